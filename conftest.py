@@ -1,0 +1,46 @@
+"""Fixtures for the tests, the docstring examples and the tutorials."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ.setdefault("MPLBACKEND", "agg")
+settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("quick")
+
+_DATA = Path(os.environ["NBKIT_TEST_DATA"]).absolute() if os.environ.get("NBKIT_TEST_DATA") else None
+
+
+@pytest.fixture(autouse=True)
+def _empty_working_folder(tmp_path, monkeypatch):
+    """Run each test in its own folder, with its own workspace."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("NBKIT_HOME", raising=False)
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
+
+
+@pytest.fixture(scope="session")
+def tables():
+    """The folder of real public tables."""
+    if _DATA is None:
+        pytest.skip("needs the public tables: set NBKIT_TEST_DATA (see docs/contributing.md)")
+    return _DATA
+
+
+@pytest.fixture(scope="session")
+def adult(tables):
+    import nbkit as nk
+
+    return nk.load(tables / "adult.data", names=tables / "adult.columns")
+
+
+def pytest_sessionfinish(session):
+    """CI has everything that the tests need, so a skip there is a failure."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("NBKIT_NO_SKIPS") and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -1,0 +1,47 @@
+"""From a raw table to a tuned, explained, stored model, inside a notebook.
+
+Public names are imported on first use: ``import nbkit`` is instant, and an engine loads only what it needs.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_NAMES_BY_MODULE = {
+    "errors": ["NbkitError", "NbkitWarning"],
+    "data.loading": ["load"],
+    "data.examples": ["example"],
+    "data.profiling": ["Profile", "profile"],
+    "data.schema": ["Schema", "check"],
+    "data.splits": ["split"],
+    "preparation.preparer": ["Preparer"],
+    "preparation.cleaning": ["clean"],
+    "models.training": ["train"],
+    "models.model": ["Model"],
+    "models.evaluation": ["Evaluation"],
+    "models.comparison": ["compare"],
+    "models.persistence": ["load_model"],
+    "explainers.explainer": ["Explainer", "explain"],
+    "explainers.explanation": ["Explanation"],
+    "backends.cluster": ["Cluster"],
+    "tuning.stopping": ["MedianStopping"],
+    "tuning.searching": ["search", "start_search"],
+    "tuning.run": ["SearchRun"],
+    "tuning.result": ["SearchResult"],
+    "store.workspace": ["Workspace"],
+    "pipelines.steps": ["pipeline", "step"],
+}
+_MODULE_BY_NAME = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+
+__all__ = list(_MODULE_BY_NAME)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_BY_NAME:
+        raise AttributeError(f"module 'nbkit' has no attribute {name!r}", name=name)
+    return getattr(import_module(f"nbkit.{_MODULE_BY_NAME[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

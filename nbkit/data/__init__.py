@@ -1,0 +1,1 @@
+"""Reading tables, describing them, checking them and splitting them."""

@@ -1,0 +1,100 @@
+"""The errors and warnings that nbkit raises, and the phrases that they share."""
+
+import difflib
+import importlib
+import sys
+import warnings
+from collections.abc import Iterable
+from types import FrameType, ModuleType
+
+
+class NbkitError(Exception):
+    """Base of every error that nbkit raises on purpose. The message names the cause and the fix."""
+
+
+class InputError(NbkitError, ValueError):
+    """An argument or a table that nbkit cannot use."""
+
+
+class MissingFileError(NbkitError, FileNotFoundError):
+    """A file, folder or URL that is not there."""
+
+
+class MissingPackageError(NbkitError, ImportError):
+    """An optional package that is not installed."""
+
+
+class FormatError(NbkitError, ValueError):
+    """A stored file that is damaged, of another kind, or from a newer nbkit."""
+
+
+class StorageError(NbkitError, OSError):
+    """A file that could not be read or written."""
+
+
+class ClusterError(NbkitError, RuntimeError):
+    """Engines that do not start, cannot run nbkit, or are lost."""
+
+
+class SearchError(NbkitError, RuntimeError):
+    """A search that has no completed grid point."""
+
+
+class NbkitWarning(UserWarning):
+    """Something that nbkit left out, guessed or worked around."""
+
+
+def warn(message: str) -> None:
+    """Issue an `NbkitWarning` that points at the first caller outside nbkit."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "nbkit":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, NbkitWarning, stacklevel=level)
+
+
+def listing(values: Iterable[object], limit: int = 8) -> str:
+    """Quote the first `limit` values and count the rest.
+
+    >>> listing("abcd", limit=2)
+    "'a', 'b' and 2 more"
+    """
+    quoted = [repr(str(value)) if isinstance(value, str) else str(value) for value in values]
+    rest = len(quoted) - limit
+    return ", ".join(quoted[:limit]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """Put a number before its noun.
+
+    >>> counted(1, "row"), counted(1200, "class", "classes")
+    ('1 row', '1,200 classes')
+    """
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def suggestion(name: object, valid: Iterable[object]) -> str:
+    """Name the valid choice nearest to `name`, or list the choices when none is near.
+
+    >>> suggestion("max_dept", ["max_depth", "gamma"])
+    "Did you mean 'max_depth'?"
+    """
+    choices = list(valid)
+    by_spelling = {str(choice).casefold(): choice for choice in choices}
+    nearest = difflib.get_close_matches(str(name).casefold(), by_spelling, n=1)
+    if nearest:
+        return f"Did you mean {listing([by_spelling[nearest[0]]])}?"
+    return f"Choose from {listing(choices, limit=20)}." if choices else "There are none to choose from."
+
+
+def unknown(what: str, name: object, valid: Iterable[object]) -> InputError:
+    """Build the error for a name that is not among the `valid` ones."""
+    return InputError(f"Unknown {what} {listing([name])}. {suggestion(name, valid)}")
+
+
+def require_package(module: str, purpose: str, install: str | None = None) -> ModuleType:
+    """Import an optional package, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingPackageError(f"{purpose} needs {module}: pip install {install or module}") from error

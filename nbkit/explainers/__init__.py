@@ -1,0 +1,1 @@
+"""LIME explanations of predictions on raw rows."""

@@ -1,0 +1,65 @@
+"""Local files: writes that either finish or change nothing, and errors for files that are not there."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from nbkit.errors import FormatError, MissingFileError, NbkitError, StorageError, suggestion
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def written_aside(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path beside `path`, and rename it to `path` once the block has filled it.
+
+    A failure or a kill at any moment leaves what was at `path` whole.
+    """
+    target = Path(path).expanduser().resolve()
+    scratch = target.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        if target.is_file():
+            shutil.copymode(target, scratch)
+        scratch.replace(target)
+    except OSError as error:
+        if isinstance(error, NbkitError):
+            raise
+        raise StorageError(f"Could not write {path}: {error.strerror or error}.") from error
+    finally:
+        with suppress(OSError):
+            scratch.unlink()
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """Replace the file at `path` with UTF-8 `text`, whole or not at all."""
+    with written_aside(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def existing_file(path: PathLike) -> Path:
+    """Return `path` if it is a file; otherwise raise an error that names the nearest file."""
+    file = Path(path).expanduser()
+    if file.is_file():
+        return file
+    if file.is_dir():
+        raise MissingFileError(f"{path} is a folder, not a file.")
+    if not file.parent.is_dir():
+        raise MissingFileError(f"No file {path}: there is no folder {file.parent.absolute()}.")
+    neighbours = sorted(entry.name for entry in file.parent.iterdir() if not entry.name.startswith("."))
+    hint = suggestion(file.name, neighbours) if neighbours else "That folder is empty."
+    raise MissingFileError(f"No file {file.name!r} in {file.parent.absolute()}. {hint}")
+
+
+def check_format_version(found: object, newest: int, what: str) -> None:
+    """Refuse a stored thing whose format version this nbkit does not know."""
+    if not isinstance(found, int) or found < 1:
+        raise FormatError(f"{what} has no valid format version: it is damaged, or nbkit did not write it.")
+    if found > newest:
+        raise FormatError(f"{what} has format {found}, and this nbkit reads up to {newest}. Upgrade nbkit.")

@@ -1,0 +1,27 @@
+"""Where the workspace lives."""
+
+import os
+from pathlib import Path
+
+from nbkit.errors import StorageError
+from nbkit.files import PathLike, write_text
+
+
+def workspace_folder(path: PathLike | None = None) -> Path:
+    """Return the workspace's folder: `path`, else ``NBKIT_HOME``, else ``.nbkit`` in the working folder.
+
+    A new or empty folder is made private to its owner and ignores itself in git. A folder that already
+    holds files may be the user's own project, so its mode and its git status stay as they are.
+    """
+    folder = Path(path or os.environ.get("NBKIT_HOME") or ".nbkit").expanduser().absolute()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not any(folder.iterdir()):
+            folder.chmod(0o700)
+            write_text(folder / ".gitignore", "*\n")
+    except OSError as error:
+        raise StorageError(
+            f"Cannot use {folder} as the workspace: {error.strerror or error}. "
+            "Set NBKIT_HOME to a folder that you can write to."
+        ) from error
+    return folder

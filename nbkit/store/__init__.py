@@ -1,0 +1,1 @@
+"""The workspace: versioned data and models, runs and lineage."""

@@ -1,0 +1,1 @@
+"""Grid search with median stopping."""

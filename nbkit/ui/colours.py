@@ -1,0 +1,7 @@
+"""Colours that stay apart on light and dark pages, and for colour-blind readers."""
+
+BLUE = "#3b82c4"
+ORANGE = "#e08a2e"
+GREEN = "#2f9e77"
+RED = "#d1495b"
+GREY = "#8a8f98"

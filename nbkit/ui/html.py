@@ -1,0 +1,124 @@
+"""Script-free HTML in which every plain string is escaped. Only `Markup` passes through as it is."""
+
+import datetime
+import math
+from collections.abc import Iterable, Sequence
+from numbers import Integral, Real
+
+import pandas as pd
+from markupsafe import Markup, escape
+
+from nbkit.ui.colours import BLUE, ORANGE
+
+# Text takes the page's colour and greys are translucent, so one sheet serves light and dark themes.
+_STYLE = Markup(
+    "<style>"
+    ".nk{font:13px/1.45 system-ui,sans-serif;color:var(--jp-ui-font-color1,inherit);overflow-x:auto}"
+    ".nk .nk-title{font-weight:600;font-size:14px}"
+    ".nk .nk-head{font-weight:600;margin-top:10px}"
+    ".nk .nk-soft{opacity:.72}"
+    f".nk .nk-note{{border-left:3px solid {ORANGE};padding:1px 8px;margin:4px 0}}"
+    "div.nk table.nk-table{border-collapse:collapse;table-layout:auto;margin:6px 0;"
+    "font-size:13px;color:inherit}"
+    "div.nk table.nk-table tr{background:none}"
+    "div.nk table.nk-table td,div.nk table.nk-table th{padding:3px 10px;text-align:left;line-height:1.45;"
+    "vertical-align:middle;max-width:36em;overflow-wrap:break-word;border-bottom:1px solid #8884}"
+    "div.nk table.nk-table .nk-num{text-align:right;font-variant-numeric:tabular-nums;white-space:nowrap}"
+    "</style>"
+)
+
+
+def tag(name: str, *children: object, **attributes: object) -> Markup:
+    """Build an element. ``class_`` stands for ``class``, and ``stroke_width`` for ``stroke-width``.
+
+    >>> str(tag("b", "a<b", class_="x"))
+    '<b class="x">a&lt;b</b>'
+    """
+    pairs = "".join(
+        f' {key.rstrip("_").replace("_", "-")}="{escape(value)}"'
+        for key, value in attributes.items()
+        if value is not None
+    )
+    return Markup(f"<{name}{pairs}>{join(children)}</{name}>")
+
+
+def join(parts: Iterable[object]) -> Markup:
+    """Join parts, escaping those that are not `Markup` and skipping ``None``."""
+    return Markup("").join(part for part in parts if part is not None)
+
+
+def card(title: str | None, *parts: object, subtitle: str | None = None) -> Markup:
+    """Wrap the parts of one repr, with its style sheet. MathJax leaves the dollar signs inside it alone."""
+    head = tag("div", title, class_="nk-title") if title else None
+    return tag("div", _STYLE, head, soft(subtitle), *parts, class_="nk tex2jax_ignore mathjax_ignore")
+
+
+def heading(text: str) -> Markup:
+    """Title a section of a card."""
+    return tag("div", text, class_="nk-head")
+
+
+def soft(text: str | None) -> Markup:
+    """A quiet line of secondary text."""
+    return tag("div", text, class_="nk-soft") if text else Markup()
+
+
+def notes(lines: Iterable[str]) -> Markup:
+    """Lines that the reader should not miss."""
+    return join(tag("div", line, class_="nk-note") for line in lines)
+
+
+def bar(share: float, width: int = 80, colour: str = BLUE) -> Markup:
+    """A horizontal bar, `share` of `width` pixels long."""
+    style = f"display:inline-block;height:10px;width:{share * width:.1f}px;background:{colour}"
+    return tag("span", style=style)
+
+
+def cell_text(value: object) -> str:
+    """Spell one value for a table: four significant digits, and nothing for a gap.
+
+    >>> [cell_text(value) for value in (0.123456, 32561, 12345.678, float("nan"), True)]
+    ['0.1235', '32,561', '12,346', '', 'True']
+    """
+    if value is None or value is pd.NA or value is pd.NaT:
+        return ""
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return str(value)
+    if math.isnan(value):
+        return ""
+    if isinstance(value, Integral) or 1e4 <= abs(float(value)) < 1e15:
+        whole = round(float(value)) if not isinstance(value, Integral) else int(value)
+        return f"{whole:,}" if abs(whole) >= 10_000 else str(whole)
+    return f"{float(value):.4g}"
+
+
+def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> Markup:
+    """A table whose columns of numbers are right-aligned. A cell is a value, or `Markup`."""
+    body = [list(row) for row in rows]
+    classes = [
+        "nk-num" if any(isinstance(row[i], Real) and not isinstance(row[i], bool) for row in body) else None
+        for i in range(len(header))
+    ]
+
+    def line(name: str, cells: Sequence[object]) -> Markup:
+        texts = (cell if isinstance(cell, Markup) else cell_text(cell) for cell in cells)
+        return tag("tr", *(tag(name, text, class_=kind) for text, kind in zip(texts, classes, strict=True)))
+
+    lines = (line("td", row) for row in body)
+    return tag("table", tag("thead", line("th", header)), tag("tbody", *lines), class_="nk-table")
+
+
+def frame_table(frame: pd.DataFrame, *, index: bool = False, limit: int = 20) -> Markup:
+    """The first `limit` rows of a frame, and a line that counts the rest."""
+    header = [frame.index.name or "", *frame.columns] if index else list(frame.columns)
+    rest = len(frame) - limit
+    shown = table(header, frame.head(limit).itertuples(index=index, name=None))
+    return join([shown, soft(f"… and {rest:,} more" if rest > 0 else None)])
+
+
+def page(title: str, *parts: object) -> str:
+    """A standalone document that follows the reader's light or dark setting."""
+    head = Markup('<meta charset="utf-8"><meta name="color-scheme" content="light dark">')
+    return f"<!doctype html>{tag('html', tag('head', head, tag('title', title)), tag('body', *parts))}"

@@ -1,0 +1,35 @@
+"""What nbkit's matplotlib pictures share."""
+
+import io
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+
+def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 3.8)) -> Axes:
+    """Return `ax`, or the axes of a new pyplot figure (which a notebook shows), in nbkit's plain style."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=size, layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def literal(text: object, limit: int = 40) -> str:
+    r"""Make a user's text safe as a label: cut to `limit` characters, and never read as mathematics.
+
+    >>> print(literal("$x$"))
+    \$x\$
+    """
+    label = str(text)
+    if len(label) > limit:
+        label = label[: limit - 1] + "…"
+    return label.replace("$", r"\$")
+
+
+def png(figure: Figure, dpi: int = 100) -> bytes:
+    """Render a figure without pyplot, which is safe on any thread."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=dpi)
+    return buffer.getvalue()
