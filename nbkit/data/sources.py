@@ -1,0 +1,179 @@
+"""Where a table's bytes come from: paths, lists, globs, URLs and open files."""
+
+import glob
+import io
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+from nbkit.errors import InputError, MissingFileError, MissingPackageError, NbkitError, StorageError
+from nbkit.files import existing_file
+
+_URL = re.compile(r"([a-z][a-z0-9+.-]+::)*[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+_WEB = re.compile(r"https?://", re.IGNORECASE)
+_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
+_QUERY = re.compile(r"(https?://[^?\s]*)\?[^\s'\"]*", re.IGNORECASE)
+_PACKAGE_BY_SCHEME = {
+    "s3": "s3fs",
+    "s3a": "s3fs",
+    "gs": "gcsfs",
+    "gcs": "gcsfs",
+    "az": "adlfs",
+    "abfs": "adlfs",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file. `name` says where it is, without any password or signed query, so it is safe to show."""
+
+    name: str
+    location: Any = field(repr=False)  # A Path, a URL or an open file.
+    storage_options: dict[str, Any] = field(default_factory=dict, repr=False, hash=False)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """Open the bytes as they are stored, compressed or not."""
+        with _explained(self.name):
+            if isinstance(self.location, Path):
+                with self.location.open("rb") as local:
+                    yield local
+            elif isinstance(self.location, str):
+                system, path = _file_system(self.location, self.storage_options)
+                # One plain request: many web servers cannot serve a range of bytes.
+                options = {"block_size": 0} if _WEB.match(self.location) else {}
+                with system.open(path, "rb", **options) as remote:
+                    yield remote
+            else:
+                yield io.BytesIO(_rest_of(self.location))
+
+
+def resolve_sources(source: Any, storage_options: dict[str, Any] | None = None) -> list[Source]:
+    """List the files that `source` stands for: a path, a glob, a URL, an open file, or a list of those."""
+    if not isinstance(source, list | tuple | Iterator) or hasattr(source, "read"):
+        return _resolve_one(source, storage_options or {})
+    sources = [found for item in source for found in _resolve_one(item, storage_options or {})]
+    if not sources:
+        raise InputError("The list of files to read is empty.")
+    return sources
+
+
+def without_credentials(text: str) -> str:
+    """Remove logins and queries from the URLs in `text`.
+
+    >>> without_credentials("https://ann:secret@example.org/a.csv?token=1")
+    'https://example.org/a.csv'
+    """
+    return _QUERY.sub(r"\1", _LOGIN.sub("", text))
+
+
+def _resolve_one(source: Any, storage_options: dict[str, Any]) -> list[Source]:
+    if hasattr(source, "read"):
+        name = getattr(source, "name", None)
+        return [Source(without_credentials(name) if isinstance(name, str) else "the open file", source)]
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"Cannot read a table from a {type(source).__name__}. "
+            "Pass a path, a glob, a URL, an open file, or a list of those."
+        )
+    text = os.fspath(source)
+    if "\n" in text or "\0" in text or not text:
+        raise InputError("The source is not a path. To read a table from a string, wrap it in io.StringIO.")
+    if _URL.match(text):
+        return [
+            Source(without_credentials(url), url, storage_options) for url in _urls(text, storage_options)
+        ]
+    with _explained(text):
+        return [Source(str(path), path.absolute()) for path in _paths(text)]
+
+
+def _paths(text: str) -> list[Path]:
+    path = Path(text).expanduser()
+    if path.is_dir():
+        raise MissingFileError(
+            f"{text} is a folder. To read its files, pass a glob such as '{path / '*.csv'}'."
+        )
+    if path.exists():
+        return [path]
+
+    def files(pattern: str) -> list[str]:
+        return [name for name in glob.glob(pattern, recursive=True) if Path(name).is_file()]  # noqa: PTH207
+
+    return [Path(name) for name in _matches(str(path), files)] or [existing_file(path)]
+
+
+def _urls(url: str, storage_options: dict[str, Any]) -> list[str]:
+    if _WEB.match(url) or "::" in url or not re.search(r"[*?\[]", url):
+        return [url]
+    with _explained(without_credentials(url)):
+        system, path = _file_system(url, storage_options)
+        if system.isfile(path):
+            return [url]
+
+        def files(pattern: str) -> list[str]:
+            return [
+                name for name, info in system.glob(pattern, detail=True).items() if info["type"] == "file"
+            ]
+
+        # Whatever precedes the path, such as a host and a login, is shared by every match.
+        prefix = url.removesuffix(path) if url.endswith(path) else url.partition("://")[0] + "://"
+        return [prefix + name for name in _matches(path, files)] or [url]
+
+
+def _matches(pattern: str, files: Callable[[str], list[str]]) -> list[str]:
+    """Expand a glob, in natural order. Brackets are part of a name, unless as a set they pick several files."""
+    found = files(pattern.replace("[", "[[]"))
+    if not found and "[" in pattern and len(as_a_set := files(pattern)) > 1:
+        found = as_a_set
+    if not found and re.search(r"[*?]", pattern):
+        raise MissingFileError(f"No file matches {pattern!r}.")
+    return sorted(found, key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name))
+
+
+def _file_system(url: str, storage_options: dict[str, Any]) -> tuple[Any, str]:
+    import fsspec
+
+    scheme = url.partition(":")[0].lower()
+    try:
+        # A cached listing would hide files that were added or changed since the last call.
+        system, path = fsspec.url_to_fs(scheme + url[len(scheme) :], **storage_options)
+    except ImportError as error:
+        fix = f"pip install {_PACKAGE_BY_SCHEME[scheme]}" if scheme in _PACKAGE_BY_SCHEME else error
+        raise MissingPackageError(f"Reading {scheme}:// URLs needs another package: {fix}") from error
+    system.invalidate_cache()
+    return system, path
+
+
+def _rest_of(file: Any) -> bytes:
+    """Read an open file to its end, and leave it where it was if it can seek."""
+    try:
+        start = file.tell() if file.seekable() else None
+    except (AttributeError, OSError):
+        start = None
+    content = file.read()
+    if start is not None:
+        file.seek(start)
+    return content.encode() if isinstance(content, str) else content
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    """Turn the many errors of file systems and their clients into two, with no credentials in them."""
+    try:
+        yield
+    except (NbkitError, MemoryError):
+        raise
+    except Exception as error:
+        cause = error.__cause__ if isinstance(error, FileNotFoundError) and error.__cause__ else error
+        status = getattr(cause, "status", None)
+        if status == 404 or (isinstance(error, FileNotFoundError) and not _WEB.match(name)):
+            raise MissingFileError(f"No file at {name}.") from None
+        reason = f"the server answered {status}" if status else getattr(cause, "strerror", None) or cause
+        refused = status in (401, 403) or isinstance(error, PermissionError) or "redential" in str(error)
+        fix = " Pass credentials in storage_options=." if refused and _URL.match(name) else ""
+        reason = without_credentials(str(reason) or type(cause).__name__).rstrip(".")
+        raise StorageError(f"Could not read {name}: {reason}.{fix}") from None
