@@ -125,7 +125,7 @@ def _urls(url: str, storage_options: dict[str, Any]) -> list[str]:
 
 
 def _matches(pattern: str, files: Callable[[str], list[str]]) -> list[str]:
-    """Expand a glob, in natural order. Brackets are part of a name, unless as a set they pick several files."""
+    """Expand a glob in natural order. Brackets are literal, unless as a set they pick several files."""
     found = files(pattern.replace("[", "[[]"))
     if not found and "[" in pattern and len(as_a_set := files(pattern)) > 1:
         found = as_a_set
