@@ -1,0 +1,115 @@
+"""Checks and conversions for the tables, rows and column names that users pass in."""
+
+import datetime
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbkit.errors import InputError, counted, listing, suggestion, unknown
+
+
+def require_frame(data: object) -> pd.DataFrame:
+    """Return `data` if it is a DataFrame with rows and with columns of unique names."""
+    if not isinstance(data, pd.DataFrame):
+        is_path = isinstance(data, str) or hasattr(data, "__fspath__")
+        fix = "Read the file with nk.load(...) first." if is_path else "Wrap it in pandas.DataFrame(...)."
+        raise InputError(f"Expected a pandas DataFrame, but got {type(data).__name__}. {fix}")
+    if data.empty:
+        raise InputError(f"The table has no {'columns' if len(data) else 'rows'}.")
+    return _uniquely_named(data)
+
+
+def require_column(data: pd.DataFrame, name: Any, role: str = "column") -> pd.Series:
+    """Return the column called `name`, or raise an error that names the nearest one."""
+    if not pd.api.types.is_hashable(name):
+        raise InputError(f"The {role} must be the name of one column, not a {type(name).__name__}.")
+    if name not in data.columns or not isinstance(column := data[name], pd.Series):
+        raise unknown(role, name, data.columns)
+    return column
+
+
+def require_columns(data: pd.DataFrame, names: Iterable[Hashable], what: str = "The table") -> None:
+    """Raise an error that lists those of the training table's `names` that `data` lacks."""
+    wanted, present = list(names), set(data.columns)
+    absent = [name for name in wanted if name not in present]
+    if absent:
+        extra = present.difference(wanted)
+        hint = suggestion(absent[0], [name for name in data.columns if name in extra])
+        fix = hint if hint.startswith("Did") else f"It has {listing(data.columns) or 'no columns'}."
+        lacks = counted(len(absent), "column")
+        raise InputError(f"{what} lacks {lacks} of the training table: {listing(absent)}. {fix}")
+
+
+def as_rows(rows: object) -> pd.DataFrame:
+    """Return a frame for a frame, one row (a Series or a dict), a dict of columns or a list of dicts.
+
+    >>> as_rows({"age": 39, "plan": "basic"}).shape
+    (1, 2)
+    """
+    if isinstance(rows, pd.DataFrame):
+        return _uniquely_named(rows)
+    if isinstance(rows, pd.Series):
+        label = 0 if rows.name is None else rows.name
+        return _uniquely_named(pd.DataFrame([rows.tolist()], index=[label], columns=rows.index))
+    if isinstance(rows, Mapping):
+        if not any(pd.api.types.is_list_like(value) for value in rows.values()):
+            return pd.DataFrame([list(rows.values())], columns=pd.Index(list(rows), tupleize_cols=False))
+        try:
+            return pd.DataFrame(dict(rows))
+        except ValueError as error:
+            raise InputError(f"The dict is neither one row nor columns of one length: {error}.") from error
+    if isinstance(rows, list | tuple) and rows and all(isinstance(row, Mapping) for row in rows):
+        return pd.DataFrame(list(rows))
+    raise InputError(
+        f"Expected a DataFrame, or one row as a Series or a dict, but got {type(rows).__name__}."
+    )
+
+
+def group_labels(data: pd.DataFrame, groups: Any) -> np.ndarray | None:
+    """Number each row's group, in the sorted order of the groups. `groups` is a column's name or an array."""
+    if groups is None:
+        return None
+    if pd.api.types.is_hashable(groups) and (groups in data.columns or not pd.api.types.is_list_like(groups)):
+        groups = require_column(data, groups, "groups column")
+    elif np.ndim(groups) != 1 or len(groups) != len(data):
+        raise InputError(f"groups must be a column's name, or one label for each of the {len(data):,} rows.")
+    elif isinstance(groups, pd.Series) and groups.index.is_unique and data.index.isin(groups.index).all():
+        groups = groups.reindex(data.index)
+    codes = pd.factorize(pd.Series(groups), sort=True)[0]
+    if gaps := int((codes < 0).sum()):
+        raise InputError(f"The group is missing in {counted(gaps, 'row')}. Fill it, or drop those rows.")
+    return codes
+
+
+def name_to_json(name: Any) -> Any:
+    """Spell a column's name as JSON data, from which `name_from_json` gives an equal name."""
+    if isinstance(name, tuple):
+        return [name_to_json(part) for part in name]
+    if isinstance(name, datetime.datetime):
+        return {"timestamp": name.isoformat()}
+    if isinstance(name, datetime.date):
+        return {"date": name.isoformat()}
+    if isinstance(name, np.generic):
+        return name.item()
+    if name is None or isinstance(name, str | int | float):
+        return name
+    raise InputError(f"The column name {name!r} cannot be stored. Rename the column with text or a number.")
+
+
+def name_from_json(stored: Any) -> Hashable:
+    """Undo `name_to_json`."""
+    if isinstance(stored, list):
+        return tuple(name_from_json(part) for part in stored)
+    if isinstance(stored, dict):
+        is_date = "date" in stored
+        return datetime.date.fromisoformat(stored["date"]) if is_date else pd.Timestamp(stored["timestamp"])
+    return stored
+
+
+def _uniquely_named(data: pd.DataFrame) -> pd.DataFrame:
+    if not data.columns.is_unique:
+        repeated = data.columns[data.columns.duplicated()].unique()
+        raise InputError(f"More than one column is called {listing(repeated)}. Rename or drop the copies.")
+    return data

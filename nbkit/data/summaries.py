@@ -1,0 +1,160 @@
+"""One pass over a column gives a summary, and every statistic and rule reads only that.
+
+Summaries of chunks merge into the summary of the whole, so no rule needs the table in memory.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbkit.data.values import ValueType, as_dates, typed
+from nbkit.errors import InputError, listing
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Sorted distinct numbers, with how often each occurs. Its statistics equal those of the full list."""
+
+    values: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray, counts: np.ndarray | None = None) -> "Tally":
+        """Tally `values`, each of which stands for `counts` rows. NaN is left out."""
+        if values.dtype.kind == "f" and (gaps := np.isnan(values)).any():
+            values, counts = values[~gaps], None if counts is None else counts[~gaps]
+        if counts is None:
+            values = np.sort(values)
+        else:
+            order = np.argsort(values, kind="stable")  # Linear on the nearly sorted values of other tallies.
+            values, counts = values[order], counts[order]
+        if not len(values):
+            return cls(values, np.zeros(0, np.int64))
+        starts = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]]))
+        totals = np.diff(starts, append=len(values)) if counts is None else np.add.reduceat(counts, starts)
+        return cls(values[starts], totals)
+
+    @cached_property
+    def total(self) -> int:
+        return int(self.counts.sum())
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.values.astype(float, copy=False) @ self.counts / self.total)
+
+    def std(self, ddof: int = 1) -> float:
+        if self.total <= ddof:
+            return np.nan
+        return float(np.sqrt(np.square(self.values - self.mean) @ self.counts / (self.total - ddof)))
+
+    def quantiles(self, shares: Sequence[float] | np.ndarray) -> np.ndarray:
+        """Interpolate linearly between neighbours, as pandas does."""
+        ranks = np.asarray(shares) * (self.total - 1)
+        around = np.searchsorted(np.cumsum(self.counts), [np.floor(ranks), np.ceil(ranks)], side="right")
+        below, above = self.values[around].astype(float)
+        return np.asarray(below + (above - below) * (ranks - np.floor(ranks)))
+
+    @property
+    def median(self) -> float:
+        return float(self.quantiles([0.5])[0])
+
+    @property
+    def mode(self) -> float:
+        return float(self.values[self.counts.argmax()])
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnSummary:
+    """A column's distinct `values` and their `counts`. Gaps and infinities are counted apart.
+
+    Numbers and dates (as clock times in `zone`) are sorted. Labels are not, unless the column `declared`
+    their order by being categorical.
+    """
+
+    name: Hashable
+    value_type: ValueType
+    rows: int
+    values: pd.Index
+    counts: np.ndarray
+    infinite: int = 0
+    zone: str | None = None
+    declared: bool = False
+
+    @cached_property
+    def count(self) -> int:
+        """The number of rows with a usable value."""
+        return int(self.counts.sum())
+
+    @property
+    def missing(self) -> int:
+        return self.rows - self.count - self.infinite
+
+    @property
+    def distinct(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def tally(self) -> Tally:
+        """The values as numbers: booleans as 0 and 1, dates as microseconds. Labels have no tally."""
+        values = self.values.to_numpy()
+        return Tally(values.astype(np.int64) if values.dtype.kind in "bM" else values, self.counts)
+
+    @cached_property
+    def whole(self) -> bool:
+        """Whether the column holds whole numbers only."""
+        if self.value_type != "number":
+            return False
+        values = self.tally.values
+        return values.dtype.kind in "iu" or bool((values == np.floor(values)).all())
+
+    @cached_property
+    def mode(self) -> Any:
+        """The commonest value; of several, the first in order."""
+        tied = self.values[self.counts == self.counts.max()]
+        return tied[0] if self.declared else tied.min()
+
+    def commonest(self, limit: int) -> pd.Series:
+        """Count the `limit` commonest values, commonest first, and ties in order."""
+        least = np.partition(self.counts, -limit)[-limit] if self.distinct > limit else 0
+        counts = pd.Series(self.counts, index=self.values)[self.counts >= least]
+        ordered = counts if self.declared else counts.sort_index()
+        return ordered.sort_values(ascending=False, kind="stable").head(limit)
+
+    def merge(self, other: "ColumnSummary") -> "ColumnSummary":
+        """Return the summary of this chunk's rows and the `other` chunk's together."""
+        totals: dict[str, Any] = {"rows": self.rows + other.rows, "infinite": self.infinite + other.infinite}
+        if not self.count or not other.count:
+            return replace(self if self.count else other, **totals)
+        if self.value_type != other.value_type:
+            types = f"{self.value_type}s in some rows and {other.value_type}s in others"
+            raise InputError(f"Column {listing([self.name])} holds {types}. Give it one dtype.")
+        both = pd.Series(np.concatenate([self.counts, other.counts]), index=self.values.append(other.values))
+        merged = both.groupby(level=0, sort=self.declared or self.value_type != "label").sum()
+        return replace(self, values=merged.index, counts=merged.to_numpy(), **totals)
+
+
+def summarize(column: pd.Series) -> ColumnSummary:
+    """Summarize one column, or one chunk of it."""
+    value_type, column = typed(column)
+    head = (column.name, value_type, len(column))
+    if value_type == "label":
+        counts = column.value_counts(sort=False)
+        if declared := isinstance(column.dtype, pd.CategoricalDtype):
+            counts = counts[counts > 0]
+        return ColumnSummary(*head, counts.index, counts.to_numpy(np.int64), declared=declared)
+    if value_type == "date":
+        dates, zone = as_dates(column), column.dt.tz
+        tally = Tally.of(dates[~np.isnat(dates)].view(np.int64))
+        values = pd.Index(tally.values.view(dates.dtype))
+        return ColumnSummary(*head, values, tally.counts, zone=zone and str(zone))
+    numbers = (column if isinstance(column.dtype, np.dtype) else column.dropna()).to_numpy()
+    tally = Tally.of(numbers if numbers.dtype.kind in "biu" else numbers.astype(float, copy=False))
+    if tally.total and np.isinf(tally.values[[0, -1]]).any():
+        finite = np.isfinite(tally.values)
+        infinite = int(tally.counts[~finite].sum())
+        return ColumnSummary(*head, pd.Index(tally.values[finite]), tally.counts[finite], infinite)
+    return ColumnSummary(*head, pd.Index(tally.values, copy=False), tally.counts)

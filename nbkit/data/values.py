@@ -1,0 +1,128 @@
+"""Reads a column of any dtype as numbers, booleans, dates or labels."""
+
+import re
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from nbkit.errors import InputError, counted, listing
+
+ValueType = Literal["number", "boolean", "date", "label"]
+
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
+_TRUTH = {"true": 1.0, "false": 0.0}
+
+
+def typed(column: pd.Series) -> tuple[ValueType, pd.Series]:
+    """Say what a column holds, and return it in a dtype made for that. Durations become seconds."""
+    dtype = column.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return "label", column
+    if isinstance(dtype, pd.SparseDtype):
+        return typed(column.sparse.to_dense())
+    if isinstance(dtype, pd.PeriodDtype):
+        return "date", column.dt.to_timestamp()
+    if dtype.kind == "b":
+        return "boolean", column
+    if dtype.kind in "iuf":
+        return "number", column
+    if dtype.kind == "m":
+        return "number", column.dt.total_seconds()
+    if dtype.kind == "M":
+        return "date", pd.to_datetime(column) if isinstance(dtype, pd.ArrowDtype) else column
+    if isinstance(dtype, pd.StringDtype):
+        return _typed_text(column)
+    return _typed_objects(column.astype(object))
+
+
+def _typed_text(column: pd.Series) -> tuple[ValueType, pd.Series]:
+    first = column.iloc[0] if len(column) else None
+    if not isinstance(first, str):
+        first = next(iter(column.dropna().iloc[:1]), "")
+    if _ISO_DATE.fullmatch(first):
+        try:
+            return "date", pd.to_datetime(column, format="ISO8601", utc=_has_offset(first))
+        except ValueError:
+            return "label", column
+    return "label", column
+
+
+def _has_offset(date: str) -> bool:
+    return any(sign in date[10:] for sign in "Z+-")
+
+
+def _typed_objects(column: pd.Series) -> tuple[ValueType, pd.Series]:
+    present = column.dropna()
+    match pd.api.types.infer_dtype(present):
+        case "boolean":
+            return "boolean", column.astype("boolean")
+        case "integer" | "floating" | "mixed-integer-float" | "decimal" | "empty":
+            return "number", pd.to_numeric(column)
+        case "datetime" | "datetime64" | "date":
+            aware = getattr(present.iloc[0], "tzinfo", None) is not None
+            return "date", pd.to_datetime(column, utc=aware)
+        case "timedelta" | "timedelta64":
+            return typed(pd.to_timedelta(column))
+        case "string":
+            return _typed_text(column.astype("str"))
+    return "label", column.map(label_of, na_action="ignore").astype("str")
+
+
+def label_of(value: Any) -> str:
+    """Spell a category. A whole number is spelt alike in any dtype, since a gap turns 3 into 3.0.
+
+    >>> label_of(3), label_of(3.0), label_of("3")
+    ('3', '3', '3')
+    """
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def as_labels(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Return each row's position (-1 for a gap) in a list of labels, and that list."""
+    if isinstance(column.array, pd.Categorical):
+        codes, distinct = column.array.codes, column.array.categories
+    elif column.dtype == object:
+        codes, distinct = pd.factorize(column.map(label_of, na_action="ignore"))
+    else:
+        codes, distinct = pd.factorize(column.array)
+    return codes, [label_of(value) for value in distinct.tolist()]
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """Return floats, with NaN for gaps, even from objects or text. The array may be read-only."""
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(dtype=float, na_value=np.nan)
+    value_type, values = typed(column.astype(object) if column.dtype == "category" else column)
+    if value_type in ("number", "boolean"):
+        return values.to_numpy(dtype=float, na_value=np.nan)
+    text = values.astype("str").str.strip().str.lower()
+    numbers = pd.to_numeric(text, errors="coerce").fillna(text.map(_TRUTH))
+    _refuse_unread(column, numbers, "numbers")
+    return numbers.to_numpy(dtype=float, na_value=np.nan)
+
+
+def as_dates(column: pd.Series, zone: str | None = None) -> np.ndarray:
+    """Return clock times in the time zone `zone`, with NaT for gaps, even from objects or ISO text."""
+    value_type, dates = typed(column)
+    if value_type != "date":
+        text = column.astype("str").str.strip()
+        text = text.where(text.str.match(r"\d{4}-\d\d?-\d"))
+        aware = any(map(_has_offset, text.dropna()))
+        dates = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=aware)
+        _refuse_unread(column, dates, "dates (as text, write them like 2024-12-31)")
+    if dates.dt.tz is not None:
+        dates = (dates.dt.tz_convert(zone) if zone else dates).dt.tz_localize(None)
+    return dates.to_numpy(dtype="datetime64[us]")
+
+
+def _refuse_unread(column: pd.Series, read: pd.Series, expected: str) -> None:
+    lost = column[read.isna().to_numpy() & column.notna().to_numpy()].astype("str")
+    lost = lost[lost.str.strip() != ""]
+    if len(lost):
+        raise InputError(
+            f"Column {listing([column.name])} should hold {expected}, but has {listing(lost.unique(), 3)} "
+            f"in {counted(len(lost), 'row')}. Correct those cells, or make them gaps."
+        )

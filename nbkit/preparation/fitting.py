@@ -1,0 +1,153 @@
+"""Fits a plan from column summaries. Only a user's imputer and MDLP look at rows."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from nbkit.data.kinds import is_counter, kind_of
+from nbkit.data.summaries import ColumnSummary, Tally, summarize
+from nbkit.errors import InputError, counted, listing, unknown
+from nbkit.preparation.binning import mdlp_cuts, quantile_cuts, width_cuts
+from nbkit.preparation.categories import CategorySteps
+from nbkit.preparation.dates import DATE_PARTS, date_part
+from nbkit.preparation.numbers import NumberSteps, number_fill, tukey_fences
+from nbkit.preparation.plan import ColumnPlan, Plan, Surprises
+from nbkit.preparation.settings import Settings
+
+ROW_ID, FREE_TEXT = "row id", "free text"
+_MOST_MDLP_CLASSES = 200
+
+
+def fit_plan(summaries: Iterable[ColumnSummary], settings: Settings, rows: pd.DataFrame, y: Any) -> Plan:
+    """Plan every summarized column. `rows` and their targets `y` are the table, or a sample of it."""
+    for name in settings.keep:
+        if name not in rows.columns:
+            raise unknown("column to keep", name, rows.columns)
+    classes = _class_codes(y, len(rows)) if settings.discretize == "mdlp" else None
+    columns, total = [], 0
+    for summary in summaries:
+        columns.append(_plan_column(summary, settings))
+        total = summary.rows
+    plan = Plan(columns, total)
+    if not plan.used:
+        reasons = [f"{listing([column.name])} ({column.dropped})" for column in columns]
+        raise InputError(
+            f"No column is left to learn from in {counted(total, 'sample row')}: {', '.join(reasons[:8])}"
+            f"{', …' * (len(reasons) > 8)}. Add rows or columns, or name columns to use in Preparer(keep=...)."
+        )
+    if settings.imputer is not None:
+        _fit_imputer(plan, settings, rows)
+    if classes is not None:
+        outputs = plan.filled(rows, Surprises())
+        for position, column, steps in plan.number_outputs:
+            if column.kind != "boolean":
+                steps.cuts = mdlp_cuts(outputs[position], classes)
+    return plan
+
+
+def uninformative(summary: ColumnSummary, *, gaps_tell: bool) -> str | None:
+    """Say why a column tells no two rows apart, if so. Gaps tell rows apart until they are filled."""
+    if not summary.count:
+        return "empty"
+    if summary.distinct > 1:
+        return None
+    if summary.count == summary.rows:
+        return "constant"
+    return None if gaps_tell else "constant apart from gaps"
+
+
+def _plan_column(summary: ColumnSummary, settings: Settings) -> ColumnPlan:
+    kind, kept = kind_of(summary), summary.name in settings.keep
+    column = ColumnPlan(summary.name, kind, gaps=summary.rows - summary.count, zone=summary.zone)
+    if kind in ("id", "text") and not kept:
+        column.dropped = ROW_ID if kind == "id" else FREE_TEXT
+        return column
+    column.indicator = settings.indicators and 0 < column.gaps < summary.rows
+    if not kept or kind == "empty":
+        column.dropped = uninformative(summary, gaps_tell=settings.impute is None)
+    if column.dropped:
+        return column
+    if summary.value_type == "label":
+        column.categories = CategorySteps.fitted(summary, settings)
+    elif kind == "boolean":
+        column.numbers = [NumberSteps(fill=None if settings.impute is None else summary.tally.mode)]
+    elif kind == "date":
+        _plan_date(column, summary, settings)
+    else:
+        column.counter = not kept and is_counter(summary)
+        _plan_number(column, summary.tally, settings)
+    return column
+
+
+def _plan_date(column: ColumnPlan, summary: ColumnSummary, settings: Settings) -> None:
+    for part in DATE_PARTS:
+        tally = Tally.of(date_part(summary.values.to_numpy(), part), summary.counts)
+        if len(tally.values) > 1 or part == "days":
+            column.numbers.append(_fit_steps(NumberSteps(part), tally, column.gaps, settings))
+
+
+def _plan_number(column: ColumnPlan, tally: Tally, settings: Settings) -> None:
+    steps, gaps = NumberSteps(), column.gaps
+    if settings.outliers:
+        steps.fences, steps.clip = tukey_fences(tally, settings.fence), settings.outliers == "clip"
+        fenced = steps.fenced(tally.values.astype(float))
+        column.outliers = int(tally.counts[fenced != tally.values].sum())
+        gaps += 0 if steps.clip else column.outliers
+        if np.isnan(fenced).all():
+            raise InputError(
+                f"fence={settings.fence} makes all of {listing([column.name])} outliers. Raise it."
+            )
+        tally = Tally.of(fenced, tally.counts)
+    column.numbers = [_fit_steps(steps, tally, gaps, settings)]
+
+
+def _fit_steps(steps: NumberSteps, tally: Tally, gaps: int, settings: Settings) -> NumberSteps:
+    if settings.impute is not None and settings.imputer is None:
+        steps.fill = number_fill(tally, settings.impute)
+        if gaps:
+            tally = Tally.of(np.append(tally.values, steps.fill), np.append(tally.counts, gaps))
+    _fit_finish(steps, tally, settings)
+    return steps
+
+
+def _fit_finish(steps: NumberSteps, filled: Tally, settings: Settings) -> None:
+    if settings.discretize == "width":
+        steps.cuts = width_cuts(filled, settings.bins)
+    elif settings.discretize == "quantile":
+        steps.cuts = quantile_cuts(filled, settings.bins)
+    elif settings.scale and not settings.discretize:
+        steps.mean, steps.std = filled.mean, (len(filled.values) > 1 and filled.std(ddof=0)) or 1.0
+
+
+def _fit_imputer(plan: Plan, settings: Settings, rows: pd.DataFrame) -> None:
+    """Fit the user's imputer on all numeric features together, then their bins or scales on its output."""
+    waiting = [steps for _, _, steps in plan.number_outputs if steps.fill is None]
+    if not waiting:
+        return
+    matrix = plan.imputer_input(plan.filled(rows, Surprises()))
+    plan.imputer = clone(settings.imputer, safe=False)
+    imputed = np.asarray(plan.imputer.fit_transform(matrix), dtype=float)
+    if imputed.shape != matrix.shape:
+        raise InputError(
+            f"The imputer turned {counted(matrix.shape[1], 'column')} into {imputed.shape[1]}, but must only "
+            "fill gaps. For gap indicators, use Preparer(indicators=True)."
+        )
+    for steps, values in zip(waiting, imputed.T, strict=True):
+        _fit_finish(steps, Tally.of(values), settings)
+
+
+def _class_codes(y: Any, rows: int) -> np.ndarray:
+    if y is None or np.shape(y := np.asarray(y)) not in ((rows,), (rows, 1)):
+        raise InputError("discretize='mdlp' needs each row's class: call fit(X, y).")
+    target = pd.Series(y.ravel())
+    summary = summarize(target)
+    fractional = summary.value_type == "number" and not summary.whole and summary.distinct > 2
+    if fractional or not 0 < summary.distinct <= _MOST_MDLP_CLASSES:
+        raise InputError(
+            f"discretize='mdlp' needs a target of at most {_MOST_MDLP_CLASSES} classes, and this one has "
+            f"{counted(summary.distinct, 'value')}. For a continuous target, use 'quantile' or 'width'."
+        )
+    return pd.factorize(target)[0]

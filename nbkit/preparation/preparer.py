@@ -1,0 +1,231 @@
+"""The scikit-learn transformer that turns a raw table into a learner's input."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, check_array
+
+from nbkit.data.frames import as_rows, name_from_json, name_to_json, require_columns, require_frame
+from nbkit.data.summaries import ColumnSummary, summarize
+from nbkit.display import Displayable
+from nbkit.errors import FormatError, InputError, warn
+from nbkit.files import check_format_version
+from nbkit.preparation.fitting import fit_plan
+from nbkit.preparation.plan import ColumnPlan, Plan, Surprises
+from nbkit.preparation.reporting import fit_notes, plan_table, transform_note
+from nbkit.preparation.settings import Settings
+
+_FORMAT = 1
+
+
+class UnfittedError(InputError, NotFittedError):
+    """A preparer that is used before `fit`."""
+
+
+class Preparer(Displayable, TransformerMixin, BaseEstimator):
+    """Prepare a raw table for a learner, from the statistics of the training rows alone.
+
+    Constant and empty columns, row ids and free text are dropped, and dates become numeric features.
+    `to_frame` says what happened to each column.
+
+    Parameters
+    ----------
+    impute : {"median", "mean", "mode"}, number, scikit-learn imputer or None
+        How to fill gaps in numbers. Categories get their mode, or "(missing)" if this is a number.
+    indicators : bool
+        Add a 0/1 column for each column that has gaps in training.
+    scale : bool
+        Standardize numbers to mean 0 and deviation 1.
+    outliers : {"clip", "replace"} or None
+        Move outliers to the nearest fence, or treat them as gaps.
+    fence : float
+        How many interquartile ranges beyond the quartiles the outliers begin.
+    discretize : {"width", "quantile", "mdlp"} or None
+        Replace numbers by the numbers of their bins. ``"mdlp"`` needs the classes `y`.
+    bins : int
+        How many bins ``"width"`` and ``"quantile"`` make.
+    encode : {"onehot", "ordinal", "native"} or None
+        Give categories as 0/1 columns, as codes, as pandas categoricals, or as text.
+    max_categories : int, optional
+        Keep at most this many of a column's commonest categories: 100 for one-hot, else 5,000.
+    keep : list of column names, optional
+        Columns to use even if they look like row ids or free text, or are constant.
+
+    Examples
+    --------
+    >>> import pandas as pd, nbkit as nk
+    >>> rows = pd.DataFrame({"age": [20, None, 40], "plan": ["basic", "pro", None], "site": "web"})
+    >>> nk.Preparer(scale=False).fit_transform(rows)
+        age  plan=basic  plan=pro  plan=(other)
+    0  20.0           1         0             0
+    1  30.0           0         1             0
+    2  40.0           1         0             0
+    """
+
+    _view = "preparer"
+
+    def __init__(
+        self,
+        *,
+        impute: Any = "median",
+        indicators: bool = False,
+        scale: bool = True,
+        outliers: str | None = None,
+        fence: float = 3.0,
+        discretize: str | None = None,
+        bins: int = 5,
+        encode: str | None = "onehot",
+        max_categories: int | None = None,
+        keep: Iterable[Hashable] | None = None,
+    ) -> None:
+        self.impute = impute
+        self.indicators = indicators
+        self.scale = scale
+        self.outliers = outliers
+        self.fence = fence
+        self.discretize = discretize
+        self.bins = bins
+        self.encode = encode
+        self.max_categories = max_categories
+        self.keep = keep
+
+    def check_settings(self) -> Settings:
+        """Raise the error that `fit` would raise for a bad argument."""
+        return Settings.checked(self.get_params(deep=False))
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from the training rows, and warn of columns taken for row ids or free text."""
+        if notes := self.fit_quietly(X, y).notes_:
+            warn(" ".join(notes))
+        return self
+
+    def fit_quietly(self, X: Any, y: Any = None) -> Self:
+        """Fit without a warning."""
+        rows = require_frame(X if isinstance(X, pd.DataFrame | str) else _numbered(X))
+        self.fit_summaries((summarize(column) for _, column in rows.items()), rows, y)
+        return self._adopt(self.plan_, by_position=rows is not X)
+
+    def fit_summaries(self, summaries: Iterable[ColumnSummary], rows: pd.DataFrame, y: Any = None) -> Self:
+        """Fit on a table's column summaries. Only a user's imputer and MDLP need `rows`, a sample of it."""
+        return self._adopt(fit_plan(summaries, self.check_settings(), rows, y), by_position=False)
+
+    def transform(self, X: Any) -> Any:
+        """Prepare a frame or a single row (an array gives an array). One warning covers unseen categories."""
+        surprises = Surprises()
+        prepared = self._apply(X, surprises)
+        if note := transform_note(surprises):
+            warn(note)
+        return prepared
+
+    def transform_quietly(self, X: Any) -> Any:
+        """Transform without a warning. It is safe on any thread."""
+        return self._apply(X, Surprises())
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Fit on the training rows, and prepare them."""
+        surprises = Surprises()
+        prepared = self.fit(X, y)._apply(X, surprises)
+        if surprises.infinite:
+            warn(transform_note(Surprises(infinite=surprises.infinite)))
+        return prepared
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the output columns' names, as text."""
+        inputs = [column.name for column in self._fitted_plan().columns]
+        given = inputs if input_features is None else list(input_features)
+        if len(given) != len(inputs):
+            raise InputError(f"input_features should have length equal to {len(inputs)}, not {len(given)}.")
+        if hasattr(self, "feature_names_in_") and given != inputs:
+            raise InputError("input_features is not equal to feature_names_in_.")
+        names = self.plan_.sources_named(dict(zip(inputs, given, strict=True)))
+        return np.array([str(name) for name in names], dtype=object)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Report on each input column: ``kind, gaps, outliers, outputs, action``."""
+        return plan_table(self._fitted_plan())
+
+    def to_state(self) -> dict[str, Any]:
+        """Return what was fitted as JSON data. A user's own imputer is not in it: store `imputer_` too."""
+        plan, settings = self._fitted_plan(), self.check_settings()
+        params = self.get_params(deep=False) | {"keep": [name_to_json(k) for k in settings.keep] or None}
+        if settings.imputer is not None:
+            params["impute"] = "mode"
+        return {
+            "format": _FORMAT,
+            "params": {name: v.item() if isinstance(v, np.generic) else v for name, v in params.items()},
+            "own_imputer": plan.imputer is not None,
+            "by_position": self._by_position,
+            "rows": plan.rows,
+            "columns": [column.to_state() for column in plan.columns],
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], imputer: Any = None) -> Self:
+        """Rebuild a fitted preparer from `to_state` and, if it had one, its fitted `imputer_`."""
+        check_format_version(state.get("format"), _FORMAT, "The stored preparation")
+        if state.get("own_imputer") and imputer is None:
+            raise FormatError("The stored preparation needs the imputer that was fitted with it.")
+        try:
+            keep = state["params"]["keep"]
+            preparer = cls(**state["params"] | {"keep": keep and [name_from_json(name) for name in keep]})
+            plan = Plan([ColumnPlan.from_state(column) for column in state["columns"]], state["rows"])
+            if state["own_imputer"]:
+                preparer.impute = plan.imputer = imputer
+            return preparer._adopt(plan, state["by_position"])
+        except (KeyError, TypeError) as error:
+            raise FormatError(f"The stored preparation is damaged ({error!r}).") from error
+
+    def _adopt(self, plan: Plan, by_position: bool) -> Self:
+        names = [column.name for column in plan.columns]
+        self.plan_, self.imputer_, self._by_position = plan, plan.imputer, by_position
+        self.n_features_in_ = len(names)
+        self.columns_used_ = [column.name for column in plan.used]
+        self.source_columns_ = plan.sources
+        self.states_ = dict(zip(plan.sources, (n for c in plan.used for n in c.states), strict=True))
+        self.dropped_ = {column.name: column.dropped for column in plan.columns if column.dropped}
+        self.notes_ = fit_notes(plan)
+        vars(self).pop("feature_names_in_", None)
+        if not by_position and all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, dtype=object)
+        return self
+
+    def _apply(self, X: Any, surprises: Surprises) -> Any:
+        plan = self._fitted_plan()
+        first = X[0] if isinstance(X, list) and X else None
+        named = isinstance(X, pd.DataFrame | pd.Series | Mapping | str) or isinstance(first, Mapping)
+        rows = as_rows(X) if named else _numbered(X)
+        if self._by_position or not named:
+            if rows.shape[1] != self.n_features_in_:
+                expected = f"Preparer is expecting {self.n_features_in_} features as input"
+                raise InputError(f"X has {rows.shape[1]} features, but {expected}.")
+            rows = rows.set_axis([column.name for column in plan.columns], axis=1)
+        require_columns(rows, self.columns_used_)
+        prepared = plan.apply(rows, surprises)
+        return prepared if named else prepared.to_numpy(copy=True)
+
+    def _fitted_plan(self) -> Plan:
+        if not hasattr(self, "plan_"):
+            raise UnfittedError("This Preparer is not fitted yet. Call fit with the training rows first.")
+        return self.plan_
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+def _numbered(X: Any) -> pd.DataFrame:
+    """Name the columns of an array as scikit-learn does."""
+    try:
+        array = np.array(X, dtype=object) if isinstance(X, list) else X  # Keeps numbers beside text numbers.
+        array = check_array(array, dtype=None, ensure_all_finite=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Expected a DataFrame or a dense 2-D array. {error}") from error
+    return pd.DataFrame(array, columns=[f"x{position}" for position in range(array.shape[1])])

@@ -1,0 +1,92 @@
+"""Puts a plan, and what a transform met, into words."""
+
+from collections import Counter
+
+import pandas as pd
+
+from nbkit.errors import counted, listing
+from nbkit.preparation.categories import CategorySteps
+from nbkit.preparation.fitting import FREE_TEXT, ROW_ID
+from nbkit.preparation.numbers import NumberSteps
+from nbkit.preparation.plan import ColumnPlan, Plan, Surprises
+
+_ENCODINGS = {
+    "onehot": "one-hot",
+    "ordinal": "numbered",
+    "native": "kept as categories",
+    None: "kept as text",
+}
+
+
+def plan_table(plan: Plan) -> pd.DataFrame:
+    """Return a row for each input column."""
+    outputs = Counter(plan.sources.values())
+    rows = [(c.kind, c.gaps, c.outliers, outputs[c.name], _actions(c, plan)) for c in plan.columns]
+    index = pd.Index([column.name for column in plan.columns], name="column", tupleize_cols=False)
+    return pd.DataFrame(rows, index=index, columns=["kind", "gaps", "outliers", "outputs", "action"])
+
+
+def fit_notes(plan: Plan) -> list[str]:
+    """List the judgements that the user may want to overrule."""
+    notes = []
+    if left := [column for column in plan.columns if column.dropped in (ROW_ID, FREE_TEXT)]:
+        names = ", ".join(f"{listing([column.name])} ({column.dropped})" for column in left[:20])
+        more = f" and {len(left) - 20:,} more" if len(left) > 20 else ""
+        notes.append(f"Not used as features: {names}{more}. To use one, name it in Preparer(keep=[...]).")
+    if counters := [column.name for column in plan.columns if column.counter]:
+        notes.append(
+            f"Used as a feature, but counts up like a row id: {listing(counters)}. "
+            "Drop it if it is one; otherwise name it in Preparer(keep=[...])."
+        )
+    return notes
+
+
+def transform_note(surprises: Surprises) -> str:
+    """Describe all surprises at once. The text is empty if there were none."""
+    sentences = []
+    if surprises.unseen:
+        places = [f"{listing(labels, 5)} in {listing([name])}" for name, labels in surprises.unseen.items()]
+        more = f"; and more in {counted(len(places) - 10, 'column')}" if len(places) > 10 else ""
+        sentences.append(
+            f"Categories unseen in training, or too rare there, are all treated as unknown: "
+            f"{'; '.join(places[:10])}{more}."
+        )
+    if surprises.infinite:
+        sentences.append(f"Infinite values in {listing(surprises.infinite)} are treated as gaps.")
+    return " ".join(sentences)
+
+
+def _actions(column: ColumnPlan, plan: Plan) -> str:
+    actions = [f"dropped: {column.dropped}"] if column.dropped else []
+    if column.categories:
+        actions += _category_actions(column.categories, column.gaps)
+    if column.numbers:
+        actions += _number_actions(column, column.numbers[0], imputed=plan.imputer is not None)
+    if column.indicator:
+        actions.append("gaps marked")
+    return "; ".join(actions) or "unchanged"
+
+
+def _category_actions(steps: CategorySteps, gaps: int) -> list[str]:
+    actions = [f"gaps filled with {listing([steps.fill])}"] if gaps and steps.fill is not None else []
+    actions.append(f"{counted(len(steps.vocabulary), 'value')} {_ENCODINGS[steps.encode]}")
+    return [*actions, f"{steps.rare:,} rare ones pooled"] if steps.rare and steps.encode else actions
+
+
+def _number_actions(column: ColumnPlan, steps: NumberSteps, imputed: bool) -> list[str]:
+    actions = []
+    if steps.part:
+        actions.append(f"split into {', '.join(str(each.part) for each in column.numbers)}")
+    if steps.fences:
+        low, high = steps.fences
+        actions.append(f"outliers beyond {low:.6g} … {high:.6g} {'clipped' if steps.clip else 'made gaps'}")
+    if column.gaps or (column.outliers and not steps.clip):
+        if steps.fill is None:
+            actions.append("gaps filled by the imputer" if imputed else "gaps kept")
+        else:
+            actions.append("gaps filled" if steps.part else f"gaps filled with {steps.fill:.6g}")
+    if steps.cuts is not None:
+        actions.append("binned" if steps.part else counted(len(steps.cuts) + 1, "bin"))
+    if steps.mean is not None:
+        actions.append("standardized")
+    return actions
