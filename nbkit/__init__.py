@@ -25,6 +25,7 @@ _NAMES_BY_MODULE = {
     "explainers.explainer": ["Explainer", "explain"],
     "explainers.explanation": ["Explanation"],
     "backends.cluster": ["Cluster"],
+    "backends.choice": ["stop_shared_engines"],
     "tuning.stopping": ["MedianStopping"],
     "tuning.searching": ["search", "start_search"],
     "tuning.run": ["SearchRun"],

@@ -1,0 +1,187 @@
+"""A cluster of ipyparallel engines that nbkit starts and stops, or joins."""
+
+import atexit
+import threading
+import time
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Self
+
+from nbkit.backends.launch import Launch, launch_settings
+from nbkit.backends.link import Link
+from nbkit.backends.serial import usable_cores
+from nbkit.display import Displayable
+from nbkit.errors import ClusterError, InputError, counted
+from nbkit.files import PathLike, existing_file
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_LOCAL_ENGINES_PER_CORE = 8
+
+
+class Cluster(Displayable):
+    """Engines for searches and pipeline steps, used as a context manager or through `start` and `stop`.
+
+    The controller listens on loopback only, and all messages are encrypted. Local and MPI engines that die are
+    replaced. If this process dies, the cluster ends by itself.
+
+    Parameters
+    ----------
+    n : int, optional
+        The number of engines; by default one per core.
+    launcher : str
+        ``"local"``, ``"mpi"``, or any other of ipyparallel's: ``"slurm"``, ``"pbs"``, ``"ssh"``...
+    timeout : float, optional
+        Seconds to wait for the engines: 120 for local and MPI engines, an hour for the others.
+    **options
+        Settings of that launcher, such as ``mpi_args`` or ``queue``, and of ``ipyparallel.Cluster``, such as
+        ``controller_ip``, which engines on other hosts need.
+
+    Examples
+    --------
+    >>> import nbkit as nk
+    >>> with nk.Cluster(1) as cluster:
+    ...     list(cluster.engines().columns)
+    ['id', 'host', 'pid', 'activity']
+    """
+
+    _view = "cluster"
+
+    def __init__(
+        self, n: int | None = None, *, launcher: str = "local", timeout: float | None = None, **options: Any
+    ) -> None:
+        if n is not None and (isinstance(n, bool) or not isinstance(n, Integral) or n < 1):
+            raise InputError(f"The number of engines must be a whole number of 1 or more, not {n!r}.")
+        self.n = int(n or usable_cores())
+        if launcher == "local" and self.n > (most := MAX_LOCAL_ENGINES_PER_CORE * usable_cores()):
+            raise InputError(f"{self.n:,} local engines are too many: the limit on this machine is {most}.")
+        self.launcher = launcher
+        self._settings: dict[str, Any] | None = launch_settings(self.n, launcher, options)
+        self.timeout = timeout or (120 if self._settings["is_local"] else 3600)
+        self._link: Link | None = None
+        self._lock = threading.Lock()
+
+    @classmethod
+    def connect(cls, connection: Any = None, *, timeout: float = 60, **options: Any) -> Self:
+        """Join a running cluster. nbkit never stops it: `stop` only disconnects.
+
+        Parameters
+        ----------
+        connection : path, dict or ipyparallel.Client, optional
+            The controller's ``ipcontroller-client.json``, its content, or a connected client.
+        timeout : float
+            Seconds to wait for the first engine.
+        **options
+            Arguments of ``ipyparallel.Client``, such as ``profile``, ``cluster_id`` or ``sshserver``.
+
+        Examples
+        --------
+        >>> import nbkit as nk
+        >>> with nk.Cluster(1) as running, nk.Cluster.connect(running.client) as joined:
+        ...     len(joined.engines())
+        1
+        """
+        from ipyparallel import Client
+
+        cluster = cls(1, timeout=timeout)
+        cluster.launcher, cluster._settings = "connected", None
+        is_client = isinstance(connection, Client)
+        client = connection if is_client else _new_client(connection, options)
+        cluster.n = max(len(client.ids), 1)
+        cluster._link = Link(client=client, owns_client=not is_client)
+        return cluster.start()
+
+    @property
+    def is_running(self) -> bool:
+        """Whether the cluster has been started or joined, and is still there."""
+        return self._link is not None and self._link.error is None
+
+    @property
+    def client(self) -> Any:
+        """The ``ipyparallel.Client``, for your own work on the engines."""
+        if self._link is None or self._link.client is None:
+            raise ClusterError("The cluster is not running. Call start(), or use it in a with block.")
+        return self._link.client
+
+    def start(self) -> Self:
+        """Start the cluster unless it is running, and return it once its engines are up."""
+        was_up = self.is_running and bool(self._link and self._link.engines)
+        link = self.link()
+        if was_up:
+            return self
+        try:
+            self._wait_for_engines(link)
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def stop(self) -> None:
+        """End the engines and the controller, or just disconnect from a cluster that was joined."""
+        with self._lock:
+            link, self._link = self._link, None
+        atexit.unregister(self.stop)
+        if link:
+            link.close()
+
+    def link(self) -> Link:
+        """Return the connection, launching the cluster first if need be, without waiting for engines."""
+        with self._lock:
+            if self._link and (self._link.error is None or self._settings is None):
+                return self._link
+            if self._settings is None:
+                raise ClusterError("This connection was closed. Call Cluster.connect again.")
+            if self._link:
+                self._link.close()
+            self._link = Link(Launch(self._settings))
+            atexit.register(self.stop)
+            return self._link
+
+    def engines(self) -> "pd.DataFrame":
+        """A row per engine that is up: its `id`, `host` and `pid`, and what nbkit has it doing."""
+        import pandas as pd
+
+        link = self._link
+        rows = [
+            (engine.id, engine.host, engine.pid, link.activities.get(engine, "idle"))
+            for engine in (link.engines.values() if link else ())
+            if link
+        ]
+        return pd.DataFrame(sorted(rows), columns=["id", "host", "pid", "activity"])
+
+    to_frame = engines
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def __repr__(self) -> str:
+        state = f"{counted(len(self.engines()), 'engine')} up" if self.is_running else "not running"
+        return f"Cluster({self.launcher}, {state})"
+
+    def _wait_for_engines(self, link: Link) -> None:
+        deadline = time.monotonic() + self.timeout
+        while len(link.engines) < self.n:
+            link.check()
+            if link.complaints:
+                raise ClusterError(" ".join(link.complaints.values()))
+            if time.monotonic() > deadline:
+                raise ClusterError(
+                    f"Only {len(link.engines)} of {counted(self.n, 'engine')} came up in {self.timeout:g} s. "
+                    "Raise timeout= if they are queued or busy. Engines on other hosts need controller_ip= "
+                    "set to an address that they can reach."
+                )
+            time.sleep(0.02)
+
+
+def _new_client(connection: PathLike | dict[str, Any] | None, options: dict[str, Any]) -> Any:
+    from ipyparallel import Client
+
+    if connection is not None and not isinstance(connection, dict):
+        connection = str(existing_file(connection))
+    try:
+        return Client(connection, **options)
+    except Exception as error:
+        raise ClusterError(f"Could not connect to a running cluster: {error}") from error

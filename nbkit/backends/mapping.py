@@ -1,0 +1,72 @@
+"""Applies a function to items side by side."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from nbkit.backends.choice import check_cluster, open_session
+from nbkit.backends.protocol import Answered, Engine, Event, Left
+from nbkit.errors import ClusterError
+
+_TRIES = 3
+
+
+@dataclass
+class _Applier:
+    function: Callable[[Any], Any]
+
+    def __call__(self, item: Any) -> Any:
+        return self.function(item)
+
+    def close(self) -> None:
+        pass
+
+
+def map_items(function: Callable[[Any], Any], items: Iterable[Any], cluster: Any = None) -> list[Any]:
+    """Return ``[function(item) for item in items]``, computed on `cluster`; ``None`` means local engines.
+
+    The first exception stops the rest and is raised here. An item whose engine dies is run again.
+    """
+    check_cluster(cluster)
+    items = list(items)
+    if cluster == "serial" or not items:
+        return [function(item) for item in items]
+    ledger = _Ledger(len(items))
+    with closing(open_session(cluster, {"map": _Applier(function)})) as session:
+        while len(ledger.results) < len(items):
+            for event in session.poll(0.1):
+                ledger.record(event)
+            while ledger.idle and ledger.waiting:
+                engine, position = ledger.idle.pop(), ledger.waiting.popleft()
+                ledger.running[engine] = position
+                session.submit(engine, "map", items[position], f"item {position + 1} of {len(items)}")
+    return [ledger.results[position] for position in range(len(items))]
+
+
+class _Ledger:
+    def __init__(self, count: int) -> None:
+        self.waiting = deque(range(count))
+        self.running: dict[Engine, int] = {}
+        self.idle: set[Engine] = set()
+        self.results: dict[int, Any] = {}
+        self.deaths: Counter[int] = Counter()
+
+    def record(self, event: Event) -> None:
+        position = self.running.pop(event.engine, None)
+        if isinstance(event, Left):
+            self.idle.discard(event.engine)
+            if position is not None:
+                self.deaths[position] += event.died
+                if self.deaths[position] == _TRIES:
+                    raise ClusterError(
+                        f"Item {position + 1} lost its engine {_TRIES} times: it may crash it."
+                    )
+                self.waiting.appendleft(position)
+            return
+        self.idle.add(event.engine)
+        if isinstance(event, Answered) and position is not None:
+            if event.error:
+                raise event.error
+            self.results[position] = event.value

@@ -1,0 +1,150 @@
+"""The back end that works on ipyparallel engines."""
+
+import concurrent.futures
+import os
+import pickle
+import queue
+import secrets
+import socket
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from nbkit.backends import engine as remote
+from nbkit.backends.link import Link
+from nbkit.backends.protocol import Answered, Engine, Event, Joined, Left, Services
+from nbkit.backends.serial import drain
+from nbkit.backends.shipping import pack, user_packages
+from nbkit.errors import ClusterError
+
+# The controller holds several copies of whatever is on its way, so large uploads take turns.
+_UPLOAD_BYTES = 256 * 2**20
+_SECONDS_WITHOUT_ENGINES = 10
+
+
+class ParallelSession:
+    """Sends each service to an engine with its first request there, and only requests after that."""
+
+    def __init__(
+        self, services: Services, connect: Callable[[], tuple[Link, float, Callable[[], None]]]
+    ) -> None:
+        """`connect` returns the link, how long to wait for engines, and what to call when done with it."""
+        self.notes: list[str] = []
+        self._packages = frozenset(user_packages())
+        # Packing first means that work which cannot travel is refused before any engine starts.
+        self._packed = {name: pack(service, self._packages) for name, service in services.items()}
+        token = secrets.token_hex(8)
+        self._prefix = f"{token}/"
+        self._names = {name: f"{token}/{number}/" for number, name in enumerate(services)}
+        self._folder, self._path = os.getcwd(), tuple(map(os.path.abspath, sys.path))  # noqa: PTH109
+        self._holdings: dict[Engine, set[Hashable]] = {}
+        self._running: dict[Engine, concurrent.futures.Future[Any]] = {}
+        self._uploading: dict[Engine, int] = {}
+        self._waiting: deque[tuple[Engine, Hashable, Any]] = deque()
+        self._finished: queue.SimpleQueue[Engine] = queue.SimpleQueue()
+        self._link, self._patience, self._release = connect()
+        self._last_had_engines = time.monotonic()
+
+    def submit(self, engine: Engine, service: Hashable, request: Any, label: str = "") -> None:
+        self._link.activities[engine] = label or "working"
+        if service in self._holdings[engine]:
+            self._send(engine, service, request)
+        else:
+            self._waiting.append((engine, service, request))
+            self._start_uploads()
+
+    def poll(self, timeout: float) -> list[Event]:
+        self._link.check()
+        events = self._roster_changes()
+        for engine in drain(self._finished, 0 if events else min(timeout, 0.05)):
+            if engine in self._running:
+                events.append(self._collect(engine))
+        self._start_uploads()
+        self._check_engines_remain()
+        return events
+
+    def expect(self, seconds: float) -> None:
+        pass
+
+    def retire(self, service: Hashable) -> None:
+        del self._packed[service]
+        for engine, held in self._holdings.items():
+            if service in held:
+                self._link.call(engine.id, remote.forget, self._names[service])
+
+    def close(self) -> None:
+        try:
+            if not self._link.error:
+                self._interrupt()
+                for engine in [engine for engine, held in self._holdings.items() if held]:
+                    self._link.call(engine.id, remote.forget, self._prefix)
+        finally:
+            for engine in self._holdings:
+                self._link.activities.pop(engine, None)
+            self._release()
+
+    def _start_uploads(self) -> None:
+        while self._waiting and sum(self._uploading.values()) < _UPLOAD_BYTES:
+            engine, service, request = self._waiting.popleft()
+            if engine in self._holdings:
+                is_here = self._link.launch is not None and engine.host == socket.gethostname()
+                local = (self._folder, self._path) if is_here else ()
+                surroundings = pickle.dumps(remote.Surroundings(self._packages, *local))
+                self._holdings[engine].add(service)
+                self._uploading[engine] = len(self._packed[service])
+                self._send(engine, service, request, surroundings, self._packed[service])
+
+    def _send(self, engine: Engine, service: Hashable, request: Any, *upload: bytes) -> None:
+        arguments = (self._names[service], pack(request, self._packages), *upload)
+        self._running[engine] = future = self._link.call(engine.id, remote.answer, *arguments)
+        future.add_done_callback(lambda _: self._finished.put(engine))
+
+    def _collect(self, engine: Engine) -> Event:
+        future = self._running.pop(engine)
+        self._uploading.pop(engine, None)
+        self._link.activities.pop(engine, None)
+        error = future.exception()
+        if error or future.result() is None:
+            self._link.doubt(engine)
+            return self._lose(engine, died=getattr(error, "ename", None) == "EngineError")
+        return Answered(engine, *pickle.loads(future.result()))
+
+    def _roster_changes(self) -> list[Event]:
+        roster = list(self._link.engines.values())
+        gone = [engine for engine in self._holdings if engine not in roster]
+        new = [engine for engine in roster if engine not in self._holdings]
+        self._holdings.update({engine: set() for engine in new})
+        self.notes += [text for text in self._link.complaints.values() if text not in self.notes]
+        return [*(self._lose(engine, died=True) for engine in gone), *map(Joined, new)]
+
+    def _lose(self, engine: Engine, died: bool) -> Left:
+        for table in (self._holdings, self._running, self._uploading, self._link.activities):
+            table.pop(engine, None)
+        return Left(engine, died)
+
+    def _check_engines_remain(self) -> None:
+        if self._holdings or self._link.is_probing:
+            self._last_had_engines = time.monotonic()
+            return
+        if self._link.complaints:
+            raise ClusterError(" ".join(self._link.complaints.values()))
+        patience = self._patience if self._link.launch else _SECONDS_WITHOUT_ENGINES
+        if time.monotonic() - self._last_had_engines > patience:
+            raise ClusterError(
+                f"The cluster has had no engine for {patience:.0f} s. Start engines and run again."
+            )
+
+    def _interrupt(self) -> None:
+        """Let short requests end, interrupt the rest, and kill what ignores that if it can be replaced."""
+        steps: list[tuple[float, str]] = [(0.6, "SIGINT")]
+        if self._link.launch and self._link.launch.replaces_engines:
+            steps.append((1.0, "SIGKILL"))
+        for seconds, signal in steps:
+            deadline = time.monotonic() + seconds
+            while time.monotonic() < deadline and not all(f.done() for f in self._running.values()):
+                time.sleep(0.02)
+            for engine, future in self._running.items():
+                if not future.done():
+                    self._link.signal(engine, signal)

@@ -1,0 +1,143 @@
+"""The process that owns a cluster on a kernel's behalf, so that the cluster cannot outlive the kernel.
+
+It runs in a process session of its own. It reads its settings from standard input, starts the controller and
+the engines, replaces engines that die, and ends them all when its input closes or its parent is gone. Each
+further byte of input means that an engine has come up. It reports on standard output, one JSON object a line.
+"""
+
+import asyncio
+import json
+import logging
+import os
+import pickle
+import shutil
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+import ipyparallel
+import psutil
+from traitlets.config import Config
+
+_TICK_SECONDS = 0.1
+_RESTARTS_PER_ENGINE = 3
+
+
+class Watchdog:
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self.settings = settings
+        self.owner = psutil.Process(settings["owner"])
+        self.family: set[psutil.Process] = set()
+        self.ending = threading.Event()
+        # Engines that die before any has come up would only die again.
+        self.restarts_left = 0
+        self.cluster = ipyparallel.Cluster(
+            config=Config(settings["config"]),
+            log=logging.getLogger("nbkit.watchdog"),
+            shutdown_atexit=False,
+            **settings["cluster"],
+        )
+
+    def listen(self) -> None:
+        while os.read(sys.stdin.fileno(), 1):
+            self.restarts_left = _RESTARTS_PER_ENGINE * self.settings["n"]
+        self.ending.set()
+
+    async def run(self) -> None:
+        signal.signal(signal.SIGTERM, lambda *_: self.ending.set())
+        threading.Thread(target=self.listen, daemon=True).start()
+        serving = asyncio.ensure_future(self.serve())
+        ticks = 0
+        while not (serving.done() or self.ending.is_set()) and _is_alive(self.owner):
+            await asyncio.sleep(_TICK_SECONDS)
+            if (ticks := ticks + 1) % 10 == 0:
+                self.count_family()
+        if serving.done():
+            _report(error=str(serving.exception()))
+        serving.cancel()
+        await self.end()
+
+    async def serve(self) -> None:
+        await self.cluster.start_controller()
+        for size in self.settings["engine_sets"]:
+            await self.cluster.start_engines(size)
+        controller = self.cluster.controller
+        try:
+            _report(connection=(await controller.get_connection_info())["client"])
+        except Exception as error:
+            raise RuntimeError(f"The controller did not start: {error}{_last_words(controller)}") from error
+        await asyncio.sleep(1)
+        parts = [controller.process, *controller.process.children()] if hasattr(controller, "process") else []
+        self.family.update(parts)
+        while all(map(_is_alive, parts)):
+            await self.replace_dead_engines()
+            await asyncio.sleep(_TICK_SECONDS)
+        raise RuntimeError(f"The cluster's controller died.{_last_words(controller)}")
+
+    async def replace_dead_engines(self) -> None:
+        if not self.settings["is_local"]:
+            return
+        for name, engines in list(self.cluster.engines.items()):
+            if engines.state == "after":
+                if not self.restarts_left:
+                    raise RuntimeError(f"Engines exited as they started.{_last_words(engines)}")
+                self.restarts_left -= 1
+                del self.cluster.engines[name]
+                await self.cluster.start_engines(engines.n)
+
+    def count_family(self) -> None:
+        """Remember descendants now: once a parent dies, its children can no longer be found."""
+        self.family = set(filter(_is_alive, self.family)) | set(psutil.Process().children(recursive=True))
+
+    async def end(self) -> None:
+        self.count_family()
+        if not self.settings["is_local"]:
+            # Only their launchers can reach batch jobs and other hosts.
+            with suppress(Exception):
+                await asyncio.wait_for(self.cluster.stop_cluster(), 8)
+        # mpiexec needs a moment to end its ranks on other hosts and to remove its files.
+        gentle = [engines.process for engines in self.cluster.engines.values() if hasattr(engines, "mpi_cmd")]
+        _signal_and_wait(gentle, signal.SIGTERM, 3)
+        for _ in range(2):
+            self.count_family()
+            _signal_and_wait(list(self.family), signal.SIGKILL, 3)
+        if scratch := self.settings["scratch"]:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def _signal_and_wait(processes: list[psutil.Process], number: int, seconds: float) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.send_signal(number)
+    for _ in range(int(seconds * 100)):
+        if not any(map(_is_alive, processes)):
+            return
+        time.sleep(0.01)
+
+
+def _last_words(launcher: Any) -> str:
+    lines = launcher.get_output().strip().splitlines()[-15:]
+    return " The last output was:\n" + "\n".join(lines) if lines else ""
+
+
+def _report(**message: Any) -> None:
+    with suppress(OSError):
+        print(json.dumps(message), file=sys.__stdout__, flush=True)
+
+
+if __name__ == "__main__":
+    sys.stdout = sys.stderr  # Launchers may print.
+    _loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(_loop)
+    _loop.run_until_complete(Watchdog(pickle.load(sys.stdin.buffer)).run())
+    os._exit(0)  # The launchers' threads and finalizers have nothing left to do.
