@@ -1,0 +1,52 @@
+"""Clusters as people read them: how many rows each has, and what its typical row looks like."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbkit.data.distributions import plain
+
+
+@dataclass
+class Clusters:
+    """Each cluster's size, and for each column its kind and its centres: means, or the commonest values."""
+
+    sizes: list[int]
+    dates: list[bool]
+    centres: list[list[Any]]
+
+    @classmethod
+    def of(
+        cls, X: pd.DataFrame, members: np.ndarray, count: int, weights: np.ndarray | None = None
+    ) -> "Clusters":
+        weights = np.ones(len(X)) if weights is None else weights
+        centres = [_centres(column, members, count, weights) for _, column in X.items()]
+        dates = [dtype.kind == "M" for dtype in X.dtypes]
+        return cls(np.bincount(members, minlength=count).tolist(), dates, centres)
+
+    def to_frame(self, features: list[Any]) -> pd.DataFrame:
+        """A row for each cluster, in the units of the raw columns."""
+        columns = (
+            pd.to_datetime(c, unit="s") if date else c
+            for c, date in zip(self.centres, self.dates, strict=True)
+        )
+        frame = pd.DataFrame(dict(enumerate(columns))).rename_axis("cluster")
+        return frame.set_axis(pd.Index(features, tupleize_cols=False), axis=1)
+
+
+def _centres(column: pd.Series, members: np.ndarray, count: int, weights: np.ndarray) -> list[Any]:
+    if column.dtype.kind == "M":
+        column = (column.dt.tz_localize(None) - pd.Timestamp(0)).dt.total_seconds()
+        return [None if mean is None else round(mean) for mean in _centres(column, members, count, weights)]
+    if column.dtype.kind in "biuf":
+        values = column.to_numpy(dtype=float, na_value=np.nan)
+        known = np.isfinite(values)
+        totals = np.bincount(members[known], (values * weights)[known], count)
+        sizes = np.bincount(members[known], weights[known], count)
+        return [float(total / size) if size else None for total, size in zip(totals, sizes, strict=True)]
+    codes, values = pd.factorize(column)
+    known = codes >= 0
+    votes = np.bincount(members[known] * len(values) + codes[known], weights[known], count * len(values))
+    return [plain(values[row.argmax()]) if row.any() else None for row in votes.reshape(count, len(values))]

@@ -1,0 +1,99 @@
+"""Sample weights and validation rows, checked and lined up with their targets."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbkit.data.frames import as_rows, require_column, require_columns, require_frame
+from nbkit.data.splits import split
+from nbkit.data.targets import without_unlabelled
+from nbkit.errors import InputError, counted
+from nbkit.models.problem import Problem
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Raw rows, their class codes or values, and their weights."""
+
+    X: pd.DataFrame
+    y: np.ndarray
+    weights: np.ndarray | None = None
+
+    def take(self, positions: np.ndarray) -> "Labelled":
+        weights = None if self.weights is None else self.weights[positions]
+        return Labelled(self.X.iloc[positions], self.y[positions], weights)
+
+
+def names_a_column(sample_weight: Any) -> bool:
+    return sample_weight is not None and not pd.api.types.is_list_like(sample_weight)
+
+
+def weights_of(data: pd.DataFrame, target: Any, sample_weight: Any) -> np.ndarray | None:
+    """The weights of the rows that have a target. `sample_weight` is a column's name or an array."""
+    if sample_weight is None:
+        return None
+    if names_a_column(sample_weight):
+        sample_weight = require_column(data, sample_weight, "sample_weight column")
+    elif isinstance(sample_weight, pd.Series) and sample_weight.index.is_unique:
+        if data.index.isin(sample_weight.index).all():
+            sample_weight = sample_weight.reindex(data.index)
+    if np.shape(sample_weight) != (len(data),):
+        raise InputError(
+            f"sample_weight must name a column, or give a number for each of {len(data):,} rows."
+        )
+    weights = pd.to_numeric(pd.Series(sample_weight), errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    if target is not None:
+        weights = weights[data[target].notna().to_numpy()]
+    if bad := int((~np.isfinite(weights) | (weights < 0)).sum()):
+        raise InputError(f"A sample weight must be a number, 0 or more, and is not in {counted(bad, 'row')}.")
+    if not weights.any():
+        raise InputError("Every sample weight is 0. Give some rows a weight above 0.")
+    return weights
+
+
+def labelled(data: Any, problem: Problem, sample_weight: Any = None) -> Labelled:
+    """Rows to score a model on. Those with no target are left out, with a warning."""
+    data = require_frame(as_rows(data) if isinstance(data, pd.Series | dict) else data)
+    if problem.task == "clustering":
+        return Labelled(data, np.zeros(len(data)), weights_of(data, None, sample_weight))
+    if problem.target not in data.columns:
+        raise InputError(f"Scoring needs the true values, but the table has no column {problem.target!r}.")
+    if data[problem.target].isna().all():
+        raise InputError(
+            f"The target {problem.target!r} is empty in every row, so there is nothing to score."
+        )
+    weights = weights_of(data, problem.target, sample_weight)
+    data = without_unlabelled(data, problem.target)
+    return Labelled(data.drop(columns=[problem.target]), problem.encode(data[problem.target]), weights)
+
+
+def with_validation(
+    rows: Labelled, validation: Any, problem: Problem, sample_weight: Any, seed: int
+) -> tuple[Labelled, Labelled | None]:
+    """The training rows and the validation rows, for a `validation` that is a frame, a share or ``None``."""
+    if validation is None:
+        return rows, None
+    if isinstance(validation, pd.DataFrame):
+        weighted = names_a_column(sample_weight) and sample_weight in validation.columns
+        held = labelled(validation, problem, sample_weight if weighted else None)
+        return rows, held
+    if isinstance(validation, bool) or not isinstance(validation, Real) or not 0 < float(validation) < 1:
+        shown = repr(validation) if np.isscalar(validation) else f"a {type(validation).__name__}"
+        raise InputError(
+            f"validation must be a DataFrame with the target, or a share such as 0.2; not {shown}."
+        )
+    if problem.task == "classification":  # As categories, so that any number of classes is stratified.
+        classes = pd.Categorical.from_codes(rows.y, [repr(label).strip("'") for label in problem.labels])
+        parts = split(pd.DataFrame({"y": classes}), "y", test_size=float(validation), seed=seed)
+    else:
+        parts = split(pd.DataFrame({"y": rows.y}), test_size=float(validation), seed=seed)
+    return rows.take(np.sort(parts[0].index)), rows.take(np.sort(parts[1].index))
+
+
+def feature_columns(rows: pd.DataFrame, features: list[Any], what: str = "The table") -> pd.DataFrame:
+    """The model's columns, in training's order. A missing one is named."""
+    require_columns(rows, features, what)
+    return rows if list(rows.columns) == features else rows.iloc[:, rows.columns.get_indexer(features)]

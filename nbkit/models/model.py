@@ -1,0 +1,237 @@
+"""A trained model: raw rows in, the user's own labels out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from nbkit.data.frames import as_rows, require_frame
+from nbkit.display import Plottable
+from nbkit.errors import InputError, counted, warn
+from nbkit.files import PathLike
+from nbkit.models.evaluation import Evaluation, evaluate
+from nbkit.models.fitted import Fitted
+from nbkit.models.importance import Importance, shuffled_importance
+from nbkit.models.inputs import feature_columns, labelled
+from nbkit.models.predictions import Predictions, Rows
+from nbkit.models.problem import Problem
+
+if TYPE_CHECKING:
+    from nbkit.data.distributions import Distributions
+    from nbkit.models.clusters import Clusters
+    from nbkit.models.monitoring import History
+    from nbkit.preparation.preparer import Preparer
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Model(Plottable):
+    """What `train` and `load_model` return. ``plot(kind="curves")`` and ``plot(kind="importance")`` draw it.
+
+    Attributes
+    ----------
+    schema : dict
+        The dtype in training of each column that the model uses.
+    params : dict
+        The parameters that were passed, as plain data.
+    rows : dict
+        How many rows the ``train`` and ``validation`` segments had.
+    scores : dict
+        The final scores, by names such as ``train-logloss`` and ``validation-logloss``.
+    versions : dict
+        The versions of the libraries that trained it.
+
+    Examples
+    --------
+    >>> import nbkit as nk
+    >>> iris = nk.example("iris")
+    >>> model = nk.train(iris, "target", learner="linear")
+    >>> model.predict(iris.iloc[0]).tolist()
+    ['setosa']
+    """
+
+    _view = "model"
+
+    fitted: Fitted
+    preparer: Preparer | None
+    schema: dict[Any, str]
+    learner: str
+    params: dict[str, Any]
+    seed: int
+    rows: dict[str, int]
+    distributions: Distributions
+    baseline: Any
+    metrics: list[str]
+    scores: dict[str, float]
+    history: History
+    versions: dict[str, str]
+    clusters: Clusters | None = None
+    known_importance: Importance | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def problem(self) -> Problem:
+        return self.fitted.problem
+
+    @property
+    def task(self) -> str:
+        """``"classification"``, ``"regression"`` or ``"clustering"``."""
+        return self.problem.task
+
+    @property
+    def target(self) -> Any:
+        return self.problem.target
+
+    @property
+    def labels(self) -> list[Any]:
+        """The classes or the cluster numbers, in the order of `predict_proba`'s columns."""
+        return list(self.problem.labels) or np.asarray(getattr(self.fitted, "codes", ())).tolist()
+
+    @property
+    def features(self) -> list[Any]:
+        """The raw columns that the model uses."""
+        return list(self.schema)
+
+    @property
+    def estimator(self) -> Any:
+        """The fitted scikit-learn estimator or XGBoost booster. It takes prepared rows."""
+        return getattr(self.fitted, "booster", getattr(self.fitted, "estimator", None))
+
+    @property
+    def best_round(self) -> int | None:
+        """With early stopping, how many rounds the model kept."""
+        return self.history.best_round
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """The learning curves: a column for each score, indexed by the number of rounds."""
+        return pd.DataFrame(self.history.curves, index=pd.Index(self.history.rounds, name="round", dtype=int))
+
+    @property
+    def sizes(self) -> pd.Series:
+        """How many training rows each cluster has."""
+        return pd.Series(self._clusters().sizes, name="rows").rename_axis("cluster")
+
+    @property
+    def centres(self) -> pd.DataFrame:
+        """Each cluster's mean, or commonest category, for every column in its own units."""
+        return self._clusters().to_frame(self.features)
+
+    def _clusters(self) -> Clusters:
+        if self.clusters is None:
+            raise NoClustersError(
+                f"Only a clustering has sizes and centres; this is {self.problem.description}."
+            )
+        return self.clusters
+
+    def predict(self, data: Any) -> pd.Series:
+        """Predict a label, a value or a cluster for a frame, or for one row as a Series or a dict."""
+        rows = as_rows(data)
+        predicted = self._predictions(rows).predicted if len(rows) else np.zeros(0, dtype=np.intp)
+        values = predicted.astype(float) if self.task == "regression" else self.problem.decode(predicted)
+        return pd.Series(values, rows.index, name="cluster" if self.task == "clustering" else self.target)
+
+    def predict_proba(self, data: Any) -> pd.DataFrame:
+        """Give each row's probabilities, in a column for each label. For k-means they are 0 or 1."""
+        if self.task == "regression":
+            raise InputError(f"This is {self.problem.description}, which has no probabilities. Use predict.")
+        if self.task == "classification" and not self.fitted.has_probabilities:
+            raise InputError(
+                f"{self.learner} gives no probabilities. Use predict, or wrap it in CalibratedClassifierCV."
+            )
+        rows = as_rows(data)
+        outputs = self._predictions(rows).outputs if len(rows) else np.zeros((0, len(self.labels)))
+        return pd.DataFrame(outputs, rows.index, pd.Index(self.labels, tupleize_cols=False))
+
+    def outputs(self, rows: pd.DataFrame) -> np.ndarray:
+        """The bare numbers, with no warnings: a column for each of `labels`, or a value for each row."""
+        return self.fitted.outputs(self._prepared(rows, quiet=True))
+
+    def evaluate(self, data: pd.DataFrame, metrics: Any = (), *, sample_weight: Any = None) -> Evaluation:
+        """Score the model on rows that have the target, beside a dummy that ignores the features.
+
+        The scores are the task's usual ones, the named ones from training, and `metrics`.
+        """
+        held = labelled(data, self.problem, sample_weight)
+        raw = feature_columns(held.X, self.features) if self.preparer is None else held.X
+        rows = Rows(self._prepared(held.X, quiet=False), held.y, raw, self.preparer, held.weights)
+        return evaluate(self, Predictions(self.fitted, rows), metrics)
+
+    def importance(self, data: pd.DataFrame | None = None) -> pd.Series:
+        """Each column's share of the model's attention, largest first. The Series is named for the measure.
+
+        With `data`, it is how far the predictions for those rows move when the column is shuffled.
+        """
+        found = self.known_importance
+        if data is not None:
+            found = shuffled_importance(self, feature_columns(require_frame(data), self.features))
+        if found is None:
+            raise InputError(f"Measuring {len(self.features):,} columns takes a while: pass rows as data=.")
+        index = pd.Index(self.features, name="feature", tupleize_cols=False)
+        return pd.Series(found.shares, index, name=found.measure).sort_values(ascending=False, kind="stable")
+
+    def save(self, path: PathLike, *, include_rows: bool = False) -> Path:
+        """Write the model as one file, whole or not at all, and return its path.
+
+        A learner or imputer that keeps training rows, such as an SVM, is saved only with `include_rows`.
+        """
+        from nbkit.models.persistence import save_model
+
+        return save_model(self, path, include_rows=include_rows)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The final scores: a row for each metric, and a column for each segment."""
+        table: dict[str, dict[str, float]] = {}
+        for name, score in self.scores.items():
+            segment, _, metric = name.partition("-")
+            table.setdefault(segment, {})[metric] = score
+        return pd.DataFrame(table).rename_axis("metric")
+
+    @property
+    def summary(self) -> str:
+        """How much the model was trained on, in a line."""
+        parts = [f"{counted(self.rows['train'], 'row')} × {counted(len(self.features), 'feature')}"]
+        if "validation" in self.rows:
+            parts.append(f"{self.rows['validation']:,} held out")
+        if self.best_round:
+            parts.append(f"best round {self.best_round:,} of {self.history.rounds[-1]:,}")
+        if self.clusters:
+            parts.append(counted(len(self.clusters.sizes), "cluster"))
+        return ", ".join(parts)
+
+    def __repr__(self) -> str:
+        scores = ", ".join(f"{name} {score:.4g}" for name, score in self.scores.items())
+        return "\n".join(
+            [f"Model: {self.learner}, {self.problem.description}", self.summary, scores, *self.notes]
+        )
+
+    def _predictions(self, rows: pd.DataFrame) -> Predictions:
+        return Predictions(self.fitted, Rows(self._prepared(rows, quiet=False), np.zeros(len(rows))))
+
+    def _prepared(self, rows: pd.DataFrame, quiet: bool) -> pd.DataFrame:
+        if self.preparer is not None:
+            return self.preparer.transform_quietly(rows) if quiet else self.preparer.transform(rows)
+        rows = _with_training_types(feature_columns(rows, self.features), self.schema)
+        if not quiet and (unseen := self.fitted.unseen(rows)):
+            warn(f"Categories unseen in training are all treated as unknown: {'; '.join(unseen[:10])}.")
+        return rows
+
+
+class NoClustersError(InputError, AttributeError):
+    """Asking for the clusters of a model that has a target."""
+
+
+def _with_training_types(rows: pd.DataFrame, schema: dict[Any, str]) -> pd.DataFrame:
+    """A lone row arrives as objects, in which a gap has no type; give such columns the type that they had."""
+    if not any(dtype == np.dtype(object) for dtype in rows.dtypes) and len(rows) > 1:
+        return rows
+    rows = rows.infer_objects()
+    for position, dtype in enumerate(schema.values()):
+        if rows.iloc[:, position].isna().all():
+            kind = dtype if dtype in ("str", "object") or dtype.startswith("datetime") else None
+            kind = kind or ("object" if dtype in ("category", "string") else "float64")
+            rows.isetitem(position, pd.Series(np.nan, rows.index).astype(kind).array)
+    return rows

@@ -1,0 +1,276 @@
+"""From a learner and its parameters to a fitted learner. `train` and the search both fit through here."""
+
+import functools
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from nbkit.errors import InputError, NbkitError, suggestion, unknown
+from nbkit.models import learners, xgboost_params
+from nbkit.models.fitted import Fitted, FittedConstant, FittedEstimator, prepared_quietly
+from nbkit.models.metrics import Metric, resolve_metric, resolve_metrics
+from nbkit.models.predictions import Rows
+from nbkit.models.problem import Problem
+from nbkit.preparation.preparer import Preparer
+
+PREPARE = "prepare__"
+_PREPARE_NAMES = tuple(Preparer().get_params())
+
+
+@dataclass(eq=False)
+class Recipe:
+    """A learner with its settings and its preparation, not yet fitted.
+
+    `params` named ``prepare__<setting>`` go to the preparer. `seed` and `threads` go to a named learner;
+    a user's estimator keeps its own, except that XGBoost takes `threads`. Threads change no result.
+    """
+
+    learner: Any
+    problem: Problem
+    params: Mapping[str, Any] | None = None
+    prepare: Any = None
+    seed: int = 0
+    threads: int | None = None
+
+    @property
+    def name(self) -> str:
+        return learners.learner_name(self.learner)
+
+    @cached_property
+    def _base(self) -> Any:
+        if isinstance(self.seed, bool) or not isinstance(self.seed, Integral) or not 0 <= self.seed < 2**32:
+            raise InputError(f"seed must be a whole number from 0 to 2**32 - 1, not {self.seed!r}.")
+        if isinstance(self.learner, str):
+            return learners.named_estimator(self.learner, self.problem.task, int(self.seed))
+        learners.task_of_learner(self.learner)
+        return self.learner
+
+    @cached_property
+    def _is_prepared(self) -> bool:
+        if self.prepare is not False and not isinstance(self.prepare, Mapping | Preparer | bool | None):
+            raise InputError(
+                f"prepare takes a Preparer, a dict of its settings, or False; not {self.prepare!r}."
+            )
+        if isinstance(self.learner, str) or not learners.prepares_itself(self._base):
+            return self.prepare is not False
+        if self.prepare not in (None, False):
+            raise InputError(
+                f"Your {self.name} gets the frame as it is, so prepare= has no effect. "
+                "Make nk.Preparer(...) its first step instead."
+            )
+        return False
+
+    def check(self) -> None:
+        """Refuse parameters and preparation settings that cannot be used."""
+        self.check_names([*self._split_params[0], *(PREPARE + name for name in self._split_params[1])])
+        if self.threads is not None and (not isinstance(self.threads, Integral) or self.threads < 1):
+            raise InputError(f"threads must be a whole number, 1 or more, not {self.threads!r}.")
+        _ = self.preparer, self.rounds
+
+    def check_names(self, names: Iterable[str]) -> None:
+        """Refuse a parameter that neither the learner nor its preparation has."""
+        valid = list(self._base.get_params())
+        if learners.is_xgboost(self._base):
+            valid += [*xgboost_params.NATIVE_ONLY, *xgboost_params.ALIASES]
+        settings = [PREPARE + name for name in _PREPARE_NAMES]
+        for name in names:
+            if name in valid or (self._is_prepared and name in settings):
+                continue
+            if name in settings:
+                raise InputError(f"{name} has no effect, because this learner gets the frame as it is.")
+            if self._is_prepared and str(name).startswith(f"{PREPARE}impute__"):
+                continue
+            # The steps of a pipeline may be swapped by the same grid, and bring other parameters.
+            if self._swapped_step(name):
+                continue
+            near = [f"{PREPARE}{name}"] if name in _PREPARE_NAMES else valid + settings * self._is_prepared
+            near = [each for each in valid if each.endswith(f"__{name}")] or near
+            hint = f"Did you mean {near[0]!r}?" if len(near) == 1 else suggestion(name, near)
+            raise InputError(f"Unknown parameter {name!r} for {self.name}. {hint}")
+
+    def _swapped_step(self, name: str) -> bool:
+        step, _, rest = str(name).partition("__")
+        part = (self.params or {}).get(step)
+        return hasattr(part, "get_params") and rest in part.get_params()  # type: ignore[union-attr]
+
+    @cached_property
+    def _split_params(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        if not isinstance(self.params, Mapping | None):
+            raise InputError(f"params must be a dict, such as {{'max_depth': 4}}, not {self.params!r}.")
+        own: dict[str, Any] = {}
+        preparation = {}
+        aliases = xgboost_params.ALIASES if learners.is_xgboost(self._base) else {}
+        for name, value in (self.params or {}).items():
+            if self._is_prepared and str(name).startswith(PREPARE):
+                preparation[name.removeprefix(PREPARE)] = value
+            elif (usual := aliases.get(name, name)) in own:
+                raise InputError(f"The parameter {usual!r} is given twice, under two of its names. Keep one.")
+            else:
+                own[usual] = clone(value, safe=False)
+        return own, preparation
+
+    @cached_property
+    def estimator(self) -> Any:
+        """The unfitted estimator, with the parameters set."""
+        estimator = clone(self._base)
+        if self.learner == "forest":
+            estimator.n_jobs = -1
+        try:
+            estimator.set_params(**self._split_params[0])
+        except ValueError:
+            self.check_names(self.params or ())
+            raise
+        if self.threads is not None and (self.learner == "forest" or learners.is_xgboost(estimator)):
+            estimator.n_jobs = self.threads
+        if self.learner == "xgboost" and estimator.booster == "gblinear":  # Its usual updater races.
+            estimator.set_params(updater=self._split_params[0].get("updater", "coord_descent"))
+        return estimator
+
+    @cached_property
+    def preparer(self) -> Preparer | None:
+        """The unfitted preparer, or ``None`` if the learner gets the frame as it is."""
+        if not self._is_prepared:
+            return None
+        if isinstance(self.prepare, Preparer):
+            preparer = clone(self.prepare)
+        else:
+            given = self.prepare if isinstance(self.prepare, Mapping) else {}
+            for name in set(given).difference(_PREPARE_NAMES):
+                raise unknown("preparation setting", name, _PREPARE_NAMES)
+            preparer = Preparer(**{**learners.preparation_for(self.name, self.estimator), **given})
+        preparer.set_params(**{name: clone(v, safe=False) for name, v in self._split_params[1].items()})
+        preparer.check_settings()
+        return preparer
+
+    @property
+    def rounds(self) -> int | None:
+        """How many boosting rounds nbkit steps through; ``None`` for a learner that is fitted in one call."""
+        if not learners.is_plain_xgboost(self.estimator):
+            return None
+        rounds = self.estimator.get_num_boosting_rounds()
+        if isinstance(rounds, bool) or not isinstance(rounds, Integral) or rounds < 1:
+            raise InputError(f"n_estimators must be a whole number, 1 or more, not {rounds!r}.")
+        return int(rounds)
+
+    @property
+    def has_probabilities(self) -> bool:
+        return isinstance(self.learner, str) or hasattr(self.estimator, "predict_proba")
+
+    def metric(self, spec: Any) -> Metric:
+        """The deciding metric of `spec`. By default a classifier without probabilities gets accuracy."""
+        if not spec and self.problem.task == "classification" and not self.has_probabilities:
+            spec = "accuracy"
+        if not self.has_probabilities:
+            for each in resolve_metrics(spec, self.problem):
+                each.refuse_without_probabilities(self.problem, self.name)
+        return resolve_metric(spec, self.problem)
+
+    def training_rows(
+        self, X: pd.DataFrame, y: np.ndarray, weights: np.ndarray | None = None, *, quiet: bool = True
+    ) -> Rows:
+        """Fit a copy of the preparer on raw rows, and prepare them."""
+        if self.preparer is None:
+            return Rows(X, y, X, None, weights)
+        preparer, known = clone(self.preparer), None if self.problem.task == "clustering" else y
+        if quiet:
+            return Rows(preparer.fit_quietly(X, known).transform_quietly(X), y, X, preparer, weights)
+        return Rows(preparer.fit_transform(X, known), y, X, preparer, weights)
+
+    def fit(self, rows: Rows, estimator: Any = None) -> Fitted:
+        """Fit a copy of the estimator on prepared rows. An `estimator` that is passed is fitted in place.
+
+        That lets a caller grow one with ``warm_start``.
+        """
+        if self.rounds is not None:
+            return self._boost(rows, self.rounds)
+        estimator = clone(self.estimator) if estimator is None else estimator
+        named, classifying = isinstance(self.learner, str), self.problem.task == "classification"
+        if named and classifying and rows.truth.min() == rows.truth.max():
+            return FittedConstant.of(self.problem, rows.truth)
+        weights = self._weight_argument(estimator, rows.weights)
+        if named:
+            estimator = learners.completed(self.learner, estimator, self.problem.task, rows.truth)
+        y, speaks_labels = self._target_for(rows.truth)
+        try:
+            with self._repeatable():
+                estimator.fit(rows.prepared, y, **weights)
+        except (ValueError, TypeError) as error:
+            if isinstance(error, NbkitError):
+                raise
+            raise InputError(f"{self.name} could not be fitted: {error}") from error
+        if self.learner == "forest":  # Threads would add up the trees' votes in any order.
+            estimator.n_jobs = None
+        codes = self._output_codes(estimator, rows, speaks_labels)
+        return FittedEstimator(self.problem, estimator, codes, speaks_labels, decides=not named)
+
+    def _boost(self, rows: Rows, rounds: int) -> Fitted:
+        from nbkit.models.boosting import Boosting, categories_of, training_matrix
+
+        boosting = Boosting(self.estimator, self.problem, rows, training_matrix(self.estimator, rows))
+        boosting.step(rounds)
+        return replace(
+            boosting.fitted, categories=categories_of(rows.prepared) if rows.preparer is None else None
+        )
+
+    def _target_for(self, truth: np.ndarray) -> tuple[np.ndarray | None, bool]:
+        if self.problem.task != "classification":
+            return (truth if self.problem.task == "regression" else None), True
+        if not isinstance(self.learner, str) and any(
+            map(learners.is_xgboost, learners.parts_of(self.estimator))
+        ):
+            return np.unique(truth, return_inverse=True)[1], False  # It takes only 0, 1, 2… without a gap.
+        return self.problem.estimator_labels()[truth], True
+
+    def _output_codes(self, estimator: Any, rows: Rows, speaks_labels: bool) -> np.ndarray:
+        if self.problem.task == "regression":
+            return np.arange(0)
+        if self.problem.task == "clustering":
+            if hasattr(estimator, "predict_proba"):
+                return np.arange(estimator.predict_proba(rows.prepared[:1]).shape[1])
+            return np.arange(
+                max(getattr(estimator, "n_clusters", 0) or 0, estimator.predict(rows.prepared).max() + 1)
+            )
+        if not speaks_labels:
+            return np.unique(rows.truth)
+        labels = self.problem.estimator_labels()
+        classes = getattr(estimator, "classes_", np.unique(labels[np.unique(rows.truth)]))
+        return pd.Index(labels).get_indexer(classes)
+
+    def _weight_argument(self, estimator: Any, weights: np.ndarray | None) -> dict[str, np.ndarray]:
+        if weights is None:
+            return {}
+        prefix = ""
+        while hasattr(estimator, "steps"):
+            step, estimator = estimator.steps[-1]
+            prefix += f"{step}__"
+        if not has_fit_parameter(estimator, "sample_weight"):
+            raise InputError(
+                f"{type(estimator).__name__} takes no sample weights. Use another learner, or none."
+            )
+        return {f"{prefix}sample_weight": weights}
+
+    def _repeatable(self) -> AbstractContextManager[Any]:
+        """BLAS and OpenMP split sums by their number of threads, which changes the last digits."""
+        return (
+            _thread_pools().limit(limits=1) if self.learner in ("linear", "mlp", "kmeans") else nullcontext()
+        )
+
+
+@functools.cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def held_out_rows(training: Rows, X: pd.DataFrame, y: np.ndarray, weights: np.ndarray | None = None) -> Rows:
+    """Prepare raw rows, without a warning, as `training` was prepared."""
+    return Rows(prepared_quietly(training.preparer, X), y, X, training.preparer, weights)

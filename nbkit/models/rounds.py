@@ -1,0 +1,92 @@
+"""Training XGBoost round by round, with curves, log lines, early stopping and checkpoints."""
+
+from dataclasses import replace
+from typing import Any
+
+from nbkit.errors import InputError
+from nbkit.models.boosting import (
+    Boosting,
+    FittedBooster,
+    booster_from,
+    categories_of,
+    rounds_are_final,
+    scoring_matrix,
+    training_matrix,
+)
+from nbkit.models.checkpoints import Checkpoint, Snapshot
+from nbkit.models.monitoring import History, Monitor, log_line
+from nbkit.models.predictions import Predictions, Rows
+from nbkit.models.recipe import Recipe
+from nbkit.progress import progress_bar
+
+# Scoring many training rows costs a fifth of a round, so a curve that decides nothing gets few points.
+_ALWAYS_SCORED_ROWS = 10_000
+_CURVE_POINTS = 10
+
+
+class BoostingRun:
+    """One call of `train` with XGBoost. `segments` has the ``train`` rows and maybe the ``validation`` rows."""
+
+    def __init__(
+        self, recipe: Recipe, segments: dict[str, Rows], monitor: Monitor, checkpoint: Checkpoint | None
+    ) -> None:
+        estimator, training = recipe.estimator, segments["train"]
+        self._segments, self._monitor, self._checkpoint = segments, monitor, checkpoint
+        self._total, self._can_cut = recipe.rounds or 0, rounds_are_final(estimator)
+        self._categories = categories_of(training.prepared) if training.preparer is None else None
+        self._matrices = {"train": training_matrix(estimator, training)}
+        if "validation" in segments:
+            self._matrices["validation"] = scoring_matrix(estimator, segments["validation"], self._categories)
+        start = checkpoint.read() if checkpoint else None
+        self.history, self._best = (start.history, start.best) if start else (History(), None)
+        matrix, *watched = self._matrices.values()
+        self._boosting = Boosting(
+            estimator, recipe.problem, training, matrix, tuple(watched), start and start.booster
+        )
+        self._boosting.fitted.categories = self._categories
+        self.resumed_at = self._boosting.rounds
+        self._deciding = f"{monitor.segment or list(segments)[-1]}-{monitor.metrics[-1].name}"
+        sparse = len(segments) == 1 and len(training.truth) > _ALWAYS_SCORED_ROWS and not monitor.patience
+        self._score_every = (monitor.log_every or max(self._total // _CURVE_POINTS, 1)) if sparse else 1
+
+    def finish(self) -> FittedBooster:
+        """Run the remaining rounds. After early stopping, the result ends at the best one."""
+        boosting = self._boosting
+        with progress_bar("Training", self._total, "round", initial=boosting.rounds) as bar:
+            while not self._is_over():
+                boosting.step()
+                self._after_round(bar)
+                bar.update()
+        if self._monitor.patience and self.history.best_round is None:
+            raise InputError(
+                f"{self._deciding} was never a number, so early stopping has no best round. "
+                "Use more validation rows, with every class among them, or another metric."
+            )
+        # A booster rebuilt from its stored form predicts the same now as after saving and loading.
+        raw = self._best or boosting.raw(self.history.best_round)
+        return replace(boosting.fitted, booster=booster_from(raw))
+
+    def _is_over(self) -> bool:
+        done, patience = self._boosting.rounds, self._monitor.patience
+        return done >= self._total or bool(patience and done - (self.history.best_round or 0) >= patience)
+
+    def _after_round(self, bar: Any) -> None:
+        done, monitor = self._boosting.rounds, self._monitor
+        if (done - 1) % self._score_every == 0 or done == self._total:
+            self.history.record(done, scores := self._scores())
+            if monitor.patience:
+                self.history.judge(self._deciding, monitor.metrics[-1].maximize)
+                if self.history.best_round == done and not self._can_cut:
+                    self._best = self._boosting.raw()
+            bar.set_postfix_str(f"{self._deciding} {scores[self._deciding]:.5g}", refresh=False)
+            if monitor.log_every and ((done - 1) % monitor.log_every == 0 or self._is_over()):
+                print(log_line(done, scores), flush=True)
+        if self._checkpoint and self._checkpoint.is_due(done) and not self._is_over():
+            self._checkpoint.write(lambda: Snapshot(self._boosting.raw(), self.history, self._best))
+
+    def _scores(self) -> dict[str, float]:
+        fitted, scores = self._boosting.fitted, {}
+        for segment, rows in self._segments.items():
+            predictions = Predictions(fitted, rows, fitted.outputs_of(self._matrices[segment]))
+            scores |= {f"{segment}-{each.name}": each.score(predictions) for each in self._monitor.metrics}
+        return scores

@@ -1,0 +1,176 @@
+"""`train`: from a raw table to a `Model`."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from nbkit.data.frames import require_frame
+from nbkit.errors import InputError, counted, warn
+from nbkit.files import PathLike
+from nbkit.models.assembly import assemble
+from nbkit.models.fitted import Fitted
+from nbkit.models.inputs import Labelled, feature_columns, names_a_column, weights_of, with_validation
+from nbkit.models.model import Model
+from nbkit.models.monitoring import History, Monitor
+from nbkit.models.predictions import Predictions, Rows
+from nbkit.models.problem import define_problem
+from nbkit.models.recipe import Recipe, held_out_rows
+
+_VALIDATION_SHARE = 0.2
+
+
+def train(
+    data: pd.DataFrame,
+    target: Any = None,
+    *,
+    learner: Any = "xgboost",
+    params: dict[str, Any] | None = None,
+    task: str | None = None,
+    positive: Any = None,
+    validation: pd.DataFrame | float | None = None,
+    metric: Any = None,
+    metrics: Any = (),
+    early_stopping: int | None = None,
+    prepare: Any = None,
+    checkpoint: PathLike | None = None,
+    seed: int = 0,
+    sample_weight: Any = None,
+    verbose: bool | int | None = None,
+    threads: int | None = None,
+) -> Model:
+    """Prepare a raw table and fit a learner to it.
+
+    Parameters
+    ----------
+    data : DataFrame
+    target : column name, optional
+        The column to predict. Without one, the rows are clustered with k-means.
+    learner : str or scikit-learn estimator
+        ``xgboost``, ``linear``, ``forest``, ``mlp``, ``svm``, ``bayes`` or ``kmeans``. An estimator is copied.
+    params : dict, optional
+        The learner's parameters, and ``prepare__<setting>`` for those of the `Preparer`.
+    task : {"classification", "regression", "clustering"}, optional
+        By default it follows from the learner, the metric, or else the target.
+    positive : label, optional
+        The class of interest. All the others become one class.
+    validation : DataFrame or float, optional
+        Rows to score but not train on, or the share of `data` to hold out for that.
+    metric : str, scorer or `metric`, optional
+        The metric that decides, or an objective string such as ``"validation:f1_macro:10"``.
+    metrics : list, optional
+        More metrics to record.
+    early_stopping : int, optional
+        Stop XGBoost after this many rounds without a better score, and keep the best round.
+    prepare : Preparer, dict or False, optional
+        A preparer, changes to the learner's usual one, or ``False`` to pass the frame as it is.
+    checkpoint : path, optional
+        A folder in which XGBoost's progress is saved. After a kill, the same call goes on from there.
+    seed : int
+        Seeds a named learner and the validation split.
+    sample_weight : column name or array, optional
+        A weight for each row. A column that is named is not used as a feature.
+    verbose : bool or int, optional
+        Print XGBoost's usual log line every round, or every so many rounds.
+    threads : int, optional
+        How many threads XGBoost and ``forest`` use; by default all cores.
+
+    Examples
+    --------
+    >>> import nbkit as nk
+    >>> rows, test = nk.split(nk.example("breast_cancer"), "target")
+    >>> model = nk.train(rows, "target", validation=0.2, early_stopping=10)
+    >>> model.evaluate(test).scores["accuracy"] > 0.9
+    True
+    """
+    if target is None and isinstance(learner, str) and learner == "xgboost" and task in (None, "clustering"):
+        learner = "kmeans"
+    if names_a_column(sample_weight) and sample_weight == target:
+        raise InputError(f"The target {target!r} cannot also be the sample_weight column.")
+    problem, X, y = define_problem(
+        require_frame(data),
+        target,
+        task=task,
+        positive=positive,
+        learner=learner,
+        metric=metric,
+        params=params,
+    )
+    recipe = Recipe(learner, problem, params, prepare, seed, threads)
+    recipe.check()
+    monitor = Monitor.of(recipe, metric, metrics, early_stopping, verbose)
+    _require_rounds(recipe, early_stopping=monitor.patience, checkpoint=checkpoint)
+    weights = weights_of(data, target, sample_weight)
+    rows = Labelled(X.drop(columns=[sample_weight]) if names_a_column(sample_weight) else X, y, weights)
+    if validation is None and monitor.needs_validation:
+        validation = _VALIDATION_SHARE
+        warn(f"No validation= was given, so {validation:.0%} of the rows are held out for validation.")
+    segments = _prepared(recipe, *with_validation(rows, validation, problem, sample_weight, seed))
+    if recipe.rounds is None:
+        return _fit_at_once(recipe, segments, monitor)
+    return _fit_by_rounds(recipe, segments, monitor, checkpoint)
+
+
+def _require_rounds(recipe: Recipe, **arguments: Any) -> None:
+    for name, value in arguments.items():
+        if value is not None and recipe.rounds is None:
+            own = name == "early_stopping" and hasattr(recipe.estimator, name)
+            fix = "Pass params={'early_stopping': True} for its own kind." if own else "Leave it out."
+            raise InputError(f"{name} needs XGBoost's rounds, but {recipe.name} is fitted in one go. {fix}")
+
+
+def _prepared(recipe: Recipe, training: Labelled, validation: Labelled | None) -> dict[str, Rows]:
+    rows = recipe.training_rows(training.X, training.y, training.weights, quiet=False)
+    if validation is None:
+        return {"train": rows}
+    features = list(training.X.columns) if rows.preparer is None else rows.preparer.columns_used_
+    X = feature_columns(validation.X, features, "The validation table")
+    held = held_out_rows(rows, X, validation.y, validation.weights)
+    return {"train": rows, "validation": held if rows.preparer is None else replace(held, raw=validation.X)}
+
+
+def _fit_at_once(recipe: Recipe, segments: dict[str, Rows], monitor: Monitor) -> Model:
+    fitted = recipe.fit(segments["train"])
+    scores = {}
+    for segment, rows in segments.items():
+        predictions = Predictions(fitted, rows)
+        scores |= {f"{segment}-{each.name}": each.score(predictions) for each in monitor.metrics}
+    return assemble(recipe, fitted, segments, monitor.metrics, scores, _own_history(fitted))
+
+
+def _own_history(fitted: Fitted) -> History:
+    """The loss that a neural network recorded after each pass over the rows."""
+    estimator = getattr(fitted, "estimator", None)
+    losses = [float(loss) for loss in getattr(getattr(estimator, "regressor_", estimator), "loss_curve_", ())]
+    return History(list(range(1, len(losses) + 1)), {"train-loss": losses} if losses else {})
+
+
+def _fit_by_rounds(
+    recipe: Recipe, segments: dict[str, Rows], monitor: Monitor, folder: PathLike | None
+) -> Model:
+    from nbkit.models.boosting import warn_without_device
+    from nbkit.models.checkpoints import Checkpoint
+    from nbkit.models.rounds import BoostingRun
+
+    if not isinstance(folder, str | os.PathLike | None):
+        raise InputError(f"checkpoint must be a folder's path, such as 'checkpoints', not {folder!r}.")
+    warn_without_device(recipe.estimator)
+    checkpoint = None if folder is None else Checkpoint(folder, _identity(recipe, segments, monitor))
+    run = BoostingRun(recipe, segments, monitor, checkpoint)
+    fitted, history = run.finish(), run.history
+    scores = history.scores_at(history.best_round or history.rounds[-1])
+    model = assemble(recipe, fitted, segments, monitor.metrics, scores, history)
+    if run.resumed_at:
+        model.notes.append(f"Resumed from a checkpoint after {counted(run.resumed_at, 'round')}.")
+    if checkpoint:
+        checkpoint.remove()
+    return model
+
+
+def _identity(recipe: Recipe, segments: dict[str, Rows], monitor: Monitor) -> list[Any]:
+    """Everything that a run's result depends on."""
+    settings = recipe.estimator.get_params() | {"n_jobs": None, "verbosity": None}
+    rows = [(each.raw, each.prepared, each.truth, each.weights) for each in segments.values()]
+    judging = [monitor.metrics, monitor.segment, monitor.patience]
+    return [vars(recipe.problem), sorted(settings.items()), rows, judging]
