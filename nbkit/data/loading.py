@@ -1,24 +1,152 @@
-"""`load`: a table from a file as people really save it."""
+"""`load`: a typed table from files as people really save them."""
 
+import os
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
-from nbkit.data.sources import resolve_sources
+from nbkit.data.reading.cells import Cells, combine
+from nbkit.data.reading.content import as_utf8, read_content
+from nbkit.data.reading.formats import read_cells
+from nbkit.data.reading.inference import type_columns
+from nbkit.data.reading.notes import Notes
+from nbkit.data.reading.options import Options, checked_options
+from nbkit.data.sources import Source, resolve_sources
+from nbkit.errors import InputError, unknown
+from nbkit.progress import progress_bar
 from nbkit.reads import announce
 
 
-def load(source: Any, *, names: Any = None, storage_options: Any = None, **options: Any) -> pd.DataFrame:
-    """Read a comma-separated table."""
-    announce(source, storage_options)
-    if names is not None and not isinstance(names, list):
-        announce(names, storage_options)
-        with resolve_sources(names, storage_options)[0].open() as file:
-            names = file.read().decode().split()
-    frames = []
-    for one in resolve_sources(source, storage_options):
-        with one.open() as file:
-            frames.append(pd.read_csv(file, names=names, skipinitialspace=True, na_values="?", comment="|"))
-    frame = pd.concat(frames, ignore_index=True)
-    frame.attrs["load_notes"] = []
+def load(
+    source: Any,
+    *,
+    names: Any = None,
+    na_values: Any = None,
+    dtypes: Any = None,
+    drop: str | Iterable[str] | None = None,
+    sep: str | None = None,
+    header: str | bool | int | None = "auto",
+    decimal: str | None = None,
+    dayfirst: bool | None = None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+    lazy: bool = False,
+) -> pd.DataFrame:
+    """Read a table, working out its format, layout and column types.
+
+    Reads delimited text, Excel, Parquet, Feather, JSON, JSON Lines and ARFF, compressed or not. Each column
+    is typed from all of its values. Where a file can be read in two ways, the error names the option to pass.
+
+    Parameters
+    ----------
+    source
+        A path, a glob, a URL, an open file, or a list of those. Several files are matched by column name.
+    names
+        The column names: a list, or a file with one on each line. They replace the file's own header.
+    na_values
+        More codes for a missing value, such as ``-200``: one, a list, or a dict of those by column.
+    dtypes
+        A dtype for every column, or a dict by column. ``"str"`` keeps a column as it is written.
+    drop
+        Columns to leave out.
+    sep
+        The text between values, or ``"whitespace"``.
+    header
+        ``True``, ``False``, or the count of lines above the header.
+    decimal
+        The decimal mark, ``"."`` or ``","``.
+    dayfirst
+        Whether 01/02/2024 is the first of February.
+    encoding
+        The encoding of text that is not UTF-8, UTF-16 or cp1252.
+    sheet
+        A workbook's sheet, by name or by position from 0. By default, the first that holds a table.
+    storage_options
+        Passed to fsspec for URLs: credentials, an endpoint, headers.
+    lazy
+        Must be ``False``: the whole table is read into memory.
+
+    Returns
+    -------
+    pandas.DataFrame
+        ``attrs["load_notes"]`` lists each guess and each line that was left out.
+
+    Examples
+    --------
+    >>> import io
+    >>> import nbkit as nk
+    >>> df = nk.load(io.StringIO("Price list\\nzip;price\\n01067;1.234,50\\n80331;n/a\\n"))
+    >>> df
+         zip   price
+    0  01067  1234.5
+    1  80331     NaN
+    >>> df.attrs["load_notes"][0]
+    "Left out line 1 above the table: 'Price list'."
+    """
+    if lazy:
+        raise InputError("lazy=True is not supported: load reads the whole table into memory.")
+    if storage_options is not None and not isinstance(storage_options, Mapping):
+        raise InputError("storage_options= must be a dict.")
+    storage = None if storage_options is None else dict(storage_options)
+    if isinstance(source, Iterable) and not isinstance(source, str | list) and hasattr(source, "__next__"):
+        source = source if hasattr(source, "read") else list(source)  # Path.glob can be walked only once.
+    announce(source, storage)
+    notes = Notes()
+    options = checked_options(
+        names=_read_names(names, storage, notes),
+        na_values=na_values,
+        dtypes=dtypes,
+        drop=drop,
+        sep=sep,
+        header=header,
+        decimal=decimal,
+        dayfirst=dayfirst,
+        encoding=encoding,
+        sheet=sheet,
+    )
+    frame, _ = type_columns(_read_all(resolve_sources(source, storage), options, notes), options, notes)
+    pa.default_memory_pool().release_unused()
+    frame.attrs["load_notes"] = notes.lines
+    notes.issue_warnings()
     return frame
+
+
+def _read_names(names: Any, storage_options: dict[str, Any] | None, notes: Notes) -> Any:
+    if not isinstance(names, str | os.PathLike) and not hasattr(names, "read"):
+        return names
+    announce(names, storage_options)
+    file, *others = resolve_sources(names, storage_options)
+    if others:
+        raise InputError(f"names= must be one file, and {names} matches several.")
+    lines = as_utf8(read_content(file), file.name, None, notes).splitlines()
+    return [name for line in lines if (name := line.decode().strip())]
+
+
+def _read_all(sources: list[Source], options: Options, notes: Notes) -> Cells:
+    tables = []
+    with progress_bar("Reading files", len(sources), unit="file", disable=len(sources) == 1) as bar:
+        for source in sources:
+            tables.append(read_cells(source, options, notes.about(source.name) if sources[1:] else notes))
+            _check_column_options(tables[0], options)
+            bar.update()
+    for name in options.drop:
+        if not all(name in table.columns for table in tables):
+            for table in tables:
+                table.columns.pop(name, None)
+    return combine(tables, notes)
+
+
+def _check_column_options(table: Cells, options: Options) -> None:
+    for option, value in {
+        "drop": options.drop,
+        "dtypes": options.dtypes,
+        "na_values": options.na_values,
+    }.items():
+        for name in value if isinstance(value, tuple | dict) else ():
+            if name not in table.columns:
+                raise unknown(f"column in {option}=:", name, table.columns)
+    if set(table.columns) <= set(options.drop):
+        raise InputError("drop= leaves no columns.")

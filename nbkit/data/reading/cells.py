@@ -1,0 +1,124 @@
+"""A table whose columns are split but not yet typed, and the joining of several files' tables."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nbkit.data.reading.notes import Notes
+from nbkit.errors import InputError, listing
+
+Column = pa.ChunkedArray | pd.Series
+
+
+@dataclass
+class Origin:
+    """Where one file's rows stand in it: on which lines, rows or records."""
+
+    file: str
+    numbers: np.ndarray
+    unit: str = "line"
+
+
+@dataclass
+class Cells:
+    """Columns of strings that await their type, or Series where the file itself states the type."""
+
+    columns: dict[str, Column]
+    origins: list[Origin]
+    unnamed: set[str] = field(default_factory=set)
+    gap_words: set[str] = field(default_factory=set)  # Those found among numbers that the file typed.
+    sep: str | None = None
+
+    def __len__(self) -> int:
+        return sum(len(origin.numbers) for origin in self.origins)
+
+    def place(self, row: int) -> str:
+        """Say where `row` is, as in ``line 7 of a.csv``."""
+        for origin in self.origins:
+            if row < len(origin.numbers):
+                return f"{origin.unit} {origin.numbers[row]} of {origin.file}"
+            row -= len(origin.numbers)
+        raise IndexError(row)
+
+
+def combine(tables: list[Cells], notes: Notes) -> Cells:
+    """Stack the tables of several files, matching columns by name, and leave out empty unnamed columns."""
+    _drop_empty_unnamed(tables, notes)
+    first = tables[0]
+    if len(tables) == 1:
+        return first
+    for table in tables[1:]:
+        _require_same_columns(first, table)
+    return Cells(
+        {name: _stack([table.columns.pop(name) for table in tables]) for name in list(first.columns)},
+        [origin for table in tables for origin in table.origins],
+        gap_words=set().union(*(table.gap_words for table in tables)),
+        sep=first.sep,
+    )
+
+
+def as_strings(column: Column, decimal: str = ".") -> pa.ChunkedArray:
+    """Write a typed column as text."""
+    if not isinstance(column, pd.Series):
+        return column
+    text = column.astype("str")
+    if column.dtype.kind == "f":
+        text = text.str.removesuffix(".0").str.replace(".", decimal)
+    return pa.chunked_array([pa.array(text.to_numpy(object, na_value=None), pa.string())])
+
+
+def _drop_empty_unnamed(tables: list[Cells], notes: Notes) -> None:
+    unnamed = dict.fromkeys(name for table in tables for name in table.columns if name in table.unnamed)
+    empty = [
+        name
+        for name in unnamed
+        if all(
+            name in table.unnamed and _is_empty(table.columns[name])
+            for table in tables
+            if name in table.columns
+        )
+    ]
+    for table in tables:
+        for name in empty:
+            table.columns.pop(name, None)
+    if empty:
+        notes.add(f"Left out the columns that have no name and no values: {listing(empty)}.")
+
+
+def _is_empty(column: Column) -> bool:
+    if isinstance(column, pd.Series):
+        return bool(column.isna().all())
+    return not any(
+        pc.max(pc.binary_length(pc.utf8_trim_whitespace(chunk))).as_py() for chunk in column.chunks
+    )
+
+
+def _require_same_columns(first: Cells, other: Cells) -> None:
+    missing = [name for name in first.columns if name not in other.columns]
+    extra = [name for name in other.columns if name not in first.columns]
+    if missing or extra:
+        differences = [f"lacks {listing(missing)}"] * bool(missing) + [f"adds {listing(extra)}"] * bool(extra)
+        raise InputError(
+            f"{other.origins[0].file} has other columns than {first.origins[0].file}: "
+            f"it {' and '.join(differences)}. Load the files one by one, or pass names= or drop=."
+        )
+
+
+def _stack(parts: list[Column]) -> Column:
+    if all(isinstance(part, pd.Series) for part in parts):
+        filled = [part for part in parts if not _is_empty(part)] or parts
+        stacked = (
+            pd.concat(filled, ignore_index=True) if len(filled) == len(parts) else _with_gaps(parts, filled)
+        )
+        if stacked.dtype != object or all(part.dtype == object for part in filled):
+            return stacked
+    return pa.chunked_array([chunk for part in parts for chunk in as_strings(part).chunks], pa.string())
+
+
+def _with_gaps(parts: list[pd.Series], filled: list[pd.Series]) -> pd.Series:
+    """Stack parts of which some are empty, so that those have no say in the type."""
+    kept = np.concatenate([np.full(len(part), not _is_empty(part)) for part in parts])
+    return pd.concat(filled).set_axis(np.flatnonzero(kept)).reindex(range(len(kept)))

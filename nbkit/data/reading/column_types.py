@@ -1,0 +1,152 @@
+"""A column's type as a plain value that converts any run of that column's cells, now or later."""
+
+import unicodedata
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nbkit.data.reading.dates import Date
+from nbkit.data.reading.distinct import Distinct
+from nbkit.data.reading.notes import excerpt
+from nbkit.data.reading.numbers import Number, first_code
+from nbkit.data.reading.strings import STRING, joined_bytes, only_where
+from nbkit.data.reading.words import TRUTH_BY_WORD
+from nbkit.errors import InputError
+
+Place = Callable[[int], str]
+
+TEXT_DTYPE = pd.StringDtype("pyarrow", na_value=np.nan)
+_LARGEST_EXACT_FLOAT = 2**53
+_SEPARATE_ACCENT = "[\u0300-\u036f\u3099\u309a\u1161-\u11c2]"
+_MORE_TRUTHS = {"yes": True, "no": False, "y": True, "n": False, "t": True, "f": False, "1": True, "0": False}
+
+
+@dataclass(frozen=True)
+class Text:
+    """A column of text."""
+
+    def __str__(self) -> str:
+        return "text"
+
+    def parse(self, values: pa.Array) -> pa.Array:
+        """Join accents to their letters, so that a label typed on macOS equals the same one typed elsewhere."""
+        if joined_bytes(values).isascii():
+            return values
+        apart = pc.match_substring_regex(values, _SEPARATE_ACCENT).fill_null(False)
+        joined = [unicodedata.normalize("NFC", value) for value in values.filter(apart).to_pylist()]
+        return pc.replace_with_mask(values, apart, pa.array(joined, STRING)) if joined else values
+
+
+@dataclass(frozen=True)
+class Boolean:
+    """A column of true and false in any letter case. If `lenient`, yes and no and 1 and 0 count too."""
+
+    lenient: bool = False
+
+    def __str__(self) -> str:
+        return "true or false"
+
+    def parse(self, values: pa.Array) -> pa.Array:
+        truths = TRUTH_BY_WORD | _MORE_TRUTHS if self.lenient else TRUTH_BY_WORD
+        positions = pc.index_in(pc.ascii_lower(values), pa.array(list(truths), STRING))
+        return pa.array(list(truths.values())).take(positions)
+
+
+Syntax = Text | Number | Date | Boolean
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    """How a column is spelled, which cells are gaps, and the dtype that it gets.
+
+    >>> price = ColumnType("price", Number(decimal=","), gaps=frozenset({"n/a"}), dtype="float64")
+    >>> price.convert(pa.chunked_array([["1.234,5", "n/a", "7"]]), place=str).tolist()
+    [1234.5, nan, 7.0]
+    """
+
+    name: str
+    syntax: Syntax
+    gaps: frozenset[str] = frozenset()
+    gap_numbers: tuple[float, ...] = ()
+    dtype: Any = None  # None takes what the values need.
+    stated: bool = False  # The user chose the type, so 01067 is a number if they say that it is.
+
+    def convert(self, strings: pa.ChunkedArray, place: Place) -> pd.Series:
+        """Convert cells, or raise an error that names the first one that does not fit. `place` locates a row."""
+        column, _ = Distinct.of(strings).without(self.gaps)
+        parsed = self.syntax.parse(column.values)
+        if len(misfits := column.misfits(parsed)):
+            raise self._contradiction(column.at(misfits[0]), place(misfits[0]), str(self.syntax))
+        if isinstance(self.syntax, Number) and not self.stated and (code := first_code(column.values)):
+            row = pc.index(column.spread(column.values), code).as_py()
+            raise self._contradiction(code, place(row), "a number but an identifier")
+        return self.finish(column, parsed, place)
+
+    def finish(self, column: Distinct, parsed: pa.Array, place: Place) -> pd.Series:
+        """Turn the parsed values of `column` into its Series."""
+        if self.gap_numbers and isinstance(self.syntax, Number):
+            coded = pc.is_in(parsed.cast(pa.float64(), safe=False), pa.array(self.gap_numbers, pa.float64()))
+            parsed = only_where(pc.invert(coded), parsed)
+        return self.cast(to_series(column.spread(parsed)), place)
+
+    def cast(self, series: pd.Series, place: Place) -> pd.Series:
+        """Give `series` this dtype, if that changes no value."""
+        if self.dtype is None:
+            return series
+        dtype = pd.api.types.pandas_dtype(self.dtype)
+        if isinstance(dtype, np.dtype) and dtype.kind in "biu" and series.hasnans:
+            nullable = "boolean" if dtype.kind == "b" else "Int64"
+            raise InputError(
+                f"Column {self.name!r} has a gap at {place(int(series.isna().argmax()))}, "
+                f"which {dtype} cannot hold. Pass dtypes={{{self.name!r}: {nullable!r}}}."
+            )
+        if (unfit := _unfit(series, dtype)).any():
+            row = int(unfit.to_numpy().argmax())
+            raise self._contradiction(str(series.iloc[row]), place(row), f"a value of {dtype}")
+        with suppress(TypeError, ValueError, OverflowError):
+            zoned = (
+                isinstance(series.dtype, pd.DatetimeTZDtype)
+                and isinstance(dtype, np.dtype)
+                and dtype.kind == "M"
+            )
+            return series if zoned else series.astype(dtype)
+        raise InputError(f"Column {self.name!r} holds {series.dtype} values, which cannot become {dtype}.")
+
+    def _contradiction(self, cell: str, where: str, expected: str) -> InputError:
+        return InputError(
+            f"Column {self.name!r} has {excerpt(cell)} at {where}, which is not {expected}. Pass "
+            f"dtypes={{{self.name!r}: 'str'}} to keep the column as text, or na_values= if that cell is a gap."
+        )
+
+
+def to_series(values: pa.Array) -> pd.Series:
+    """Whole numbers with gaps become floats, as in pandas, unless a float would round them."""
+    if values.type == STRING:
+        return pd.Series(TEXT_DTYPE.__from_arrow__(values), copy=False)
+    if values.null_count and pa.types.is_boolean(values.type):
+        return pd.Series(pd.BooleanDtype().__from_arrow__(values))
+    if values.null_count and pa.types.is_int64(values.type):
+        extremes = pc.min_max(values).as_py().values()
+        if any(abs(extreme or 0) > _LARGEST_EXACT_FLOAT for extreme in extremes):
+            return pd.Series(pd.Int64Dtype().__from_arrow__(values))
+    if pa.types.is_timestamp(values.type):
+        return values.to_pandas().copy()
+    return pd.Series(values.to_numpy(zero_copy_only=False, writable=True), copy=False)
+
+
+def _unfit(series: pd.Series, dtype: Any) -> pd.Series:
+    """Which values `astype` would silently wrap, truncate or drop."""
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.categories is not None:
+        return series.notna() & ~series.isin(dtype.categories)
+    if dtype.kind in "iu" and series.dtype.kind in "iuf":
+        limits = np.iinfo(getattr(dtype, "numpy_dtype", dtype))
+        return (series.notna() & ((series % 1 != 0) | (series < limits.min) | (series > limits.max))).astype(
+            bool
+        )
+    return pd.Series([], dtype=bool)

@@ -1,0 +1,73 @@
+"""Parquet and Feather, which state their own types."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from nbkit.data.reading.cells import Cells, Column, Origin
+from nbkit.data.reading.column_types import to_series
+from nbkit.data.reading.naming import given_names, unique_names
+from nbkit.data.reading.notes import Notes
+from nbkit.data.reading.options import Options
+from nbkit.errors import InputError
+
+
+def read_columnar(content: bytes, file: str, options: Options, notes: Notes) -> Cells:
+    """Keep the stored values as they are. A stored index becomes a column, unless it only numbers the rows."""
+    table = _read_table(content, file)
+    if not table.num_rows or not table.num_columns:
+        raise InputError(f"{file} has no rows.")
+    header = table.column_names
+    stored = (table.schema.pandas_metadata or {}).get("columns", [])
+    dtypes = {column["field_name"]: column["numpy_type"] for column in stored}
+    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    pairs: list[tuple[str, Column]] = [
+        (part["name"], pd.Series(range(part["start"], part["stop"], part["step"])))
+        for part in index
+        if isinstance(part, dict) and part["name"]
+    ]
+    for name, column in sorted(
+        zip(header, table.columns, strict=True), key=lambda pair: pair[0] not in index
+    ):
+        if not name.startswith("__index_level_") and name != "__null_dask_index__":
+            pairs.append((name, _series(column, dtypes.get(name))))
+        elif pa.types.is_integer(column.type):
+            notes.add("Left out the row numbers that pandas stored.")
+        else:
+            pairs.append(("index", _series(column, None)))
+    header = [str(name) for name, _ in pairs]
+    if options.names is not None:
+        header = given_names(header, [True] * len(header), options.names, file, notes)
+    columns = {name: column for name, (_, column) in zip(unique_names(header, notes), pairs, strict=True)}
+    return Cells(columns, [Origin(file, np.arange(1, table.num_rows + 1), "row")])
+
+
+def _read_table(content: bytes, file: str) -> pa.Table:
+    from pyarrow import ipc, parquet
+
+    is_parquet = content.startswith(b"PAR1")
+    try:
+        if is_parquet:
+            return parquet.ParquetFile(pa.BufferReader(content)).read()
+        return (ipc.open_file if content.startswith(b"ARROW1") else ipc.open_stream)(content).read_all()
+    except (pa.ArrowException, OSError) as error:
+        kind = "Parquet" if is_parquet else "Feather"
+        raise InputError(f"{file} is a damaged or cut-off {kind} file: {error}") from error
+
+
+def _series(column: pa.ChunkedArray, stored_dtype: str | None) -> pd.Series:
+    kind = column.type
+    if pa.types.is_decimal(kind):
+        # Through text, so that 0.1 is the nearest float and long identifiers are not rounded.
+        text = column.cast(pa.large_string())
+        if kind.scale:
+            return text.cast(pa.float64()).to_pandas()
+        fits = all(len(digits) < 19 for digits in text.drop_null().unique().to_pylist())
+        return to_series((text.cast(pa.int64()) if fits else text).combine_chunks())
+    if pa.types.is_date(kind):
+        column = column.cast(pa.timestamp("us"))
+    if stored_dtype and stored_dtype.startswith(("Int", "UInt", "Float", "boolean")):
+        return pd.Series(pd.api.types.pandas_dtype(stored_dtype).__from_arrow__(column))
+    if pa.types.is_boolean(kind) or pa.types.is_int64(kind):
+        return to_series(column.combine_chunks())
+    return column.to_pandas().copy()

@@ -1,0 +1,100 @@
+"""Delimited text: CSV, TSV and columns between runs of spaces."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nbkit.data.reading.blocks import Block, Splitter
+from nbkit.data.reading.cells import Cells, Origin
+from nbkit.data.reading.dialect import declared_separator, find_separator, first_records
+from nbkit.data.reading.footers import count_data_rows
+from nbkit.data.reading.layout import Row, find_layout
+from nbkit.data.reading.naming import unique_names
+from nbkit.data.reading.notes import Notes, line_listing
+from nbkit.data.reading.options import Options
+from nbkit.data.reading.words import COMMENT_MARKS
+from nbkit.errors import InputError
+from nbkit.progress import progress_bar
+
+
+def plan_splitting(head: bytes, file: str, options: Options, notes: Notes) -> tuple[Splitter, int]:
+    """Decide a file's separator and layout from its first bytes. Also return the offset of its first data row."""
+    declared, start = declared_separator(head)
+    sep = options.sep or declared or find_separator(head)
+    if declared:
+        notes.add("Left out line 1, which names the separator.")
+    sample = first_records(head, sep, start)
+    rows = [Row(record.line, [cell.decode().strip() for cell in record.cells]) for record in sample]
+    rows = [row for row in rows if any(row.cells)]
+    if not rows:
+        raise InputError(f"{file} is empty: it has no values.")
+    layout = find_layout(rows, file, options, notes)
+    if options.sep is None and sep != "," and len(layout.names) > 1:
+        notes.add(f"The separator is {sep!r}.")
+    return Splitter(file, sep, layout), next(row.start for row in sample if row.line == layout.first_line)
+
+
+def read_delimited(content: bytes, file: str, options: Options, notes: Notes) -> Cells:
+    """Split a whole file of UTF-8 text into columns of strings."""
+    content = content.removesuffix(b"\x1a")  # DOS ends a file with this.
+    splitter, start = plan_splitting(content, file, options, notes)
+    blocks, blank_lines = [], []
+    with progress_bar(f"Reading {Path(file).name}", len(content), unit="B", unit_scale=True) as bar:
+        for block in splitter.blocks(content, start, splitter.layout.first_line):
+            blank = _blank_rows(block.columns)
+            blank_lines += block.lines[blank].tolist()
+            blocks.append(_without(block, blank))
+            bar.update(block.end - bar.n)
+    columns = [
+        pa.chunked_array([chunk for part in parts for chunk in part.chunks], pa.string())
+        for parts in zip(*(block.columns for block in blocks), strict=True)
+    ]
+    lines = np.concatenate([block.lines for block in blocks])
+    short_lines = [line for block in blocks for line in block.short_lines]
+    if short_lines == [lines[-1]] and not blank_lines[-1:] > short_lines and _ends_abruptly(content, columns):
+        raise InputError(
+            f"{file} looks cut off: its last row, line {lines[-1]}, is short and has no line end. "
+            "Fetch the file again, or complete or remove that line."
+        )
+    rows = count_data_rows(columns, lines, notes)
+    if blank_lines:
+        notes.add(f"Left out blank {line_listing(blank_lines)}.")
+    if short_lines := [line for line in short_lines if line <= lines[rows - 1]]:
+        notes.doubt(
+            f"In {file}, values are missing from the end of {line_listing(short_lines)}; those are now gaps."
+        )
+    header = splitter.layout.names
+    names = unique_names(header, notes)
+    return Cells(
+        {name: column[:rows] for name, column in zip(names, columns, strict=True)},
+        [Origin(file, lines[:rows])],
+        unnamed={name for name, original in zip(names, header, strict=True) if not original},
+        sep=splitter.sep,
+    )
+
+
+def _ends_abruptly(content: bytes, columns: list[pa.ChunkedArray]) -> bool:
+    return not content.endswith((b"\n", b"\r")) and not columns[0][-1].as_py().startswith(COMMENT_MARKS)
+
+
+def _blank_rows(columns: list[pa.ChunkedArray]) -> np.ndarray:
+    """The positions of the rows that hold no value. Each column is read only where those before it are blank."""
+    rows = None
+    for column in columns:
+        cells = column if rows is None else column.take(rows)
+        blank = np.flatnonzero(pc.binary_length(pc.ascii_trim_whitespace(cells)).to_numpy() == 0)
+        rows = blank if rows is None else rows[blank]
+        if not len(rows):
+            break
+    return np.asarray(rows)
+
+
+def _without(block: Block, rows: np.ndarray) -> Block:
+    if not len(rows):
+        return block
+    kept = np.ones(len(block.lines), bool)
+    kept[rows] = False
+    mask = pa.array(kept)
+    return block._replace(columns=[column.filter(mask) for column in block.columns], lines=block.lines[kept])

@@ -1,0 +1,24 @@
+"""Labels that were probably meant to be one: ``Paris``, ``paris`` and ``Paris.``."""
+
+import unicodedata
+
+from nbkit.data.reading.distinct import Distinct
+
+_MOST_LABELS = 100
+_SHORTEST_LABEL = 3  # Among codes of a letter or two, case often matters.
+
+
+def lookalikes(column: Distinct) -> tuple[str, str] | None:
+    """Find two labels that differ only in letter case, a final period, or the kind of their spaces or letters."""
+    if len(column.values[: 4 * _MOST_LABELS].unique()) > _MOST_LABELS:
+        return None
+    labels = column.values.drop_null().unique()
+    if len(labels) > _MOST_LABELS:
+        return None
+    seen: dict[str, str] = {}
+    for label in labels.to_pylist():
+        label = unicodedata.normalize("NFC", label)
+        key = " ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split())
+        if len(key) >= _SHORTEST_LABEL and seen.setdefault(key, label) != label:
+            return seen[key], label
+    return None
