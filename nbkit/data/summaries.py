@@ -3,6 +3,7 @@
 Summaries of chunks merge into the summary of the whole, so no rule needs the table in memory.
 """
 
+import datetime
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -63,6 +64,11 @@ class Tally:
         return float(self.quantiles([0.5])[0])
 
     @property
+    def lower_median(self) -> Any:
+        """The middle value itself; of two, the smaller."""
+        return self.values[np.searchsorted(np.cumsum(self.counts), self.total / 2)]
+
+    @property
     def mode(self) -> float:
         return float(self.values[self.counts.argmax()])
 
@@ -117,6 +123,11 @@ class ColumnSummary:
         tied = self.values[self.counts == self.counts.max()]
         return tied[0] if self.declared else tied.min()
 
+    def moment(self, microseconds: float) -> pd.Timestamp:
+        """Turn a number from the tally of a date column back into a date."""
+        clock = pd.Timestamp(round(microseconds), unit="us")
+        return clock.tz_localize(self.zone, ambiguous=True, nonexistent="shift_forward")
+
     def commonest(self, limit: int) -> pd.Series:
         """Count the `limit` commonest values, commonest first, and ties in order."""
         least = np.partition(self.counts, -limit)[-limit] if self.distinct > limit else 0
@@ -147,10 +158,11 @@ def summarize(column: pd.Series) -> ColumnSummary:
             counts = counts[counts > 0]
         return ColumnSummary(*head, counts.index, counts.to_numpy(np.int64), declared=declared)
     if value_type == "date":
-        dates, zone = as_dates(column), column.dt.tz
+        zone = _zone_name(column.dt.tz)
+        dates = as_dates(column, zone)
         tally = Tally.of(dates[~np.isnat(dates)].view(np.int64))
         values = pd.Index(tally.values.view(dates.dtype))
-        return ColumnSummary(*head, values, tally.counts, zone=zone and str(zone))
+        return ColumnSummary(*head, values, tally.counts, zone=zone)
     numbers = (column if isinstance(column.dtype, np.dtype) else column.dropna()).to_numpy()
     tally = Tally.of(numbers if numbers.dtype.kind in "biu" else numbers.astype(float, copy=False))
     if tally.total and np.isinf(tally.values[[0, -1]]).any():
@@ -158,3 +170,14 @@ def summarize(column: pd.Series) -> ColumnSummary:
         infinite = int(tally.counts[~finite].sum())
         return ColumnSummary(*head, pd.Index(tally.values[finite]), tally.counts[finite], infinite)
     return ColumnSummary(*head, pd.Index(tally.values, copy=False), tally.counts)
+
+
+def _zone_name(zone: datetime.tzinfo | None) -> str | None:
+    """Name a time zone so that pandas knows it again. One without such a name is read as UTC."""
+    if zone is None:
+        return None
+    try:
+        pd.DatetimeTZDtype(tz=str(zone))
+    except (TypeError, KeyError, ValueError):
+        return "UTC"
+    return str(zone)

@@ -11,6 +11,7 @@ from nbkit.errors import InputError, counted, listing
 ValueType = Literal["number", "boolean", "date", "label"]
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
+_OFFSET = r":\d\d.*[Z+-]"
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -42,14 +43,10 @@ def _typed_text(column: pd.Series) -> tuple[ValueType, pd.Series]:
         first = next(iter(column.dropna().iloc[:1]), "")
     if _ISO_DATE.fullmatch(first):
         try:
-            return "date", pd.to_datetime(column, format="ISO8601", utc=_has_offset(first))
+            return "date", pd.to_datetime(column, format="ISO8601", utc=bool(re.search(_OFFSET, first)))
         except ValueError:
             return "label", column
     return "label", column
-
-
-def _has_offset(date: str) -> bool:
-    return any(sign in date[10:] for sign in "Z+-")
 
 
 def _typed_objects(column: pd.Series) -> tuple[ValueType, pd.Series]:
@@ -57,8 +54,10 @@ def _typed_objects(column: pd.Series) -> tuple[ValueType, pd.Series]:
     match pd.api.types.infer_dtype(present):
         case "boolean":
             return "boolean", column.astype("boolean")
-        case "integer" | "floating" | "mixed-integer-float" | "decimal" | "empty":
+        case "integer" if len(present) == len(column):
             return "number", pd.to_numeric(column)
+        case "integer" | "floating" | "mixed-integer-float" | "decimal" | "empty":
+            return "number", column.where(column.notna(), np.nan).astype(float)
         case "datetime" | "datetime64" | "date":
             aware = getattr(present.iloc[0], "tzinfo", None) is not None
             return "date", pd.to_datetime(column, utc=aware)
@@ -91,8 +90,8 @@ def as_labels(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     return codes, [label_of(value) for value in distinct.tolist()]
 
 
-def as_numbers(column: pd.Series) -> np.ndarray:
-    """Return floats, with NaN for gaps, even from objects or text. The array may be read-only."""
+def as_numbers(column: pd.Series, *, strict: bool = True) -> np.ndarray:
+    """Return floats (maybe read-only), NaN for gaps. Other text is an error, or a gap if not `strict`."""
     if column.dtype.kind in "biuf":
         return column.to_numpy(dtype=float, na_value=np.nan)
     value_type, values = typed(column.astype(object) if column.dtype == "category" else column)
@@ -100,22 +99,33 @@ def as_numbers(column: pd.Series) -> np.ndarray:
         return values.to_numpy(dtype=float, na_value=np.nan)
     text = values.astype("str").str.strip().str.lower()
     numbers = pd.to_numeric(text, errors="coerce").fillna(text.map(_TRUTH))
-    _refuse_unread(column, numbers, "numbers")
+    if strict:
+        _refuse_unread(column, numbers, "numbers")
     return numbers.to_numpy(dtype=float, na_value=np.nan)
 
 
-def as_dates(column: pd.Series, zone: str | None = None) -> np.ndarray:
-    """Return clock times in the time zone `zone`, with NaT for gaps, even from objects or ISO text."""
+def as_dates(column: pd.Series, zone: str | None = None, *, strict: bool = True) -> np.ndarray:
+    """Return clock times in `zone`, with NaT for gaps. Text must be ISO, or is a gap if not `strict`."""
     value_type, dates = typed(column)
     if value_type != "date":
-        text = column.astype("str").str.strip()
-        text = text.where(text.str.match(r"\d{4}-\d\d?-\d"))
-        aware = any(map(_has_offset, text.dropna()))
-        dates = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=aware)
-        _refuse_unread(column, dates, "dates (as text, write them like 2024-12-31)")
-    if dates.dt.tz is not None:
-        dates = (dates.dt.tz_convert(zone) if zone else dates).dt.tz_localize(None)
-    return dates.to_numpy(dtype="datetime64[us]")
+        dates = _dates_from_text(column.astype("str").str.strip(), zone)
+        if strict:
+            _refuse_unread(column, dates, "dates (as text, write them like 2024-12-31)")
+    return _clock_times(dates, zone).to_numpy(dtype="datetime64[us]")
+
+
+def _dates_from_text(text: pd.Series, zone: str | None) -> pd.Series:
+    text = text.where(text.str.match(r"\d{4}-\d\d?-\d"))
+    aware = text.str.contains(_OFFSET)
+    local = pd.to_datetime(text.mask(aware), format="ISO8601", errors="coerce").dt.as_unit("us")
+    moments = pd.to_datetime(text.where(aware), format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
+    return local.mask(aware, _clock_times(moments, zone))
+
+
+def _clock_times(dates: pd.Series, zone: str | None) -> pd.Series:
+    if dates.dt.tz is None:
+        return dates
+    return (dates.dt.tz_convert(zone) if zone else dates).dt.tz_localize(None)
 
 
 def _refuse_unread(column: pd.Series, read: pd.Series, expected: str) -> None:

@@ -36,7 +36,7 @@ def fit_plan(summaries: Iterable[ColumnSummary], settings: Settings, rows: pd.Da
         reasons = [f"{listing([column.name])} ({column.dropped})" for column in columns]
         raise InputError(
             f"No column is left to learn from in {counted(total, 'sample row')}: {', '.join(reasons[:8])}"
-            f"{', …' * (len(reasons) > 8)}. Add rows or columns, or name columns to use in Preparer(keep=...)."
+            f"{', …' * (len(reasons) > 8)}. Add data, or name columns to use in Preparer(keep=...)."
         )
     if settings.imputer is not None:
         _fit_imputer(plan, settings, rows)
