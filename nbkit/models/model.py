@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -207,6 +208,12 @@ class Model(Plottable):
         return "\n".join(
             [f"Model: {self.learner}, {self.problem.description}", self.summary, scores, *self.notes]
         )
+
+    def _fingerprint_content_(self) -> Any:
+        from nbkit.models.persistence import stored_form
+
+        manifest, objects = stored_form(self)
+        return json.dumps(manifest), objects
 
     def _predictions(self, rows: pd.DataFrame) -> Predictions:
         return Predictions(self.fitted, Rows(self._prepared(rows, quiet=False), np.zeros(len(rows))))

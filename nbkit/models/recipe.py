@@ -206,9 +206,11 @@ class Recipe:
             if isinstance(error, NbkitError):
                 raise
             raise InputError(f"{self.name} could not be fitted: {error}") from error
-        if self.learner == "forest":  # Threads would add up the trees' votes in any order.
-            estimator.n_jobs = None
         codes = self._output_codes(estimator, rows, speaks_labels)
+        if self.learner == "forest":  # Threads would add up the trees' votes in any order.
+            estimator.n_jobs = estimator._sample_weight = None
+        elif self.learner == "kmeans":  # A model keeps nothing for each training row.
+            del estimator.labels_
         return FittedEstimator(self.problem, estimator, codes, speaks_labels, decides=not named)
 
     def _boost(self, rows: Rows, rounds: int) -> Fitted:
