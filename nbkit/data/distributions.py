@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from nbkit.data.frames import name_from_json, name_to_json
+
 MOST_CATEGORIES = 1000
 _FEW_NUMBERS = 5
 _FEW_CATEGORIES = 20
@@ -88,9 +90,8 @@ class Distributions:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """Rebuild what `to_state` described."""
-        return cls(
-            [Bins(**column) if "cuts" in column else Categories(**column) for column in state["columns"]]
-        )
+        columns = [{**column, "name": name_from_json(column["name"])} for column in state["columns"]]
+        return cls([Bins(**column) if "cuts" in column else Categories(**column) for column in columns])
 
 
 def plain(value: Any) -> Any:
@@ -111,7 +112,7 @@ def _column_state(column: Bins | Categories) -> dict[str, Any]:
     if isinstance(column, Categories):
         declared = column.declared and [plain(value) for value in column.declared]
         column = replace(column, values=[plain(value) for value in column.values], declared=declared)
-    return {**vars(column), "name": plain(column.name)}
+    return {**vars(column), "name": name_to_json(column.name)}
 
 
 def _summarize(name: Hashable, column: pd.Series, categorical: bool, keep_unique: bool) -> Bins | Categories:

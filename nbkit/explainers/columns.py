@@ -1,0 +1,225 @@
+"""One column as an explainer sees it: its values as floats, each of which falls in a level.
+
+A level is a bin, a category, or the gap. A column can also draw values, and turn floats back into raw values.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from nbkit.data.distributions import Bins, Categories, plain, ticks
+from nbkit.errors import InputError, listing
+from nbkit.explainers import conditions
+
+
+class NumberColumn:
+    """Numbers stay as they are, and a gap is NaN. The levels are the bins, then the gap."""
+
+    def __init__(self, bins: Bins) -> None:
+        self.name = bins.name
+        self.bins = bins
+        self.counts = np.array([*bins.counts, bins.missing], dtype=float)
+        self.complete = True
+        self._ends = np.array([-math.inf, *bins.cuts, math.inf])
+        self._gap = len(bins.counts)
+        self._dtype = pd.api.types.pandas_dtype(bins.dtype)
+        if not bins.counts:  # Only gaps were seen, yet a row may hold a number.
+            self.counts, self._gap = np.array([0.0, bins.missing]), 1
+
+    def encode(self, raw: Any) -> np.ndarray:
+        """Turn raw values into floats."""
+        try:
+            return self._floats(raw)
+        except (TypeError, ValueError) as error:
+            strange = [value for value in pd.unique(raw) if not self._readable(value)] or raw[:3]
+            fix = " Write dates as 2024-12-31." if self.bins.kind == "date" else ""
+            raise InputError(
+                f"Column {self.name!r} held {self.bins.kind}s in training, but the rows to explain hold "
+                f"{listing(strange, 3)} there.{fix}"
+            ) from error
+
+    def decode(self, values: np.ndarray) -> Any:
+        """Turn floats into raw values, of the training dtype if that can hold them."""
+        dtype = self._dtype
+        if dtype.kind in "iu":
+            present = values if isinstance(dtype, np.dtype) else values[~np.isnan(values)]
+            limits = np.iinfo(getattr(dtype, "numpy_dtype", dtype))
+            if not ((present == np.floor(present)) & (present >= limits.min) & (present <= limits.max)).all():
+                return values
+        if isinstance(dtype, np.dtype):
+            return values if dtype.kind == "O" else values.astype(dtype, copy=False)
+        return pd.array(values, dtype=dtype)
+
+    def levels(self, values: np.ndarray) -> np.ndarray:
+        """Find the level of each float."""
+        return np.where(np.isnan(values), self._gap, self._ends[1:-1].searchsorted(values))
+
+    def draw(self, level: int, shares: np.ndarray) -> np.ndarray:
+        """Return the values at the quantiles `shares` of a level: a normal curve, cut at the bin's ends."""
+        bins = self.bins
+        if level == self._gap or bins.lows[level] == bins.highs[level]:
+            return np.full(len(shares), np.nan if level == self._gap else bins.lows[level])
+        low = max(
+            bins.lows[0], self._ends[level] + 1 if bins.whole else np.nextafter(self._ends[level], math.inf)
+        )
+        high = min(bins.highs[-1], self._ends[level + 1])
+        mean, std, margin = bins.means[level], bins.stds[level], 0.5 if bins.whole else 0.0
+        start, stop = ndtr((low - margin - mean) / std), ndtr((high + margin - mean) / std)
+        values = np.clip(mean + std * ndtri(start + shares * (stop - start)), low, high)
+        return np.rint(values) if bins.whole else values
+
+    def condition(self, level: int, value: float) -> str:
+        """Spell the level that `value` is in."""
+        if level == self._gap:
+            return conditions.is_missing(self.name)
+        bins = self.bins
+        if bins.counts and bins.lows[level] == value == bins.highs[level]:
+            return conditions.equals(self.name, conditions.spell(bins, value))
+        return conditions.within(bins, float(self._ends[level]), float(self._ends[level + 1]), value)
+
+    def shares_text(self, levels: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Say which values have their level's usual condition: those that no rounding pushes out of it."""
+        if not self.bins.counts:
+            return np.ones(len(levels), dtype=bool)
+        cuts = self._ends[1:-1]
+        moved = np.abs([conditions.short(cut) for cut in cuts] - cuts)
+        clear = (np.abs(values[:, None] - cuts) > moved + 1e-6 * np.abs(cuts)) | (moved == 0)
+        lows, highs = (np.array([*ends, 0.0])[levels] for ends in (self.bins.lows, self.bins.highs))
+        return (levels == self._gap) | np.where(
+            lows == highs, values == lows, clear.all(axis=1) & np.isfinite(values)
+        )
+
+    def level_names(self) -> list[str]:
+        """Spell every level."""
+        inside = [
+            mean if low < high else low
+            for low, mean, high in zip(self.bins.lows, self.bins.means, self.bins.highs, strict=True)
+        ]
+        return [self.condition(level, value) for level, value in enumerate([*(inside or [0.0]), math.nan])]
+
+    def _floats(self, raw: Any) -> np.ndarray:
+        if raw.dtype == object:
+            raw = np.where(pd.isna(raw), np.nan, raw)
+        if raw.dtype.kind in "Mm":
+            raise TypeError("Dates are not numbers.")
+        return raw.astype(float) if isinstance(raw, np.ndarray) else raw.to_numpy(float, na_value=np.nan)
+
+    def _readable(self, value: Any) -> bool:
+        try:
+            self._floats(np.array([value], dtype=object))
+        except (TypeError, ValueError):
+            return False
+        return True
+
+
+class TimeColumn(NumberColumn):
+    """Dates and durations are counted in the column's unit."""
+
+    def decode(self, values: np.ndarray) -> Any:
+        microseconds = np.rint(values * (np.timedelta64(1, self.bins.unit) / np.timedelta64(1, "us")))  # type: ignore[arg-type]
+        if self.bins.kind == "duration":
+            return pd.array(microseconds.astype("m8[us]")).astype(self._dtype)
+        times = pd.array(microseconds.astype("M8[us]"))
+        if zone := getattr(self._dtype, "tz", None):
+            times = times.tz_localize(zone, ambiguous=np.ones(len(times), bool), nonexistent="shift_forward")
+        return times if self._dtype.kind == "O" else times.astype(self._dtype)
+
+    def _floats(self, raw: Any) -> np.ndarray:
+        if pd.api.types.infer_dtype(raw[~pd.isna(raw)]) in ("integer", "floating") and not pd.isna(raw).all():
+            raise TypeError("Numbers are not dates.")
+        if self.bins.kind == "duration":
+            return ticks(pd.to_timedelta(raw).to_numpy(), str(self.bins.unit))
+        times = pd.DatetimeIndex(pd.to_datetime(raw, format="ISO8601"))  # 03/04/2024 is ambiguous.
+        if times.tz is not None:
+            times = times.tz_convert(getattr(self._dtype, "tz", times.tz)).tz_localize(None)
+        return ticks(times.to_numpy(), str(self.bins.unit))
+
+
+class CategoryColumn:
+    """A category's float is its level. The levels are the categories, the gap, then any unknown category."""
+
+    def __init__(self, categories: Categories) -> None:
+        self.name = categories.name
+        self.values = categories.values
+        self.counts = np.array([*categories.counts, categories.missing, 0], dtype=float)
+        self.complete = categories.complete
+        self.unknown = len(self.values) + 1
+        self._categories = categories
+        self._level_of = {str(value): level for level, value in enumerate(self.values)}
+        self._level_of |= {value: level for level, value in enumerate(self.values)}
+        self._raw = self._typed(self.values)
+
+    def encode(self, raw: Any) -> np.ndarray:
+        """Turn raw values into floats."""
+        if raw.dtype == object:
+            return np.array([self._level(value) for value in raw], dtype=float)
+        codes, uniques = pd.factorize(raw)
+        return np.array([*map(self._level, uniques), len(self.values)], dtype=float)[codes]
+
+    def decode(self, values: np.ndarray, unknown: Any = ()) -> Any:
+        """Turn floats into raw values. `unknown` has a raw value for each unknown category among them."""
+        levels = values.astype(np.intp)
+        if levels.max() < len(self.values):
+            return self._raw.take(levels)
+        strange = levels == self.unknown
+        levels[levels == len(self.values)] = -1
+        levels[strange] = len(self.values) + np.arange(len(unknown))
+        raw = self._typed([*self.values, *unknown]) if len(unknown) else self._raw
+        return pd.api.extensions.take(raw, levels, allow_fill=True)
+
+    def levels(self, values: np.ndarray) -> np.ndarray:
+        """Find the level of each float."""
+        return values.astype(np.intp)
+
+    def draw(self, level: int, shares: np.ndarray) -> np.ndarray:
+        """Return the values at the quantiles `shares` of a level: all the same."""
+        return np.full(len(shares), float(level))
+
+    def condition(self, level: int, value: Any) -> str:
+        """Spell a level. `value` is the raw value of an unknown category."""
+        if level == len(self.values):
+            return conditions.is_missing(self.name)
+        return conditions.equals(self.name, value if level == self.unknown else self.values[level])
+
+    def shares_text(self, levels: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Say which values have their level's usual condition: all but unknown categories."""
+        return np.asarray(levels != self.unknown)
+
+    def level_names(self) -> list[str]:
+        """Spell every level."""
+        return [self.condition(level, "(unknown)") for level in range(len(self.counts))]
+
+    def _level(self, value: Any) -> int:
+        if value is None or pd.isna(value) is True:
+            return len(self.values)
+        if pd.api.types.is_hashable(value) and value in self._level_of:
+            return self._level_of[value]
+        return self._level_of.get(str(plain(value)), self.unknown)
+
+    def _typed(self, values: list[Any]) -> Any:
+        """Hold `values` in the training dtype, unless that would change one of them."""
+        categories = self._categories
+        objects = np.fromiter(values, dtype=object, count=len(values))
+        if categories.declared is not None:
+            declared = list(dict.fromkeys([*categories.declared, *values]))
+            return pd.Categorical(objects, categories=declared, ordered=categories.ordered)
+        try:
+            typed = pd.Series(objects, dtype=categories.dtype)
+        except (TypeError, ValueError):
+            return objects
+        if typed.tolist() != values:
+            return objects
+        return typed.to_numpy() if isinstance(typed.dtype, np.dtype) else typed.array
+
+
+Column = NumberColumn | CategoryColumn
+
+
+def column_for(summary: Bins | Categories) -> Column:
+    """Build the column that a training summary describes."""
+    if isinstance(summary, Categories):
+        return CategoryColumn(summary)
+    return NumberColumn(summary) if summary.kind == "number" else TimeColumn(summary)

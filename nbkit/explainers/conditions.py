@@ -1,0 +1,84 @@
+"""Conditions as a person would write them."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from nbkit.data.distributions import Bins
+
+_DIGITS = range(4, 18)
+_LONGEST_CATEGORY = 80
+
+
+def title(name: object) -> str:
+    """Name a column. A bare number would read as a value."""
+    return f"column {name}" if isinstance(name, int | float | np.number) else str(name)
+
+
+def equals(name: object, value: object) -> str:
+    """Spell the condition for a category. Spaces that would be invisible are put in quotes.
+
+    >>> equals("plan", "pro"), equals("plan", "pro ")
+    ('plan = pro', "plan = 'pro '")
+    """
+    text = str(value)
+    if len(text) > _LONGEST_CATEGORY:
+        text = text[: _LONGEST_CATEGORY - 1] + "…"
+    return f"{title(name)} = {text if text and text == text.strip() else repr(text)}"
+
+
+def is_missing(name: object) -> str:
+    """Spell the condition for a gap."""
+    return f"{title(name)} is missing"
+
+
+def within(bins: Bins, low: float, high: float, value: float) -> str:
+    """Spell ``low < x <= high``, with enough digits that the ends differ and `value` lies between them."""
+    below_spike = high < math.inf and np.nextafter(high, math.inf) in bins.lows and not bins.whole
+    high = float(np.nextafter(high, math.inf)) if below_spike else high
+    left, right = _rounded_ends(bins, low, high, value, below_spike) if bins.kind == "number" else (low, high)
+    name, sign = title(bins.name), "<" if below_spike else "≤"
+    if math.isinf(low):
+        return f"{name} is present" if math.isinf(high) else f"{name} {sign} {spell(bins, right)}"
+    if math.isinf(high):
+        return f"{name} > {spell(bins, left)}"
+    return f"{spell(bins, left)} < {name} {sign} {spell(bins, right)}"
+
+
+def spell(bins: Bins, value: float) -> str:
+    """Spell one value of a column: a date, a duration, or a number in full."""
+    if bins.kind == "date":
+        return str(pd.Timestamp(int(value), unit=bins.unit)).removesuffix(" 00:00:00")
+    if bins.kind == "duration":
+        return str(pd.Timedelta(int(value), unit=bins.unit)).removesuffix(" 00:00:00").removeprefix("0 days ")
+    if value == int(value) and abs(value) < 1e15:
+        return str(int(value))
+    number = np.float32(value) if bins.dtype.lower() == "float32" else value
+    return np.format_float_positional(number, trim="-") if 1e-7 <= abs(value) < 1e15 else str(number)
+
+
+def short(value: float, digits: int = _DIGITS[0]) -> float:
+    """Round to significant `digits`, but never before the decimal point.
+
+    >>> short(0.000123456), short(123456.7)
+    (0.0001235, 123457.0)
+    """
+    if not math.isfinite(value) or value == 0:
+        return value
+    return float(round(value, max(0, digits - 1 - math.floor(math.log10(abs(value))))))
+
+
+def _rounded_ends(bins: Bins, low: float, high: float, value: float, strict: bool) -> tuple[float, float]:
+    precision: Callable = np.float32 if bins.dtype.lower() == "float32" else float
+    slack = (
+        high - low if math.isfinite(high - low) else bins.highs[-1] - bins.lows[0] if bins.counts else 0
+    ) / 100
+    for digits in _DIGITS:
+        left, right = short(low, digits), short(high, digits)
+        if abs(left - low) > slack or abs(right - high) > slack:
+            continue
+        if precision(left) < precision(value) <= precision(right) and not (strict and value == right):
+            return left, right
+    return low, high

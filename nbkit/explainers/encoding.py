@@ -1,0 +1,126 @@
+"""Between raw rows and the matrix of floats that both engines work on."""
+
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbkit.data.distributions import Distributions
+from nbkit.data.frames import as_rows, require_columns
+from nbkit.errors import InputError, counted
+from nbkit.explainers.columns import CategoryColumn, NumberColumn, column_for
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Encoded rows. `values` and `levels` have a row per column of the table."""
+
+    index: pd.Index
+    values: np.ndarray
+    levels: np.ndarray
+    unknown: dict[int, np.ndarray]  # The raw values of each column that holds an unknown category.
+
+
+class Encoding:
+    """The columns of a training table, which together encode and decode rows."""
+
+    def __init__(self, distributions: Distributions) -> None:
+        self.distributions = distributions
+        self.columns = [column_for(summary) for summary in distributions.columns]
+        self.names = pd.Index(distributions.names, tupleize_cols=False)
+        self.sizes = [len(column.counts) for column in self.columns]
+        self._only_floats = all(
+            type(column) is NumberColumn and column.bins.dtype == "float64" for column in self.columns
+        )
+
+    def encode(self, rows: Any) -> Rows:
+        """Encode a frame, a Series, a dict, a list of dicts, or an array in the columns' order."""
+        index, cells = self._cells(rows)
+        values = np.empty((len(self.columns), len(index)))
+        levels = np.empty(values.shape, dtype=np.intp)
+        unknown = {}
+        for position, (column, raw) in enumerate(zip(self.columns, cells, strict=True)):
+            values[position] = column.encode(raw)
+            levels[position] = column.levels(values[position])
+            if isinstance(column, CategoryColumn) and levels[position].max() == column.unknown:
+                unknown[position] = np.asarray(raw, dtype=object)
+        return Rows(index, values, levels, unknown)
+
+    def decode(self, values: np.ndarray, unknown: Mapping[int, np.ndarray] | None = None) -> pd.DataFrame:
+        """Build a raw frame of the training dtypes. Rows with `unknown` categories must come first."""
+        if self._only_floats:
+            return pd.DataFrame(values.T, columns=self.names, copy=True)
+        arrays = {}
+        for position, (column, floats) in enumerate(zip(self.columns, values, strict=True)):
+            if unknown and position in unknown and isinstance(column, CategoryColumn):
+                raw = column.decode(floats, unknown[position][np.flatnonzero(floats == column.unknown)])
+            else:
+                raw = column.decode(floats)
+            arrays[position] = pd.Series(raw, dtype=object) if raw.dtype == object else raw
+        frame = pd.DataFrame(arrays, copy=False)
+        frame.columns = self.names
+        return frame
+
+    def conditions(self, rows: Rows, chosen: np.ndarray) -> np.ndarray:
+        """Spell the condition that each row meets in each of its `chosen` columns."""
+        texts = np.empty(chosen.shape, dtype=object)
+        if len(chosen) == 1:
+            texts[0] = [self.condition(rows, position, 0) for position in chosen[0].tolist()]
+            return texts
+        for position in np.unique(chosen).tolist():
+            at, slots = np.nonzero(chosen == position)
+            column = self.columns[position]
+            levels, values = rows.levels[position, at], rows.values[position, at]
+            # A text serves a whole level, but for rows so near its ends that they need more digits.
+            keys = np.where(column.shares_text(levels, values), levels, len(column.counts) + at)
+            _, first, same = np.unique(keys, return_index=True, return_inverse=True)
+            spelled = [self.condition(rows, position, row) for row in at[first].tolist()]
+            texts[at, slots] = np.array(spelled, dtype=object)[same]
+        return texts
+
+    def condition(self, rows: Rows, position: int, row: int) -> str:
+        """Spell the condition that one row meets in one column."""
+        value = rows.unknown[position][row] if position in rows.unknown else float(rows.values[position, row])
+        return self.columns[position].condition(int(rows.levels[position, row]), value)
+
+    def _cells(self, rows: Any) -> tuple[pd.Index, Any]:
+        """Return the rows' labels, and an array of raw values for each column."""
+        names = self.distributions.names
+        if _is_one_row(rows):  # Building a frame would take longer than explaining the row.
+            cells = (
+                dict(zip(rows.index.tolist(), rows.tolist(), strict=True)) if hasattr(rows, "index") else rows
+            )
+            if len(cells) == len(rows) and all(name in cells for name in names):
+                label = getattr(rows, "name", None)
+                row = np.fromiter((cells[name] for name in names), dtype=object, count=len(names))
+                return pd.Index([0 if label is None else label]), row[:, None]
+        frame = _positional(rows, names) if _is_array(rows) else as_rows(rows)
+        require_columns(frame, names, "The row to explain" if len(frame) == 1 else "The table to explain")
+        if not len(frame):
+            raise InputError("There are no rows to explain.")
+        if len(frame) == 1:
+            return frame.index, self._cells(frame.astype(object).iloc[0])[1]
+        columns = (frame[name] for name in names)
+        return frame.index, [c.to_numpy() if isinstance(c.dtype, np.dtype) else c.array for c in columns]
+
+
+def _is_one_row(rows: Any) -> bool:
+    if isinstance(rows, Mapping):
+        return not any(pd.api.types.is_list_like(value) for value in rows.values())
+    return isinstance(rows, pd.Series)
+
+
+def _is_array(rows: Any) -> bool:
+    return isinstance(rows, np.ndarray | list | tuple) and not (len(rows) and isinstance(rows[0], Mapping))
+
+
+def _positional(rows: Any, names: Collection[Hashable]) -> pd.DataFrame:
+    table = np.atleast_2d(rows if isinstance(rows, np.ndarray) else np.array(rows, dtype=object))
+    if table.ndim != 2 or table.shape[1] != len(names):
+        raise InputError(
+            f"Rows without column names must have the model's {counted(len(names), 'column')}, in order, "
+            f"but their shape is {np.shape(table)}."
+        )
+    return pd.DataFrame(table, columns=pd.Index(names, tupleize_cols=False))

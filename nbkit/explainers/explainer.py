@@ -1,0 +1,259 @@
+"""`explain` and `Explainer`: LIME for any model, on raw rows."""
+
+import math
+from collections.abc import Callable, Collection, Hashable
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from nbkit.data.distributions import Distributions
+from nbkit.display import Displayable
+from nbkit.errors import InputError, counted, listing, unknown
+from nbkit.explainers.background import Background, background_for
+from nbkit.explainers.encoding import Rows
+from nbkit.explainers.explanation import Explanation
+from nbkit.explainers.neighbourhood import Neighbourhood
+from nbkit.explainers.predictors import predictor_for
+from nbkit.files import PathLike
+
+DEFAULT_SAMPLES = {"fast": 2**14, "lime": 5000}
+_FEWEST_SAMPLES = 64
+_MOST_CELLS = 2**27
+
+
+def explain(
+    model: Any,
+    rows: Any,
+    *,
+    data: Any = None,
+    label: Any = None,
+    features: int = 10,
+    samples: int | None = None,
+    seed: int = 0,
+    engine: str = "fast",
+    categorical: Collection[Hashable] = (),
+    **lime_options: Any,
+) -> Explanation:
+    """Explain a model's prediction for one row, or for each of many, with LIME.
+
+    Parameters
+    ----------
+    model
+        An nbkit `Model`, a fitted estimator, or a function from a table to values or class probabilities.
+    rows
+        A DataFrame, one row as a Series or a dict, or an array with the columns in training order.
+    data
+        The training rows, from which samples are drawn. An nbkit `Model` needs none.
+    label
+        The class or cluster to explain. By default it is the one predicted for each row.
+    features
+        How many conditions each row's explanation keeps.
+    samples
+        How many samples the model scores: by default 16,384 in all for the fast engine, which rounds up to
+        a power of two, and 5,000 a row for lime.
+    seed
+        Seeds the samples. The same seed gives a row the same explanation in any call.
+    engine
+        ``"fast"``, or ``"lime"`` to run the lime package on each row.
+    categorical
+        Columns of `data` whose numbers are codes for categories.
+    **lime_options
+        With ``engine="lime"``: options of ``LimeTabularExplainer`` and its ``explain_instance``.
+
+    Examples
+    --------
+    >>> import nbkit as nk
+    >>> iris = nk.example("iris")
+    >>> model = nk.train(iris, "target")
+    >>> nk.explain(model, iris.iloc[0]).sentences()[0]
+    '“petal length (cm) ≤ 1.6” raises the probability of setosa by ...'
+    """
+    explainer = Explainer(model, data, categorical=categorical)
+    return explainer.explain(
+        rows, label=label, features=features, samples=samples, seed=seed, engine=engine, **lime_options
+    )
+
+
+class Explainer(Displayable):
+    """Explains a model's predictions. It keeps its scored samples, so each further row is quick.
+
+    The arguments are those of `explain`. It keeps the bins and frequencies of `data`, not the rows.
+
+    Examples
+    --------
+    >>> import nbkit as nk
+    >>> table = nk.example("diabetes")[["bmi", "bp"]]
+    >>> explainer = nk.Explainer(lambda rows: 3 * rows["bmi"], table)
+    >>> explainer.explain(table.max()).terms()[0].weight > 0
+    True
+    """
+
+    _view = "explainer"
+
+    def __init__(self, model: Any, data: Any = None, *, categorical: Collection[Hashable] = ()) -> None:
+        self._set_up(model, background_for(model, data, categorical))
+
+    def _set_up(self, model: Any, background: Background) -> None:
+        self.model = model
+        self._background = background
+        self._predictor = predictor_for(model, background.takes_array, background.sample)
+
+    @property
+    def distributions(self) -> Distributions:
+        """The bins and frequencies from which samples are drawn."""
+        return self._background.encoding.distributions
+
+    def explain(
+        self,
+        rows: Any,
+        *,
+        label: Any = None,
+        features: int = 10,
+        samples: int | None = None,
+        seed: int = 0,
+        engine: str = "fast",
+        **lime_options: Any,
+    ) -> Explanation:
+        """Explain one row or many. The arguments are those of `nbkit.explain`."""
+        encoding, rarity = self._background.encoding, self._background.rarity
+        samples = _checked_samples(samples, engine, len(encoding.columns), lime_options)
+        _require_whole("features", features, 1)
+        _require_whole("seed", seed, 0, 2**32 - 1)
+        if not callable(self.model):  # It may have been fitted again, to other classes.
+            self._set_up(self.model, self._background)
+        predictor = self._predictor
+        wanted = None if label is None else predictor.position_of(label)
+        encoded = encoding.encode(rows)
+
+        kept = self._background.kept(samples, seed) if engine == "fast" else None
+        outputs, predicted, kept = self._score(encoded, kept)
+        explained = predicted if wanted is None else np.full(len(predicted), wanted)
+        predictions = outputs[np.arange(len(outputs)), explained]
+        if engine == "fast":
+            neighbourhood = kept or self._background.score(predictor, samples, seed)
+            surrogates = neighbourhood.fit(encoded.levels, explained, features)
+            conditions = encoding.conditions(encoded, surrogates.columns)
+        else:
+            from nbkit.explainers.lime_engine import LimeEngine
+
+            lime = LimeEngine(
+                encoding, predictor, seed, {"num_features": features, "num_samples": samples, **lime_options}
+            )
+            surrogates, conditions = lime.fit(encoded, explained, predictions)
+        return Explanation(
+            predictor.subject,
+            encoded.index,
+            _features=encoding.names,
+            _explained=explained,
+            _predicted=predicted,
+            _outputs=predictions,
+            _surrogates=rarity.doubted(surrogates, encoded),
+            _conditions=conditions,
+            _rare=rarity.notes(encoded),
+        )
+
+    def to_lime(
+        self, *, seed: int = 0, **lime_options: Any
+    ) -> tuple[Any, Callable[[np.ndarray], np.ndarray]]:
+        """Return a ``LimeTabularExplainer`` with these bins, and the prediction function to give it.
+
+        Both take rows as `encode` returns them. `lime_options` go to the explainer's constructor.
+        """
+        from nbkit.explainers.lime_engine import lime_explainer, lime_function
+
+        encoding, predictor = self._background.encoding, self._predictor
+        mode = "classification" if predictor.labels else "regression"
+        return lime_explainer(encoding, predictor, seed, lime_options, mode), lime_function(
+            encoding, predictor
+        )
+
+    def encode(self, rows: Any) -> np.ndarray:
+        """Turn raw rows into lime's floats: a vector for one row, else a matrix. Categories become codes."""
+        encoding = self._background.encoding
+        encoded = encoding.encode(rows)
+        if encoded.unknown:
+            names = encoding.names[list(encoded.unknown)]
+            raise InputError(
+                f"There is no code for the unseen categories in {listing(names)}. Use explain()."
+            )
+        return encoded.values[:, 0] if len(encoded.index) == 1 else encoded.values.T
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a line per bin, category and gap of training: its `feature`, `condition` and `share`."""
+        lines = [
+            (column.name, text, count / column.counts.sum())
+            for column in self._background.encoding.columns
+            for text, count in zip(column.level_names(), column.counts, strict=True)
+            if count
+        ]
+        return pd.DataFrame(lines, columns=["feature", "condition", "share"])
+
+    def save(self, path: PathLike, *, include_rows: bool = False) -> Path:
+        """Write the model and the distributions as one file, whole or not at all, and return its path.
+
+        A model that holds training rows, such as an SVM, is saved only with ``include_rows=True``.
+        """
+        from nbkit.explainers.storage import save_explainer
+
+        save_explainer(path, self.model, self._background, include_rows)
+        return Path(path).expanduser()
+
+    @classmethod
+    def load(cls, path: PathLike, trusted: bool = False) -> Self:
+        """Open a saved explainer. One that holds a function or a user's class needs ``trusted=True``."""
+        from nbkit.explainers.storage import load_explainer
+
+        explainer = cls.__new__(cls)
+        explainer._set_up(*load_explainer(path, trusted))
+        return explainer
+
+    def __repr__(self) -> str:
+        name = getattr(self.model, "__name__", type(self.model).__name__)
+        columns = counted(len(self.distributions.columns), "column")
+        return f"Explainer of {name}: {self._predictor.task}, {columns}"
+
+    def __getstate__(self) -> tuple[Any, Distributions, bool]:
+        return self.model, self.distributions, self._background.takes_array
+
+    def __setstate__(self, state: tuple[Any, Distributions, bool]) -> None:
+        self._set_up(state[0], Background(*state[1:]))
+
+    def _score(
+        self, rows: Rows, kept: Neighbourhood | None
+    ) -> tuple[np.ndarray, np.ndarray, Neighbourhood | None]:
+        """Return the rows' outputs and predicted classes, and `kept` if the model still agrees with it."""
+        count = len(rows.index)
+        values = rows.values if kept is None else np.hstack([rows.values, kept.probes])
+        frame = self._background.encoding.decode(values, rows.unknown)
+        outputs = self._predictor.outputs(frame)
+        if kept is not None and not kept.agrees_with(outputs[count:]):
+            kept = None
+        return outputs[:count], self._predictor.predicted(frame, outputs)[:count], kept
+
+
+def _checked_samples(samples: int | None, engine: str, columns: int, lime_options: dict[str, Any]) -> int:
+    if engine not in list(DEFAULT_SAMPLES):
+        raise unknown("engine", engine, DEFAULT_SAMPLES)
+    if engine == "fast" and lime_options:
+        raise InputError(
+            f"The fast engine has no option {listing(lime_options)}. Its options are label, features, "
+            "samples and seed; those of lime need engine='lime'."
+        )
+    samples = DEFAULT_SAMPLES[engine] if samples is None else samples
+    _require_whole("samples", samples, _FEWEST_SAMPLES)
+    samples = 2 ** (int(samples) - 1).bit_length() if engine == "fast" else samples
+    if samples * columns > _MOST_CELLS:
+        raise InputError(
+            f"{samples:,} samples of {counted(columns, 'column')} are over {_MOST_CELLS:,} values. "
+            f"Pass samples={2 ** ((_MOST_CELLS // columns).bit_length() - 1)} or fewer."
+        )
+    return samples
+
+
+def _require_whole(name: str, value: Any, least: int, most: float = math.inf) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        limits = f"at least {least}" if most == math.inf else f"from {least} to {most}"
+        raise InputError(f"{name} must be a whole number, {limits}, not {value!r}.")

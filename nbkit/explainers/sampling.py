@@ -1,0 +1,60 @@
+"""Quasi-random samples of the training columns, in batches that are randomized apart from each other."""
+
+import numpy as np
+
+from nbkit.explainers.columns import Column
+
+BATCHES = 8
+
+
+def draw_samples(columns: list[Column], count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the values and the levels of `count` samples (a power of two), with a row per column.
+
+    Each of the `BATCHES` runs of samples is a Sobol net with its own scrambling, and so is each leading
+    half, quarter, ... of a run. The runs share no quantile, so each level gets its fair count of samples.
+    """
+    from scipy.stats.qmc import Sobol
+
+    size = count // BATCHES
+    rng = np.random.default_rng(seed)
+    net = (Sobol(len(columns), scramble=False).random(size).T * size).astype(np.int32)
+    dimensions = rng.permuted(np.tile(np.arange(len(columns)), (BATCHES, 1)), axis=1)
+    strata = _scrambles(len(columns) * BATCHES, size, rng).reshape(len(columns), BATCHES, size)
+    batches = np.arange(BATCHES, dtype=np.int32)[:, None]
+
+    values = np.empty((len(columns), count))
+    levels = np.empty((len(columns), count), dtype=np.uint16)
+    for position, column in enumerate(columns):
+        stratum = strata[position].take(net[dimensions[:, position]] + batches * size)
+        turn = rng.integers(BATCHES, size=size, dtype=np.int32).take(stratum)
+        ranks = (stratum * BATCHES + (turn + batches) % BATCHES).ravel().astype(np.intp)
+        sorted_values, sorted_levels = quantiles(column, (np.arange(count) + rng.random()) / count)
+        values[position], levels[position] = sorted_values.take(ranks), sorted_levels.take(ranks)
+    return values, levels
+
+
+def quantiles(column: Column, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return a column's values and levels at the ascending quantiles `shares`."""
+    ends = np.r_[0, np.cumsum(column.counts)]
+    ends /= ends[-1]
+    stops = shares.searchsorted(ends)
+    sizes = np.diff(stops)
+    values = [
+        column.draw(
+            level, (shares[stops[level] : stops[level + 1]] - ends[level]) / (ends[level + 1] - ends[level])
+        )
+        for level in np.flatnonzero(sizes).tolist()
+    ]
+    return np.concatenate(values), np.repeat(np.arange(len(sizes), dtype=np.uint16), sizes)
+
+
+def _scrambles(count: int, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Owen's nested scrambling: `count` shuffles of ``range(size)`` that keep each half, quarter, ... whole.
+
+    Its errors are nearer to normal than those of SciPy's linear scrambling, so few batches can measure them.
+    """
+    tables = np.zeros((count, 1), dtype=np.int32)
+    while tables.shape[1] < size:
+        left = 2 * tables + rng.integers(2, size=tables.shape, dtype=np.bool_)
+        tables = np.stack([left, left ^ 1], axis=-1).reshape(count, -1)
+    return tables

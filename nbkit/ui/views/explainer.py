@@ -1,0 +1,23 @@
+"""An explainer as HTML: the conditions that it can use, feature by feature."""
+
+from markupsafe import Markup
+
+from nbkit.explainers.conditions import title
+from nbkit.explainers.explainer import Explainer
+from nbkit.ui import html as h
+
+_FEATURES_SHOWN = 20
+_CONDITIONS_SHOWN = 5
+
+
+def html(explainer: Explainer) -> Markup:
+    """A line per feature, with its first conditions."""
+    features = list(explainer.to_frame().groupby("feature", sort=False)["condition"])
+    lines = [[title(name), len(texts), _first(texts.tolist())] for name, texts in features[:_FEATURES_SHOWN]]
+    rest = len(features) - _FEATURES_SHOWN
+    more = h.soft(f"… and {rest:,} more: see to_frame()." if rest > 0 else None)
+    return h.card(repr(explainer), h.table(["Feature", "Levels", "Conditions"], lines), more)
+
+
+def _first(texts: list[str]) -> str:
+    return " · ".join(texts[:_CONDITIONS_SHOWN]) + (" · …" if len(texts) > _CONDITIONS_SHOWN else "")
