@@ -41,7 +41,7 @@ class Flag:
     detail: str = ""
 
 
-def flag_lines(flags: list[Flag], limit: int = 8) -> list[str]:
+def flag_lines(flags: list[Flag], limit: int = 15) -> list[str]:
     """Put the flags into words, a line for each kind, gravest first."""
     lines = []
     for kind, title in _TITLES.items():
@@ -103,13 +103,13 @@ def is_near_copy(column: ColumnProfile, class_count: int) -> bool:
 def gap_codes(tally: Tally) -> list[tuple[float, int]]:
     """Find values like -200 or 999 that lie apart at either end of the rest, and count their rows."""
     values, counts = tally.values, tally.counts
-    low, high = _leading_codes(values[:3]), _leading_codes(values[:-4:-1])
+    first, last = values[:3], values[:-4:-1]
+    low, high = _leading_codes(first[first < 0]), _leading_codes(last[last > 0])
     # Each end is judged against the body, without what may be codes at the other end.
     inner = values[low : len(values) - high].astype(float)
-    if len(inner) < 2:
+    if not 2 <= len(inner) < len(values):
         return []
-    span, step = inner[-1] - inner[0], np.median(np.diff(inner[:: 1 + len(inner) // 1000]))
-    step /= 1 + len(inner) // 1000
+    span, step = inner[-1] - inner[0], np.median(np.diff(inner))
     found = []
     for at in (*range(low), *range(len(values) - high, len(values))):
         distance = inner[0] - values[at] if at < low else values[at] - inner[-1]

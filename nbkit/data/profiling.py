@@ -6,7 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from nbkit.data.flags import Flag, column_flags, duplicate_rows, flag_lines, is_near_copy, target_flags
+from nbkit.data.flags import (
+    Flag,
+    column_flags,
+    duplicate_rows,
+    flag_lines,
+    gap_codes,
+    is_near_copy,
+    target_flags,
+)
 from nbkit.data.frames import require_column, require_frame
 from nbkit.data.relations import Target
 from nbkit.data.statistics import ColumnProfile, statistics_table
@@ -94,6 +102,10 @@ class Profile(Plottable):
 
     def add_relations(self, sample: pd.DataFrame) -> None:
         """Measure each column against the target, on `sample`: all rows that have a target, or some."""
+        if self.task == "regression" and self.columns[self.target].kind == "numeric":
+            # Gap codes that the target shares with other columns would make them all look like copies.
+            codes = [code for code, _ in gap_codes(summarize(sample[self.target]).tally)]
+            sample = sample[~sample[self.target].isin(codes)] if codes else sample
         if self.task is None or summarize(sample[self.target]).distinct < 2:
             return
         target, self.related_rows = Target(sample[self.target], self.task), len(sample)
@@ -101,9 +113,12 @@ class Profile(Plottable):
             c for c in self.columns.values() if c.name != self.target and c.kind not in ("id", "text")
         ]
         for column in features:
-            column.relation = target.explained_by(sample[column.name])
+            values = sample[column.name]
+            column.relation = target.explained_by(values)
             if is_near_copy(column, target.class_count):
                 self.flags.append(Flag("near-copy", column.name, f"explains {column.relation:.0%}"))
+            elif column.kind == "numeric" and column.relation > 0.05 and target.is_ordered_like(values):
+                self.flags.append(Flag("near-copy", column.name, "sorts the rows alike"))
         numeric = [c for c in features if c.kind == "numeric" and c.relation < 0.9999]
         strongest = {c.name for c in sorted(numeric, key=lambda c: -c.relation)[:_MOST_FORMULA_COLUMNS]}
         terms = target.formula_of(sample.loc[:, [name in strongest for name in sample.columns]])

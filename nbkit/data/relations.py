@@ -33,6 +33,14 @@ class Target:
         between = self._between(_binned(values))
         return between if self.class_count > 2 else max(between, self._along(values))
 
+    def is_ordered_like(self, column: pd.Series) -> bool:
+        """Say whether a numeric column sorts the rows as a numeric target does, like its logarithm."""
+        if self.classes is not None:
+            return False
+        picked = slice(None, None, 1 + len(column) // 2000)
+        ranks = pd.DataFrame({"x": _numbers(column.iloc[picked]), "y": self.values[picked]})
+        return bool(ranks["x"].notna().mean() > 0.9 and abs(ranks.corr("spearman", 20).iloc[0, 1]) > 0.995)
+
     def formula_of(self, rows: pd.DataFrame) -> list[Hashable]:
         """Return the numeric columns of which a numeric target is an exact weighted sum, if there are any."""
         if self.classes is not None or rows.shape[1] < 2:

@@ -1,5 +1,6 @@
 """Tidies tables for any use: the same columns and values, less constants and gaps."""
 
+import datetime
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +11,7 @@ from nbkit.data.frames import require_columns, require_frame
 from nbkit.data.kinds import kind_of
 from nbkit.data.summaries import ColumnSummary, summarize
 from nbkit.data.targets import labelled_rows, without_unlabelled
-from nbkit.data.values import as_numbers, label_of, typed
+from nbkit.data.values import as_numbers, label_of
 from nbkit.errors import InputError, counted, listing
 from nbkit.preparation.categories import MISSING
 from nbkit.preparation.fitting import uninformative
@@ -45,6 +46,8 @@ def clean(train: pd.DataFrame, *others: pd.DataFrame, target: Hashable | None = 
     0  30.0
     1  90.0
     """
+    if others and isinstance(others[-1], str):
+        raise InputError(f"clean takes tables first. Name the target by keyword: target={others[-1]!r}.")
     for frame in (train, *others):
         require_frame(frame)
     train = train if target is None else labelled_rows(train, target)
@@ -110,10 +113,20 @@ def _filled(column: pd.Series, fill: Any) -> pd.Series:
         return column.fillna(pd.Period(fill, column.dtype.freq))
     if column.isna().all():
         return pd.Series(fill, index=column.index)
-    if isinstance(fill, pd.Timestamp) and typed(column)[0] == "date":
-        return typed(column)[1].fillna(fill)
-    if isinstance(column.dtype, pd.StringDtype):
-        return column.fillna(label_of(fill))
+    if column.dtype == object or isinstance(column.dtype, pd.StringDtype):
+        return column.fillna(_spelt_like(column.dropna(), fill)).infer_objects()
     if isinstance(fill, float) and column.dtype.kind in "iu" and not fill.is_integer():
         return pd.Series(as_numbers(column), index=column.index).fillna(fill)
-    return column.fillna(fill).infer_objects()
+    return column.fillna(fill)
+
+
+def _spelt_like(cells: pd.Series, fill: Any) -> Any:
+    """Return `fill` in the Python type of the `cells` around it."""
+    first = cells.iloc[0]
+    if isinstance(fill, str):
+        return (
+            next((cell for cell in cells if label_of(cell) == fill), fill) if cells.dtype == object else fill
+        )
+    if isinstance(first, str):
+        return label_of(fill).removesuffix(" 00:00:00")
+    return fill.date() if isinstance(fill, pd.Timestamp) and type(first) is datetime.date else fill

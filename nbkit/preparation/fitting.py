@@ -69,6 +69,8 @@ def _plan_column(summary: ColumnSummary, settings: Settings) -> ColumnPlan:
     if not kept or kind == "empty":
         column.dropped = uninformative(summary, gaps_tell=settings.impute is None)
     if column.dropped:
+        # A box that is ticked or blank says everything through its gaps, which filling would erase.
+        column.indicator = 0 < column.gaps < summary.rows
         return column
     if summary.value_type == "label":
         column.categories = CategorySteps.fitted(summary, settings)
