@@ -2,9 +2,12 @@
 
 import copy
 import hashlib
+import io
 import json
 from pathlib import PurePath
 from typing import Any
+
+import numpy as np
 
 from nbkit.errors import InputError, listing
 from nbkit.models.archives import unzipped, zipped
@@ -96,6 +99,17 @@ def _dilled(estimator: Any) -> bytes:
         ) from error
 
 
+def _without_padding(file: bytes) -> bytes:
+    """The gaps between the fields of a tree's nodes hold whatever was in memory. Zero them."""
+    if not file.startswith(b"\x93NUMPY") or b"'descr': [" not in file[:32]:
+        return file
+    nodes = np.load(io.BytesIO(file))
+    clean = np.zeros(nodes.shape, nodes.dtype)
+    for name in nodes.dtype.names:
+        clean[name] = nodes[name]
+    return file[: len(file) - nodes.nbytes] + clean.data.tobytes()
+
+
 def _without_addresses(content: bytes) -> bytes:
     """skops names objects and files by their addresses in memory. Drop the first, and name files by content."""
     members, files = unzipped(content), {}
@@ -104,7 +118,7 @@ def _without_addresses(content: bytes) -> bytes:
         if isinstance(node.get("__loader__"), str):
             node.pop("__id__", None)
             if isinstance(node.get("file"), str):
-                held = members[node["file"]]
+                held = _without_padding(members[node["file"]])
                 node["file"] = hashlib.sha256(held).hexdigest()[:32] + PurePath(node["file"]).suffix
                 files[node["file"]] = held
         return node

@@ -88,12 +88,12 @@ class Evaluation(Plottable):
     def predictions(self) -> pd.DataFrame:
         """Each row's ``actual`` and ``predicted`` value, and its ``error``, by which to find the worst mistakes.
 
-        The error is predicted minus actual, or for classes the probability not given to the actual class.
+        The error is actual minus predicted, or for classes the probability not given to the actual class.
         """
         if self.problem.task == "clustering":
             return pd.DataFrame({"predicted": self.predicted}, self.index)
         if self.problem.task == "regression":
-            error = self.predicted - self.truth
+            error = self.truth - self.predicted
         elif self.probabilities is None:
             error = (self.predicted != self.truth).astype(float)
         else:
@@ -123,7 +123,7 @@ class Evaluation(Plottable):
         )
 
     def __repr__(self) -> str:
-        table = self.to_frame().rename_axis(None).to_string(float_format="{:.4g}".format)
+        table = self.to_frame().rename_axis(None).to_string(float_format=_number)
         return "\n".join([f"Evaluation of {self.title}: {self.problem.description}", table, *self.notes])
 
 
@@ -172,6 +172,10 @@ def _baseline_score(metric: Metric, dummy: Predictions) -> float:
         return metric.score(dummy)
     except (InputError, AttributeError):
         return np.nan
+
+
+def _number(score: float) -> str:
+    return f"{score:,.0f}" if 1e4 <= abs(score) < 1e15 else f"{score:.4g}"
 
 
 def _notes(evaluation: Evaluation) -> list[str]:

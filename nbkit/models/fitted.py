@@ -73,12 +73,14 @@ class FittedEstimator(Fitted):
 
     `codes` has the class code (or cluster number) of each of its output columns; training may have lacked
     some. `speaks_labels` says that it was given the user's labels. `decides` says to ask its ``predict``.
+    `nameless` says that it was given numbers for column names.
     """
 
     estimator: Any
     codes: np.ndarray
     speaks_labels: bool = True
     decides: bool = True
+    nameless: bool = False
 
     @property
     def has_probabilities(self) -> bool:
@@ -86,11 +88,11 @@ class FittedEstimator(Fitted):
 
     def outputs(self, prepared: pd.DataFrame) -> np.ndarray:
         if self.problem.task == "regression":
-            return np.asarray(self.estimator.predict(prepared), dtype=float).reshape(len(prepared))
+            return self._ask("predict", prepared).astype(float).reshape(len(prepared))
         width = len(self.problem.labels) or len(self.codes)
         if not self.has_probabilities:
             return np.eye(width)[self._predicted(prepared)]
-        given = np.asarray(self.estimator.predict_proba(prepared))
+        given = self._ask("predict_proba", prepared)
         outputs = np.zeros((len(given), width), dtype=np.result_type(given, np.float32))
         outputs[:, self.codes] = given[:, : len(self.codes)]
         return outputs
@@ -98,8 +100,11 @@ class FittedEstimator(Fitted):
     def decisions(self, prepared: pd.DataFrame) -> np.ndarray | None:
         return self._predicted(prepared) if self.decides or not self.has_probabilities else None
 
+    def _ask(self, method: str, prepared: pd.DataFrame) -> np.ndarray:
+        return np.asarray(getattr(self.estimator, method)(unnamed(prepared) if self.nameless else prepared))
+
     def _predicted(self, prepared: pd.DataFrame) -> np.ndarray:
-        predicted = np.asarray(self.estimator.predict(prepared)).reshape(len(prepared))
+        predicted = self._ask("predict", prepared).reshape(len(prepared))
         if self.problem.task == "clustering" or not self.speaks_labels:
             return self.codes[predicted.astype(np.intp)]
         codes = pd.Index(self.problem.estimator_labels()).get_indexer(predicted)
@@ -113,7 +118,7 @@ class FittedEstimator(Fitted):
     def margins(self, prepared: pd.DataFrame) -> np.ndarray | None:
         if not hasattr(self.estimator, "decision_function") or len(self.codes) < len(self.problem.labels):
             return None
-        margins = np.asarray(self.estimator.decision_function(prepared))
+        margins = self._ask("decision_function", prepared)
         if margins.ndim == 1:
             return margins if self.codes[1] == 1 else -margins
         return margins if margins.shape[1] == len(self.codes) > 2 else None
@@ -128,6 +133,11 @@ class FittedEstimator(Fitted):
         if values.shape != (columns,):
             return None
         return getattr(self.estimator, "importance_name", "impurity removed"), values
+
+
+def unnamed(prepared: pd.DataFrame) -> pd.DataFrame:
+    """Number the columns, because XGBoost refuses names with ``[``, ``]`` or ``<``."""
+    return prepared.set_axis(range(prepared.shape[1]), axis=1)
 
 
 def prepared_quietly(preparer: Any, raw: pd.DataFrame) -> pd.DataFrame:

@@ -37,9 +37,8 @@ def weights_of(data: pd.DataFrame, target: Any, sample_weight: Any) -> np.ndarra
         return None
     if names_a_column(sample_weight):
         sample_weight = require_column(data, sample_weight, "sample_weight column")
-    elif isinstance(sample_weight, pd.Series) and sample_weight.index.is_unique:
-        if data.index.isin(sample_weight.index).all():
-            sample_weight = sample_weight.reindex(data.index)
+    elif isinstance(sample_weight, pd.Series) and _covers(sample_weight.index, data.index):
+        sample_weight = sample_weight.reindex(data.index)
     if np.shape(sample_weight) != (len(data),):
         raise InputError(
             f"sample_weight must name a column, or give a number for each of {len(data):,} rows."
@@ -52,6 +51,10 @@ def weights_of(data: pd.DataFrame, target: Any, sample_weight: Any) -> np.ndarra
     if not weights.any():
         raise InputError("Every sample weight is 0. Give some rows a weight above 0.")
     return weights
+
+
+def _covers(index: pd.Index, wanted: pd.Index) -> bool:
+    return index.is_unique and bool(wanted.isin(index).all())
 
 
 def labelled(data: Any, problem: Problem, sample_weight: Any = None) -> Labelled:
@@ -78,15 +81,14 @@ def with_validation(
         return rows, None
     if isinstance(validation, pd.DataFrame):
         weighted = names_a_column(sample_weight) and sample_weight in validation.columns
-        held = labelled(validation, problem, sample_weight if weighted else None)
-        return rows, held
+        return rows, labelled(validation, problem, sample_weight if weighted else None)
     if isinstance(validation, bool) or not isinstance(validation, Real) or not 0 < float(validation) < 1:
         shown = repr(validation) if np.isscalar(validation) else f"a {type(validation).__name__}"
         raise InputError(
             f"validation must be a DataFrame with the target, or a share such as 0.2; not {shown}."
         )
     if problem.task == "classification":  # As categories, so that any number of classes is stratified.
-        classes = pd.Categorical.from_codes(rows.y, [repr(label).strip("'") for label in problem.labels])
+        classes = pd.Categorical.from_codes(rows.y, pd.Index(problem.labels, dtype=object))
         parts = split(pd.DataFrame({"y": classes}), "y", test_size=float(validation), seed=seed)
     else:
         parts = split(pd.DataFrame({"y": rows.y}), test_size=float(validation), seed=seed)

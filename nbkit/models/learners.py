@@ -93,6 +93,15 @@ def completed(name: str, estimator: Any, task: str, y: np.ndarray) -> Any:
     return estimator
 
 
+def tidy(name: str, estimator: Any) -> None:
+    """Take from a fitted, named learner what it holds for each training row, and its threads."""
+    if name == "forest":
+        estimator._sample_weight = None
+        estimator.n_jobs = None  # Threads would add up the trees' votes in any order.
+    elif name == "kmeans":
+        del estimator.labels_
+
+
 def is_xgboost(estimator: Any) -> bool:
     """Whether `estimator` is one of XGBoost's scikit-learn wrappers, without importing XGBoost."""
     return hasattr(type(estimator), "get_xgb_params")

@@ -204,7 +204,7 @@ class Model(Plottable):
         return ", ".join(parts)
 
     def __repr__(self) -> str:
-        scores = ", ".join(f"{name} {score:.4g}" for name, score in self.scores.items())
+        scores = ", ".join(f"{name} {score:.5g}" for name, score in self.scores.items())
         return "\n".join(
             [f"Model: {self.learner}, {self.problem.description}", self.summary, scores, *self.notes]
         )

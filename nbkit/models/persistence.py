@@ -153,7 +153,12 @@ def _learner_state(fitted: Fitted, objects: dict[str, Any]) -> dict[str, Any]:
         return {"kind": "constant", "answer": fitted.answer}
     if not isinstance(fitted, FittedEstimator):
         return _booster_state(fitted, objects)
-    state = {"codes": fitted.codes.tolist(), "speaks_labels": fitted.speaks_labels, "decides": fitted.decides}
+    state = {
+        "codes": fitted.codes.tolist(),
+        "speaks_labels": fitted.speaks_labels,
+        "decides": fitted.decides,
+        "nameless": fitted.nameless,
+    }
     if type(estimator := fitted.estimator) is NaiveBayes:
         return {"kind": "bayes", **state, "bayes": estimator.to_state()}
     preparers = {}
@@ -201,4 +206,6 @@ def _fitted(state: dict[str, Any], problem: Problem, members: dict[str, bytes], 
             step = _preparer(prepared, members, f"imputer-{position}", trusted)
             estimator.steps[int(position)] = (estimator.steps[int(position)][0], step)
     codes = np.array(state["codes"], dtype=np.intp)
-    return FittedEstimator(problem, estimator, codes, state["speaks_labels"], state["decides"])
+    return FittedEstimator(
+        problem, estimator, codes, state["speaks_labels"], state["decides"], state["nameless"]
+    )

@@ -9,7 +9,7 @@ import pandas as pd
 
 from nbkit.data.frames import require_column, require_frame
 from nbkit.data.targets import infer_task, labelled_rows
-from nbkit.errors import InputError, counted, listing, suggestion, unknown
+from nbkit.errors import InputError, counted, listing, suggestion, unknown, warn
 from nbkit.models.learners import learner_name, task_of_learner
 from nbkit.models.metrics import task_of_metric
 from nbkit.models.xgboost_params import task_of_objective
@@ -60,13 +60,15 @@ class Problem:
             return _numbers(values)
         positions, found = _factorize(values)
         code_of = dict.fromkeys(self.rest, 0) | {label: code for code, label in enumerate(self.labels)}
-        if self.rest and self.positive in found:  # "The rest" includes values that training never saw.
-            code_of = dict.fromkeys(found, 0) | code_of
-        if strangers := [label for label in found if label not in code_of]:
-            rows = np.isin(positions, [found.index(label) for label in strangers[:MAX_CLASSES]]).sum()
+        strangers = [label for label in found if label not in code_of]
+        if strangers and self.rest and self.positive in found:
+            warn(f"Labels that training never saw count as {self.labels[0]!r}: {listing(strangers)}.")
+            code_of |= dict.fromkeys(strangers, 0)
+        elif strangers:
+            rows = np.array([label not in code_of for label in found])[positions].sum()
             raise InputError(
                 f"The target {self.target!r} has labels that training never saw: {listing(strangers)} "
-                f"({counted(int(rows), 'row')}). The model knows {listing(code_of)}. "
+                f"({counted(int(rows), 'row')}). The model knows {listing([*self.rest, self.positive] if self.rest else self.labels)}. "
                 "Respell those labels, or leave their rows out."
             )
         return np.array([code_of[label] for label in found], dtype=np.intp)[positions]

@@ -1,8 +1,6 @@
 """From a learner and its parameters to a fitted learner. `train` and the search both fit through here."""
 
-import functools
 from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -11,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.utils.validation import has_fit_parameter
 
-from nbkit.errors import InputError, NbkitError, suggestion, unknown
+from nbkit.errors import InputError, suggestion, unknown
 from nbkit.models import learners, xgboost_params
-from nbkit.models.fitted import Fitted, FittedConstant, FittedEstimator, prepared_quietly
+from nbkit.models.fitted import Fitted, prepared_quietly
+from nbkit.models.fitting import fit_estimator
 from nbkit.models.metrics import Metric, resolve_metric, resolve_metrics
 from nbkit.models.predictions import Rows
 from nbkit.models.problem import Problem
@@ -99,7 +97,7 @@ class Recipe:
     def _swapped_step(self, name: str) -> bool:
         step, _, rest = str(name).partition("__")
         part = (self.params or {}).get(step)
-        return hasattr(part, "get_params") and rest in part.get_params()  # type: ignore[union-attr]
+        return rest in getattr(part, "get_params", dict)()
 
     @cached_property
     def _split_params(self) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -192,26 +190,9 @@ class Recipe:
         if self.rounds is not None:
             return self._boost(rows, self.rounds)
         estimator = clone(self.estimator) if estimator is None else estimator
-        named, classifying = isinstance(self.learner, str), self.problem.task == "classification"
-        if named and classifying and rows.truth.min() == rows.truth.max():
-            return FittedConstant.of(self.problem, rows.truth)
-        weights = self._weight_argument(estimator, rows.weights)
-        if named:
-            estimator = learners.completed(self.learner, estimator, self.problem.task, rows.truth)
-        y, speaks_labels = self._target_for(rows.truth)
-        try:
-            with self._repeatable():
-                estimator.fit(rows.prepared, y, **weights)
-        except (ValueError, TypeError) as error:
-            if isinstance(error, NbkitError):
-                raise
-            raise InputError(f"{self.name} could not be fitted: {error}") from error
-        codes = self._output_codes(estimator, rows, speaks_labels)
-        if self.learner == "forest":  # Threads would add up the trees' votes in any order.
-            estimator.n_jobs = estimator._sample_weight = None
-        elif self.learner == "kmeans":  # A model keeps nothing for each training row.
-            del estimator.labels_
-        return FittedEstimator(self.problem, estimator, codes, speaks_labels, decides=not named)
+        return fit_estimator(
+            estimator, self.problem, rows, self.name if isinstance(self.learner, str) else None
+        )
 
     def _boost(self, rows: Rows, rounds: int) -> Fitted:
         from nbkit.models.boosting import Boosting, categories_of, training_matrix
@@ -221,56 +202,6 @@ class Recipe:
         return replace(
             boosting.fitted, categories=categories_of(rows.prepared) if rows.preparer is None else None
         )
-
-    def _target_for(self, truth: np.ndarray) -> tuple[np.ndarray | None, bool]:
-        if self.problem.task != "classification":
-            return (truth if self.problem.task == "regression" else None), True
-        if not isinstance(self.learner, str) and any(
-            map(learners.is_xgboost, learners.parts_of(self.estimator))
-        ):
-            return np.unique(truth, return_inverse=True)[1], False  # It takes only 0, 1, 2… without a gap.
-        return self.problem.estimator_labels()[truth], True
-
-    def _output_codes(self, estimator: Any, rows: Rows, speaks_labels: bool) -> np.ndarray:
-        if self.problem.task == "regression":
-            return np.arange(0)
-        if self.problem.task == "clustering":
-            if hasattr(estimator, "predict_proba"):
-                return np.arange(estimator.predict_proba(rows.prepared[:1]).shape[1])
-            return np.arange(
-                max(getattr(estimator, "n_clusters", 0) or 0, estimator.predict(rows.prepared).max() + 1)
-            )
-        if not speaks_labels:
-            return np.unique(rows.truth)
-        labels = self.problem.estimator_labels()
-        classes = getattr(estimator, "classes_", np.unique(labels[np.unique(rows.truth)]))
-        return pd.Index(labels).get_indexer(classes)
-
-    def _weight_argument(self, estimator: Any, weights: np.ndarray | None) -> dict[str, np.ndarray]:
-        if weights is None:
-            return {}
-        prefix = ""
-        while hasattr(estimator, "steps"):
-            step, estimator = estimator.steps[-1]
-            prefix += f"{step}__"
-        if not has_fit_parameter(estimator, "sample_weight"):
-            raise InputError(
-                f"{type(estimator).__name__} takes no sample weights. Use another learner, or none."
-            )
-        return {f"{prefix}sample_weight": weights}
-
-    def _repeatable(self) -> AbstractContextManager[Any]:
-        """BLAS and OpenMP split sums by their number of threads, which changes the last digits."""
-        return (
-            _thread_pools().limit(limits=1) if self.learner in ("linear", "mlp", "kmeans") else nullcontext()
-        )
-
-
-@functools.cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
 
 
 def held_out_rows(training: Rows, X: pd.DataFrame, y: np.ndarray, weights: np.ndarray | None = None) -> Rows:

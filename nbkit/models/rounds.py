@@ -22,6 +22,7 @@ from nbkit.progress import progress_bar
 # Scoring many training rows costs a fifth of a round, so a curve that decides nothing gets few points.
 _ALWAYS_SCORED_ROWS = 10_000
 _CURVE_POINTS = 10
+_STEEP_ROUNDS = (3, 6)
 
 
 class BoostingRun:
@@ -72,7 +73,7 @@ class BoostingRun:
 
     def _after_round(self, bar: Any) -> None:
         done, monitor = self._boosting.rounds, self._monitor
-        if (done - 1) % self._score_every == 0 or done == self._total:
+        if (done - 1) % self._score_every == 0 or done in (*_STEEP_ROUNDS, self._total):
             self.history.record(done, scores := self._scores())
             if monitor.patience:
                 self.history.judge(self._deciding, monitor.metrics[-1].maximize)

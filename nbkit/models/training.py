@@ -1,7 +1,6 @@
 """`train`: from a raw table to a `Model`."""
 
 import os
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -13,10 +12,10 @@ from nbkit.models.assembly import assemble
 from nbkit.models.fitted import Fitted
 from nbkit.models.inputs import Labelled, feature_columns, names_a_column, weights_of, with_validation
 from nbkit.models.model import Model
-from nbkit.models.monitoring import History, Monitor
+from nbkit.models.monitoring import History, Monitor, log_line
 from nbkit.models.predictions import Predictions, Rows
 from nbkit.models.problem import define_problem
-from nbkit.models.recipe import Recipe, held_out_rows
+from nbkit.models.recipe import Recipe
 
 _VALIDATION_SHARE = 0.2
 
@@ -106,7 +105,8 @@ def train(
     if validation is None and monitor.needs_validation:
         validation = _VALIDATION_SHARE
         warn(f"No validation= was given, so {validation:.0%} of the rows are held out for validation.")
-    segments = _prepared(recipe, *with_validation(rows, validation, problem, sample_weight, seed))
+    training, held = with_validation(rows, validation, problem, sample_weight, seed)
+    segments = _prepared(recipe, training, held, own_table=isinstance(validation, pd.DataFrame))
     if recipe.rounds is None:
         return _fit_at_once(recipe, segments, monitor)
     return _fit_by_rounds(recipe, segments, monitor, checkpoint)
@@ -120,14 +120,17 @@ def _require_rounds(recipe: Recipe, **arguments: Any) -> None:
             raise InputError(f"{name} needs XGBoost's rounds, but {recipe.name} is fitted in one go. {fix}")
 
 
-def _prepared(recipe: Recipe, training: Labelled, validation: Labelled | None) -> dict[str, Rows]:
+def _prepared(recipe: Recipe, training: Labelled, held: Labelled | None, own_table: bool) -> dict[str, Rows]:
+    """Prepare both segments. Unseen categories are worth a warning only in a table that the user passed."""
     rows = recipe.training_rows(training.X, training.y, training.weights, quiet=False)
-    if validation is None:
+    if held is None:
         return {"train": rows}
     features = list(training.X.columns) if rows.preparer is None else rows.preparer.columns_used_
-    X = feature_columns(validation.X, features, "The validation table")
-    held = held_out_rows(rows, X, validation.y, validation.weights)
-    return {"train": rows, "validation": held if rows.preparer is None else replace(held, raw=validation.X)}
+    X = feature_columns(held.X, features, "The validation table")
+    if rows.preparer is None:
+        return {"train": rows, "validation": Rows(X, held.y, X, None, held.weights)}
+    prepared = rows.preparer.transform(X) if own_table else rows.preparer.transform_quietly(X)
+    return {"train": rows, "validation": Rows(prepared, held.y, held.X, rows.preparer, held.weights)}
 
 
 def _fit_at_once(recipe: Recipe, segments: dict[str, Rows], monitor: Monitor) -> Model:
@@ -136,6 +139,8 @@ def _fit_at_once(recipe: Recipe, segments: dict[str, Rows], monitor: Monitor) ->
     for segment, rows in segments.items():
         predictions = Predictions(fitted, rows)
         scores |= {f"{segment}-{each.name}": each.score(predictions) for each in monitor.metrics}
+    if monitor.log_every:
+        print(log_line(1, scores), flush=True)
     return assemble(recipe, fitted, segments, monitor.metrics, scores, _own_history(fitted))
 
 
