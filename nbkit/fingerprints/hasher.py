@@ -149,6 +149,8 @@ def _data_content(value: Any) -> object:
 
         if type(value) in (numpy.ndarray, numpy.memmap) or isinstance(value, numpy.generic):
             return "numpy", isinstance(value, numpy.generic), array_content(numpy.asarray(value))
+        if type(value) is getattr(sys.modules.get("numpy.random"), "RandomState", None):
+            return "random state", value.get_state(legacy=False)  # Its seed is never used again.
         if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(value):
             return "sparse", sparse_content(value)
     if "pandas" in sys.modules:

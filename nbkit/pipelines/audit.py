@@ -1,0 +1,96 @@
+"""Tells the running step's watch what `load` reads, and which files Python opens and lists for that step."""
+
+import functools
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from nbkit.pipelines.watching import Watch, absolute
+from nbkit.reads import listening
+from nbkit.user_code import is_user_module
+
+_EVENTS = frozenset({"open", "os.rename", "os.listdir", "os.scandir"})
+_CALLER = "nbkit.pipelines.calls"
+# What these open is code, fonts or nbkit's own upkeep, never the step's data.
+_BOOKKEEPERS = (
+    *("importlib", "linecache", "tokenize", "zoneinfo", "tempfile", "matplotlib.font_manager", "IPython"),
+    *("nbkit.store", "nbkit.pipelines", "nbkit.backends", "nbkit.fingerprints"),
+)
+_LISTERS = ("os", "glob", "pathlib")
+_SYSTEM = re.compile(r"/(proc|sys|dev|etc|usr/share|usr/lib)/|.*[/\\](site|dist)-packages[/\\]")
+
+_current: ContextVar[Watch | None] = ContextVar("step_watch", default=None)
+_running: dict[Watch, tuple[str, ...]] = {}  # With the folders that each one ignores.
+
+
+@contextmanager
+def watched(watch: Watch, home: Path) -> Iterator[None]:
+    """Report to `watch` during the block, except while a nested step has a watch of its own."""
+
+    def on_load(source: Any, options: dict[str, Any] | None) -> None:
+        if _current.get() in (watch, None):
+            watch.loaded(source, options)
+
+    _install_hook()
+    settings = [Path.home() / name for name in (".cache", ".config", ".aws", ".ipython")]
+    _running[watch] = tuple(f"{folder}{os.sep}" for folder in (home / "searches", *settings))
+    token = _current.set(watch)
+    try:
+        with listening(on_load):
+            yield
+    finally:
+        _current.reset(token)
+        del _running[watch]
+
+
+@functools.cache
+def _install_hook() -> None:
+    sys.addaudithook(_on_event)  # Python has no way to remove it, so it returns at once when no step runs.
+
+
+def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
+    if not _running or event not in _EVENTS:
+        return
+    target = arguments[1] if event == "os.rename" else arguments[0]
+    is_listing = event in ("os.listdir", "os.scandir")
+    if isinstance(target, int) or not _is_for_the_user(sys._getframe().f_back, is_listing):
+        return
+    name = os.fsdecode(target or ".")
+    path = absolute(name)
+    # A thread that a step started has no context of its own, so every running step hears of it.
+    for watch, ignored in list(_running.items()):
+        if _current.get() in (watch, None) and not (path.startswith(ignored) or _SYSTEM.match(path)):
+            if is_listing:
+                watch.listed(name)
+            else:
+                watch.opened(name, *_access(event, arguments))
+
+
+def _access(event: str, arguments: tuple[Any, ...]) -> tuple[bool, bool, bool]:
+    """Whether a file is read, written, and written from scratch."""
+    if event == "os.rename":
+        return False, True, True
+    flags = arguments[2]
+    return (
+        not flags & os.O_WRONLY,
+        bool(flags & (os.O_WRONLY | os.O_RDWR)),
+        bool(flags & (os.O_TRUNC | os.O_EXCL)),
+    )
+
+
+def _is_for_the_user(frame: FrameType | None, is_listing: bool) -> bool:
+    """Libraries open files for the user, but they list folders for reasons of their own."""
+    while frame is not None:
+        module = str(frame.f_globals.get("__name__"))
+        if module == _CALLER or module not in sys.modules or is_user_module(module):
+            return True
+        if module.startswith(_BOOKKEEPERS) or (is_listing and module.partition(".")[0] not in _LISTERS):
+            return False
+        frame = frame.f_back
+    return False

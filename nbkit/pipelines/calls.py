@@ -1,0 +1,146 @@
+"""One call of a step: its arguments, and the frames, models, versions and paths among them."""
+
+import dataclasses
+import inspect
+import os
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbkit.fingerprints import Unfingerprintable
+from nbkit.fingerprints.hasher import Hasher
+from nbkit.store.contents import is_model, is_sparse
+from nbkit.store.summaries import safe_text, summarize_named
+from nbkit.store.versions import Version
+
+Event = dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Definition:
+    """A decorated function and its settings. `kind` is ``"step"`` or ``"pipeline"``."""
+
+    function: Callable[..., Any]
+    kind: str
+    name: str
+    cache: bool = False
+    trusted: bool = False
+
+
+class Call:
+    """A definition with its arguments. Wrong arguments raise `TypeError`, as for any function."""
+
+    def __init__(self, definition: Definition, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.definition = definition
+        self.args, self.kwargs = args, kwargs
+        try:
+            bound = inspect.signature(definition.function, follow_wrapped=False).bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{definition.name}(): {error}") from None
+        bound.apply_defaults()
+        self.arguments: dict[str, Any] = {}
+        for name, value in bound.arguments.items():
+            kind = bound.signature.parameters[name].kind
+            if kind is inspect.Parameter.VAR_KEYWORD:
+                self.arguments.update(
+                    {f"**{key}" if key in bound.arguments else key: value[key] for key in value}
+                )
+            elif kind is not inspect.Parameter.VAR_POSITIONAL or value:
+                self.arguments[name] = value
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """The texts and paths among the arguments. Any of them may name a file or a URL."""
+        return paths_in(self.arguments)
+
+    def header(self, hasher: Hasher, home: Path) -> Event:
+        """The start of the event that records this call."""
+        plain = {name: value for name, value in self.arguments.items() if not _holds_data(value)}
+        arguments = ", ".join(f"{name}={value}" for name, value in summarize_named(plain).items())
+        return {
+            "event": "call",
+            "kind": self.definition.kind,
+            "name": self.definition.name,
+            "arguments": safe_text(arguments),
+            "inputs": references(self.arguments, hasher, home),
+        }
+
+    def invoke(self, shield: bool) -> Any:
+        """Call the function. With `shield`, what it does to a frame among the arguments stays in the call."""
+
+        def given(value: Any) -> Any:
+            return value.copy(deep=False) if shield and isinstance(value, pd.DataFrame | pd.Series) else value
+
+        kwargs = {name: given(value) for name, value in self.kwargs.items()}
+        return self.definition.function(*map(given, self.args), **kwargs)
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """Everything inside containers, dataclasses and namespaces, in order."""
+    pending, seen = [value], set()
+    while pending:
+        item = pending.pop()
+        if (parts := _parts(item)) is None:
+            yield item
+        elif id(item) not in seen:
+            seen.add(id(item))
+            pending += reversed(parts)
+
+
+def _parts(value: Any) -> list[Any] | None:
+    if isinstance(value, list | tuple | set | frozenset):
+        return list(value)
+    if isinstance(value, dict):
+        return list(value.values())
+    if isinstance(value, SimpleNamespace):
+        return list(vars(value).values())
+    if hasattr(type(value), "__dataclass_fields__") and not is_model(value):
+        return [getattr(value, field.name, None) for field in dataclasses.fields(value)]
+    return None
+
+
+def paths_in(value: Any) -> list[str]:
+    """The distinct texts and paths in `value`."""
+    return list(
+        dict.fromkeys(os.fsdecode(leaf) for leaf in leaves(value) if isinstance(leaf, str | os.PathLike))
+    )
+
+
+def folder_name(folder: Path, home: Path) -> str | None:
+    """How an event names a workspace: ``None`` for the run's own, which can then be moved."""
+    return None if folder == home else str(folder)
+
+
+def references(value: Any, hasher: Hasher, home: Path) -> list[Event]:
+    """Identify the versions, models and data in `value`, for lineage."""
+    found = []
+    for leaf in filter(_is_traced, leaves(value)):
+        if isinstance(leaf, Version):
+            found.append({"version": leaf.id, "folder": folder_name(leaf.folder, home), "kind": leaf.kind})
+            continue
+        try:
+            found.append(
+                {"content": hasher.fingerprint(leaf), "kind": "model" if is_model(leaf) else "dataset"}
+            )
+        except Unfingerprintable:
+            continue
+    return found
+
+
+def _is_traced(value: object) -> bool:
+    if isinstance(value, str | int | float):
+        return False
+    return (
+        isinstance(value, Version | pd.DataFrame | pd.Series | np.ndarray)
+        or is_model(value)
+        or is_sparse(value)
+    )
+
+
+def _holds_data(value: Any) -> bool:
+    return any(map(_is_traced, leaves(value)))

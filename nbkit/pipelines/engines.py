@@ -1,0 +1,151 @@
+"""A step on an engine. What it needs of the workspace is sent along, and what it does there goes back."""
+
+import copy
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from nbkit.errors import InputError, NbkitError
+from nbkit.files import PathLike
+from nbkit.fingerprints import Unfingerprintable
+from nbkit.pipelines.calls import Call, Definition, Event
+from nbkit.pipelines.keys import Key
+from nbkit.pipelines.scopes import Outcome, Scope
+from nbkit.store.access import Access
+from nbkit.store.catalog import LATEST, Record
+from nbkit.store.database import Database, Files
+from nbkit.store.lineage import Node
+
+Question = tuple[Any, ...]  # The name of a method of Access, the workspace's folder, and what is asked for.
+Answers = dict[Question, Any]
+
+
+def answer(question: Question, answers: Answers) -> None:
+    """In the caller: look up a version, and add all that an engine needs to load it to `answers`."""
+    access, (method, folder, *arguments) = Access(), question
+
+    def keep(question: Question, ask: Callable[[], Any]) -> Any:
+        try:
+            answers[question] = ask()
+        except NbkitError as error:
+            answers[question] = error
+        return answers[question]
+
+    record = keep(question, lambda: getattr(access, method)(access.open(folder), *arguments))
+    if isinstance(record, dict):
+        answers["find_by_id", folder, record["id"]] = record
+        if ("read", folder, record["id"]) not in answers:
+            keep(("read", folder, record["id"]), lambda: access.read(folder, record))
+
+
+class _Unanswered(BaseException):
+    """Ends a step that asks for a version which was not sent along, even inside ``except Exception``."""
+
+
+class _Mailbox(Access):
+    """The workspace as an engine sees it: the caller's answers, and the step's own additions."""
+
+    def __init__(self, home: Path, working_folder: Path, answers: Answers) -> None:
+        self._home, self._working_folder, self._answers = home, working_folder, answers
+        self.unanswered: Question | None = None
+
+    def open(self, path: PathLike | None) -> Path:
+        return self._working_folder / Path(path).expanduser() if path else self._home
+
+    def database(self, folder: Path) -> Database:
+        raise InputError(
+            "A step on an engine can add, get and tag versions, but it cannot list or change the rest of the "
+            'workspace. Do that in the pipeline and pass the result, or use cluster="serial".'
+        )
+
+    def find(self, folder: Path, kind: str, name: str, which: int | str) -> Record:
+        return self._ask("find", folder, kind, name, which)
+
+    def find_by_id(self, folder: Path, id: str) -> Record:
+        return self._ask("find_by_id", folder, id)
+
+    def read(self, folder: Path, record: Record) -> bytes:
+        return self._ask("read", folder, record["id"])
+
+    def add(self, folder: Path, record: Record, files: Files, sources: list[Node]) -> Record:
+        self._answers["find_by_id", folder, record["id"]] = record
+        self.tag(folder, record, LATEST)
+        return record
+
+    def tag(self, folder: Path, record: Record, label: str) -> None:
+        self._answers["find", folder, record["kind"], record["name"], label] = record
+
+    def _ask(self, *question: Any) -> Any:
+        if question not in self._answers:
+            self.unanswered = question
+            raise _Unanswered
+        if isinstance(reply := self._answers[question], Exception):
+            raise reply
+        return reply
+
+
+@dataclass
+class Task:
+    """One item of a map, with what only it needs."""
+
+    item: Any
+    header: Event
+    answers: Answers
+
+
+@dataclass
+class Reply:
+    """The outcome of a task with the files that it made, or the question that stopped it."""
+
+    outcome: Outcome | None = None
+    files: Files = field(default_factory=dict)
+    question: Question | None = None
+
+
+@dataclass
+class Worker:
+    """What all the items of a map share. It goes to each engine once."""
+
+    definition: Definition
+    parameter: str | None  # The name under which an item is passed, or None for the first position.
+    shared: dict[str, Any]
+    home: Path
+    working_folder: Path
+    thorough: bool
+    answers: Answers = field(default_factory=dict)
+
+    def call_for(self, item: Any) -> Call:
+        """The call of the step with `item`."""
+        if self.parameter is None:
+            return Call(self.definition, (item,), self.shared)
+        return Call(self.definition, (), {self.parameter: item, **self.shared})
+
+    def __call__(self, task: Task) -> Reply:
+        mailbox = _Mailbox(self.home, self.working_folder, {**self.answers, **task.answers})
+        call, key = self.call_for(task.item), None
+        with suppress(Unfingerprintable):
+            key = Key(call) if self.definition.cache else None
+        scope = Scope(self.home, mailbox, None, self.thorough or self.definition.cache)
+        outcome = scope.run(call, task.header, key, shield=True)
+        if mailbox.unanswered:
+            return Reply(question=mailbox.unanswered)
+        if isinstance(outcome.error, KeyboardInterrupt):
+            raise outcome.error
+        scope.catch_up()
+        outcome.error = outcome.error and _fit_to_travel(outcome.error)
+        return Reply(outcome, scope.files)
+
+
+def _fit_to_travel(error: BaseException) -> BaseException:
+    note = "In the step, on an engine:\n" + "".join(traceback.format_exception(error))
+    try:
+        cloudpickle.dumps(copy.copy(error))
+    except Exception:  # It holds a live object, or cannot be rebuilt from its arguments.
+        error = RuntimeError(f"{type(error).__name__}: {error}")
+    error.add_note(note)
+    return error

@@ -1,0 +1,156 @@
+"""A call in progress. It stands between the user's code and the workspace, and keeps the events."""
+
+import time
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from typing import Any
+
+from nbkit.files import PathLike
+from nbkit.fingerprints.hasher import Hasher
+from nbkit.pipelines.audit import watched
+from nbkit.pipelines.calls import Call, Event, folder_name, paths_in, references
+from nbkit.pipelines.keys import Key
+from nbkit.pipelines.recorder import Recorder
+from nbkit.pipelines.watching import Watch, blind
+from nbkit.store.access import Access, current_access, using
+from nbkit.store.catalog import Record
+from nbkit.store.database import Database, Files
+from nbkit.store.lineage import Node
+from nbkit.store.summaries import safe_text
+
+
+@dataclass
+class Outcome:
+    """How a call ended: its value or its exception, and the event that records all of it."""
+
+    event: Event
+    value: Any = None
+    error: BaseException | None = None
+
+
+class Scope(Access):
+    """Reads through `link`. Its events go to `recorder`, or with none, as on an engine, only into `files`.
+
+    Attributes
+    ----------
+    thorough
+        Whether this call or one around it is to be cached, so that all that it depends on must be known.
+    forced
+        Whether the calls inside ignore their cached results.
+    """
+
+    def __init__(
+        self,
+        home: Path,
+        link: Access,
+        recorder: Recorder | None,
+        thorough: bool = False,
+        forced: bool = False,
+    ) -> None:
+        self.home, self.link, self.recorder = home, link, recorder
+        self.thorough, self.forced = thorough, forced
+        self.events: list[Event] = []
+        self.files: Files = {}
+        self._watch: Watch | None = None
+
+    def child(self, call: Call, header: Event, forced: bool) -> "Scope":
+        """The scope of a call that this one makes."""
+        self.catch_up()
+        recorder = self.recorder.begin(header) if self.recorder else None
+        scope = Scope(self.home, self.link, recorder, self.thorough or call.definition.cache, forced)
+        scope.files = self.files
+        return scope
+
+    def run(self, call: Call, header: Event, key: Key | None, shield: bool) -> Outcome:
+        """Call the function here and now."""
+        start = time.perf_counter()
+        self._watch = Watch(call.paths, self.thorough)
+        outcome = Outcome({**header, "events": self.events, "outputs": [], "status": "ran", "error": None})
+        try:
+            with using(self), watched(self._watch, self.home):
+                outcome.value = call.invoke(shield)
+        except BaseException as error:
+            outcome.error = error
+            outcome.event.update(status=status_after(error), error=error_text(error))
+        else:
+            outcome.event["outputs"] = references(outcome.value, Hasher(), self.home)
+        outcome.event["seconds"] = time.perf_counter() - start
+        if self.thorough:
+            self.events += self._watch.needs(paths_in(outcome.value))
+        if key and key.has_used_streams():
+            self.events.append(
+                blind("it draws from a random generator or an iterator from outside; pass a seed")
+            )
+        return outcome
+
+    def record(self, event: Event, files: Files | None = None) -> None:
+        """Make `event` happen, and keep it."""
+        self.catch_up()
+        self._apply(event, files or {})
+
+    def catch_up(self) -> None:
+        """Record the files that were read since the last event."""
+        for event in self._watch.new_sources() if self._watch else ():
+            self._apply(event, {})
+
+    def _apply(self, event: Event, files: Files) -> None:
+        if self.recorder:
+            self.recorder.apply(event, files)
+        else:
+            self.files.update(files)
+        self.events.append(event)
+
+    def open(self, path: PathLike | None) -> Path:
+        return self.link.open(path)
+
+    def database(self, folder: Path) -> Database:
+        self.events.append(blind("it looks at the workspace as a whole"))
+        return self.link.database(folder)
+
+    def find(self, folder: Path, kind: str, name: str, which: int | str) -> Record:
+        question = {"folder": folder_name(folder, self.home), "kind": kind, "name": name, "which": which}
+        try:
+            record = self.link.find(folder, kind, name, which)
+        except LookupError:
+            self.record({"event": "missed", **question, "id": None})
+            raise
+        self.record({"event": "found", **question, "id": record["id"], "content": record["content"]})
+        return record
+
+    def find_by_id(self, folder: Path, id: str) -> Record:
+        record = self.link.find_by_id(folder, id)
+        facts = {field: record[field] for field in ("kind", "name", "id", "content")}
+        self.record({"event": "found", "folder": folder_name(folder, self.home), "which": None, **facts})
+        return record
+
+    def read(self, folder: Path, record: Record) -> bytes:
+        return self.files.get(record["value"]["file"]) or self.link.read(folder, record)
+
+    def add(self, folder: Path, record: Record, files: Files, sources: list[Node]) -> Record:
+        facts = {"record": record, "sources": [astuple(source) for source in sources]}
+        self.record({"event": "add", "folder": folder_name(folder, self.home), **facts}, files)
+        if self.recorder:
+            return self.link.find_by_id(folder, record["id"])
+        return self.link.add(folder, record, files, sources)
+
+    def tag(self, folder: Path, record: Record, label: str) -> None:
+        facts = {field: record[field] for field in ("kind", "name", "id")}
+        self.record({"event": "tag", "folder": folder_name(folder, self.home), "tag": label, **facts})
+        if not self.recorder:
+            self.link.tag(folder, record, label)
+
+
+def current_scope() -> Scope | None:
+    """The innermost call in progress."""
+    access = current_access()
+    return access if isinstance(access, Scope) else None
+
+
+def status_after(error: BaseException) -> str:
+    """How a call that raised `error` is listed."""
+    return "failed" if isinstance(error, Exception) else "interrupted"
+
+
+def error_text(error: BaseException) -> str:
+    """An exception as runs keep it."""
+    return safe_text(f"{type(error).__name__}: {error}".removesuffix(": "), limit=2000)

@@ -1,0 +1,95 @@
+"""Frames, arrays and models as files, each with a small JSON description that names its file."""
+
+import io
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
+
+import numpy as np
+import pandas as pd
+
+from nbkit.models.archives import unzipped, zipped
+from nbkit.store.database import Files, add_file
+from nbkit.store.parquet import frame_from_parquet, frame_to_parquet
+from nbkit.store.plain import from_json, refuse, to_json
+
+Description = dict[str, Any]
+
+
+def is_model(value: object) -> bool:
+    """Say whether `value` is a `Model`, without waiting for scikit-learn and XGBoost to import."""
+    return isinstance(value, getattr(sys.modules.get("nbkit.models.model"), "Model", ()))
+
+
+def is_estimator(value: object) -> bool:
+    """Say whether `value` is a scikit-learn estimator."""
+    return isinstance(value, getattr(sys.modules.get("sklearn.base"), "BaseEstimator", ()))
+
+
+def is_sparse(value: object) -> bool:
+    """Say whether `value` is a SciPy sparse matrix or array."""
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value)
+
+
+def to_file(value: Any, files: Files, include_rows: bool = False) -> Description:
+    """Add the file for `value` to `files`, and describe it."""
+    buffer = io.BytesIO()
+    if type(value) is pd.DataFrame:
+        file = add_file(files, frame_to_parquet(value), "parquet")
+        return {"type": "frame", "file": file, "attrs": to_json(value.attrs)}
+    if type(value) is pd.Series:
+        return {**to_file(value.to_frame("values"), files), "type": "series", "name": to_json(value.name)}
+    if isinstance(value, pd.Index):
+        return {**to_file(pd.DataFrame(index=value), files), "type": "index"}
+    if type(value) is np.ndarray:
+        np.save(buffer, value, allow_pickle=False)
+        return {"type": "array", "file": add_file(files, buffer.getvalue(), "npy")}
+    if is_sparse(value):
+        sys.modules["scipy.sparse"].save_npz(buffer, value, compressed=False)
+        return {"type": "sparse", "file": add_file(files, buffer.getvalue(), "npz")}
+    if is_estimator(value):
+        from nbkit.models.estimator_files import estimator_member, without_indexes
+
+        archive = zipped(estimator_member("estimator", without_indexes(value)))
+        return {"type": "estimator", "file": add_file(files, archive, "zip")}
+    if not is_model(value):
+        refuse(value)
+    with tempfile.TemporaryDirectory() as folder:
+        value.save(path := Path(folder, "model"), include_rows=include_rows)
+        return {"type": "model", "file": add_file(files, path.read_bytes(), "nbkit")}
+
+
+def holds_code(description: Description, content: bytes) -> bool:
+    """Say whether a file opens only with ``trusted=True``."""
+    is_archive = description["type"] in ("model", "estimator")
+    return is_archive and any(name.endswith(".dill") for name in ZipFile(io.BytesIO(content)).namelist())
+
+
+def from_file(description: Description, content: bytes, trusted: bool = False) -> Any:
+    """Undo `to_file`."""
+    match description["type"]:
+        case "array":
+            return np.load(io.BytesIO(content), allow_pickle=False)
+        case "sparse":
+            from scipy.sparse import load_npz
+
+            return load_npz(io.BytesIO(content))
+        case "estimator":
+            from nbkit.models.estimator_files import estimator_from
+
+            return estimator_from(unzipped(content), "estimator", trusted)
+        case "model":
+            from nbkit.models.persistence import load_model
+
+            with tempfile.TemporaryDirectory() as folder:
+                (path := Path(folder, "model")).write_bytes(content)
+                return load_model(path, trusted=trusted)
+    frame = frame_from_parquet(content)
+    frame.attrs = from_json(description["attrs"])
+    if description["type"] == "series":
+        series = frame["values"]
+        series.name = from_json(description["name"])
+        return series
+    return frame.index if description["type"] == "index" else frame

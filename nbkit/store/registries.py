@@ -1,0 +1,270 @@
+"""`Workspace.datasets` and `Workspace.models`: named, numbered, immutable versions."""
+
+from __future__ import annotations
+
+import builtins
+import datetime
+import hashlib
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from nbkit.data.sources import Source, resolve_sources
+from nbkit.display import Displayable
+from nbkit.errors import InputError
+from nbkit.fingerprints.hasher import Hasher
+from nbkit.store import catalog
+from nbkit.store.access import current_access
+from nbkit.store.catalog import LATEST, Record
+from nbkit.store.contents import is_model, to_file
+from nbkit.store.database import Files
+from nbkit.store.lineage import Node
+from nbkit.store.plain import Unstorable
+from nbkit.store.summaries import summarize
+from nbkit.store.versions import Version
+
+_LONGEST_NAME = 200
+Which = int | str | None
+
+
+def check_name(name: object, what: str) -> str:
+    """Return `name` if it is printable text. It never becomes part of a path or a query."""
+    if not isinstance(name, str):
+        raise InputError(f"The name of a {what} must be text, not a value of type {type(name).__name__}.")
+    if not name.strip() or not name.isprintable() or len(name) > _LONGEST_NAME:
+        raise InputError(
+            f"The name of a {what} must be 1 to {_LONGEST_NAME} printable characters: {name[:50]!r}."
+        )
+    return name
+
+
+def source_digest(source: Source) -> str:
+    """The SHA-256 of a file or URL."""
+    digest = hashlib.sha256()
+    with source.open() as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def source_node(name: str, digest: str | None) -> Node:
+    """A file or URL as a node of lineage."""
+    return Node.of(
+        "source", name.encode(errors="replace").decode(), f"sha256 {digest[:12]}" if digest else ""
+    )
+
+
+class Registry(Displayable):
+    """What datasets and models share."""
+
+    _view = "registry"
+    kind: ClassVar[str]
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def version(self, name: str, version: Which = None) -> Version:
+        """Return a handle on the `version` of `name`: a number, a tag, or by default the one added last."""
+        if isinstance(version, bool) or not isinstance(version, Integral | str | None):
+            raise InputError(f"A version is a number or a tag, not {version!r}.")
+        which = LATEST if version is None else version if isinstance(version, str) else int(version)
+        record = current_access().find(self._folder, self.kind, check_name(name, self.kind), which)
+        return Version(self._folder, record)
+
+    def get(self, name: str, version: Which = None, *, tag: str | None = None, trusted: bool = False) -> Any:
+        """Read the frame or model `name`: a `version` by number, one by `tag`, or the one added last."""
+        if version is not None and tag is not None:
+            raise InputError("Give a version or a tag, not both.")
+        return self.version(name, version if tag is None else tag).load(trusted=trusted)
+
+    def tag(self, version: Version, tag: str) -> None:
+        """Move `tag`, such as ``"best"``, to `version` from any other version of its name."""
+        current_access().tag(self._folder, self._resolved(version, self.kind).record, check_name(tag, "tag"))
+
+    def remove(self, name: str, version: int | str) -> None:
+        """Forget one version. `Workspace.clean` then frees its file, unless something else uses that."""
+        catalog.remove(current_access().database(self._folder), self.version(name, version).record)
+
+    def list(self, name: str | None = None) -> pd.DataFrame:
+        """Return a row per version, of `name` or of all."""
+        database = current_access().database(self._folder)
+        if name is not None:
+            self.version(name)
+        labels = {r["id"]: f"{r['name']} v{r['number']}" for r in catalog.records(database, "dataset")}
+        rows = [
+            {
+                "name": record["name"],
+                "version": record["number"],
+                "tags": record["tags"],
+                **self._columns(record["details"], [labels[id] for id in record["parents"] if id in labels]),
+                "created": datetime.datetime.fromtimestamp(round(record["created"])),
+            }
+            for record in catalog.records(database, self.kind, name)
+        ]
+        frame = pd.DataFrame(rows or None, columns=None if rows else ["name", "version", "tags", "created"])
+        return frame[[*frame.columns.drop("created"), "created"]]
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per version."""
+        return self.list()
+
+    def _columns(self, details: dict[str, Any], parents: builtins.list[str]) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _resolved(self, version: object, kind: str) -> Version:
+        if isinstance(version, str):
+            return Version(self._folder, current_access().find(self._folder, kind, version, LATEST))
+        if not isinstance(version, Version) or version.kind != kind:
+            raise InputError(
+                f"Expected a {kind}'s name, or its version as {kind}s.add and {kind}s.version return it, "
+                f"not {summarize(version)}."
+            )
+        return version
+
+    def _add(
+        self, name: str, value: Any, details: Record, parents: Any, tags: Any, **options: Any
+    ) -> Version:
+        labels = [check_name(tag, "tag") for tag in _one_or_many(tags)]
+        parent_ids = [self._resolved(parent, "dataset").id for parent in _one_or_many(parents)]
+        sources = options.pop("sources", [])
+        files: Files = {}
+        try:
+            description = to_file(value, files, **options)
+        except Unstorable as error:
+            raise Unstorable(f"Cannot add {name!r}: {error}. Convert it to text or numbers.") from error
+        content = Hasher().fingerprint(value)
+        id = Hasher().fingerprint([self.kind, name, content, details.get("scores"), parent_ids])[:24]
+        record = {"id": id, "kind": self.kind, "name": name, "content": content, "value": description}
+        access = current_access()
+        stored = access.add(
+            self._folder, {**record, "details": details, "parents": parent_ids}, files, sources
+        )
+        for label in labels:
+            access.tag(self._folder, stored, label)
+        return Version(self._folder, stored)
+
+    def _fingerprint_content_(self) -> str:
+        return str(self._folder)
+
+    def __repr__(self) -> str:
+        frame = self.list()
+        return frame.to_string(index=False, max_rows=40) if len(frame) else f"No {self.kind}s yet."
+
+
+class Datasets(Registry):
+    """Versions of tables, each stored once per content, with its types and index."""
+
+    kind = "dataset"
+
+    def add(
+        self, name: str, data: pd.DataFrame, *, parents: Any = None, source: Any = None, tags: Any = ()
+    ) -> Version:
+        """Store `data` as the next version of `name`. The same data and parents again give the same version.
+
+        Parameters
+        ----------
+        parents
+            The version, or list of versions, that `data` came from. A name stands for its latest version.
+            Inside a step, the default is the data versions that the step was given or read.
+        source
+            The file or URL that `data` was read from, for its lineage. A step notices that by itself.
+        tags
+            A tag, or a list of tags, to move to this version.
+
+        Examples
+        --------
+        >>> import nbkit as nk
+        >>> datasets = nk.Workspace().datasets
+        >>> raw = datasets.add("iris", nk.example("iris"))
+        >>> datasets.add("iris", raw.load().head(100), parents=raw)
+        <dataset iris v2: 100 rows × 5 columns>
+        """
+        check_name(name, self.kind)
+        if not isinstance(data, pd.DataFrame):
+            raise InputError(
+                f"A dataset is a pandas DataFrame, not {summarize(data)}. Read a file with nk.load."
+            )
+        sources = [] if source is None else resolve_sources(source)
+        nodes = [
+            source_node(item.name, source_digest(item) if isinstance(item.location, Path) else None)
+            for item in sources
+        ]
+        details = {"rows": len(data), "columns": data.shape[1]}
+        return self._add(name, data, details, parents, tags, sources=nodes)
+
+    def _columns(self, details: dict[str, Any], parents: list[str]) -> dict[str, Any]:
+        return {**details, "parents": parents}
+
+
+class Models(Registry):
+    """Versions of models, with their parameters, scores, data version and tags."""
+
+    kind = "model"
+
+    def add(
+        self,
+        name: str,
+        model: Any,
+        *,
+        data: Any = None,
+        scores: Any = None,
+        tags: Any = (),
+        include_rows: bool = False,
+    ) -> Version:
+        """Store `model` as the next version of `name`. The same model, scores and data give the same version.
+
+        Parameters
+        ----------
+        data
+            The data version that it was trained on, or that version's name. For a model that a step made, the
+            default is the data version behind that step.
+        scores
+            A dict of scores, or an `Evaluation`. The default is the model's own scores.
+        tags
+            A tag such as ``"best"``, or a list of tags, to move to this version.
+        include_rows
+            Allows a model that holds training rows, as in `Model.save`.
+
+        Examples
+        --------
+        >>> import nbkit as nk
+        >>> workspace = nk.Workspace()
+        >>> iris = workspace.datasets.add("iris", nk.example("iris"))
+        >>> workspace.models.add("species", nk.train(iris.load(), "target"), data=iris, tags="best")
+        <model species v1: classification>
+        >>> workspace.models.version("species", "best").data
+        <dataset iris v1: 150 rows × 5 columns>
+        """
+        check_name(name, self.kind)
+        if not is_model(model):
+            raise InputError(
+                f"Expected a model from nk.train or nk.search, not {summarize(model)}. "
+                "For a scikit-learn estimator, use nk.train(data, target, learner=estimator)."
+            )
+        params = {str(key): summarize(value) for key, value in model.params.items()}
+        details = {
+            "task": model.task,
+            "params": params,
+            "scores": _scores(model if scores is None else scores),
+        }
+        return self._add(name, model, details, data, tags, include_rows=include_rows)
+
+    def _columns(self, details: dict[str, Any], parents: list[str]) -> dict[str, Any]:
+        fixed = {"task": details["task"], "data": ", ".join(parents), "params": details["params"]}
+        taken = {"name", "version", "tags", "created", *fixed}
+        return {**fixed, **{f"score.{k}" if k in taken else k: v for k, v in details["scores"].items()}}
+
+
+def _one_or_many(value: Any) -> list[Any]:
+    many = isinstance(value, Iterable) and not isinstance(value, str | pd.DataFrame)
+    return [] if value is None else list(value) if many else [value]
+
+
+def _scores(scores: Any) -> dict[str, float]:
+    mapping = getattr(scores, "scores", scores) or {}
+    if not isinstance(mapping, Mapping) or not all(isinstance(value, Real) for value in mapping.values()):
+        raise InputError("scores must be a dict of numbers, such as {'rmse': 9.7}, or an Evaluation.")
+    return {str(name): float(value) for name, value in mapping.items()}
