@@ -78,9 +78,9 @@ def speed(name: str, X: pd.DataFrame, y: pd.Series) -> None:
         lime_batch, lime_row = set_up + 10 * hundred, hundred / 100
         print(f"    1,000 rows: {batch:.3f} s, lime {lime_batch:.1f} s, {lime_batch / batch:.0f}×")
         for call, seconds in zip(warm, singles, strict=True):
-            print(
-                f"    further row, {call}: {seconds * 20:.2f} ms, lime {lime_row * 1e3:.0f} ms, {lime_row * 50 / seconds:.0f}×"
-            )
+            each = seconds / len(series)
+            print(f"    further row, {call}: {each * 1e3:.2f} ms, lime {lime_row * 1e3:.0f} ms, ", end="")
+            print(f"{lime_row / each:.0f}×")
 
     print(f"{name}\n  estimator and array")
     explainer = nk.Explainer(estimator, array, categorical=categorical)

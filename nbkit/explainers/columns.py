@@ -85,7 +85,7 @@ class NumberColumn:
         if not self.bins.counts:
             return np.ones(len(levels), dtype=bool)
         cuts = self._ends[1:-1]
-        moved = np.abs([conditions.short(cut) for cut in cuts] - cuts)
+        moved = np.abs([conditions.short(cut) for cut in self.bins.cuts] - cuts)
         clear = (np.abs(values[:, None] - cuts) > moved + 1e-6 * np.abs(cuts)) | (moved == 0)
         lows, highs = (np.array([*ends, 0.0])[levels] for ends in (self.bins.lows, self.bins.highs))
         return (levels == self._gap) | np.where(
@@ -125,7 +125,9 @@ class TimeColumn(NumberColumn):
         times = pd.array(microseconds.astype("M8[us]"))
         if zone := getattr(self._dtype, "tz", None):
             times = times.tz_localize(zone, ambiguous=np.ones(len(times), bool), nonexistent="shift_forward")
-        return times if self._dtype.kind == "O" else times.astype(self._dtype)
+        if self.bins.dtype == "object":
+            return times.date if self.bins.unit == "D" else times.astype(object)
+        return times.astype(self._dtype)
 
     def _floats(self, raw: Any) -> np.ndarray:
         if pd.api.types.infer_dtype(raw[~pd.isna(raw)]) in ("integer", "floating") and not pd.isna(raw).all():

@@ -23,7 +23,7 @@ def equals(name: object, value: object) -> str:
     >>> equals("plan", "pro"), equals("plan", "pro ")
     ('plan = pro', "plan = 'pro '")
     """
-    text = str(value)
+    text = str(value).removesuffix(".0") if isinstance(value, float) else str(value)
     if len(text) > _LONGEST_CATEGORY:
         text = text[: _LONGEST_CATEGORY - 1] + "…"
     return f"{title(name)} = {text if text and text == text.strip() else repr(text)}"

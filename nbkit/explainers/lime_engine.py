@@ -183,7 +183,9 @@ class LimeEngine:
                 ends = np.array([-math.inf, *discretizer.maxs[position][:-1], math.inf])
                 ends = np.floor(ends) if column.bins.whole and value % 1 == 0 else ends
                 level = int(discretizer.lambdas[position](value))
-                texts[row, slot] = conditions.within(column.bins, ends[level], ends[level + 1], value)
+                texts[row, slot] = conditions.within(
+                    column.bins, *ends[level : level + 2].tolist(), value=value
+                )
 
 
 def _sandwich_errors(data: np.ndarray, residuals: np.ndarray, kernel: np.ndarray) -> np.ndarray:

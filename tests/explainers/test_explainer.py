@@ -35,9 +35,8 @@ def test_a_high_x_has_a_positive_weight_in_y_equals_3x(normal, engine):
     model = nk.train(normal.assign(target=3 * normal["x"]), "target")
     rows = normal.loc[[normal["x"].idxmax(), normal["x"].idxmin()]]
     high, low = nk.explain(model, rows, engine=engine, features=1).to_frame().itertuples()
-    top = normal["x"] > normal["x"].quantile(0.75)
     assert (high.feature, low.feature, high.label) == ("x", "x", None)
-    assert high.weight == pytest.approx(3 * (normal["x"][top].mean() - normal["x"][~top].mean()), rel=0.1)
+    assert high.weight == pytest.approx(3 * 1.271 / 0.75, rel=0.1)  # A normal's top quartile has mean 1.271.
     assert low.weight < -4
 
 

@@ -10,6 +10,7 @@ from sklearn.linear_model import LinearRegression
 import nbkit as nk
 
 TABLE = np.random.default_rng(0).lognormal(sigma=0.4, size=(1000, 12))
+ROW = np.resize([2.0, 2.0, 0.5], 12)
 SLOPES = 2.5 * (-0.8) ** np.arange(12)
 
 
@@ -33,19 +34,19 @@ def test_weights_converge_to_those_of_lime(mode, features):
     lime, explainer = LimeTabularExplainer(TABLE, mode, random_state=0), nk.Explainer(function, TABLE)
 
     def lime_weights(samples):
-        found = lime.explain_instance(TABLE[0], function, num_features=features, num_samples=samples)
+        found = lime.explain_instance(ROW, function, num_features=features, num_samples=samples)
         return pd.Series({f"x{position}": weight for position, weight in found.local_exp[1]}), found
 
     def error(weights):
         return np.linalg.norm((weights - reference).dropna()) / np.linalg.norm(reference)
 
     reference, found = lime_weights(200_000)
-    many = explainer.explain(TABLE[0], label=label, features=features, samples=100_000)
+    many = explainer.explain(ROW, label=label, features=features, samples=100_000)
     assert set(weights_of(many).index[: features - 1]) <= set(reference.index)
     assert error(weights_of(many)) < 0.015
     assert many.r2 == pytest.approx(found.score, abs=0.01)
     assert many.surrogate == pytest.approx(found.local_pred[0], abs=0.02 * reference.abs().max())
-    ours = [explainer.explain(TABLE[0], label=label, features=features, seed=seed) for seed in range(4)]
+    ours = [explainer.explain(ROW, label=label, features=features, seed=seed) for seed in range(4)]
     theirs = [lime_weights(5000)[0] for _ in range(4)]
     assert np.mean([error(weights_of(one)) for one in ours]) < np.mean([error(one) for one in theirs]) / 2
 
