@@ -67,6 +67,11 @@ def as_rows(rows: object) -> pd.DataFrame:
     )
 
 
+def without_attrs(data: pd.DataFrame) -> pd.DataFrame:
+    """Return a view without the load notes, which pandas would copy for each column that is taken out."""
+    return pd.DataFrame(data) if data.attrs else data
+
+
 def group_labels(data: pd.DataFrame, groups: Any) -> np.ndarray | None:
     """Number each row's group, in the sorted order of the groups. `groups` is a column's name or an array."""
     if groups is None:

@@ -67,7 +67,9 @@ def _kind_of_labels(summary: ColumnSummary) -> Kind:
 
 
 def _is_named_id(summary: ColumnSummary) -> bool:
-    return summary.distinct >= max(3, 0.9 * summary.count) and bool(_ID_NAME.fullmatch(_words(summary.name)))
+    needed = 0.5 if summary.distinct >= _ENOUGH_ROWS else 0.9
+    varied = summary.distinct >= 3 and summary.distinct > needed * summary.count
+    return varied and bool(_ID_NAME.fullmatch(_words(summary.name)))
 
 
 def _words(name: Hashable) -> str:

@@ -15,10 +15,10 @@ from nbkit.data.flags import (
     is_near_copy,
     target_flags,
 )
-from nbkit.data.frames import require_column, require_frame
+from nbkit.data.frames import require_column, require_frame, without_attrs
 from nbkit.data.relations import Target
 from nbkit.data.statistics import ColumnProfile, statistics_table
-from nbkit.data.summaries import ColumnSummary, summarize
+from nbkit.data.summaries import ColumnSummary, summarize, summarize_columns
 from nbkit.data.targets import Task, task_of
 from nbkit.display import Plottable
 from nbkit.errors import counted, listing, unknown
@@ -41,14 +41,17 @@ def profile(data: pd.DataFrame, target: Hashable | None = None) -> "Profile":
     --------
     >>> import nbkit as nk
     >>> report = nk.profile(nk.example("iris"), target="target")
-    >>> report.to_frame().loc["target", ["kind", "count", "distinct"]].tolist()
-    ['category', np.int64(150), np.int64(3)]
+    >>> report.findings
+    ['Duplicate rows: 1 of 150.']
+    >>> report["target"].vocabulary.to_dict()
+    {'setosa': 50, 'versicolor': 50, 'virginica': 50}
     """
-    require_frame(data)
+    notes = list(require_frame(data).attrs.get("load_notes", ()))
+    data = without_attrs(data)
     labels = None if target is None else require_column(data, target, "target")
-    with progress_bar("Profiling", data.shape[1], "column", iterable=data.items()) as columns:
-        report = Profile.from_summaries((summarize(column) for _, column in columns), target)
-    report.notes = list(data.attrs.get("load_notes", ()))
+    with progress_bar("Profiling", data.shape[1], "column", iterable=summarize_columns(data)) as summaries:
+        report = Profile.from_summaries(summaries, target)
+    report.notes = notes
     report.add_duplicates(duplicate_rows(data, [column.distinct for column in report.columns.values()]))
     if labels is not None:
         positions = np.flatnonzero(labels.notna() & ~labels.isin([np.inf, -np.inf]))

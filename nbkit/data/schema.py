@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from nbkit.data.frames import name_from_json, name_to_json, require_frame
+from nbkit.data.frames import name_from_json, name_to_json, require_frame, without_attrs
 from nbkit.data.rules import Rule, Violation
-from nbkit.data.summaries import ColumnSummary, summarize
+from nbkit.data.summaries import ColumnSummary, summarize_columns
 from nbkit.display import Displayable
 from nbkit.errors import FormatError, InputError, counted, suggestion
 from nbkit.files import PathLike, check_format_version, existing_file, write_text
@@ -69,8 +69,7 @@ class Schema(Displayable):
     @classmethod
     def infer(cls, data: pd.DataFrame, *, ranges: bool = True) -> "Schema":
         """Describe `data`: its columns, kinds, vocabularies, where gaps occur and, optionally, its ranges."""
-        summaries = (summarize(column) for _, column in require_frame(data).items())
-        return cls.from_summaries(summaries, ranges=ranges)
+        return cls.from_summaries(summarize_columns(require_frame(data)), ranges=ranges)
 
     @classmethod
     def from_summaries(cls, summaries: Iterable[ColumnSummary], *, ranges: bool = True) -> "Schema":
@@ -86,7 +85,8 @@ class Schema(Displayable):
 
     def violations(self, data: pd.DataFrame) -> list[Violation]:
         """List every rule that `data` breaks. The order of its columns is free."""
-        present = set(require_frame(data).columns)
+        data = without_attrs(require_frame(data))
+        present = set(data.columns)
         extra = [name for name in data.columns if name not in self.columns]
         found = []
         for name, rule in self.columns.items():

@@ -4,14 +4,17 @@ Summaries of chunks merge into the summary of the whole, so no rule needs the ta
 """
 
 import datetime
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from nbkit.data.frames import without_attrs
 from nbkit.data.values import ValueType, as_dates, typed
 from nbkit.errors import InputError, listing
 
@@ -131,9 +134,13 @@ class ColumnSummary:
     def commonest(self, limit: int) -> pd.Series:
         """Count the `limit` commonest values, commonest first, and ties in order."""
         least = np.partition(self.counts, -limit)[-limit] if self.distinct > limit else 0
-        counts = pd.Series(self.counts, index=self.values)[self.counts >= least]
-        ordered = counts if self.declared else counts.sort_index()
-        return ordered.sort_values(ascending=False, kind="stable").head(limit)
+        above, tied = np.flatnonzero(self.counts > least), np.flatnonzero(self.counts == least)
+        room, unsorted = limit - len(above), self.value_type == "label" and not self.declared
+        if unsorted and len(tied) > room:  # A column of ids is all ties, and sorting them is slow.
+            tied = tied[pc.bottom_k_unstable(pa.array(self.values[tied].array), room).to_numpy()]
+        chosen = np.concatenate([above, tied[:room]])
+        counts = pd.Series(self.counts[chosen], index=self.values[chosen])
+        return (counts.sort_index() if unsorted else counts).sort_values(ascending=False, kind="stable")
 
     def merge(self, other: "ColumnSummary") -> "ColumnSummary":
         """Return the summary of this chunk's rows and the `other` chunk's together."""
@@ -146,6 +153,11 @@ class ColumnSummary:
         both = pd.Series(np.concatenate([self.counts, other.counts]), index=self.values.append(other.values))
         merged = both.groupby(level=0, sort=self.declared or self.value_type != "label").sum()
         return replace(self, values=merged.index, counts=merged.to_numpy(), **totals)
+
+
+def summarize_columns(data: pd.DataFrame) -> Iterator[ColumnSummary]:
+    """Summarize each column in turn, so that only one summary need be in memory."""
+    return (summarize(column) for _, column in without_attrs(data).items())
 
 
 def summarize(column: pd.Series) -> ColumnSummary:

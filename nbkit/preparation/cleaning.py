@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from nbkit.data.frames import require_columns, require_frame
+from nbkit.data.frames import require_columns, require_frame, without_attrs
 from nbkit.data.kinds import kind_of
-from nbkit.data.summaries import ColumnSummary, summarize
+from nbkit.data.summaries import ColumnSummary, summarize_columns
 from nbkit.data.targets import labelled_rows, without_unlabelled
 from nbkit.data.values import as_numbers, label_of
 from nbkit.errors import InputError, counted, listing
@@ -51,7 +51,7 @@ def clean(train: pd.DataFrame, *others: pd.DataFrame, target: Hashable | None = 
     for frame in (train, *others):
         require_frame(frame)
     train = train if target is None else labelled_rows(train, target)
-    cleaning = Cleaning.fitted(summarize(column) for name, column in train.items() if name != target)
+    cleaning = Cleaning.fitted(summary for summary in summarize_columns(train) if summary.name != target)
     if not cleaning.fills:
         raise InputError(
             f"No feature varies in the {counted(len(train), 'training row')}: none would be left."
@@ -84,7 +84,7 @@ class Cleaning:
         if target is not None and target in frame.columns and frame[target].notna().any():
             frame = without_unlabelled(frame, target)
         dropped = [name for name in self.dropped if name in frame.columns]
-        cleaned = frame.drop(columns=dropped)
+        cleaned = without_attrs(frame).drop(columns=dropped)
         notes = [f"Dropped {listing([name])}: {self.dropped[name]}." for name in dropped]
         for name, fill in self.fills.items():
             if gaps := int(cleaned[name].isna().sum()):

@@ -10,7 +10,7 @@ def _count(dates: np.ndarray, unit: str) -> np.ndarray:
 
 
 _PARTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "days": lambda dates: _count(dates, "us") / 86_400e6,
+    "elapsed": lambda dates: _count(dates, "us") / 86_400e6,
     "year": lambda dates: _count(dates, "Y") + 1970,
     "month": lambda dates: _count(dates, "M") % 12 + 1,
     "day": lambda dates: _count(dates, "D") - _count(dates.astype("datetime64[M]"), "D") + 1,
@@ -21,5 +21,5 @@ DATE_PARTS = tuple(_PARTS)
 
 
 def date_part(dates: np.ndarray, part: str) -> np.ndarray:
-    """Return one feature, NaN for gaps. ``days`` counts from 1970, Monday is 0, and 09:30 is hour 9.5."""
+    """Return one feature, NaN for gaps. ``elapsed`` is days since 1970, Monday is 0, 09:30 is hour 9.5."""
     return np.where(np.isnat(dates), np.nan, _PARTS[part](dates))

@@ -87,7 +87,7 @@ def _plan_column(summary: ColumnSummary, settings: Settings) -> ColumnPlan:
 def _plan_date(column: ColumnPlan, summary: ColumnSummary, settings: Settings) -> None:
     for part in DATE_PARTS:
         tally = Tally.of(date_part(summary.values.to_numpy(), part), summary.counts)
-        if len(tally.values) > 1 or part == "days":
+        if len(tally.values) > 1 or part == "elapsed":
             column.numbers.append(_fit_steps(NumberSteps(part), tally, column.gaps, settings))
 
 

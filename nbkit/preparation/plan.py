@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbkit.data.frames import name_from_json, name_to_json
+from nbkit.data.frames import name_from_json, name_to_json, without_attrs
 from nbkit.data.values import as_dates, as_numbers
 from nbkit.preparation.categories import CategorySteps
 from nbkit.preparation.dates import date_part
@@ -83,7 +83,7 @@ class ColumnPlan:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "ColumnPlan":
-        nested = {
+        nested: dict[str, Any] = {
             "name": name_from_json(state["name"]),
             "numbers": [NumberSteps(**steps) for steps in state["numbers"]],
             "categories": state["categories"] and CategorySteps(**state["categories"]),
@@ -145,6 +145,7 @@ class Plan:
 
     def filled(self, rows: pd.DataFrame, surprises: Surprises) -> list[Any]:
         """Return every output column, not yet binned or scaled."""
+        rows = without_attrs(rows)
         outputs = [output for column in self.used for output in column.filled(rows[column.name], surprises)]
         if self.imputer is not None and len(rows):
             imputed = np.asarray(self.imputer.transform(self.imputer_input(outputs)), dtype=float)

@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_array
 
 from nbkit.data.frames import as_rows, name_from_json, name_to_json, require_columns, require_frame
-from nbkit.data.summaries import ColumnSummary, summarize
+from nbkit.data.summaries import ColumnSummary, summarize_columns
 from nbkit.display import Displayable
 from nbkit.errors import FormatError, InputError, warn
 from nbkit.files import check_format_version
@@ -37,7 +37,8 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
     impute : {"median", "mean", "mode"}, number, scikit-learn imputer or None
         How to fill gaps in numbers. Categories get their mode, or "(missing)" if this is a number.
     indicators : bool
-        Add a 0/1 column for each column that has gaps in training.
+        Add a 0/1 column for each column that has gaps in training. A column of one value and gaps always
+        gets one when gaps are filled.
     scale : bool
         Standardize numbers to mean 0 and deviation 1.
     outliers : {"clip", "replace"} or None
@@ -106,7 +107,7 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
     def fit_quietly(self, X: Any, y: Any = None) -> Self:
         """Fit without a warning."""
         rows = require_frame(X if isinstance(X, pd.DataFrame | str) else _numbered(X))
-        self.fit_summaries((summarize(column) for _, column in rows.items()), rows, y)
+        self.fit_summaries(summarize_columns(rows), rows, y)
         return self._adopt(self.plan_, by_position=rows is not X)
 
     def fit_summaries(self, summaries: Iterable[ColumnSummary], rows: pd.DataFrame, y: Any = None) -> Self:
@@ -188,7 +189,7 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
         self.states_ = dict(zip(plan.sources, (n for c in plan.used for n in c.states), strict=True))
         self.dropped_ = {column.name: column.dropped for column in plan.columns if column.dropped}
         self.notes_ = fit_notes(plan)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if not by_position and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)
         return self

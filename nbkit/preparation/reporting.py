@@ -79,7 +79,7 @@ def _number_actions(column: ColumnPlan, steps: NumberSteps, imputed: bool) -> li
         actions.append(f"split into {', '.join(str(each.part) for each in column.numbers)}")
     if steps.fences:
         low, high = steps.fences
-        actions.append(f"outliers beyond {low:.6g} … {high:.6g} {'clipped' if steps.clip else 'made gaps'}")
+        actions.append(f"{'clipped to' if steps.clip else 'made gaps outside'} [{low:.6g}, {high:.6g}]")
     if column.gaps or (column.outliers and not steps.clip):
         if steps.fill is None:
             actions.append("gaps filled by the imputer" if imputed else "gaps kept")

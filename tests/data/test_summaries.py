@@ -36,6 +36,7 @@ def test_chunks_merge_into_the_summary_of_the_whole(column, size):
     merged, whole = functools.reduce(ColumnSummary.merge, chunks), summarize(column)
     assert (merged.rows, merged.missing, merged.value_type) == (whole.rows, whole.missing, whole.value_type)
     assert list(merged.commonest(100).items()) == list(whole.commonest(100).items())
+    assert list(merged.commonest(2).items()) == list(whole.commonest(100).items())[:2]
     if whole.count and whole.value_type != "label":
         assert merged.tally.median == whole.tally.median
 

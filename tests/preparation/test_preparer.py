@@ -224,7 +224,7 @@ def test_dates_become_the_parts_that_pandas_gives(table):
         np.testing.assert_array_equal(prepared[f"seen_{part}"], getattr(dates.dt, part))
     np.testing.assert_array_equal(prepared["seen_weekday"], dates.dt.day_of_week)
     elapsed = dates.dt.tz_localize(None) - pd.Timestamp("1970-01-01")
-    np.testing.assert_allclose(prepared["seen_days"], elapsed / pd.Timedelta(days=1))
+    np.testing.assert_allclose(prepared["seen_elapsed"], elapsed / pd.Timedelta(days=1))
 
 
 def test_infinities_are_gaps_with_a_warning():

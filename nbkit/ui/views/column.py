@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from nbkit.data.statistics import STATISTICS, ColumnProfile
 from nbkit.ui.colours import BLUE, GREY
-from nbkit.ui.html import bar, card, heading, soft, table, tag
+from nbkit.ui.html import bar, card, cell_text, heading, soft, table, tag
 from nbkit.ui.plots import axes, literal
 
 _MOST_BARS = 20
@@ -17,7 +17,10 @@ def html(column: ColumnProfile) -> Markup:
     known = [key for key in (*STATISTICS[1:], "relation") if not pd.isna(getattr(column, key))]
     parts = [table(known, [[getattr(column, key) for key in known]])]
     if column.histogram is not None:
-        parts.append(sparkline(column, width=320, height=60))
+        ends = (tag("span", cell_text(end), class_="nk-soft") for end in (column.min, column.max))
+        width = 16 * max(len(column.histogram), 10)
+        style = f"display:flex;justify-content:space-between;gap:1em;width:{16 * len(column.histogram)}px"
+        parts += [sparkline(column, width, height=60), tag("div", *ends, style=f"{style};white-space:nowrap")]
     if column.count:
         shown = column.vocabulary.head(_MOST_BARS)
         rows = [(str(value), count, bar(count / shown.iloc[0])) for value, count in shown.items()]
@@ -44,7 +47,7 @@ def plot(column: ColumnProfile, ax: Axes | None) -> Axes:
     ax = axes(ax)
     if column.histogram is None:
         shown = column.vocabulary.head(_MOST_BARS)
-        ranked_bars(ax, shown, "rows")
+        ranked_bars(ax, shown, "rows", "{:,.0f}")
         rest = f" (the commonest {len(shown)} of {column.distinct:,})" * (column.distinct > len(shown))
         ax.set_title(literal(column.name, 60) + rest, loc="left")
         return ax
@@ -58,9 +61,12 @@ def plot(column: ColumnProfile, ax: Axes | None) -> Axes:
     return ax
 
 
-def ranked_bars(ax: Axes, values: pd.Series, label: str) -> None:
+def ranked_bars(ax: Axes, values: pd.Series, label: str, number_format: str) -> None:
     """Draw a horizontal bar for each value, the first on top."""
-    ax.barh(range(len(values)), values, color=BLUE)
+    bars = ax.barh(range(len(values)), values, color=BLUE)
+    ax.bar_label(bars, fmt=number_format, padding=3, fontsize="small")
+    ax.set_xlim(0, values.max() * 1.15 if values.any() else 1)
+    ax.locator_params(axis="x", nbins=5)
     ax.set_yticks(range(len(values)), [literal(name, 30) for name in values.index])
     ax.set(xlabel=label, ylim=(max(len(values), 3) - 0.4, -0.6))
     ax.tick_params(axis="y", length=0)

@@ -78,7 +78,7 @@ def _relation(report: Profile, column: ColumnProfile) -> Markup:
     if np.isnan(column.relation):
         return tag("span", "target" if column.name == report.target else "", class_="nk-soft")
     number = tag("span", f"{column.relation:.0%}", style="display:inline-block;width:3em")
-    return tag("span", number, bar(column.relation, 60), style="white-space:nowrap")
+    return tag("span", number, bar(round(column.relation, 2), 60), style="white-space:nowrap")
 
 
 def _relation_note(report: Profile) -> Markup:
@@ -122,8 +122,7 @@ def plot(report: Profile, ax: Axes | None, column: Hashable | None = None) -> Ax
         shares, label = gaps.sort_values(ascending=False, kind="stable"), "share of rows missing"
     shown = shares.head(_MOST_BARS)
     ax = axes(ax, (6.4, 1.2 + 0.26 * max(len(shown), 4)))
-    ranked_bars(ax, shown, label)
-    ax.set_xlim(0, None if shown.any() else 1)
+    ranked_bars(ax, shown, label, "{:.1%}")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     if len(shown) < len(shares):
         ax.set_title(f"The top {len(shown)} of {len(shares):,} columns", loc="left")
