@@ -13,12 +13,13 @@ _NAMES_BY_MODULE = {
     "data.loading": ["load"],
     "data.examples": ["example"],
     "data.profiling": ["Profile", "profile"],
-    "data.schema": ["Schema", "check"],
+    "data.schema": ["Schema", "SchemaError", "check"],
     "data.splits": ["split"],
     "preparation.preparer": ["Preparer"],
     "preparation.cleaning": ["clean"],
     "models.training": ["train"],
     "models.model": ["Model"],
+    "models.metrics": ["metric"],
     "models.evaluation": ["Evaluation"],
     "models.comparison": ["compare"],
     "models.persistence": ["load_model"],
@@ -32,6 +33,7 @@ _NAMES_BY_MODULE = {
     "tuning.result": ["SearchResult"],
     "store.workspace": ["Workspace"],
     "pipelines.steps": ["pipeline", "step"],
+    "pipelines.logs": ["log"],
 }
 _MODULE_BY_NAME = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 

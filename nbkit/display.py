@@ -23,3 +23,14 @@ class Plottable(Displayable):
     def plot(self, ax: Any = None, **options: Any) -> Any:
         """Draw on the matplotlib axes `ax`, or on a new figure, and return the axes."""
         return self._view_module().plot(self, ax, **options)
+
+
+class Watchable(Displayable):
+    """Work under way. Its module also has ``display(run)`` and ``watch(run)``."""
+
+    def _ipython_display_(self) -> None:
+        self._view_module().display(self)
+
+    def _watch(self) -> None:
+        """Show progress until the work is over."""
+        self._view_module().watch(self)

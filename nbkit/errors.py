@@ -7,6 +7,9 @@ import warnings
 from collections.abc import Iterable
 from types import FrameType, ModuleType
 
+# scikit-learn wraps a transformer's methods, which puts a frame of its own between nbkit and the user.
+_OWN_FRAMES = ("nbkit.", "sklearn.utils._set_output.")
+
 
 class NbkitError(Exception):
     """Base of every error that nbkit raises on purpose. The message names the cause and the fix."""
@@ -48,7 +51,7 @@ def warn(message: str) -> None:
     """Issue an `NbkitWarning` that points at the first caller outside nbkit."""
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "nbkit":
+    while frame is not None and f"{frame.f_globals.get('__name__')}.".startswith(_OWN_FRAMES):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, NbkitWarning, stacklevel=level)
 

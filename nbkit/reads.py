@@ -2,25 +2,25 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 Listener = Callable[[Any, dict[str, Any] | None], None]
 
-_listeners: ContextVar[tuple[Listener, ...]] = ContextVar("read_listeners", default=())
+# One list for the whole process: a step may load from threads of its own.
+_listeners: list[Listener] = []
 
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
     """Call ``listener(source, storage_options)`` for each source announced inside the block."""
-    token = _listeners.set((*_listeners.get(), listener))
+    _listeners.append(listener)
     try:
         yield
     finally:
-        _listeners.reset(token)
+        _listeners.remove(listener)
 
 
 def announce(source: Any, storage_options: dict[str, Any] | None = None) -> None:
     """Tell the listeners that `source`, as the user gave it, is about to be read."""
-    for listener in _listeners.get():
+    for listener in list(_listeners):
         listener(source, storage_options)

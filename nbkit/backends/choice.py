@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import Any
 
 from nbkit.backends.cluster import Cluster
+from nbkit.backends.engine import is_serving
 from nbkit.backends.link import Link
 from nbkit.backends.parallel import ParallelSession
 from nbkit.backends.protocol import Answered, Engine, Event, Left, Services, Session
@@ -89,16 +90,18 @@ def check_cluster(cluster: Any) -> None:
 def open_session(cluster: Any, services: Services, seconds: float = float("inf")) -> Session:
     """Open a session on `cluster`. `seconds` is a first guess at the work on one core, for ``None``."""
     check_cluster(cluster)
-    if cluster == "serial" or (cluster is None and not _can_use_engines()):
+    if runs_here(cluster):
         return SerialSession(services)
     if cluster is None:
         return AutomaticSession(services, seconds)
     return ParallelSession(services, lambda: _connect(cluster))
 
 
-def _can_use_engines() -> bool:
-    # Work that is already on an engine has one core to itself.
-    return usable_cores() > 1 and "ipyparallel.engine.app" not in sys.modules
+def runs_here(cluster: Any) -> bool:
+    """Whether work stays in this process: on request, or because it has only one core, as an engine does."""
+    if cluster is None:
+        return usable_cores() == 1 or is_serving()
+    return bool(cluster == "serial")
 
 
 def _connect(cluster: Any) -> Connection:

@@ -44,6 +44,11 @@ def answer(
         return _pack_error(name, error)
 
 
+def is_serving() -> bool:
+    """Whether this process is an engine that works for a session."""
+    return bool(_services)
+
+
 def forget(prefix: str) -> None:
     """Free the services whose names start with `prefix`."""
     for name in [name for name in _services if name.startswith(prefix)]:

@@ -15,6 +15,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from nbkit.backends.serial import usable_cores
 from nbkit.errors import ClusterError, MissingPackageError, unknown
 from nbkit.home import workspace_folder
 
@@ -24,7 +25,9 @@ _CONTROLLER_ARGUMENTS = [
     "--HeartMonitor.max_heartmonitor_misses=300",  # ...but as dead only after 30 s without one.
     "--IPController.broadcast_scheduler_depth=0",
 ]
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "LOKY_MAX_CPU_COUNT"), "1"
+)
 
 
 def launch_settings(n: int, launcher: str, options: dict[str, Any]) -> dict[str, Any]:
@@ -57,6 +60,7 @@ def launch_settings(n: int, launcher: str, options: dict[str, Any]) -> dict[str,
         # A set of its own for each local engine lets one be replaced alone.
         "engine_sets": [1] * n if launcher == "local" else [n],
         "is_local": is_local,
+        "threads": max(usable_cores() // n, 1) if launcher == "local" else 1,
         "cluster": cluster,
         "config": {launchers[launcher].attr: own},
     }
@@ -82,6 +86,7 @@ class Launch:
         self.connection: dict[str, Any] | None = None
         self.error: str | None = None
         self.replaces_engines: bool = settings["is_local"]
+        self.threads: int = settings["threads"]
         cluster, scratch = dict(settings["cluster"]), None
         if not {"profile", "profile_dir"} & set(cluster):
             # Batch systems write their jobs' output here from other hosts, so it must not be in /tmp.

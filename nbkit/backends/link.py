@@ -10,7 +10,6 @@ from typing import Any
 from nbkit.backends.launch import Launch
 from nbkit.backends.probe import complaint, probe_call
 from nbkit.backends.protocol import Engine
-from nbkit.backends.serial import usable_cores
 from nbkit.errors import ClusterError
 
 _TICK_SECONDS = 0.05
@@ -144,7 +143,7 @@ class Link:
         if text := complaint(key, report):
             complaints[key] = text
             return
-        cores = min(report["cores"], usable_cores()) if self.launch else report["cores"]
-        engines[key] = Engine(key, report["host"], report["pid"], cores)
+        threads = self.launch.threads if self.launch else 1
+        engines[key] = Engine(key, report["host"], report["pid"], threads)
         if self.launch:
             self.launch.engine_came_up()

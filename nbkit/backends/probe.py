@@ -17,7 +17,6 @@ def version(name):
 report = {
     "host": socket.gethostname(),
     "pid": os.getpid(),
-    "cores": len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count(),
     "executable": sys.executable,
     "versions": {"Python": "%d.%d" % sys.version_info[:2], **{name: version(name) for name in libraries}},
 }

@@ -19,12 +19,12 @@ Services = Mapping[Hashable, Service]
 
 @dataclass(frozen=True, eq=False)
 class Engine:
-    """One life of one process. An engine that is restarted under the same id is another `Engine`."""
+    """One life of one process, which has `threads` cores to itself. After a restart it is another `Engine`."""
 
     id: int
     host: str
     pid: int
-    cores: int
+    threads: int
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,62 @@
+"""Learning curves, and what a search concludes from them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+Status = Literal["completed", "stopped", "failed", "pending"]
+
+# Scoring every boosting round would add 40% to a fit. Every tenth adds almost nothing.
+STRIDE = 10
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One column of a curve's values."""
+
+    name: str
+    maximize: bool
+    column: int = 0
+
+    def as_loss(self, values: np.ndarray) -> np.ndarray:
+        """This column, turned so that lower is better."""
+        return -values[..., self.column] if self.maximize else values[..., self.column]
+
+    def show(self, loss: float) -> str:
+        """Spell a value of `as_loss` with its natural sign."""
+        return f"{(-loss if self.maximize else loss) + 0.0:.5g}"
+
+
+@dataclass(frozen=True, slots=True)
+class Curve:
+    """A row of measures for each step: the mean of the folds at a boosting round, or one fold's scores."""
+
+    steps: np.ndarray
+    values: np.ndarray
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How a grid point ended. `folds` has a row of measures for each fold scored at its last step."""
+
+    status: Status
+    steps: int = 0
+    reason: str = ""
+    folds: np.ndarray | None = None
+    curve: Curve | None = None
+
+    @property
+    def score(self) -> float:
+        """The objective's mean over `folds`."""
+        return np.nan if self.folds is None or self.status == "failed" else float(self.folds[:, 0].mean())
+
+    @property
+    def std(self) -> float:
+        """The objective's standard deviation over `folds`."""
+        return np.nan if self.folds is None or self.status == "failed" else float(self.folds[:, 0].std())
+
+
+def standard_error(scores: np.ndarray) -> float:
+    """The noise in the mean of the folds' scores; 0 for a single fold."""
+    return float(scores.std(ddof=1) / np.sqrt(len(scores))) if len(scores) > 1 else 0.0

@@ -1,0 +1,173 @@
+"""Which rows each fit trains on and is scored on."""
+
+import copy
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import model_selection
+
+from nbkit.errors import InputError, counted, listing, warn
+from nbkit.models.problem import Problem
+
+Split = tuple[np.ndarray, np.ndarray]
+
+MAX_FOLD_ROWS = 500_000_000
+
+
+@dataclass(frozen=True)
+class OuterFold:
+    """A split that only judges, and the splits of its training rows that choose the parameters."""
+
+    seed: int
+    number: int
+    split: int
+    inner: list[int]
+
+
+@dataclass
+class FoldPlan:
+    """Numbered splits. `final` are those that choose the search's own winner."""
+
+    splits: list[Split] = field(default_factory=list)
+    final: list[int] = field(default_factory=list)
+    outer: list[OuterFold] = field(default_factory=list)
+
+    def add(self, splits: Iterable[Split]) -> list[int]:
+        """Append splits, and return their numbers."""
+        start = len(self.splits)
+        self.splits.extend(splits)
+        return list(range(start, len(self.splits)))
+
+
+def checked_seeds(seeds: Any) -> tuple[int, ...]:
+    """One seed or several, as a tuple."""
+    listed = list(seeds) if isinstance(seeds, Iterable) else [seeds]
+    if not listed or not all(isinstance(seed, Integral) and 0 <= int(seed) < 2**32 for seed in listed):
+        raise InputError(f"seeds must be whole numbers from 0 to 2**32 - 1, such as (0, 1), not {seeds!r}.")
+    if len(set(listed)) < len(listed):
+        raise InputError(f"seeds={seeds!r} repeats a seed, which would repeat its folds.")
+    return tuple(map(int, listed))
+
+
+def check_folds(cv: Any, nested: Any, seeds: tuple[int, ...]) -> None:
+    """Refuse arguments that no table could be split by."""
+    for name, value in (("cv", cv), ("nested", nested)):
+        is_number = isinstance(value, Integral) and int(value) >= 2
+        is_splitter = hasattr(value, "get_n_splits") and not isinstance(value, type)
+        is_splits = name == "cv" and isinstance(value, Iterable) and not isinstance(value, str)
+        if not (is_number or is_splitter or is_splits or (value is None and name == "nested")):
+            raise InputError(f"{name} must be 2 or more folds, or a scikit-learn splitter, not {value!r}.")
+    if len(seeds) > 1 and not isinstance(cv, Integral):
+        raise InputError(
+            "A splitter is used as given, so several seeds would repeat it. Pass cv as a number."
+        )
+
+
+@dataclass
+class Splitter:
+    """Splits the labelled rows of one table. `kept` marks them among all its rows."""
+
+    problem: Problem
+    X: pd.DataFrame
+    y: np.ndarray
+    groups: np.ndarray | None
+    kept: np.ndarray
+    stratify: bool
+    can_score: Callable[[np.ndarray], bool]
+    _warnings: dict[str, str] = field(default_factory=dict)
+    _rows_planned: int = 0
+
+    def plan(self, cv: Any, nested: Any, seeds: tuple[int, ...]) -> FoldPlan:
+        """With `nested`, `cv` makes the outer folds and `nested` the folds that choose, inside and overall."""
+        plan, every_row = FoldPlan(), np.arange(len(self.y), dtype=np.int32)
+        inner = _inner_of(cv, nested)
+        for seed in seeds:
+            plan.final += plan.add(self._split(cv if nested is None else inner, seed, every_row))
+            for number, outer in enumerate(() if nested is None else self._split(cv, seed, every_row)):
+                [split] = plan.add([outer])
+                plan.outer.append(
+                    OuterFold(seed, number, split, plan.add(self._split(inner, seed, outer[0])))
+                )
+        for text in self._warnings.values():
+            warn(text)
+        return plan
+
+    def _split(self, cv: Any, seed: int, rows: np.ndarray) -> list[Split]:
+        splitter = self._numbered(int(cv), seed, rows) if isinstance(cv, Integral) else cv
+        splits = []
+        try:
+            for train, test in self._positions(splitter, rows):
+                self._rows_planned += len(rows)
+                if self._rows_planned > MAX_FOLD_ROWS:
+                    raise InputError(
+                        f"The folds hold more than {MAX_FOLD_ROWS:,} rows in all. Use fewer folds."
+                    )
+                splits.append(self._checked(rows[train], rows[test]))
+        except (ValueError, TypeError, IndexError) as error:
+            if isinstance(error, InputError):
+                raise
+            raise InputError(f"Could not split {counted(len(rows), 'row')} into folds: {error}") from error
+        usable = [split for split in splits if self.can_score(self.y[split[1]])]
+        if not usable:
+            raise InputError("No fold can be scored. Use fewer folds, so that each holds out every class.")
+        if len(usable) < len(splits):
+            self._warnings["unscored"] = (
+                "Left out the folds whose held-out rows lack a class that the metric needs."
+            )
+        return usable
+
+    def _positions(self, splitter: Any, rows: np.ndarray) -> Iterable[Split]:
+        if not _names_rows(splitter):
+            groups = None if self.groups is None else self.groups[rows]
+            with warnings.catch_warnings():  # Rare classes and ignored groups get nbkit's own words.
+                warnings.filterwarnings("ignore", "The least populated class|The groups parameter is ignored")
+                yield from splitter.split(self.X.iloc[rows], self.y[rows], groups)
+            return
+        # These positions count the rows that have no target too.
+        everything, renumbered = np.arange(len(self.kept)), np.cumsum(self.kept) - 1
+        for parts in splitter.split() if hasattr(splitter, "split") else splitter:
+            train, test = (everything[np.asarray(part)] for part in parts)
+            yield renumbered[train[self.kept[train]]], renumbered[test[self.kept[test]]]
+
+    def _checked(self, train: np.ndarray, test: np.ndarray) -> Split:
+        if not len(train) or not len(test):
+            raise InputError("A fold has no training rows or no held-out rows. Use fewer folds.")
+        if self.groups is not None and np.isin(self.groups[test], self.groups[train]).any():
+            raise InputError(
+                "The splitter puts rows of one group on both sides of a fold. Pass cv as a number, or use a "
+                "splitter that takes groups, such as GroupKFold."
+            )
+        return train, test
+
+    def _numbered(self, folds: int, seed: int, rows: np.ndarray) -> Any:
+        stratified = self.stratify and self.problem.task == "classification"
+        if self.problem.task == "classification":
+            sizes = np.bincount(self.y[rows], minlength=len(self.problem.labels))
+            if rare := [
+                label for label, size in zip(self.problem.labels, sizes, strict=True) if size < folds
+            ]:
+                text = f"Some classes have fewer rows than the {folds} folds, so some folds lack them: {listing(rare)}."
+                self._warnings.setdefault("rare", text)
+            stratified = stratified and sizes.max() >= folds
+        name = "Stratified" * bool(stratified) + "Group" * (self.groups is not None) + "KFold"
+        return getattr(model_selection, name)(folds, shuffle=True, random_state=seed)
+
+
+def _names_rows(splitter: Any) -> bool:
+    return isinstance(splitter, model_selection.PredefinedSplit) or not hasattr(splitter, "split")
+
+
+def _inner_of(cv: Any, nested: Any) -> Any:
+    """Inner folds follow the outer splitter's rule, so that a time series stays in order inside too."""
+    if nested is not None and not isinstance(nested, Integral) and _names_rows(nested):
+        raise InputError("nested cannot be a PredefinedSplit, because it splits each outer fold's own rows.")
+    if not isinstance(nested, Integral) or not hasattr(cv, "n_splits"):
+        return nested
+    inner = copy.copy(cv)
+    inner.n_splits = int(nested)
+    return inner

@@ -1,0 +1,224 @@
+"""What a search found."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from nbkit.display import Plottable
+from nbkit.errors import SearchError, counted
+from nbkit.tuning.curves import Outcome, standard_error
+from nbkit.tuning.grid import Point
+from nbkit.tuning.study import Study
+
+if TYPE_CHECKING:
+    from nbkit.models.model import Model
+
+_COLUMNS = ("score", "std", "status", "steps", "reason")
+
+
+class SearchResult(Plottable):
+    """The outcome of each grid point, and the winner among those that completed.
+
+    ``plot()`` draws the learning curves; ``plot(x=name)`` one parameter's effect; ``plot(x=name, y=other)`` a
+    heat map.
+
+    Attributes
+    ----------
+    metric : str
+    maximize : bool
+    parameters : list of str
+        The names in the grid.
+    seconds : float
+    notes : list of str
+        Warnings from engines, and anything else that the search worked around.
+
+    Examples
+    --------
+    >>> import nbkit as nk
+    >>> result = nk.search(nk.example("iris"), "target", {"C": [0.01, 100]}, learner="linear")
+    >>> result.best_params
+    {'C': 100}
+    """
+
+    _view = "search_result"
+
+    def __init__(self, study: Study, refit: Callable[[Point], "Model"]) -> None:
+        final = study.final
+        self.points, self.terms, self.fold_count = study.points, study.terms, len(final.folds)
+        recorded = dict(final.outcomes)
+        self.outcomes: list[Outcome] = [recorded[position] for position in range(len(self.points))]
+        self.metric, self.maximize = self.terms.measures[0].name, self.terms.measures[0].maximize
+        self.parameters = list(dict.fromkeys(name for point in self.points for name in point))
+        self.seconds, self.notes = study.ended - study.started, list(study.notes)
+        self.is_complete = study.is_over
+        # The rule's median at each step, as a loss.
+        self.medians = final.peers and (final.peers.steps, final.peers.medians)
+        self.trials, self._refit = study.trials, refit
+        self._outer = _outer_rows(study)
+
+    @cached_property
+    def ranking(self) -> list[int]:
+        """The positions of the completed points, best first; ties go to the earliest."""
+        sign = -1 if self.maximize else 1
+        completed = [at for at, outcome in enumerate(self.outcomes) if outcome.status == "completed"]
+        return sorted(completed, key=lambda at: sign * self.outcomes[at].score)
+
+    @property
+    def best_index(self) -> int:
+        """The winner's row in `to_frame`."""
+        if not self.ranking:
+            raise SearchError(
+                "No grid point has completed, so there is no winner. Run the search again to go on."
+            )
+        return self.ranking[0]
+
+    @property
+    def best_params(self) -> Point:
+        """The winner's parameters."""
+        return dict(self.points[self.best_index])
+
+    @property
+    def best_score(self) -> float:
+        """The winner's mean over the folds. Having been chosen flatters it; see `nested_score`."""
+        return self.outcomes[self.best_index].score
+
+    @cached_property
+    def best_model(self) -> "Model":
+        """The winner, trained on all the rows when first asked for."""
+        return self._refit(self.best_params)
+
+    @property
+    def standard_error(self) -> float:
+        """The fold noise in `best_score`."""
+        folds = self.outcomes[self.best_index].folds
+        return 0.0 if folds is None else standard_error(folds[:, 0])
+
+    @cached_property
+    def tied(self) -> list[int]:
+        """The rows of the other completed points that are within one standard error of the winner."""
+        best, noise = (self.best_score, self.standard_error) if self.ranking else (0.0, 0.0)
+        return [at for at in self.ranking[1:] if abs(self.outcomes[at].score - best) <= noise]
+
+    @property
+    def ties(self) -> pd.DataFrame:
+        """The points that tie with the winner within fold noise, best first."""
+        return self.rows(self.tied)
+
+    @property
+    def statuses(self) -> Counter[str]:
+        """How many points have each status."""
+        return Counter(outcome.status for outcome in self.outcomes)
+
+    @property
+    def work_saved(self) -> float:
+        """The share of trees, or of fits, that sharing and stopping saved on fitting each point in full."""
+        alone = needed = 0
+        for trial in self.trials:
+            steps = {count: self.outcomes[positions[0]].steps for count, positions in trial.points.items()}
+            alone += self.fold_count * sum(
+                count * len(positions) for count, positions in trial.points.items()
+            )
+            if self.terms.by_rounds:
+                needed += self.fold_count * max(steps.values())
+            else:
+                needed += sum(max(n for n in steps if steps[n] > fold) for fold in range(max(steps.values())))
+        return 1 - needed / alone
+
+    @property
+    def outer_folds(self) -> pd.DataFrame:
+        """For a nested search, a row per outer fold: its choice of parameters, `inner_score` and `score`."""
+        if not self._outer:
+            raise SearchError("This search was not nested. Pass nested=, the number of inner folds.")
+        frame = pd.DataFrame(
+            [row[:2] + row[3:] for row in self._outer], columns=["seed", "fold", "inner_score", "score"]
+        )
+        choices = self._parameter_frame([row[2] for row in self._outer], frame.columns)
+        return pd.concat([frame.iloc[:, :2], choices, frame.iloc[:, 2:]], axis=1)
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether there are `outer_folds`."""
+        return bool(self._outer)
+
+    @property
+    def nested_score(self) -> float:
+        """The mean over the outer folds: an honest estimate of the whole search. NaN until all are scored."""
+        return float(np.mean(self.outer_folds["score"].to_numpy()))
+
+    @property
+    def nested_std(self) -> float:
+        """The standard deviation over the outer folds."""
+        return float(np.std(self.outer_folds["score"].to_numpy()))
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per grid point: its parameters, ``score, std, status, steps, reason``, and any other metrics.
+
+        A stopped point's score is where it stood at `steps`.
+        """
+        return self.rows(list(range(len(self.points))))
+
+    def rows(self, positions: list[int]) -> pd.DataFrame:
+        """Some rows of `to_frame`."""
+        outcomes = [self.outcomes[at] for at in positions]
+        columns = {name: [getattr(outcome, name) for outcome in outcomes] for name in _COLUMNS}
+        for measure in self.terms.measures[1:]:
+            columns[measure.name] = [
+                np.nan
+                if each.folds is None or each.status == "failed"
+                else each.folds[:, measure.column].mean()
+                for each in outcomes
+            ]
+        parameters = self._parameter_frame([self.points[at] for at in positions], columns)
+        return pd.concat([parameters, pd.DataFrame(columns)], axis=1).set_axis(pd.Index(positions, dtype=int))
+
+    def summary(self) -> list[str]:
+        """The result in a few sentences."""
+        statuses = ", ".join(f"{count:,} {status}" for status, count in sorted(self.statuses.items()))
+        lines = [f"{counted(len(self.points), 'point')} on {counted(self.fold_count, 'fold')}: {statuses}."]
+        if self.ranking:
+            label = "Best" if self.is_complete else "Best so far"
+            lines.append(f"{label}: {self.metric} {self.best_score:.5g} with {spelled(self.best_params)}.")
+        if self.tied:
+            ties = f"{counted(len(self.tied), 'other point')} {'ties' if len(self.tied) == 1 else 'tie'}"
+            lines.append(f"{ties} with it within fold noise (±{self.standard_error:.2g}).")
+        if self.is_nested and self.is_complete:
+            spread = f"{self.nested_score:.5g} ± {self.nested_std:.2g}"
+            lines.append(f"Nested estimate: {self.metric} {spread} over {len(self._outer)} outer folds.")
+        if self.is_complete and not self.statuses["failed"] and self.work_saved > 0:
+            lines.append(f"Sharing trees and stopping saved {self.work_saved:.0%} of the work.")
+        return lines
+
+    def __repr__(self) -> str:
+        return "\n".join(["SearchResult", *(f"  {line}" for line in [*self.summary(), *self.notes])])
+
+    def _parameter_frame(self, points: list[Point], taken: Any) -> pd.DataFrame:
+        columns = {}
+        for name in self.parameters:
+            values = [point.get(name, np.nan) for point in points]
+            # A mix such as [3, None] must not turn into [3.0, NaN].
+            dtype = None if len({type(value) for value in values}) == 1 else object
+            columns[f"param_{name}" if name in taken else name] = pd.Series(values, dtype=dtype)
+        return pd.DataFrame(columns, index=range(len(points)))
+
+
+def spelled(point: Point) -> str:
+    """A point as keyword arguments."""
+    return ", ".join(f"{name}={value!r}" for name, value in point.items()) or "the defaults"
+
+
+def _outer_rows(study: Study) -> list[tuple[int, int, Point, float, float]]:
+    rows = []
+    for fold, inner in study.inner_contests():
+        outer = study.outer_contests.get(fold.split)
+        if outer is None or not outer.is_over:
+            rows.append((fold.seed, fold.number + 1, {}, np.nan, np.nan))
+            continue
+        [(chosen, outcome)] = outer.outcomes.items()
+        rows.append(
+            (fold.seed, fold.number + 1, study.points[chosen], inner.outcomes[chosen].score, outcome.score)
+        )
+    return rows

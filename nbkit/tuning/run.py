@@ -1,0 +1,150 @@
+"""Work that goes on in the background, and the handle that a user holds on it."""
+
+import asyncio
+import concurrent.futures
+from collections.abc import Generator
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+import pandas as pd
+
+from nbkit.display import Watchable
+from nbkit.errors import SearchError, counted, warn
+from nbkit.tuning.plan import Refit
+from nbkit.tuning.result import SearchResult, spelled
+from nbkit.tuning.runner import Progress, Runner
+from nbkit.tuning.study import Study
+
+Result = TypeVar("Result")
+
+
+class Run(Watchable, Generic[Result]):
+    """What searches and experiments share while they run."""
+
+    _view = "run"
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+
+    def snapshot(self) -> Result:
+        """The results so far."""
+        raise NotImplementedError
+
+    def _concluded(self, result: Result) -> Result:
+        """Raise or warn about the final `result` as it deserves."""
+        return result
+
+    @property
+    def done(self) -> bool:
+        """Whether the run has ended, for any reason."""
+        return self._runner.finished.done()
+
+    @property
+    def state(self) -> str:
+        """``"running"``, ``"stopping"``, ``"stopped"``, ``"finished"`` or ``"failed"``."""
+        if not self.done:
+            return "stopping" if self._runner.stopping.is_set() else "running"
+        if self.error:
+            return "failed"
+        return "finished" if all(study.is_over for study in self._runner.studies.values()) else "stopped"
+
+    @property
+    def error(self) -> BaseException | None:
+        """What ended the run early, if anything did."""
+        return self._runner.finished.exception() if self.done else None
+
+    @property
+    def progress(self) -> Progress:
+        """The share done, the seconds spent and left, the number of engines, and the points by status."""
+        return self._runner.progress()
+
+    def stop(self, wait: bool = True) -> None:
+        """Free the engines and keep the results so far. Starting the same work again goes on from there."""
+        self._runner.stopping.set()
+        if wait:
+            self._runner.stop()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Wait for the end, for at most `timeout` seconds, and say whether it has come."""
+        return bool(concurrent.futures.wait([self._runner.finished], timeout).done)
+
+    def result(self, timeout: float | None = None) -> Result:
+        """Wait for the end and return the result, which is partial after `stop`.
+
+        Widgets get no clicks while a cell waits here; they do during ``await run``.
+        """
+        self._runner.finished.result(timeout)
+        return self._result
+
+    @cached_property
+    def _result(self) -> Result:
+        return self._concluded(self.snapshot())
+
+    def block(self, progress: bool = True) -> Result:
+        """Wait with a progress display. An interrupt stops the run, and has the results so far as `.result`."""
+        try:
+            if progress:
+                self._watch()
+            self.wait()
+        except BaseException as interrupt:
+            self.stop()
+            interrupt.result = self.snapshot()  # type: ignore[attr-defined]
+            interrupt.add_note("The engines are free. Run the same call again to go on from here.")
+            raise
+        return self.result()
+
+    def __await__(self) -> Generator[Any, None, Result]:
+        yield from asyncio.wrap_future(self._runner.finished).__await__()
+        return self.result()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.state}, {self.progress.share:.0%} done)"
+
+
+class SearchRun(Run[SearchResult]):
+    """A search in the background. As a cell's value it shows as a live widget with a Stop button.
+
+    Examples
+    --------
+    >>> import nbkit as nk
+    >>> run = nk.start_search(nk.example("iris"), "target", {"max_depth": [1, 2], "n_estimators": [10]})
+    >>> run.result().to_frame()["status"].tolist()
+    ['completed', 'completed']
+    """
+
+    def __init__(self, study: Study, refit: Refit, cluster: Any) -> None:
+        self._study, self._refit = study, refit
+        super().__init__(Runner([study], cluster))
+
+    def snapshot(self) -> SearchResult:
+        return SearchResult(self._study, self._refit)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The table of grid points as it stands."""
+        return self.snapshot().to_frame()
+
+    @property
+    def error(self) -> BaseException | None:
+        return super().error or (total_failure(self._study) if self.done else None)
+
+    def _concluded(self, result: SearchResult) -> SearchResult:
+        if error := self.error:
+            raise error
+        if failed := [at for at, outcome in enumerate(result.outcomes) if outcome.status == "failed"]:
+            first = f"{spelled(result.points[failed[0]])}: {result.outcomes[failed[0]].reason}"
+            warn(f"{counted(len(failed), 'grid point')} of {len(result.points):,} failed. With {first}")
+        for note in result.notes:
+            warn(note)
+        return result
+
+
+def total_failure(study: Study) -> SearchError | None:
+    """The error for a study that is over with no winner, overall or in some outer fold."""
+    for contest in study.contests if study.is_over else ():
+        if contest.winner() is None:
+            at = min(contest.outcomes)
+            what = "Every grid point failed"
+            if contest is not study.final:
+                what = "An outer fold could not be scored"
+            return SearchError(f"{what}. With {spelled(study.points[at])}: {contest.outcomes[at].reason}")
+    return None

@@ -1,0 +1,229 @@
+"""Decides which engine fits what next. It is pure: no clock, no engines, no files."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+
+from nbkit.tuning.contest import Contest
+from nbkit.tuning.messages import Batch, FitId, Piece, Report
+from nbkit.tuning.trial import Scores
+
+# A message costs a few milliseconds, so small pieces travel together, up to this much work.
+_BATCH_SECONDS = 0.15
+# A worker answers after this long at the latest, which bounds what a stop or a crash can cost.
+_SLICE_SECONDS = 0.5
+_MOST_PIECES = 400
+_MOST_FITS_HELD = 32
+_DEATHS_BEFORE_ISOLATION = 2
+
+TrialId = tuple[int, int]
+
+
+@dataclass
+class _EngineState:
+    held: dict[FitId, int] = field(default_factory=dict)
+    pieces: list[Piece] = field(default_factory=list)
+    planned_seconds: float = 0.0
+
+
+@dataclass
+class _Suspicion:
+    """Engines died under this trial. It is cleared once each fit has got as far as it was going then."""
+
+    deaths: int = 0
+    goals: dict[int, int] = field(default_factory=dict)
+
+
+class Scheduler:
+    """Hands out pieces of its contests, the earliest trials first. A fit stays on the engine that began it."""
+
+    def __init__(self) -> None:
+        self.contests: list[Contest] = []
+        self._running: dict[int, Contest] = {}
+        self._engines: dict[Hashable, _EngineState] = {}
+        self._owners: dict[FitId, Hashable] = {}
+        self._suspects: dict[TrialId, _Suspicion] = {}
+        self._isolated: list[Piece] | None = None
+        self._seconds: defaultdict[Hashable, float] = defaultdict(float)
+        self._trees: Counter[Hashable] = Counter()
+
+    def add(self, contest: Contest) -> None:
+        """Queue a contest behind the others."""
+        self._running[len(self.contests)] = contest
+        self.contests.append(contest)
+
+    def take_finished(self) -> list[Contest]:
+        """Return the contests that have ended since the last call."""
+        return [self._running.pop(number) for number, each in list(self._running.items()) if each.is_over]
+
+    @property
+    def is_over(self) -> bool:
+        """Whether every contest has ended and been taken."""
+        return not self._running
+
+    def join(self, engine: Hashable) -> None:
+        """Let an engine have work."""
+        self._engines[engine] = _EngineState()
+
+    def leave(self, engine: Hashable, died: bool) -> None:
+        """Take back an engine's fits. A trial whose engine dies while nothing else runs has failed."""
+        state = self._engines.pop(engine)
+        for fit in {*state.held, *(piece.fit for piece in state.pieces)}:
+            del self._owners[fit]
+        trials = {piece.fit[:2] for piece in state.pieces} if died else set()
+        for trial in trials:
+            suspicion = self._suspects.setdefault(trial, _Suspicion())
+            suspicion.goals |= {piece.fit[2]: piece.goal for piece in state.pieces if piece.fit[:2] == trial}
+            suspicion.deaths += 1
+            if state.pieces is self._isolated:
+                self._condemn(trial)
+
+    def finish(self, engine: Hashable, reports: list[Report]) -> list[tuple[FitId, Scores]]:
+        """Take in an engine's answer, and return the scores that are news."""
+        state, news = self._engines[engine], []
+        for report in reports:
+            number, place, fold = report.fit
+            contest = self.contests[number]
+            self._seconds[contest.service] += report.seconds
+            self._trees[contest.service] += report.trees
+            state.held.pop(report.fit, None)
+            if report.position is not None:
+                state.held[report.fit] = report.position
+            if record := contest.record(place):
+                news.append((report.fit, record.add(fold, report.scores)))
+                if report.error:
+                    record.errors[fold] = report.error
+            self._acquit(report)
+        for piece in state.pieces:
+            if piece.fit not in state.held:
+                del self._owners[piece.fit]
+        state.pieces, state.planned_seconds = [], 0.0
+        for number, place in sorted({report.fit[:2] for report in reports}):
+            self.contests[number].review(place)
+        return [(fit, scores) for fit, scores in news if scores]
+
+    def assign(self) -> list[tuple[Hashable, Hashable, Batch]]:
+        """Fill the idle engines, and return ``(engine, service, batch)`` for each that has work."""
+        idle = {engine: state for engine, state in self._engines.items() if not state.pieces}
+        if self._isolating(idle):
+            idle = {engine: state for engine, state in idle.items() if state.pieces}
+        else:
+            offers = {engine: self._offers(engine) for engine in idle}
+            # Dealing one piece at a time spreads a trial's folds over the engines when there are many.
+            while offers:
+                for engine in list(offers):
+                    if not self._take_one(engine, offers[engine]):
+                        del offers[engine]
+        return [self._dispatch(engine, state) for engine, state in idle.items() if state.pieces]
+
+    def seconds_left(self, untimed: float = 0.0) -> float:
+        """The work left if nothing more is stopped, as seconds on one engine.
+
+        Until a piece of a contest has been timed, each of its fits counts for `untimed` seconds.
+        """
+        return sum(
+            (each.size - each.done) * pace
+            if (pace := self._pace(each))
+            else len(each.trials) * len(each.folds) * untimed
+            for each in self._running.values()
+        )
+
+    def _pace(self, contest: Contest) -> float | None:
+        trees = self._trees[contest.service]
+        return self._seconds[contest.service] / trees if trees else None
+
+    def _offers(self, engine: Hashable) -> Iterator[tuple[FitId, int]]:
+        """Work in the order of its worth: what verdicts wait for, then new trials, then running ahead."""
+        state = self._engines[engine]
+        for number, contest in list(self._running.items()):
+            for place in sorted(contest.waiting):
+                yield from _fits(number, place, contest.waiting[place].due)
+            while (opened := contest.open_next()) is not None:
+                yield from _fits(number, opened, contest.waiting[opened].due)
+            if state.pieces:
+                return
+        for number, contest in list(self._running.items()):
+            for place in sorted(contest.waiting):
+                yield from _fits(number, place, contest.waiting[place].ahead)
+                if state.pieces:
+                    return
+
+    def _take_one(self, engine: Hashable, offers: Iterator[tuple[FitId, int]]) -> bool:
+        """Add a piece to the engine's batch, and say whether there is room for another."""
+        state = self._engines[engine]
+        for fit, goal in offers:
+            contest, is_suspect = self.contests[fit[0]], fit[:2] in self._suspects
+            is_taken = fit in self._owners and (fit not in state.held or self._is_planned(state, fit))
+            if is_taken or (state.pieces and (is_suspect or fit[0] != state.pieces[0].fit[0])):
+                continue
+            if state.pieces and fit not in state.held and self._is_near_the_end():
+                return False
+            pace = self._pace(contest)
+            self._plan(engine, fit, goal)
+            state.planned_seconds += (pace or 0) * (goal - state.held.get(fit, 0))
+            has_room = state.planned_seconds < _BATCH_SECONDS and len(state.pieces) < _MOST_PIECES
+            return has_room and pace is not None and not is_suspect
+        return False
+
+    @staticmethod
+    def _is_planned(state: _EngineState, fit: FitId) -> bool:
+        return any(piece.fit == fit for piece in state.pieces)
+
+    def _is_near_the_end(self) -> bool:
+        """Whether one engine that took several long fits would leave the others with nothing to do."""
+        unopened = sum(len(each.trials) - each.opened for each in self._running.values())
+        return 1 < len(self._engines) > unopened and self.seconds_left() > _BATCH_SECONDS
+
+    def _plan(self, engine: Hashable, fit: FitId, goal: int) -> None:
+        contest = self.contests[fit[0]]
+        trial, by_rounds = contest.trials[fit[1]], contest.terms.by_rounds
+        # A fit that no verdict will extend ends at its goal, which frees its memory at once.
+        marks = tuple(mark for mark in trial.marks(by_rounds) if by_rounds or mark <= goal)
+        piece = Piece(fit, contest.folds[fit[2]], trial.params, trial.count_name, marks, goal)
+        self._owners[fit] = engine
+        self._engines[engine].pieces.append(piece)
+
+    def _dispatch(self, engine: Hashable, state: _EngineState) -> tuple[Hashable, Hashable, Batch]:
+        service = self.contests[state.pieces[0].fit[0]].service
+        planned, release = {piece.fit for piece in state.pieces}, []
+        for fit in [fit for fit in state.held if fit not in planned]:
+            contest = self.contests[fit[0]]
+            is_surplus = fit[1] not in contest.waiting and len(state.held) > _MOST_FITS_HELD
+            if contest.service == service and (fit[1] < contest.settled or is_surplus):
+                del state.held[fit], self._owners[fit]
+                release.append(fit)
+        return engine, service, Batch(state.pieces, release, _SLICE_SECONDS)
+
+    def _isolating(self, idle: dict[Hashable, _EngineState]) -> bool:
+        """Run a twice-suspected trial with all other engines at rest: under MPI, one death takes them all."""
+        for trial, suspicion in self._suspects.items():
+            standing = self.contests[trial[0]].waiting.get(trial[1])
+            folds = [fold for fold in suspicion.goals if standing and fold in standing.ahead]
+            if standing and folds and suspicion.deaths >= _DEATHS_BEFORE_ISOLATION:
+                if idle and len(idle) == len(self._engines):
+                    fit = (*trial, folds[0])
+                    engine = self._owners.get(fit, next(iter(idle)))
+                    self._plan(engine, fit, min(suspicion.goals[folds[0]], standing.ahead[folds[0]]))
+                    self._isolated = self._engines[engine].pieces
+                return True
+        return False
+
+    def _acquit(self, report: Report) -> None:
+        if suspicion := self._suspects.get(report.fit[:2]):
+            if report.position is None or report.position >= suspicion.goals.get(report.fit[2], 0):
+                suspicion.goals.pop(report.fit[2], None)
+            if not suspicion.goals:
+                del self._suspects[report.fit[:2]]
+
+    def _condemn(self, trial: TrialId) -> None:
+        contest = self.contests[trial[0]]
+        del self._suspects[trial]
+        if record := contest.record(trial[1]):
+            error = "Its engine died each time it ran: it crashes, or needs more memory than there is."
+            record.errors = dict.fromkeys(range(len(contest.folds)), error) | record.errors
+            contest.review(trial[1])
+
+
+def _fits(number: int, place: int, goals: dict[int, int]) -> Iterator[tuple[FitId, int]]:
+    for fold, goal in goals.items():
+        yield (number, place, fold), goal

@@ -1,0 +1,97 @@
+"""Which grid points one fit can serve: those that differ only in how many trees they have."""
+
+from collections.abc import Callable, Iterator, Sequence
+from numbers import Integral
+from typing import Any, TypeVar
+
+from sklearn.pipeline import Pipeline
+
+from nbkit.errors import InputError
+from nbkit.models.learners import is_plain_xgboost
+from nbkit.models.xgboost_params import ALIASES
+from nbkit.tuning.grid import Point
+from nbkit.tuning.trial import Trial
+
+MAX_TREES = 100_000
+T = TypeVar("T")
+
+_WARM_STARTS = {
+    **{
+        f"{kind}{role}": "n_estimators"
+        for kind in ("RandomForest", "ExtraTrees", "GradientBoosting")
+        for role in ("Classifier", "Regressor")
+    },
+    **{f"HistGradientBoosting{role}": "max_iter" for role in ("Classifier", "Regressor")},
+}
+
+
+def count_setting(estimator: Any, rows: int) -> str | None:
+    """The parameter that counts `estimator`'s trees, if a longer fit on `rows` rows holds each shorter one."""
+    if is_plain_xgboost(estimator):
+        from nbkit.models.boosting import rounds_are_final
+
+        return "n_estimators" if rounds_are_final(estimator) and not estimator.early_stopping_rounds else None
+    kind = type(estimator)
+    if not kind.__module__.startswith("sklearn.ensemble.") or kind.__name__ not in _WARM_STARTS:
+        return None
+    if kind.__name__.startswith("Hist"):
+        stops_early = rows > 10_000 if estimator.early_stopping == "auto" else estimator.early_stopping
+        # A warm start draws its feature subsets anew.
+        return None if stops_early or estimator.max_features < 1 else "max_iter"
+    is_exact = not getattr(estimator, "n_iter_no_change", None) and not getattr(estimator, "oob_score", False)
+    return "n_estimators" if is_exact else None
+
+
+def fitted_stages(estimator: Any, counts: Sequence[int], fit: Callable[[], T]) -> Iterator[tuple[int, T]]:
+    """Bring `estimator` to each tree count in turn. ``fit()`` fits it in place; its last result is yielded too.
+
+    scikit-learn's ensembles grow by warm starts. XGBoost is fitted once, to the last count, and cut back.
+    """
+    last = last_step(estimator)[1]
+    if not is_plain_xgboost(last):
+        setting = _WARM_STARTS[type(last).__name__]
+        for count in counts:
+            last.set_params(**{setting: count, "warm_start": count > counts[0]})
+            yield count, fit()
+        return
+    last.set_params(n_estimators=counts[-1])
+    fitted, whole = fit(), last.get_booster()
+    for count in counts:
+        last._Booster, last.n_estimators = whole[:count], count
+        yield count, fitted
+
+
+def shared_trials(points: Sequence[Point], estimator_of: Callable[[Point], Any], rows: int) -> list[Trial]:
+    """Group points into trials. ``estimator_of(point)`` builds a point's estimator, and so checks the point."""
+    trials: dict[Any, Trial] = {}
+    for position, point in enumerate(points):
+        prefix, last = last_step(estimator_of(point))
+        setting = count_setting(last, rows)
+        count = setting and getattr(last, setting)
+        if count is None and setting and is_plain_xgboost(last):
+            count = last.get_num_boosting_rounds()
+        is_count = isinstance(count, Integral) and not isinstance(count, bool) and int(count) >= 1
+        if is_count and count > MAX_TREES:
+            raise InputError(f"{setting}={count:,} is past the limit of {MAX_TREES:,} trees.")
+        name = f"{prefix}{setting}" if is_count else None
+        params = {key: value for key, value in point.items() if not name or ALIASES.get(key, key) != name}
+        trial = trials.setdefault((name, _identity(params)), Trial(params, name, {}))
+        trial.points.setdefault(int(count) if is_count else 1, []).append(position)
+    return list(trials.values())
+
+
+def last_step(estimator: Any) -> tuple[str, Any]:
+    """The estimator that predicts, at the end of any pipelines, and the prefix of its parameters."""
+    prefix = ""
+    while type(estimator) is Pipeline:
+        name, estimator = estimator.steps[-1]
+        prefix += f"{name}__"
+    return prefix, estimator
+
+
+def _identity(params: Point) -> tuple[Any, ...]:
+    """Tells 1 from 1.0 and True, which learners do too. Other objects count by who they are."""
+    plain = (str, int, float, bool, type(None))
+    return tuple(
+        (name, repr(value) if type(value) in plain else id(value)) for name, value in sorted(params.items())
+    )

@@ -1,0 +1,60 @@
+"""The grid points that one fit per fold can serve, and the scores recorded for them so far."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nbkit.tuning.curves import STRIDE
+from nbkit.tuning.grid import Point
+
+Scores = Mapping[int, Sequence[float]]
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """Grid points that differ at most in their number of trees.
+
+    `points` maps each tree count to the points' positions in the grid. A learner whose trees cannot be shared
+    has the single count 1, and no `count_name`.
+    """
+
+    params: Point
+    count_name: str | None
+    points: dict[int, list[int]]
+
+    def marks(self, every_stride: bool) -> tuple[int, ...]:
+        """The tree counts at which a fit is scored."""
+        strides = range(STRIDE, max(self.points), STRIDE) if every_stride else ()
+        return tuple(sorted({*self.points, *strides}))
+
+
+class Record:
+    """A trial's scores by fold and mark, and the errors that ended any of its fits."""
+
+    def __init__(self, marks: tuple[int, ...], folds: int, measures: int) -> None:
+        self.marks = np.array(marks)
+        self.values = np.full((folds, len(marks), measures), np.nan)
+        self.known = np.zeros((folds, len(marks)), bool)
+        self.errors: dict[int, str] = {}
+        self._positions = {mark: position for position, mark in enumerate(marks)}
+
+    def add(self, fold: int, scores: Scores) -> Scores:
+        """Take in scores, and return those that are news."""
+        news = {}
+        for mark, values in scores.items():
+            position = self._positions.get(mark)
+            if position is not None and not self.known[fold, position]:
+                self.values[fold, position], self.known[fold, position] = values, True
+                news[mark] = values
+        return news
+
+    def position(self, mark: int) -> int:
+        """Where `mark` stands among the marks."""
+        return self._positions[mark]
+
+    def goals(self, folds: Sequence[int], up_to: int) -> dict[int, int]:
+        """How far each of `folds` must be fitted so that no mark up to `up_to` is missing."""
+        missing = ~self.known & (self.marks <= up_to)
+        last = (missing * self.marks).max(axis=1).tolist()
+        return {fold: last[fold] for fold in folds if last[fold] and fold not in self.errors}

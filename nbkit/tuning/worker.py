@@ -1,0 +1,128 @@
+"""Runs batches on an engine, and keeps each unfinished fit there so that the next piece goes on from it."""
+
+import threading
+import time
+import warnings
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+import sklearn
+from threadpoolctl import ThreadpoolController
+
+from nbkit.errors import NbkitError
+from nbkit.tuning.messages import Batch, FitId, Piece, Report
+
+# Yields the tree count whenever the fit can be paused, with the scores if that count is a mark.
+Steps = Generator[tuple[int, Sequence[float] | None], None, None]
+
+
+class Fitter(Protocol):
+    """Knows the data and the learner."""
+
+    def steps(self, piece: Piece, threads: int) -> tuple[Steps, bool]:
+        """Return a fit that has yet to begin, and whether it needs a thread of its own."""
+
+    def close(self) -> None:
+        """Drop whatever was cached."""
+
+
+class _Fit:
+    def __init__(self, steps: Steps, own_thread: bool, last: int) -> None:
+        self.steps, self.last, self.position = steps, last, 0
+        self.scores: dict[int, Sequence[float]] = {}
+        # XGBoost 3.2 has one random stream per thread, so boosters that take turns must not share one.
+        self._thread = ThreadPoolExecutor(1, "nbkit-fit") if own_thread else None
+
+    def advance(self, goal: int, deadline: float, config: dict[str, Any]) -> None:
+        if self._thread:
+            self._thread.submit(self._advance, goal, deadline, config).result()
+        else:
+            self._advance(goal, deadline, config)
+
+    def _advance(self, goal: int, deadline: float, config: dict[str, Any]) -> None:
+        with sklearn.config_context(**config):
+            for self.position, scores in self.steps:
+                if scores is not None:
+                    self.scores[self.position] = scores
+                if self.position >= goal or time.monotonic() > deadline:
+                    return
+
+    def close(self) -> None:
+        if self._thread:
+            self._thread.shutdown(wait=False)
+
+
+class Worker:
+    """The service that a search sends to each engine. With `raises`, a fit's error ends the search."""
+
+    def __init__(self, fitter: Fitter, raises: bool = False) -> None:
+        self._fitter, self._raises = fitter, raises
+        self._config = sklearn.get_config()  # It is kept per thread, so it has to be carried along.
+        self._fits: dict[FitId, _Fit] = {}
+        self._pools: ThreadpoolController | None = None
+
+    def __call__(self, batch: Batch) -> list[Report]:
+        for fit in batch.release:
+            self._drop(fit)
+        deadline, reports = time.monotonic() + batch.seconds, []
+        self._pools = self._pools or ThreadpoolController()
+        with self._pools.limit(limits=1):
+            for piece in batch.pieces:
+                reports.append(self._run(piece, deadline, batch.threads))
+                if time.monotonic() > deadline:
+                    break
+        return reports
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_fits": {}, "_pools": None}
+
+    def close(self) -> None:
+        for fit in list(self._fits):
+            self._drop(fit)
+        self._fitter.close()
+
+    def _run(self, piece: Piece, deadline: float, threads: int) -> Report:
+        started, fit, error = time.monotonic(), self._fits.get(piece.fit), None
+        before = fit.position if fit else 0
+        with _caught_warnings() as caught:
+            try:
+                fit = self._fits[piece.fit] = fit or _Fit(
+                    *self._fitter.steps(piece, threads), piece.marks[-1]
+                )
+                fit.advance(piece.goal, deadline, self._config)
+            except (Exception, SystemExit) as problem:
+                if self._raises:
+                    raise
+                error = _in_words(problem)
+        scores, position = (fit.scores, fit.position) if fit else ({}, 0)
+        is_over = fit is None or error is not None or position >= fit.last
+        if fit:
+            fit.scores = {}
+        if is_over:
+            self._drop(piece.fit)
+        said = tuple({f"{each.category.__name__}: {each.message}": None for each in caught})
+        seconds = time.monotonic() - started
+        return Report(
+            piece.fit, scores, None if is_over else position, seconds, position - before, error, said
+        )
+
+    def _drop(self, name: FitId) -> None:
+        if fit := self._fits.pop(name, None):
+            fit.close()
+
+
+def _in_words(error: BaseException) -> str:
+    text = str(error) if isinstance(error, NbkitError) else f"{type(error).__name__}: {error}"
+    return " ".join(text.split())[:1000]
+
+
+@contextmanager
+def _caught_warnings() -> Iterator[list[warnings.WarningMessage]]:
+    """On an engine nobody would see a warning, so it goes home. In the user's process it shows as usual."""
+    if threading.current_thread() is not threading.main_thread():
+        yield []
+        return
+    with warnings.catch_warnings(record=True) as caught:
+        yield caught

@@ -1,0 +1,1 @@
+"""Widgets. They hold no logic: whatever one does is a public call."""

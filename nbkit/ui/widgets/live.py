@@ -1,0 +1,141 @@
+"""The live view of a run: progress, time left, a leaderboard, learning curves, and Stop."""
+
+import base64
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import ipywidgets
+from IPython.display import display
+from matplotlib.figure import Figure
+
+from nbkit.tuning.result import SearchResult
+from nbkit.tuning.run import Run
+from nbkit.ui.html import card, notes, tag
+from nbkit.ui.plots import png
+from nbkit.ui.views.run import html, status_line
+from nbkit.ui.views.search_result import leaderboard
+
+_TICK_SECONDS = 0.5
+# Drawing competes with the engines for a core, so it gets at most this share of the time.
+_DRAWING_SHARE = 0.03
+
+
+class LiveRun(ipywidgets.VBox):
+    """Follows `run` from a thread that ends with the run, or when the widget is closed.
+
+    Without `can_stop` there is no Stop button: a kernel that waits in a cell handles no clicks.
+    """
+
+    def __init__(
+        self, run: Run[Any], can_stop: bool = True, on_done: Callable[[], None] = lambda: None
+    ) -> None:
+        self.run = run
+        self.bar = ipywidgets.FloatProgress(max=1, layout={"width": "180px", "flex": "none"})
+        self.status = ipywidgets.HTML(layout={"flex": "1", "margin": "0 10px"}).add_class("nk-status")
+        self.stop_button = ipywidgets.Button(description="Stop", icon="stop", layout={"width": "90px"})
+        self.stop_button.add_class("nk-stop").on_click(self._stop)
+        self.table = ipywidgets.HTML().add_class("nk-leaderboard")
+        self.picture = ipywidgets.Image(layout={"width": "640px", "max_width": "100%", "display": "none"})
+        self.picture.add_class("nk-curves")
+        top = [self.bar, self.status, *([self.stop_button] if can_stop else [])]
+        self._top = ipywidgets.HBox(top, layout={"align_items": "center", "max_width": "860px"})
+        super().__init__([self._top, self.table, self.picture])
+        self.add_class("nk-live")
+        self._hint = "" if can_stop else " · interrupt the kernel to stop"
+        self._on_done = on_done
+        self._closing = threading.Event()
+        self._show_status()
+        self._thread = threading.Thread(target=self._follow, name="nbkit-live", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        """Stop following and free the parts. The run goes on."""
+        self._closing.set()
+        if self._thread is not threading.current_thread():
+            self._thread.join()
+        for part in (self.bar, self.status, self.stop_button, self.table, self.picture, self._top):
+            part.close()
+        super().close()
+
+    def _stop(self, _: Any) -> None:
+        self.run.stop(wait=False)
+        self._show_status()
+
+    def _follow(self) -> None:
+        due = {self._show_table: 0.0, self._show_picture: 0.0}
+        is_over = False
+        while not (is_over or self._closing.is_set()):
+            is_over = self.run.wait(_TICK_SECONDS)
+            self._show_status()
+            for show, when in due.items():
+                if (is_over or time.monotonic() >= when) and not self._closing.is_set():
+                    began = time.thread_time()
+                    show(self.run.snapshot())
+                    due[show] = time.monotonic() + (time.thread_time() - began) / _DRAWING_SHARE
+        if is_over:
+            self._on_done()
+
+    def _show_status(self) -> None:
+        state = self.run.state
+        self.bar.value = self.run.progress.share
+        self.bar.bar_style = {"finished": "success", "stopped": "warning", "failed": "danger"}.get(state, "")
+        self.stop_button.disabled = state != "running"
+        line = status_line(self.run) + self._hint * (state == "running")
+        self.status.value = card(
+            None, tag("div", line), notes([str(self.run.error)] if self.run.error else [])
+        )
+
+    def _show_table(self, result: Any) -> None:
+        is_brief = isinstance(result, SearchResult) and not self.run.done
+        self.table.value = card(None, leaderboard(result)) if is_brief else result._repr_html_()
+
+    def _show_picture(self, result: Any) -> None:
+        if picture := _picture(result):
+            self.picture.value, self.picture.layout.display = picture, None
+
+
+def _picture(result: Any) -> bytes | None:
+    if not (isinstance(result, SearchResult) and any(outcome.curve for outcome in result.outcomes)):
+        return None
+    figure = Figure(figsize=(6.4, 3.1))
+    # Fixed margins halve the time that a layout engine would take.
+    result.plot(figure.add_axes((0.12, 0.15, 0.86, 0.74)))
+    return png(figure, dpi=120)
+
+
+def _still(run: Run[Any], picture: bytes | None = None) -> dict[str, str]:
+    """What a saved notebook shows, since a widget needs a kernel."""
+    source = f"data:image/png;base64,{base64.b64encode(picture or b'').decode()}"
+    image = tag("img", src=source, width=640, alt="Learning curves") if picture else ""
+    return {"text/plain": repr(run), "text/html": str(html(run) + image)}
+
+
+def show_live(run: Run[Any]) -> None:
+    """Display a live widget that turns into plain output when the run ends."""
+    if run.done:
+        display(_still(run, _picture(run.snapshot())), raw=True)
+        return
+    shown = threading.Event()
+
+    def freeze() -> None:
+        shown.wait()
+        handle.update(_still(run, live.picture.value), raw=True)
+        live.close()
+
+    live = LiveRun(run, on_done=freeze)
+    handle = display({**live._repr_mimebundle_(), **_still(run)}, raw=True, display_id=True)
+    shown.set()
+
+
+def watch_live(run: Run[Any]) -> None:
+    """Display progress while a cell blocks. After an interrupt, the results so far stay in its place."""
+    live = LiveRun(run, can_stop=False)
+    handle = display(live, display_id=True)
+    try:
+        run.wait()
+    finally:
+        run.stop()
+        handle.update({"text/plain": ""} if run.state == "finished" else _still(run), raw=True)
+        live.close()
