@@ -20,6 +20,7 @@ from nbkit.data.relations import Target
 from nbkit.data.statistics import ColumnProfile, statistics_table
 from nbkit.data.summaries import ColumnSummary, summarize, summarize_columns
 from nbkit.data.targets import Task, task_of
+from nbkit.data.values import as_numbers
 from nbkit.display import Plottable
 from nbkit.errors import counted, listing, unknown
 from nbkit.progress import progress_bar
@@ -54,7 +55,8 @@ def profile(data: pd.DataFrame, target: Hashable | None = None) -> "Profile":
     report.notes = notes
     report.add_duplicates(duplicate_rows(data, [column.distinct for column in report.columns.values()]))
     if labels is not None:
-        positions = np.flatnonzero(labels.notna() & ~labels.isin([np.inf, -np.inf]))
+        is_number = report[target].kind == "numeric"
+        positions = np.flatnonzero(np.isfinite(as_numbers(labels)) if is_number else labels.notna())
         if len(positions) > _SAMPLE_ROWS:
             positions = np.sort(np.random.default_rng(0).choice(positions, _SAMPLE_ROWS, replace=False))
         report.add_relations(data if len(positions) == len(data) else data.iloc[positions])

@@ -61,6 +61,8 @@ class Target:
         sizes, rows = np.bincount(groups), len(groups)
         if self.classes is None:
             centred = self.values - self.values.mean()
+            if not centred.any():
+                return 0.0
             share = (np.bincount(groups, centred) ** 2 / np.maximum(sizes, 1)).sum() / (centred @ centred)
         else:
             cells = Tally.of(self.classes * len(sizes) + groups)
@@ -73,14 +75,16 @@ class Target:
         if known.sum() < 3:
             return 0.0
         x, y = values[known] - values[known].mean(), self.values - self.values.mean()
-        return _adjusted((x @ y[known]) ** 2 / (x @ x) / (y @ y), len(y), 2) if x @ x > 0 else 0.0
+        return _adjusted((x @ y[known]) ** 2 / (x @ x) / (y @ y), len(y), 2) if x.any() and y.any() else 0.0
 
 
 def _numbers(column: pd.Series) -> np.ndarray:
     if typed(column)[0] == "date":
         return (as_dates(column) - np.datetime64(0, "us")) / np.timedelta64(1, "D")
     values = as_numbers(column)
-    return np.where(np.isinf(values), np.nan, values)
+    values = np.where(np.isinf(values), np.nan, values)
+    # A power of two changes no relation, and keeps squares from overflowing.
+    return np.ldexp(values, -np.frexp(np.nanmax(np.abs(values), initial=0))[1])
 
 
 def _binned(values: np.ndarray) -> np.ndarray:

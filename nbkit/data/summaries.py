@@ -53,7 +53,9 @@ class Tally:
     def std(self, ddof: int = 1) -> float:
         if self.total <= ddof:
             return np.nan
-        return float(np.sqrt(np.square(self.values - self.mean) @ self.counts / (self.total - ddof)))
+        deviations = self.values - self.mean
+        unit = np.abs(deviations[[0, -1]]).max() or 1.0  # Keeps the squares from overflowing.
+        return float(unit * np.sqrt(np.square(deviations / unit) @ self.counts / (self.total - ddof)))
 
     def quantiles(self, shares: Sequence[float] | np.ndarray) -> np.ndarray:
         """Interpolate linearly between neighbours, as pandas does."""

@@ -174,6 +174,21 @@ def test_chunks_give_the_same_statistics():
     )
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_unit_changes_nothing(noise, unit):
+    data = noise.assign(y=noise["a"] + noise["b"] ** 2)
+    plain, scaled = nk.profile(data, "y"), nk.profile(data * unit, "y")
+    pd.testing.assert_series_equal(scaled.relations, plain.relations)
+    assert scaled["a"].std / unit == pytest.approx(data["a"].std())
+
+
+def test_arrow_dtypes_give_the_same_profile():
+    data = nk.example("churn").head(300)
+    arrow = data.convert_dtypes(dtype_backend="pyarrow")
+    pd.testing.assert_series_equal(nk.profile(arrow, "churn").relations, nk.profile(data, "churn").relations)
+
+
 def test_unknown_names(noise):
     with pytest.raises(nk.NbkitError, match="Did you mean 'a'"):
         nk.profile(noise, "A")
