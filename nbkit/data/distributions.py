@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nbkit.data.frames import name_from_json, name_to_json
+from nbkit.data.values import typed
 
 MOST_CATEGORIES = 1000
 _FEW_NUMBERS = 5
@@ -116,7 +117,11 @@ def _column_state(column: Bins | Categories) -> dict[str, Any]:
 
 
 def _summarize(name: Hashable, column: pd.Series, categorical: bool, keep_unique: bool) -> Bins | Categories:
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
     held = "categorical" if categorical else pd.api.types.infer_dtype(column)
+    if held == "string" and (dates := typed(column))[0] == "date" and column.nunique() > _FEW_CATEGORIES:
+        return replace(_summarize(name, dates[1], False, keep_unique), dtype="str")
     if held in _NUMBERS:
         return _bins(name, column, column.to_numpy(dtype=float, na_value=np.nan), "number", None)
     if held in _DATES:

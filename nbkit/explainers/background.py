@@ -12,9 +12,10 @@ from nbkit.data.frames import require_column, require_columns, require_frame
 from nbkit.errors import InputError, counted
 from nbkit.explainers.encoding import Encoding
 from nbkit.explainers.neighbourhood import Neighbourhood
-from nbkit.explainers.predictors import Predictor, estimator_in
+from nbkit.explainers.predictors import Predictor, estimator_in, model_predictor, predictor_for
 from nbkit.explainers.rarity import Rarity
 from nbkit.explainers.sampling import draw_samples
+from nbkit.explainers.shortcut import Shortcut, plan_of_booster
 from nbkit.fingerprints import Unfingerprintable, fingerprint
 from nbkit.models.model import Model
 
@@ -28,11 +29,19 @@ class Background:
         self.encoding = Encoding(distributions)
         self.rarity = Rarity(self.encoding)
         self.takes_array = takes_array
+        self._shortcut: Shortcut | None = None
         self._neighbourhoods: dict[tuple[int, int], Neighbourhood] = {}
 
-    def sample(self, count: int) -> pd.DataFrame:
-        """Draw raw rows, always the same ones."""
-        return self.encoding.decode(draw_samples(self.encoding.columns, count, 0)[0])
+    def predictor(self, model: Any) -> Predictor:
+        """Connect a model, as it is now, to the encoding."""
+        columns = self.encoding.columns
+        feed = self.encoding.array if self.takes_array else self.encoding.frame
+        if not isinstance(model, Model):
+            return predictor_for(model, feed, lambda count: draw_samples(columns, count, 0)[0])
+        plan = plan_of_booster(model)
+        if plan is not getattr(self._shortcut, "plan", None):
+            self._shortcut = None if plan is None else Shortcut(columns, plan)
+        return model_predictor(model, feed, self._shortcut)
 
     def kept(self, samples: int, seed: int) -> Neighbourhood | None:
         """Return the neighbourhood that was scored with these settings, if there is one."""

@@ -14,6 +14,8 @@ from nbkit.data.distributions import Bins, Categories, plain, ticks
 from nbkit.errors import InputError, listing
 from nbkit.explainers import conditions
 
+_ISO: dict[str | None, str] = {"D": "%Y-%m-%d", "s": "%Y-%m-%d %H:%M:%S"}
+
 
 class NumberColumn:
     """Numbers stay as they are, and a gap is NaN. The levels are the bins, then the gap."""
@@ -101,8 +103,8 @@ class NumberColumn:
         return [self.condition(level, value) for level, value in enumerate([*(inside or [0.0]), math.nan])]
 
     def _floats(self, raw: Any) -> np.ndarray:
-        if raw.dtype == object:
-            raw = np.where(pd.isna(raw), np.nan, raw)
+        if raw.dtype.kind in "OU":
+            return np.array([math.nan if _is_blank(value) else value for value in raw], dtype=float)
         if raw.dtype.kind in "Mm":
             raise TypeError("Dates are not numbers.")
         return raw.astype(float) if isinstance(raw, np.ndarray) else raw.to_numpy(float, na_value=np.nan)
@@ -119,12 +121,14 @@ class TimeColumn(NumberColumn):
     """Dates and durations are counted in the column's unit."""
 
     def decode(self, values: np.ndarray) -> Any:
-        microseconds = np.rint(values * (np.timedelta64(1, self.bins.unit) / np.timedelta64(1, "us")))  # type: ignore[arg-type]
+        microseconds = np.rint(values * (pd.Timedelta(1, self.bins.unit) / pd.Timedelta(1, "us")))
         if self.bins.kind == "duration":
             return pd.array(microseconds.astype("m8[us]")).astype(self._dtype)
         times = pd.array(microseconds.astype("M8[us]"))
         if zone := getattr(self._dtype, "tz", None):
             times = times.tz_localize(zone, ambiguous=np.ones(len(times), bool), nonexistent="shift_forward")
+        if isinstance(self._dtype, pd.StringDtype):
+            return pd.Series(times).dt.strftime(_ISO.get(self.bins.unit, "%Y-%m-%d %H:%M:%S.%f")).array
         if self.bins.dtype == "object":
             return times.date if self.bins.unit == "D" else times.astype(object)
         return times.astype(self._dtype)
@@ -134,7 +138,10 @@ class TimeColumn(NumberColumn):
             raise TypeError("Numbers are not dates.")
         if self.bins.kind == "duration":
             return ticks(pd.to_timedelta(raw).to_numpy(), str(self.bins.unit))
-        times = pd.DatetimeIndex(pd.to_datetime(raw, format="ISO8601"))  # 03/04/2024 is ambiguous.
+        in_utc = isinstance(self._dtype, pd.StringDtype)  # Text may have a different offset in each row.
+        times = pd.DatetimeIndex(
+            pd.to_datetime(raw, format="ISO8601", utc=in_utc)
+        )  # 03/04/2024 is ambiguous.
         if times.tz is not None:
             times = times.tz_convert(getattr(self._dtype, "tz", times.tz)).tz_localize(None)
         return ticks(times.to_numpy(), str(self.bins.unit))
@@ -161,12 +168,13 @@ class CategoryColumn:
         codes, uniques = pd.factorize(raw)
         return np.array([*map(self._level, uniques), len(self.values)], dtype=float)[codes]
 
-    def decode(self, values: np.ndarray, unknown: Any = ()) -> Any:
-        """Turn floats into raw values. `unknown` has a raw value for each unknown category among them."""
+    def decode(self, values: np.ndarray, originals: np.ndarray | None = None) -> Any:
+        """Turn floats into raw values. Unknown categories are at the same places in `originals`."""
         levels = values.astype(np.intp)
         if levels.max() < len(self.values):
             return self._raw.take(levels)
-        strange = levels == self.unknown
+        strange = np.flatnonzero(levels == self.unknown)
+        unknown: Any = [] if originals is None else originals[strange]
         levels[levels == len(self.values)] = -1
         levels[strange] = len(self.values) + np.arange(len(unknown))
         raw = self._typed([*self.values, *unknown]) if len(unknown) else self._raw
@@ -195,10 +203,10 @@ class CategoryColumn:
         return [self.condition(level, "(unknown)") for level in range(len(self.counts))]
 
     def _level(self, value: Any) -> int:
-        if value is None or pd.isna(value) is True:
-            return len(self.values)
         if pd.api.types.is_hashable(value) and value in self._level_of:
             return self._level_of[value]
+        if pd.isna(value) is True:
+            return len(self.values)
         return self._level_of.get(str(plain(value)), self.unknown)
 
     def _typed(self, values: list[Any]) -> Any:
@@ -212,12 +220,16 @@ class CategoryColumn:
             typed = pd.Series(objects, dtype=categories.dtype)
         except (TypeError, ValueError):
             return objects
-        if typed.tolist() != values:
+        if list(map(str, typed)) != list(map(str, values)):
             return objects
         return typed.to_numpy() if isinstance(typed.dtype, np.dtype) else typed.array
 
 
 Column = NumberColumn | CategoryColumn
+
+
+def _is_blank(value: Any) -> bool:
+    return value is pd.NA or value is pd.NaT or (isinstance(value, str) and not value.strip())
 
 
 def column_for(summary: Bins | Categories) -> Column:

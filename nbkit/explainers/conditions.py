@@ -10,6 +10,7 @@ from nbkit.data.distributions import Bins
 
 _DIGITS = range(4, 18)
 _LONGEST_CATEGORY = 80
+_LONGEST_NUMBER = 1e15
 
 
 def title(name: object) -> str:
@@ -53,21 +54,24 @@ def spell(bins: Bins, value: float) -> str:
         return str(pd.Timestamp(int(value), unit=bins.unit)).removesuffix(" 00:00:00")
     if bins.kind == "duration":
         return str(pd.Timedelta(int(value), unit=bins.unit)).removesuffix(" 00:00:00").removeprefix("0 days ")
-    if value == int(value) and abs(value) < 1e15:
+    if value == int(value) and abs(value) < _LONGEST_NUMBER:
         return str(int(value))
     number = np.float32(value) if bins.dtype.lower() == "float32" else value
-    return np.format_float_positional(number, trim="-") if 1e-7 <= abs(value) < 1e15 else str(number)
+    return (
+        np.format_float_positional(number, trim="-") if 1e-7 <= abs(value) < _LONGEST_NUMBER else str(number)
+    )
 
 
 def short(value: float, digits: int = _DIGITS[0]) -> float:
-    """Round to significant `digits`, but never before the decimal point.
+    """Round to significant `digits`, but keep the whole part of a number that is written in full.
 
     >>> short(0.000123456), short(123456.7)
     (0.0001235, 123457.0)
     """
     if not math.isfinite(value) or value == 0:
         return value
-    return float(round(value, max(0, digits - 1 - math.floor(math.log10(abs(value))))))
+    decimals = digits - 1 - math.floor(math.log10(abs(value)))
+    return float(round(value, max(0, decimals) if abs(value) < _LONGEST_NUMBER else decimals))
 
 
 def _rounded_ends(bins: Bins, low: float, high: float, value: float, strict: bool) -> tuple[float, float]:
@@ -79,6 +83,7 @@ def _rounded_ends(bins: Bins, low: float, high: float, value: float, strict: boo
         left, right = short(low, digits), short(high, digits)
         if abs(left - low) > slack or abs(right - high) > slack:
             continue
-        if precision(left) < precision(value) <= precision(right) and not (strict and value == right):
+        inside = math.isinf(value) or precision(left) < precision(value) <= precision(right)
+        if inside and not (strict and value == right):
             return left, right
     return low, high

@@ -1,6 +1,6 @@
 """Between raw rows and the matrix of floats that both engines work on."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,30 +38,45 @@ class Encoding:
     def encode(self, rows: Any) -> Rows:
         """Encode a frame, a Series, a dict, a list of dicts, or an array in the columns' order."""
         index, cells = self._cells(rows)
+        if not len(index):
+            raise InputError("There are no rows to explain.")
         values = np.empty((len(self.columns), len(index)))
         levels = np.empty(values.shape, dtype=np.intp)
         unknown = {}
         for position, (column, raw) in enumerate(zip(self.columns, cells, strict=True)):
             values[position] = column.encode(raw)
             levels[position] = column.levels(values[position])
-            if isinstance(column, CategoryColumn) and levels[position].max() == column.unknown:
+            if isinstance(column, CategoryColumn) and column.unknown in levels[position]:
                 unknown[position] = np.asarray(raw, dtype=object)
         return Rows(index, values, levels, unknown)
 
-    def decode(self, values: np.ndarray, unknown: Mapping[int, np.ndarray] | None = None) -> pd.DataFrame:
-        """Build a raw frame of the training dtypes. Rows with `unknown` categories must come first."""
+    def frame(self, values: np.ndarray, unknown: Mapping[int, np.ndarray]) -> pd.DataFrame:
+        """Decode into a raw frame of the training dtypes. Rows with `unknown` categories must come first."""
         if self._only_floats:
             return pd.DataFrame(values.T, columns=self.names, copy=True)
-        arrays = {}
-        for position, (column, floats) in enumerate(zip(self.columns, values, strict=True)):
-            if unknown and position in unknown and isinstance(column, CategoryColumn):
-                raw = column.decode(floats, unknown[position][np.flatnonzero(floats == column.unknown)])
-            else:
-                raw = column.decode(floats)
-            arrays[position] = pd.Series(raw, dtype=object) if raw.dtype == object else raw
-        frame = pd.DataFrame(arrays, copy=False)
-        frame.columns = self.names
+        arrays = (
+            pd.Series(raw, dtype=object) if raw.dtype == object else raw for raw in self._raw(values, unknown)
+        )
+        frame = pd.DataFrame(dict(enumerate(arrays)), copy=False)
+        frame.columns = self.names.view()
         return frame
+
+    def array(self, values: np.ndarray, unknown: Mapping[int, np.ndarray]) -> np.ndarray:
+        """Decode as `frame` does, into an array."""
+        if self._only_floats:
+            return values.T.copy()
+        arrays = self._raw(values, unknown)
+        if all(isinstance(raw, np.ndarray) and raw.dtype.kind in "iuf" for raw in arrays):
+            return np.stack(arrays, axis=1)
+        return self.frame(values, unknown).to_numpy(copy=True)
+
+    def _raw(self, values: np.ndarray, unknown: Mapping[int, np.ndarray]) -> list[Any]:
+        return [
+            column.decode(floats, unknown.get(at))
+            if isinstance(column, CategoryColumn)
+            else column.decode(floats)
+            for at, (column, floats) in enumerate(zip(self.columns, values.copy(), strict=True))
+        ]
 
     def conditions(self, rows: Rows, chosen: np.ndarray) -> np.ndarray:
         """Spell the condition that each row meets in each of its `chosen` columns."""
@@ -95,13 +110,14 @@ class Encoding:
             if len(cells) == len(rows) and all(name in cells for name in names):
                 label = getattr(rows, "name", None)
                 row = np.fromiter((cells[name] for name in names), dtype=object, count=len(names))
-                return pd.Index([0 if label is None else label]), row[:, None]
-        frame = _positional(rows, names) if _is_array(rows) else as_rows(rows)
+                return _index_of(0 if label is None else label), row[:, None]
+        if _is_array(rows):
+            table = _positional(rows, len(names))
+            return pd.RangeIndex(len(table)), table.T
+        frame = as_rows(rows)
         require_columns(frame, names, "The row to explain" if len(frame) == 1 else "The table to explain")
-        if not len(frame):
-            raise InputError("There are no rows to explain.")
         if len(frame) == 1:
-            return frame.index, self._cells(frame.astype(object).iloc[0])[1]
+            return frame.index, frame.to_numpy(dtype=object).T[frame.columns.get_indexer(self.names)]
         columns = (frame[name] for name in names)
         return frame.index, [c.to_numpy() if isinstance(c.dtype, np.dtype) else c.array for c in columns]
 
@@ -112,15 +128,20 @@ def _is_one_row(rows: Any) -> bool:
     return isinstance(rows, pd.Series)
 
 
+def _index_of(label: Any) -> pd.Index:
+    is_number = isinstance(label, int | np.integer) and not isinstance(label, bool)
+    return pd.RangeIndex(label, label + 1) if is_number else pd.Index([label])
+
+
 def _is_array(rows: Any) -> bool:
     return isinstance(rows, np.ndarray | list | tuple) and not (len(rows) and isinstance(rows[0], Mapping))
 
 
-def _positional(rows: Any, names: Collection[Hashable]) -> pd.DataFrame:
+def _positional(rows: Any, width: int) -> np.ndarray:
     table = np.atleast_2d(rows if isinstance(rows, np.ndarray) else np.array(rows, dtype=object))
-    if table.ndim != 2 or table.shape[1] != len(names):
+    if table.ndim != 2 or table.shape[1] != width:
         raise InputError(
-            f"Rows without column names must have the model's {counted(len(names), 'column')}, in order, "
+            f"Rows without column names must have the model's {counted(width, 'column')}, in order, "
             f"but their shape is {np.shape(table)}."
         )
-    return pd.DataFrame(table, columns=pd.Index(names, tupleize_cols=False))
+    return table

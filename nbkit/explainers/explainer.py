@@ -16,7 +16,6 @@ from nbkit.explainers.background import Background, background_for
 from nbkit.explainers.encoding import Rows
 from nbkit.explainers.explanation import Explanation
 from nbkit.explainers.neighbourhood import Neighbourhood
-from nbkit.explainers.predictors import predictor_for
 from nbkit.files import PathLike
 
 DEFAULT_SAMPLES = {"fast": 2**14, "lime": 5000}
@@ -99,7 +98,7 @@ class Explainer(Displayable):
     def _set_up(self, model: Any, background: Background) -> None:
         self.model = model
         self._background = background
-        self._predictor = predictor_for(model, background.takes_array, background.sample)
+        self._predictor = background.predictor(model)
 
     @property
     def distributions(self) -> Distributions:
@@ -166,9 +165,7 @@ class Explainer(Displayable):
 
         encoding, predictor = self._background.encoding, self._predictor
         mode = "classification" if predictor.labels else "regression"
-        return lime_explainer(encoding, predictor, seed, lime_options, mode), lime_function(
-            encoding, predictor
-        )
+        return lime_explainer(encoding, predictor, seed, lime_options, mode), lime_function(predictor)
 
     def encode(self, rows: Any) -> np.ndarray:
         """Turn raw rows into lime's floats: a vector for one row, else a matrix. Categories become codes."""
@@ -227,11 +224,10 @@ class Explainer(Displayable):
         """Return the rows' outputs and predicted classes, and `kept` if the model still agrees with it."""
         count = len(rows.index)
         values = rows.values if kept is None else np.hstack([rows.values, kept.probes])
-        frame = self._background.encoding.decode(values, rows.unknown)
-        outputs = self._predictor.outputs(frame)
+        outputs = self._predictor.outputs(values, rows.unknown)
         if kept is not None and not kept.agrees_with(outputs[count:]):
             kept = None
-        return outputs[:count], self._predictor.predicted(frame, outputs)[:count], kept
+        return outputs[:count], self._predictor.predicted(rows, outputs[:count]), kept
 
 
 def _checked_samples(samples: int | None, engine: str, columns: int, lime_options: dict[str, Any]) -> int:

@@ -88,7 +88,7 @@ def lime_explainer(
     else:
         _refuse_gaps(encoding, table)
     if options.get("discretizer") == "entropy":
-        outputs = predictor.outputs(encoding.decode(table))
+        outputs = predictor.outputs(table)
         classes = outputs.argmax(axis=1) if predictor.labels else outputs[:, 0] > np.median(outputs)
         settings["training_labels"] = classes
     explainer = LimeTabularExplainer(
@@ -108,11 +108,11 @@ def lime_explainer(
     return explainer
 
 
-def lime_function(encoding: Encoding, predictor: Predictor) -> Callable[[np.ndarray], np.ndarray]:
+def lime_function(predictor: Predictor) -> Callable[[np.ndarray], np.ndarray]:
     """Return the function that scores lime's encoded rows."""
 
     def predict(encoded: np.ndarray) -> np.ndarray:
-        outputs = predictor.outputs(encoding.decode(np.atleast_2d(np.asarray(encoded, dtype=float)).T.copy()))
+        outputs = predictor.outputs(np.atleast_2d(np.asarray(encoded, dtype=float)).T)
         return outputs if predictor.labels else outputs[:, 0]
 
     return predict
@@ -149,7 +149,7 @@ class LimeEngine:
 
     def _fit(self, row: np.ndarray, output: int, prediction: float) -> Surrogates:
         def predict(encoded: np.ndarray) -> np.ndarray:  # The first is the row, which may not be decodable.
-            drawn = self._predictor.outputs(self._encoding.decode(encoded[1:].T))
+            drawn = self._predictor.outputs(encoded[1:].T)
             return np.r_[prediction, drawn[:, output]]
 
         self._lime.random_state.seed(self._seed)
@@ -183,9 +183,8 @@ class LimeEngine:
                 ends = np.array([-math.inf, *discretizer.maxs[position][:-1], math.inf])
                 ends = np.floor(ends) if column.bins.whole and value % 1 == 0 else ends
                 level = int(discretizer.lambdas[position](value))
-                texts[row, slot] = conditions.within(
-                    column.bins, *ends[level : level + 2].tolist(), value=value
-                )
+                low, high = ends[level : level + 2].tolist()
+                texts[row, slot] = conditions.within(column.bins, low, high, value)
 
 
 def _sandwich_errors(data: np.ndarray, residuals: np.ndarray, kernel: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Samples of the training columns, scored by the model once and then used for any row."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +12,7 @@ from nbkit.explainers.surrogate import Surrogates
 from nbkit.progress import progress_bar
 
 _SCORED_AT_ONCE = 2**14
-_PROBES = 32
+_PROBES = 16
 
 
 class Neighbourhood:
@@ -25,7 +24,7 @@ class Neighbourhood:
     def __init__(self, encoding: Encoding, predictor: Predictor, samples: int, seed: int) -> None:
         values, self._levels = draw_samples(encoding.columns, samples, seed)
         parts = np.array_split(values, max(1, samples // _SCORED_AT_ONCE), axis=1)
-        self._outputs = np.concatenate([predictor.outputs(encoding.decode(part)) for part in parts])
+        self._outputs = np.concatenate([predictor.outputs(part) for part in parts])
         self._sizes = encoding.sizes
         self._fits: dict[int, SharedFit] = {}
         self._tolerance = 1e-5 * np.ptp(self._outputs)
@@ -42,17 +41,25 @@ class Neighbourhood:
     def fit(self, levels: np.ndarray, outputs: np.ndarray, features: int) -> Surrogates:
         """Fit each row's surrogate, to the output that `outputs` names for it."""
         fitted = np.ones_like(outputs) if self._mirrored else outputs
-        parts = []
-        with progress_bar("Explaining", len(outputs), "row") if len(outputs) > 1 else nullcontext() as bar:
-            for output in np.unique(fitted).tolist():
-                if output not in self._fits:
-                    self._fits[output] = SharedFit(self._levels, self._sizes, self._outputs[:, output])
-                for part in self._fits[output].fit(levels.T[fitted == output], features):
-                    parts.append(part)
-                    if bar is not None:
-                        bar.update(len(part.r2))
-        surrogates = Surrogates.joined(parts).take(np.argsort(np.argsort(fitted, kind="stable")))
+        if len(outputs) == 1:
+            surrogates = next(self._shared(int(fitted[0])).fit(levels.T, features))
+        else:
+            surrogates = self._fit_many(levels, fitted, features)
         return self._mirror(surrogates, outputs == 0) if self._mirrored else surrogates
+
+    def _fit_many(self, levels: np.ndarray, outputs: np.ndarray, features: int) -> Surrogates:
+        parts = []
+        with progress_bar("Explaining", len(outputs), "row") as bar:
+            for output in np.unique(outputs).tolist():
+                for part in self._shared(output).fit(levels.T[outputs == output], features):
+                    parts.append(part)
+                    bar.update(len(part.r2))
+        return Surrogates.joined(parts).take(np.argsort(np.argsort(outputs, kind="stable")))
+
+    def _shared(self, output: int) -> SharedFit:
+        if output not in self._fits:
+            self._fits[output] = SharedFit(self._levels, self._sizes, self._outputs[:, output])
+        return self._fits[output]
 
     def _mirror(self, surrogates: Surrogates, rows: np.ndarray) -> Surrogates:
         """Turn the surrogates of the second of two classes into those of the first."""

@@ -1,6 +1,6 @@
 """One way to ask an nbkit model, a fitted estimator or a function for its outputs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,9 +9,13 @@ import pandas as pd
 
 from nbkit.errors import InputError, NbkitError, counted, unknown
 from nbkit.explainers import conditions
+from nbkit.explainers.encoding import Rows
+from nbkit.explainers.shortcut import Shortcut
 from nbkit.explainers.wording import Subject
 from nbkit.models.fitted import prepared_quietly
 from nbkit.models.model import Model
+
+Feed = Callable[[np.ndarray, Mapping[int, np.ndarray]], Any]
 
 _METHODS = ("predict_proba", "decision_function", "predict")
 
@@ -24,7 +28,7 @@ class Predictor:
     labels: list[Any]
     quantity: str  # What an output is: "probability", "score", "membership", or the name of the target.
     call: Callable[[Any], Any]
-    takes_array: bool = False
+    feed: Feed  # Decodes rows into what `call` takes.
     decide: Callable[[Any], Any] | None = None  # Set if the predicted class may not be the likeliest one.
 
     @property
@@ -48,10 +52,10 @@ class Predictor:
             return texts.index(str(label))
         raise unknown("label", label, self.labels)
 
-    def outputs(self, frame: pd.DataFrame) -> np.ndarray:
-        """Score the rows of `frame`."""
-        answer = self.ask(self.call, frame)
-        shape = len(frame), max(len(self.labels), 1)
+    def outputs(self, values: np.ndarray, unknown: Mapping[int, np.ndarray] | None = None) -> np.ndarray:
+        """Score encoded rows."""
+        answer = self.ask(self.call, values, unknown)
+        shape = values.shape[1], max(len(self.labels), 1)
         try:
             outputs = np.asarray(answer, dtype=float).reshape(shape)
         except (TypeError, ValueError) as error:
@@ -66,16 +70,19 @@ class Predictor:
             )
         return outputs
 
-    def predicted(self, frame: pd.DataFrame, outputs: np.ndarray) -> np.ndarray:
+    def predicted(self, rows: Rows, outputs: np.ndarray) -> np.ndarray:
         """Return the position among `labels` of each row's predicted class."""
         if self.decide is None:
             return outputs.argmax(axis=1)
-        return pd.Index(self.labels).get_indexer(np.ravel(self.ask(self.decide, frame)))
+        return pd.Index(self.labels).get_indexer(np.ravel(self.ask(self.decide, rows.values, rows.unknown)))
 
-    def ask(self, method: Callable[[Any], Any], frame: pd.DataFrame) -> Any:
-        """Call `method` on the rows, in the form that the model was fitted on."""
+    def ask(
+        self, method: Callable, values: np.ndarray, unknown: Mapping[int, np.ndarray] | None = None
+    ) -> Any:
+        """Call `method` on encoded rows, in the form that the model takes."""
+        rows = self.feed(values, unknown or {})
         try:
-            return method(frame.to_numpy(copy=True) if self.takes_array else frame.copy(deep=False))
+            return method(rows)
         except (NbkitError, MemoryError):
             raise
         except Exception as error:
@@ -108,41 +115,47 @@ def estimator_in(model: Any) -> Any:
     return model if any(hasattr(model, name) for name in _METHODS) else None
 
 
-def predictor_for(model: Any, takes_array: bool, sample: Callable[[int], pd.DataFrame]) -> Predictor:
-    """Find out what a model outputs. ``sample(n)`` gives rows to try it on."""
-    if isinstance(model, Model):
-        return _nbkit_model(model)
+def predictor_for(model: Any, feed: Feed, sample: Callable[[int], np.ndarray]) -> Predictor:
+    """Find out what an estimator or a function outputs. ``sample(n)`` gives encoded rows to try it on."""
     estimator = estimator_in(model)
     if estimator is None:
-        return _tried(model, takes_array, sample)
+        return _tried(model, feed, sample)
     if hasattr(estimator, "inplace_predict"):  # The predict of an XGBoost Booster takes no frame.
-        return _tried(estimator.inplace_predict, takes_array, sample)
+        return _tried(estimator.inplace_predict, feed, sample)
     method = model.__name__ if estimator is not model else next(m for m in _METHODS if hasattr(model, m))
     if hasattr(estimator, "classes_"):
-        return _classifier(estimator, method, takes_array)
+        return _classifier(estimator, method, feed)
     last = _last_step(estimator)
     kind = last.__sklearn_tags__().estimator_type if hasattr(last, "__sklearn_tags__") else None
     if kind == "regressor":
-        return Predictor("regression", [], "prediction", estimator.predict, takes_array)
+        return Predictor("regression", [], "prediction", estimator.predict, feed)
     if kind in ("clusterer", "density_estimator") or hasattr(last, "cluster_centers_"):
-        return _clusterer(estimator, takes_array, sample)
-    return _tried(getattr(estimator, method), takes_array, sample)
+        return _clusterer(estimator, feed, sample)
+    return _tried(getattr(estimator, method), feed, sample)
 
 
-def _nbkit_model(model: Model) -> Predictor:
+def model_predictor(model: Model, feed: Feed, shortcut: Shortcut | None) -> Predictor:
+    """Describe an nbkit model, to be reached through the `shortcut` if it has one."""
+    fitted: Any = model.fitted
+
     def decide(rows: pd.DataFrame) -> Any:
-        return model.problem.decode(
-            np.asarray(model.fitted.decisions(prepared_quietly(model.preparer, rows)))
-        )
+        return model.problem.decode(fitted.decisions(prepared_quietly(model.preparer, rows)))
 
-    if model.task == "regression":
-        return Predictor(model.task, [], f"predicted {conditions.title(model.target)}", model.outputs)
-    quantity = "membership" if model.task == "clustering" else "probability"
-    own_rule = getattr(model.fitted, "decides", False)
-    return Predictor(model.task, model.labels, quantity, model.outputs, decide=decide if own_rule else None)
+    def boosted(prepared: np.ndarray) -> Any:
+        from xgboost import DMatrix
+
+        return fitted.outputs_of(DMatrix(prepared, missing=fitted.missing))
+
+    quantities = {"classification": "probability", "clustering": "membership"}
+    quantity = quantities.get(model.task) or f"predicted {conditions.title(model.target)}"
+    labels = [] if model.task == "regression" else model.labels
+    if shortcut is not None:
+        return Predictor(model.task, labels, quantity, boosted, shortcut.prepared)
+    own_rule = labels and getattr(fitted, "decides", False)
+    return Predictor(model.task, labels, quantity, model.outputs, feed, decide if own_rule else None)
 
 
-def _classifier(estimator: Any, method: str, takes_array: bool) -> Predictor:
+def _classifier(estimator: Any, method: str, feed: Feed) -> Predictor:
     if isinstance(estimator.classes_, list) and np.ndim(estimator.classes_[0]):
         raise InputError("The estimator predicts several targets. Pass a function that returns one of them.")
     labels, last = np.asarray(estimator.classes_).tolist(), _last_step(estimator)
@@ -150,33 +163,29 @@ def _classifier(estimator: Any, method: str, takes_array: bool) -> Predictor:
     if method == "predict" or (
         method == "decision_function" and getattr(last, "decision_function_shape", "") == "ovo"
     ):
-        return Predictor(
-            "classification", labels, "probability", _one_hot(estimator.predict, labels), takes_array
-        )
+        return Predictor("classification", labels, "probability", _one_hot(estimator.predict, labels), feed)
     if method == "decision_function":
         both = (lambda rows: np.outer(call(rows), [-1, 1])) if len(labels) == 2 else call
-        return Predictor("classification", labels, "score", both, takes_array)
+        return Predictor("classification", labels, "score", both, feed)
     own_rule = any(hasattr(last, name) for name in ("threshold", "best_threshold_", "support_vectors_"))
     decide = estimator.predict if own_rule else None
-    return Predictor("classification", labels, "probability", call, takes_array, decide)
+    return Predictor("classification", labels, "probability", call, feed, decide)
 
 
-def _clusterer(estimator: Any, takes_array: bool, sample: Callable[[int], pd.DataFrame]) -> Predictor:
+def _clusterer(estimator: Any, feed: Feed, sample: Callable[[int], np.ndarray]) -> Predictor:
     if hasattr(estimator, "predict_proba"):
         return replace(
-            _tried(estimator.predict_proba, takes_array, sample), task="clustering", quantity="membership"
+            _tried(estimator.predict_proba, feed, sample), task="clustering", quantity="membership"
         )
     last = _last_step(estimator)
     centres = getattr(last, "cluster_centers_", None)
     labels = np.unique(last.labels_).tolist() if centres is None else list(range(len(centres)))
-    return Predictor("clustering", labels, "membership", _one_hot(estimator.predict, labels), takes_array)
+    return Predictor("clustering", labels, "membership", _one_hot(estimator.predict, labels), feed)
 
 
-def _tried(
-    function: Callable[[Any], Any], takes_array: bool, sample: Callable[[int], pd.DataFrame]
-) -> Predictor:
+def _tried(function: Callable[[Any], Any], feed: Feed, sample: Callable[[int], np.ndarray]) -> Predictor:
     """Tell from a function's answer whether it gives values, a column per class, or labels."""
-    regression = Predictor("regression", [], "prediction", function, takes_array)
+    regression = Predictor("regression", [], "prediction", function, feed)
     answer = regression.ask(function, sample(64))
     array = np.asarray(answer)
     if array.ndim == 2 and array.shape[1] > 1:
@@ -184,16 +193,14 @@ def _tried(
         shares = (
             array.dtype.kind in "biuf" and array.min() >= 0 and np.allclose(array.sum(axis=1), 1, atol=1e-4)
         )
-        return Predictor(
-            "classification", labels, "probability" if shares else "score", function, takes_array
-        )
+        return Predictor("classification", labels, "probability" if shares else "score", function, feed)
     if pd.api.types.infer_dtype(array.ravel()) not in ("string", "boolean"):
         return regression
     seen = (
         [False, True] if array.dtype == bool else pd.unique(np.ravel(regression.ask(function, sample(2**14))))
     )
     labels = sorted(pd.Series(seen).dropna().tolist(), key=str)
-    return Predictor("classification", labels, "probability", _one_hot(function, labels), takes_array)
+    return Predictor("classification", labels, "probability", _one_hot(function, labels), feed)
 
 
 def _one_hot(predict: Callable[[Any], Any], labels: list[Any]) -> Callable[[Any], np.ndarray]:

@@ -38,7 +38,7 @@ class Rarity:
         """Return what to tell about each row that meets such a condition, and warn of those never seen."""
         levels = rows.levels + self._starts
         notes: dict[int, list[str]] = {}
-        unseen = {}
+        unseen: dict[str, None] = {}
         for position, row in np.argwhere(self._rare[levels]).tolist():
             condition = self._encoding.condition(rows, position, row)
             count = round(self._counts[levels[position, row]])

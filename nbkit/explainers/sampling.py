@@ -37,7 +37,7 @@ def quantiles(column: Column, shares: np.ndarray) -> tuple[np.ndarray, np.ndarra
     """Return a column's values and levels at the ascending quantiles `shares`."""
     ends = np.r_[0, np.cumsum(column.counts)]
     ends /= ends[-1]
-    stops = shares.searchsorted(ends)
+    stops = np.asarray(shares.searchsorted(ends))
     sizes = np.diff(stops)
     values = [
         column.draw(

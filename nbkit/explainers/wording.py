@@ -76,6 +76,7 @@ def amounts(terms: list[Term]) -> list[str]:
     known = [term for term in terms if term.estimated]
     heaviest = max((abs(term.weight) for term in known), default=0)
     finest = min((term.error for term in known), default=0)
+    heaviest = max(heaviest, finest)
     decimals = min(max(_decimals(heaviest, 3), _decimals(finest, 1)), _decimals(heaviest, 5))
     return [
         f"{_fixed(term.weight, decimals, '+')} ± {_fixed(term.error, decimals)}"
@@ -131,7 +132,7 @@ def fit_notes(r2: float, prediction: float, surrogate: float, far: bool, flat: b
         notes.append("The model gave the same output for every sample, so no condition has any weight.")
     if r2 < POOR_R2:
         notes.append(
-            f"Poor fit: these conditions explain only {max(0, math.floor(r2 * 100))}% of how the model's "
+            f"Poor fit: these conditions explain only {max(0, float(_share(r2))):.0%} of how the model's "
             "output varies around this row. Read the weights as rough hints."
         )
     if far:

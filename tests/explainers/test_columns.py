@@ -30,6 +30,7 @@ KINDS = pd.DataFrame(
         "day": DAYS.where(DAYS[0] < DAYS),
         "zoned": DAYS.dt.tz_localize("Europe/Paris"),
         "date": DAYS.dt.date,
+        "iso": DAYS.astype("str"),
         "wait": DAYS - DAYS[0],
         "empty": np.nan,
     }
@@ -56,6 +57,10 @@ def conditions_of(column, values, name="x"):
         (range(19, 56), 30, "28 < x ≤ 37"),
         (range(19, 56), 99, "x > 46"),
         (range(19, 56), np.nan, "x is missing"),
+        (range(19, 56), " ", "x is missing"),
+        (range(19, 56), "30", "28 < x ≤ 37"),
+        (np.arange(9) / 3, -np.inf, "x ≤ 0.6667"),
+        (np.arange(9) / 3 * 1e30, 0, "x ≤ 6.667e+29"),
         (range(2000, 2010), 2001, "x ≤ 2002"),
         ([1.0, None], 1, "x = 1"),
         ([1.0, None], 2, "x is present"),
@@ -68,6 +73,7 @@ def conditions_of(column, values, name="x"):
         ([0.0] * 90 + [-4.5, -3.5, -2.5, -1.5, -0.5, -0.25, 1.5], -0.3, "-0.375 < x < 0"),
         (DAYS, "2024-02-01", "2024-01-26 < x ≤ 2024-02-20"),
         (DAYS, datetime.date(2023, 1, 1), "x ≤ 2024-01-26"),
+        (DAYS.astype("str"), "2024-02-01", "2024-01-26 < x ≤ 2024-02-20"),
         (DAYS, None, "x is missing"),
         (DAYS + pd.Timedelta(hours=9), DAYS[0], "x ≤ 2024-01-26 09:00:00"),
         (DAYS.dt.tz_localize("Asia/Tokyo"), pd.Timestamp("2024-01-25 16:00Z"), "2024-01-26 < x ≤ 2024-02-20"),
@@ -102,13 +108,13 @@ def test_rows_survive_encoding(rows):
     expected = rows.reset_index(drop=True).assign(
         objects=lambda f: f["objects"].where(f["objects"].notna(), np.nan)
     )
-    pd.testing.assert_frame_equal(encoding.decode(encoded.values, encoded.unknown), expected)
+    pd.testing.assert_frame_equal(encoding.frame(encoded.values, encoded.unknown), expected)
 
 
 def test_samples_have_the_training_dtypes_and_fall_in_their_levels():
     encoding = encoding_of(KINDS)
     values, levels = draw_samples(encoding.columns, 1024, seed=0)
-    frame = encoding.decode(values)
+    frame = encoding.frame(values, {})
     assert frame.dtypes.equals(KINDS.dtypes)
     assert (encoding.encode(frame).levels == levels).all()
     assert frame["day"].dropna().isin(DAYS).all()
@@ -120,7 +126,7 @@ def test_samples_have_the_training_dtypes_and_fall_in_their_levels():
 
 def test_whole_numbers_with_gaps_get_whole_samples():
     encoding = encoding_of(pd.DataFrame({"x": [None, *range(30)]}))
-    assert set(encoding.decode(draw_samples(encoding.columns, 512, 0)[0])["x"].dropna()) == set(range(30))
+    assert set(encoding.frame(draw_samples(encoding.columns, 512, 0)[0], {})["x"].dropna()) == set(range(30))
 
 
 @pytest.mark.parametrize(
@@ -138,7 +144,7 @@ def test_whole_numbers_with_gaps_get_whole_samples():
 def test_a_value_that_the_training_dtype_cannot_hold_reaches_the_model_unchanged(edit):
     encoding, ((name, value),) = encoding_of(KINDS), edit.items()
     encoded = encoding.encode({**KINDS.iloc[5], **edit})
-    decoded = encoding.decode(encoded.values, encoded.unknown)[name][0]
+    decoded = encoding.frame(encoded.values, encoded.unknown)[name][0]
     assert pd.isna(decoded) if value is None else decoded == value
 
 
@@ -147,3 +153,35 @@ def test_a_value_of_another_kind_is_named(edit):
     ((name, value),) = edit.items()
     with pytest.raises(nk.NbkitError, match=f"Column '{name}' held .* hold '?{value}"):
         encoding_of(KINDS).encode({**KINDS.iloc[5], **edit})
+
+
+@pytest.mark.filterwarnings("ignore::nbkit.NbkitWarning")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {
+            "prepare": nk.Preparer(
+                impute="median", scale=True, outliers="clip", encode="onehot", indicators=True
+            )
+        },
+        {"prepare": nk.Preparer(impute=None, discretize="quantile", encode="ordinal")},
+        {"params": {"booster": "gblinear"}},
+        {"learner": "linear"},
+    ],
+)
+def test_every_kind_of_column_is_scored_as_the_model_scores_it_also_after_loading(options):
+    rng = np.random.default_rng(0)
+    data = KINDS.apply(
+        lambda column: column.sample(300, replace=True, random_state=rng).reset_index(drop=True)
+    )
+    data = data.assign(real=rng.normal(size=300), sparse=pd.arrays.SparseArray(rng.poisson(1, 300)))
+    model = nk.train(data.assign(target=rng.normal(size=300)), "target", **options)
+    odd = data.head(4).assign(
+        int=[np.inf, np.nan, 2.5, -9], text=["new", None, "a", "b"], flag=[None, *[True] * 3]
+    )
+    for rows in (data, odd, odd.iloc[0]):
+        explanation = nk.explain(model, rows, samples=256)
+        assert np.ravel(explanation.prediction) == pytest.approx(model.predict(rows).to_numpy(), abs=1e-12)
+    loaded = nk.load_model(model.save("model"))
+    assert nk.explain(loaded, data).to_frame().equals(nk.explain(model, data).to_frame())

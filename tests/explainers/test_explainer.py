@@ -6,6 +6,7 @@ import weakref
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -22,11 +23,14 @@ def assert_same(one, other):
 
 @pytest.fixture
 def scored(monkeypatch):
-    """The number of rows in each call of any Model's outputs."""
-    sizes, outputs = [], nk.Model.outputs
-    monkeypatch.setattr(
-        nk.Model, "outputs", lambda self, rows: sizes.append(len(rows)) or outputs(self, rows)
-    )
+    """The number of rows in each prediction of any booster."""
+    sizes, predict = [], xgboost.Booster.predict
+
+    def counting(booster, matrix, **options):
+        sizes.append(matrix.num_row())
+        return predict(booster, matrix, **options)
+
+    monkeypatch.setattr(xgboost.Booster, "predict", counting)
     return sizes
 
 
@@ -141,6 +145,13 @@ def test_a_model_whose_code_changes_for_a_few_samples_is_scored_again(normal, mo
     after = nk.explain(model, row)
     assert_same(after, nk.explain(model, row, data=normal))
     assert not after.to_frame().equals(before.to_frame())
+
+
+def test_a_model_whose_booster_is_replaced_in_place_is_scored_again(normal):
+    model, other = (nk.train(normal.assign(t=normal[name]), "t", params={"n_estimators": 5}) for name in "xz")
+    nk.explain(model, normal.max())
+    model.estimator.load_model(other.estimator.save_raw())
+    assert_same(nk.explain(model, normal.max()), nk.explain(other, normal.max()))
 
 
 def test_an_estimator_fitted_again_is_scored_again(normal):

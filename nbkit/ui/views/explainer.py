@@ -8,6 +8,7 @@ from nbkit.ui import html as h
 
 _FEATURES_SHOWN = 20
 _CONDITIONS_SHOWN = 5
+_CHIP = "display:inline-block;margin:1px 4px 1px 0;padding:0 6px;border-radius:4px;background:#8882"
 
 
 def html(explainer: Explainer) -> Markup:
@@ -19,5 +20,6 @@ def html(explainer: Explainer) -> Markup:
     return h.card(repr(explainer), h.table(["Feature", "Levels", "Conditions"], lines), more)
 
 
-def _first(texts: list[str]) -> str:
-    return " · ".join(texts[:_CONDITIONS_SHOWN]) + (" · …" if len(texts) > _CONDITIONS_SHOWN else "")
+def _first(texts: list[str]) -> Markup:
+    chips = (h.tag("span", text, style=_CHIP) for text in texts[:_CONDITIONS_SHOWN])
+    return h.join([*chips, "…" if len(texts) > _CONDITIONS_SHOWN else None])

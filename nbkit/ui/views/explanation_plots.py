@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from nbkit.errors import counted
 from nbkit.explainers import conditions, wording
 from nbkit.explainers.explanation import Explanation
 from nbkit.ui.colours import BLUE, GREY, ORANGE
@@ -55,7 +56,7 @@ def _frame(ax: Axes | None, explanation: Explanation, label: Any, names: Sequenc
     ax = axes(ax, (7.6, 1.7 + 0.3 * len(names)))
     ax.set_yticks(range(len(names)), names)
     ax.set(xlim=(-1.05 * reach, 1.05 * reach), ylim=(len(names) - 0.4, -1.4))
-    ax.locator_params(axis="x", nbins=6)
+    ax.locator_params(axis="x", nbins=4 if reach > 1000 or reach < 0.01 else 6)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     ax.axvline(0, color=GREY, linewidth=0.8)
@@ -71,4 +72,6 @@ def _fit(explanation: Explanation) -> str:
     if len(explanation) == 1:
         return wording.row_fit(explanation.prediction, explanation.surrogate, explanation.r2) + poor
     below = int((explanation.r2 < wording.POOR_R2).sum())
-    return f"median local R² {explanation.r2.median():.2f}" + (f"; poor fit in {below:,}" if below else "")
+    return f"median local R² {explanation.r2.median():.2f}" + (
+        f"; poor fit in {counted(below, 'row')}" if below else ""
+    )
