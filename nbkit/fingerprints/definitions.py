@@ -89,12 +89,19 @@ def _globals_used(function: FunctionType, reading: Reading) -> list[tuple[str, o
     for first, *attributes in reading.global_paths | _named_in_expressions(reading, namespace):
         if first in _DYNAMIC_BUILTINS and (first not in namespace or first == "get_ipython"):
             raise TypeError(f"{function.__name__} calls {first}(), which hides what it uses")
-        if first in namespace and first != "__name__":
+        if first in namespace and first != "__name__" and not _is_kernels_open(first, namespace[first]):
             name, value = _followed(first, namespace[first], attributes)
             used[name] = value
     if "import_module" in reading.names:
         raise TypeError(f"{function.__name__} calls import_module(), which hides what it uses")
     return sorted(used.items())
+
+
+def _is_kernels_open(name: str, value: object) -> bool:
+    """IPython puts its own wrapper of ``open`` among the globals. A script, which lacks it, does the same."""
+    return (
+        name == "open" and isinstance(value, FunctionType) and is_library(value.__globals__.get("__name__"))
+    )
 
 
 def _named_in_expressions(reading: Reading, namespace: dict[str, Any]) -> set[tuple[str, ...]]:

@@ -42,12 +42,12 @@ def object_content(hasher: "Hasher", value: Any) -> object:
         return _named(hasher, value, recipe)
     build, arguments, state, items, pairs = (*recipe, None, None, None)[:5]
     # The user's own __getstate__ may drop something that matters, just because it would not pickle.
-    attributes = None if is_library(kind.__module__) else getattr(value, "__dict__", None)
-    return kind, build, arguments, _by_name(state), _by_name(attributes), list(items or ()), list(pairs or ())
+    own = None if is_library(kind.__module__) else getattr(value, "__dict__", None)
+    return kind, build, arguments, _by_name(state), _by_name(own), list(items or ()), list(pairs or ())
 
 
 def _named(hasher: "Hasher", value: Any, name: str) -> object:
-    module = pickle.whichmodule(value, name)
+    module = pickle.whichmodule(value, name)  # type: ignore[attr-defined]
     if is_library_name(value, module, name):
         return hasher.library_name(module, name)
     if hasattr(value, "__wrapped__"):  # Such as the user's function under functools.cache.

@@ -31,7 +31,8 @@ def pandas_content(value: Any) -> object:
 
 def _index(index: pd.Index) -> object:
     if isinstance(index, pd.MultiIndex):
-        return "levels", [_index(index.get_level_values(level)) for level in range(index.nlevels)]
+        levels = map(index.get_level_values, range(index.nlevels))
+        return "levels", [(level.name, _values(level.array)) for level in levels]
     if index.dtype == np.int64 and len(index) > 1:
         first, step = int(index[0]), int(index[1]) - int(index[0])
         if isinstance(index, pd.RangeIndex) or (np.diff(index.to_numpy()) == step).all():

@@ -1,4 +1,4 @@
-"""Tells the running step's watch what `load` reads, and which files Python opens and lists for that step."""
+"""Tells the running step's watch what `load` reads, and what Python opens and lists for that step."""
 
 import functools
 import os
@@ -15,14 +15,14 @@ from nbkit.pipelines.watching import Watch, absolute
 from nbkit.reads import listening
 from nbkit.user_code import is_user_module
 
-_EVENTS = frozenset({"open", "os.rename", "os.listdir", "os.scandir"})
+_EVENTS = frozenset({"open", "os.rename", "os.listdir", "os.scandir", "sqlite3.connect", "urllib.Request"})
 _CALLER = "nbkit.pipelines.calls"
 # What these open is code, fonts or nbkit's own upkeep, never the step's data.
 _BOOKKEEPERS = (
-    *("importlib", "linecache", "tokenize", "zoneinfo", "tempfile", "matplotlib.font_manager", "IPython"),
+    *("importlib", "linecache", "tokenize", "zoneinfo", "tempfile", "matplotlib.font_manager"),
     *("nbkit.store", "nbkit.pipelines", "nbkit.backends", "nbkit.fingerprints"),
 )
-_LISTERS = ("os", "glob", "pathlib")
+_LISTERS = ("os.", "glob.", "pathlib.", "nbkit.data.loading.")  # load walks a Path.glob that it is given.
 _SYSTEM = re.compile(r"/(proc|sys|dev|etc|usr/share|usr/lib)/|.*[/\\](site|dist)-packages[/\\]")
 
 _current: ContextVar[Watch | None] = ContextVar("step_watch", default=None)
@@ -66,7 +66,9 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
     # A thread that a step started has no context of its own, so every running step hears of it.
     for watch, ignored in list(_running.items()):
         if _current.get() in (watch, None) and not (path.startswith(ignored) or _SYSTEM.match(path)):
-            if is_listing:
+            if event == "urllib.Request":  # How pandas reads a URL. Only a GET is safe to repeat.
+                watch.loaded([name] if arguments[3] == "GET" else [], None)
+            elif is_listing:
                 watch.listed(name)
             else:
                 watch.opened(name, *_access(event, arguments))
@@ -76,6 +78,8 @@ def _access(event: str, arguments: tuple[Any, ...]) -> tuple[bool, bool, bool]:
     """Whether a file is read, written, and written from scratch."""
     if event == "os.rename":
         return False, True, True
+    if event == "sqlite3.connect":
+        return True, False, False
     flags = arguments[2]
     return (
         not flags & os.O_WRONLY,
@@ -90,7 +94,9 @@ def _is_for_the_user(frame: FrameType | None, is_listing: bool) -> bool:
         module = str(frame.f_globals.get("__name__"))
         if module == _CALLER or module not in sys.modules or is_user_module(module):
             return True
-        if module.startswith(_BOOKKEEPERS) or (is_listing and module.partition(".")[0] not in _LISTERS):
+        if module.startswith(_BOOKKEEPERS) or (is_listing and not f"{module}.".startswith(_LISTERS)):
             return False
+        if module == "concurrent.futures.thread":  # As in ``pool.map(pd.read_csv, paths)``.
+            return True
         frame = frame.f_back
     return False

@@ -136,7 +136,6 @@ class Worker:
             return Reply(question=mailbox.unanswered)
         if isinstance(outcome.error, KeyboardInterrupt):
             raise outcome.error
-        scope.catch_up()
         outcome.error = outcome.error and _fit_to_travel(outcome.error)
         return Reply(outcome, scope.files)
 

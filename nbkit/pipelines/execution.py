@@ -47,11 +47,10 @@ def execute(call: Call, parent: Scope, forced: bool, shield: bool = False) -> An
     scope = parent.child(call, header, forced)
     outcome = scope.run(call, header, plan.key, shield or call.definition.cache)
     _explain_if_not_cached(plan, outcome)
-    with _tolerated(f"The step {call.definition.name} was not recorded or cached."):
-        scope.catch_up()
-        _save(call, plan, outcome, parent)
-        if scope.recorder:
-            scope.recorder.end(outcome.event)
+    _save(call, plan, outcome, parent)
+    if scope.recorder:
+        with _tolerated(f"The end of {call.definition.name} was not recorded."):
+            scope.finish(outcome)
     return _hand_over(outcome, parent)
 
 
@@ -74,8 +73,7 @@ def settle(call: Call, plan: Plan, outcome: Outcome, parent: Scope, files: Files
             with suppress(LookupError):  # Removed since: it says so when it is loaded.
                 leaf.record = parent.link.find_by_id(leaf.folder, leaf.id)
     if not plan.reuse:
-        with _tolerated(f"The step {call.definition.name} was not cached."):
-            _save(call, plan, outcome, parent)
+        _save(call, plan, outcome, parent)
     return _hand_over(outcome, parent)
 
 
@@ -90,7 +88,8 @@ def _explain_if_not_cached(plan: Plan, outcome: Outcome) -> None:
 def _save(call: Call, plan: Plan, outcome: Outcome, parent: Scope) -> None:
     if plan.key and not outcome.error:
         try:
-            Cache(parent.home).save(call, plan.key, outcome)
+            with _tolerated(f"The result of {call.definition.name} was not cached."):
+                Cache(parent.home).save(call, plan.key, outcome)
         except Unstorable as error:
             outcome.error = error
             outcome.event.update(status="failed", error=error_text(error))

@@ -10,9 +10,11 @@ import numpy as np
 from nbkit.fingerprints import Unfingerprintable, library_versions
 from nbkit.fingerprints.bytecode import read_code
 from nbkit.fingerprints.hasher import Hasher
-from nbkit.pipelines.calls import Call, leaves
+from nbkit.fingerprints.libraries import is_library
+from nbkit.pipelines.calls import Call, leaves, paths_in
 
 _STREAMS = (np.random.Generator, np.random.RandomState, random.Random, Iterator)
+_COMPILED_READERS = {"read_parquet", "read_hdf", "ParquetFile", "ParquetDataset", "scan_parquet", "scan_csv"}
 
 
 class _StepHasher(Hasher):
@@ -22,12 +24,14 @@ class _StepHasher(Hasher):
         super().__init__()
         self.streams: list[object] = []
         self.named: list[object] = []
+        self.identifiers: set[str] = set()
 
     def content(self, value: Any) -> object:
         if isinstance(value, _STREAMS):
             self.streams.append(value)
-        if isinstance(value, FunctionType):
-            self.named += read_code(value.__code__).texts
+        if isinstance(value, FunctionType) and not is_library(value.__globals__.get("__name__")):
+            self.named += sorted(read_code(value.__code__).texts)
+            self.identifiers |= read_code(value.__code__).names
         return super().content(value)
 
     def note_variable(self, name: str, value: object) -> None:
@@ -64,6 +68,14 @@ class Key:
     def has_used_streams(self) -> bool:
         """Say whether a generator or an iterator from outside has moved on. A reuse would not move it."""
         return Hasher().fingerprint(self.hasher.streams) != self._stream_states
+
+    def compiled_readers(self) -> list[str]:
+        """The functions that the code names which open files without Python's knowing."""
+        return sorted(self.hasher.identifiers & _COMPILED_READERS)
+
+    def named_paths(self) -> list[str]:
+        """The texts and paths among the code's constants and globals."""
+        return paths_in(self.hasher.named)
 
     def values_at_hand(self) -> Iterator[object]:
         """The texts and dicts that the call is given or names, among which the secret of a URL may be."""

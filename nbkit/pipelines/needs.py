@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import stat
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -55,14 +56,25 @@ def state_of(kind: str, location: str, options: dict[str, Any] | None = None) ->
     return None
 
 
+def stamp(path: str) -> tuple[int, ...] | None:
+    """What changes when a regular file does, or ``None`` if there is no such file."""
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+    is_file = stat.S_ISREG(status.st_mode)
+    return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns) if is_file else None
+
+
 def _tree_state(folder: str) -> str | None:
+    """By sizes and times: a step may use little of a folder that is far too large to read."""
     files = []
     for root, folders, names in os.walk(Path(folder).expanduser()):
         folders[:] = [name for name in folders if name[0] != "."]
         files += [str(path) for name in names if name[0] != "." and (path := Path(root, name)).is_file()]
         if len(files) > _MOST_FILES:
             return None
-    return fingerprint([(file, state_of("content", file)) for file in sorted(files)])
+    return fingerprint([(file, stamp(file)) for file in sorted(files)])
 
 
 def need(kind: str, location: str, state: str | None, options: dict[str, Any] | None = None) -> Event:

@@ -52,6 +52,7 @@ class Scope(Access):
         self.events: list[Event] = []
         self.files: Files = {}
         self._watch: Watch | None = None
+        self._last_sources: list[Event] = []
 
     def child(self, call: Call, header: Event, forced: bool) -> "Scope":
         """The scope of a call that this one makes."""
@@ -65,6 +66,8 @@ class Scope(Access):
         """Call the function here and now."""
         start = time.perf_counter()
         self._watch = Watch(call.paths, self.thorough)
+        if key:
+            self._watch.suspect(key.named_paths(), key.compiled_readers())
         outcome = Outcome({**header, "events": self.events, "outputs": [], "status": "ran", "error": None})
         try:
             with using(self), watched(self._watch, self.home):
@@ -75,6 +78,8 @@ class Scope(Access):
         else:
             outcome.event["outputs"] = references(outcome.value, Hasher(), self.home)
         outcome.event["seconds"] = time.perf_counter() - start
+        self._last_sources = list(self._watch.new_sources())
+        self.events += self._last_sources
         if self.thorough:
             self.events += self._watch.needs(paths_in(outcome.value))
         if key and key.has_used_streams():
@@ -82,6 +87,14 @@ class Scope(Access):
                 blind("it draws from a random generator or an iterator from outside; pass a seed")
             )
         return outcome
+
+    def finish(self, outcome: Outcome) -> None:
+        """Record the end of the call. This comes after its result is safe, as it may fail on a full disk."""
+        assert self.recorder
+        with self.recorder.run.database.writing():
+            for event in self._last_sources:
+                self.recorder.apply(event, {})
+            self.recorder.end(outcome.event)
 
     def record(self, event: Event, files: Files | None = None) -> None:
         """Make `event` happen, and keep it."""

@@ -3,7 +3,6 @@
 import io
 import os
 import re
-import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,17 +12,7 @@ from typing import Any
 from nbkit.data.sources import resolve_sources, without_credentials
 from nbkit.errors import NbkitError
 from nbkit.pipelines.calls import Event
-from nbkit.pipelines.needs import is_url, need, state_of
-
-
-def stamp(path: str) -> tuple[int, ...] | None:
-    """What changes when a regular file does, or ``None`` if there is no such file."""
-    try:
-        status = os.stat(path)  # noqa: PTH116
-    except (OSError, ValueError):
-        return None
-    is_file = stat.S_ISREG(status.st_mode)
-    return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns) if is_file else None
+from nbkit.pipelines.needs import is_url, need, stamp, state_of
 
 
 def absolute(name: str) -> str:
@@ -58,6 +47,8 @@ class Watch:
     def __init__(self, given: list[str], thorough: bool) -> None:
         self._given = given
         self._thorough = thorough
+        self._named: list[str] = []
+        self._readers: list[str] = []
         self._files: dict[str, _File] = {}
         self._listed: dict[str, str] = {}
         self._urls: dict[str, Event] = {}
@@ -68,6 +59,13 @@ class Watch:
                 self._note_url(text, None)
             elif stamp(absolute(text)):
                 self._file(text).declared = True
+
+    def suspect(self, named: list[str], compiled_readers: list[str]) -> None:
+        """Note the texts in the step's code and globals: a file that one names may be read unseen."""
+        self._named, self._readers = named, compiled_readers
+        for text in named:
+            if stamp(absolute(text)):
+                self._file(text)
 
     def loaded(self, source: Any, options: dict[str, Any] | None) -> None:
         """Note a source that `load` is about to read."""
@@ -119,7 +117,7 @@ class Watch:
         ]
         listings = [need("listing", name, state_of("listing", path)) for path, name in self._listed.items()]
         files = [event for path in list(self._files) if (event := self._file_need(path))]
-        return [*self._events, *urls, *listings, *files, *self._folder_needs()]
+        return [*self._events, *urls, *listings, *files, *self._unseen_needs()]
 
     def _file_need(self, path: str) -> Event | None:
         file, now = self._files[path], stamp(path)
@@ -133,17 +131,22 @@ class Watch:
             matters = now
         return need("content", file.name, self._digest(path)) if matters else None
 
-    def _folder_needs(self) -> Iterator[Event]:
-        """A given folder that Python never looked into may have been read by compiled code."""
-        for text in self._given:
-            path = absolute(text)
-            if not re.search(r"\w", text) or not os.path.isdir(path):  # noqa: PTH112
-                continue  # "." and "/" are separators more often than folders.
-            if not any(Path(touched).is_relative_to(path) for touched in (*self._files, *self._listed)):
-                state = state_of("tree", text)
-                yield (
-                    need("tree", text, state) if state else blind(f"the folder {text} is too large to check")
-                )
+    def _unseen_needs(self) -> Iterator[Event]:
+        """Compiled code, such as Arrow's, opens files unseen, so a folder that it may be given counts."""
+        touched = [Path(path) for path in (*self._files, *self._listed)]
+        folders = [
+            text
+            for text in dict.fromkeys([*self._given, *(self._named if self._readers else ())])
+            if re.search(r"\w", text)  # "." and "/" are separators more often than folders.
+            and os.path.isdir(path := absolute(text))  # noqa: PTH112
+            and (self._readers or not any(other.is_relative_to(path) for other in touched))
+        ]
+        for text in folders:
+            state = state_of("tree", text)
+            yield need("tree", text, state) if state else blind(f"the folder {text} is too large to check")
+        suspects = [file for file in self._files.values() if not (file.read or file.written)]
+        if self._readers and not (folders or suspects or self._urls):
+            yield blind(f"the file that {self._readers[0]} reads is not known; pass it in, or use nk.load")
 
     def _file(self, name: str) -> _File:
         path = absolute(name)

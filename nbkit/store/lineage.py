@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from graphlib import TopologicalSorter
 
 import pandas as pd
 
@@ -81,6 +80,20 @@ def nearest_datasets(nodes: dict[str, Node], ids: Iterable[str]) -> list[str]:
     return [id for id in reached if id in nodes and nodes[id].kind == "dataset"]
 
 
+def in_order(nodes: dict[str, Node], ids: Iterable[str]) -> list[str]:
+    """`ids` and all that they came from, each just before the first that came from it."""
+    order, seen = [], set()
+    pending = [(id, False) for id in reversed(list(ids))]
+    while pending:
+        id, is_ready = pending.pop()
+        if is_ready:
+            order.append(id)
+        elif id in nodes and id not in seen:
+            seen.add(id)
+            pending += [(id, True), *((parent, False) for parent in reversed(nodes[id].parents))]
+    return order
+
+
 class Lineage(Plottable):
     """Where something came from, sources first. It shows as a graph and a table.
 
@@ -93,8 +106,7 @@ class Lineage(Plottable):
     _view = "lineage"
 
     def __init__(self, nodes: dict[str, Node]) -> None:
-        order = TopologicalSorter({id: node.parents for id, node in nodes.items()}).static_order()
-        self.nodes = [nodes[id] for id in order if id in nodes]
+        self.nodes = [nodes[id] for id in in_order(nodes, nodes)]
 
     @property
     def sources(self) -> list[str]:

@@ -9,7 +9,7 @@ import socket
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
@@ -23,7 +23,7 @@ from nbkit.errors import FormatError, InputError, counted, unknown
 from nbkit.store.access import current_access
 from nbkit.store.contents import from_file
 from nbkit.store.database import Database
-from nbkit.store.lineage import Lineage, ancestry
+from nbkit.store.lineage import Lineage, Node, ancestry, in_order
 
 _COLUMNS = ["name", "status", "started", "seconds", "ran", "reused"]
 
@@ -77,7 +77,7 @@ class Run(Plottable):
         The exception that ended it, as text.
     """
 
-    _view = "run"
+    _view = "pipeline_run"
 
     def __init__(self, database: Database, row: sqlite3.Row) -> None:
         self._database = database
@@ -129,7 +129,10 @@ class Run(Plottable):
     def graph(self) -> tuple[Lineage, dict[str, str]]:
         """The steps with the files and versions around them, and the status of each step's node."""
         statuses = {node: step["status"] for step in self._steps for node in json.loads(step["nodes"])}
-        return Lineage(ancestry(self._database, statuses)), statuses
+        nodes = ancestry(self._database, statuses)
+        for step in self._steps:
+            _link_to_added(nodes, json.loads(step["nodes"]))
+        return Lineage(nodes), statuses
 
     def _files(self, kind: str) -> Iterator[tuple[str, Any, bytes]]:
         for name, value in logged(self._database, self.id, kind).items():
@@ -151,7 +154,7 @@ class Run(Plottable):
 class Runs(Displayable):
     """The runs of a workspace, oldest first. ``runs[-1]`` is the latest."""
 
-    _view = "runs"
+    _view = "pipeline_runs"
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -215,6 +218,13 @@ class Runs(Displayable):
     def __repr__(self) -> str:
         frame = self.list()
         return f"{counted(len(frame), 'run')}\n{frame.tail(20).to_string()}" if len(frame) else "No runs yet."
+
+
+def _link_to_added(nodes: dict[str, Node], ids: list[str]) -> None:
+    """A model's lineage leads to the step that trained it. A run also shows the step that registered it."""
+    for id in ids[1:]:
+        if nodes[id].kind == "model" and id not in in_order(nodes, ids[:1]):
+            nodes[id] = replace(nodes[id], parents=tuple(dict.fromkeys([*nodes[id].parents, ids[0]])))
 
 
 def _table(rows: list[sqlite3.Row]) -> pd.DataFrame:

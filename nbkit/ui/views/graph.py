@@ -77,7 +77,7 @@ def draw(lineage: Lineage, statuses: Mapping[str, str], ax: Any) -> Any:
     ax.set(xlim=(0, layout.width), ylim=(layout.height, 0), aspect="equal")
     ax.set_axis_off()
     room = ax.get_position(original=True).size * ax.figure.bbox.size / ax.figure.dpi * 96
-    points = 9 * min(1.2, 1.2 * room[0] / layout.width, 1.2 * room[1] / layout.height, 1)
+    points = 9 * min(1, *(1.2 * room / (layout.width, layout.height)))
     for box in layout.boxes:
         for start in box.above:
             x0, y0, x1, y1 = _ends(start, box)
@@ -88,7 +88,7 @@ def draw(lineage: Lineage, statuses: Mapping[str, str], ax: Any) -> Any:
             ax.plot([box.x] * 2, [top, top + BOX_HEIGHT], color=GREY, linewidth=1)
             continue
         corners = f"round,pad=0,rounding_size={BOX_HEIGHT / 2 if box.is_code else 3}"
-        paint = {"facecolor": to_rgba(box.colour, 0.16), "edgecolor": box.colour}
+        paint: dict[str, Any] = {"facecolor": to_rgba(box.colour, 0.16), "edgecolor": box.colour}
         ax.add_patch(FancyBboxPatch((left, top), box.width, BOX_HEIGHT, boxstyle=corners, **paint))
         ax.text(box.x, box.y - 2, literal(box.title, 60), ha="center", size=points * 0.95, weight="bold")
         ax.text(box.x, box.y + 11, literal(box.subtitle, 60), ha="center", size=points * 0.8, alpha=0.72)

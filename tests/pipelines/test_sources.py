@@ -1,0 +1,174 @@
+"""Files, folders and URLs count by their content, however a step gets at them."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import nbkit as nk
+from nbkit.pipelines import needs
+
+IMPORTS = """
+import dataclasses, glob, os, pathlib, pyarrow.parquet as pq
+from concurrent.futures import ThreadPoolExecutor
+PARTS = pathlib.Path("parts")
+Config = dataclasses.make_dataclass("Config", ["path"])
+"""
+
+
+def write(value, stem="data/in"):
+    """Write both formats, and keep their times, as a careless copy would."""
+    frame = pd.DataFrame({"a": [value]})
+    for path in (Path(f"{stem}.csv"), Path(f"parts/{Path(stem).name}.parquet")):
+        path.parent.mkdir(exist_ok=True)
+        frame.to_csv(path, index=False) if path.suffix == ".csv" else frame.to_parquet(path)
+        os.utime(path, (1e9, 1e9))
+
+
+def reader(notebook, body):
+    return notebook(IMPORTS, f"@nk.step(cache=True)\ndef read(x=None):\n    return int(({body})['a'].sum())")
+
+
+@pytest.mark.parametrize(
+    ("body", "argument"),
+    [
+        ("nk.load('data/' + 'in.csv')", ""),
+        ("nk.load(['data/in.csv'])", ""),
+        ("nk.load('data/*.csv')", ""),
+        ("nk.load(pathlib.Path('data').glob('*.csv'))", ""),
+        ("nk.load(x)", "'data/*.csv'"),
+        ("pd.read_csv('data/in.csv')", ""),
+        ("pd.read_parquet('parts/in.parquet')", ""),
+        ("ThreadPoolExecutor().submit(nk.load, 'data/in.csv').result()", ""),
+        ("ThreadPoolExecutor().submit(pd.read_csv, 'data/in.csv').result()", ""),
+        ("pq.read_table(x).to_pandas()", "'parts/in.parquet'"),
+        ("pq.read_table(x['files'][0]).to_pandas()", "{'files': [pathlib.Path('parts/in.parquet')]}"),
+        ("pq.read_table(x.path).to_pandas()", "Config('parts/in.parquet')"),
+        ("pq.read_table(x).to_pandas()", "'parts'"),
+        ("pq.read_table('parts/in.parquet').to_pandas()", ""),
+        ("pd.read_parquet(PARTS / f'{x}.parquet')", "'in'"),
+        ("pd.read_csv(x / 'in.csv')", "pathlib.Path('data')"),
+    ],
+)
+def test_a_changed_file_shows(notebook, body, argument):
+    write(1)
+    kernel, call = reader(notebook, body), f"read({argument})"
+    assert kernel(call) == 1
+    assert kernel.why(call) == {}
+    write(2)
+    assert kernel.why(call)["read"].startswith("the content of")
+    assert kernel(call) == 2
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("nk.load('data/*.csv')", "the files that match data/*.csv changed"),
+        ("pd.concat(map(pd.read_csv, glob.glob('data/*.csv')))", "the files in data changed"),
+        ("nk.load(pathlib.Path('data').glob('*.csv'))", "the files in data changed"),
+        ("nk.load(x) if os.path.exists(x) else nk.load('data/in.csv')", "has appeared"),
+    ],
+)
+def test_a_new_file_shows(notebook, body, cause):
+    write(1)
+    kernel = reader(notebook, body)
+    call = "read('data/new.csv')" if "(x)" in body else "read()"
+    assert kernel(call) == 1
+    write(2, "data/new")
+    assert cause in kernel.why(call)["read"]
+
+
+def test_a_file_that_compiled_code_finds_by_itself_is_not_cached(notebook):
+    write(1)
+    reason = reader(notebook, "pd.read_parquet(f'{x}ts/in.parquet')").why("read('par')")["read"]
+    assert reason.startswith("not cached: the file that read_parquet reads is not known")
+
+
+def test_a_deleted_file_is_not_papered_over(notebook):
+    write(1)
+    kernel = reader(notebook, "nk.load('data/in.csv')")
+    kernel("read()")
+    Path("data/in.csv").unlink()
+    with pytest.raises(FileNotFoundError):
+        kernel("read()")
+
+
+def test_a_file_of_column_names_counts(notebook):
+    Path("in.data").write_text("1,2\n3,4\n")
+    kernel = reader(notebook, "nk.load('in.data', names='in.names')")
+    for names, total in (("a\nb\n", 4), ("b\na\n", 6)):
+        Path("in.names").write_text(names)
+        assert kernel("read()") == total
+
+
+@pytest.mark.parametrize("body", ["nk.load(URL)", "nk.load(x)", "pd.read_csv(x)", "pd.read_csv(URL)"])
+def test_a_changed_url_shows(notebook, served, body):
+    folder, address = served
+    kernel = reader(notebook, body)
+    kernel.run(f"URL = '{address}/in.csv'")
+    call = "read()" if "URL" in body else "read(URL)"
+    write(1, folder / "in")
+    assert (kernel(call), kernel.why(call)) == (1, {})
+    write(2, folder / "in")
+    assert kernel.why(call) == {"read": f"the content of {address}/in.csv changed"}
+    assert kernel(call) == 2
+    (folder / "in.csv").unlink()
+    with pytest.raises(OSError, match=r"No file|404"):
+        kernel(call)
+
+
+@pytest.mark.parametrize(
+    ("body", "is_found_again"),
+    [("nk.load(x)", True), ("nk.load(x, storage_options=OPTIONS)", True), ("nk.load(x + '&n=1')", False)],
+)
+def test_secrets_stay_off_the_disk(notebook, served, body, is_found_again):
+    folder, address = served
+    write(1, folder / "in")
+    kernel = reader(notebook, body)
+    kernel.run("OPTIONS = {'headers': {'Authorization': 'hunter2'}}")
+    call = f"read('{address}/in.csv?signature=hunter2')"
+    assert (kernel(call), kernel.why(call)) == (1, {})
+    needs._secrets.clear()  # As in a new kernel.
+    assert (kernel.why(call) == {}) == is_found_again
+    nk.pipeline(lambda token, settings: None)("hunter2", {"password": "hunter2"})
+    assert not [file for file in Path(".nbkit").rglob("*.*") if b"hunter2" in file.read_bytes()]
+
+
+def test_an_output_file_is_written_again_when_it_is_gone_or_changed():
+    @nk.step(cache=True)
+    def export(text, path):
+        Path(path).write_text(text)
+        with Path("log.txt").open("a") as log:
+            log.write(text)
+
+    export("a", "out.txt"), export("a", "out.txt"), export("b", "out.txt"), export("a", "out.txt")
+    Path("out.txt").unlink()
+    export("a", "out.txt")
+    assert (Path("log.txt").read_text(), Path("out.txt").read_text()) == ("abaa", "a")
+
+
+def test_a_file_that_changes_under_a_step_is_not_cached():
+    @nk.step(cache=True)
+    def bump(path):
+        value = int(Path(path).read_text())
+        Path(path).write_text(str(value + 1))
+        return value
+
+    @nk.step(cache=True)
+    def overtaken(path):
+        text = Path(path).read_text()
+        os.truncate(path, 0)  # Stands for another program.
+        return text
+
+    Path("n").write_text("1")
+    assert [bump("n"), bump("n")] == [1, 2]
+    assert bump.last_run.steps["reason"][0] == "not cached: it changes n, which it also reads"
+    assert [overtaken("n"), overtaken("n")] == ["3", ""]
+
+
+def test_texts_that_only_look_like_paths_do_no_harm():
+    step = nk.step(lambda *texts: len(texts), cache=True)
+    for _ in range(2):
+        assert step("/", ".", "", "a\0b", "x" * 5000, "~nobody/x", "\ud800", "see http://a b") == 8
+    assert step.last_run.steps["status"].tolist() == ["reused"]
