@@ -157,6 +157,17 @@ class Cluster(Displayable):
     def __exit__(self, *exception: object) -> None:
         self.stop()
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        # scikit-learn's clone copies an estimator's arguments, and a copy must mean the same engines.
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Engines cannot be stored: an unpickled cluster has its settings, and is not running."""
+        return {**vars(self), "_link": None, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
+
     def __repr__(self) -> str:
         state = f"{counted(len(self.engines()), 'engine')} up" if self.is_running else "not running"
         return f"Cluster({self.launcher}, {state})"

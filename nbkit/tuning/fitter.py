@@ -15,7 +15,7 @@ from nbkit.models.recipe import Recipe, held_out_rows
 from nbkit.tuning.cache import FoldCache
 from nbkit.tuning.folds import Split
 from nbkit.tuning.messages import Piece
-from nbkit.tuning.sharing import fitted_stages
+from nbkit.tuning.sharing import cut_back
 from nbkit.tuning.worker import Steps
 
 
@@ -75,10 +75,9 @@ class TableFitter:
         if piece.count_name is None:
             yield 1, self._scores(Predictions(recipe.fit(_copied(training)), _copied(held_out)))
             return
-        estimator = clone(recipe.estimator)
-        for count, fitted in fitted_stages(
-            estimator, piece.marks, lambda: recipe.fit(_copied(training), estimator)
-        ):
+        estimator = clone(recipe.estimator).set_params(**{piece.count_name: piece.marks[-1]})
+        fitted = recipe.fit(_copied(training), estimator)
+        for count in cut_back(estimator, piece.marks):
             yield count, self._scores(Predictions(fitted, _copied(held_out)))
 
     def _scores(self, predictions: Predictions) -> list[float]:

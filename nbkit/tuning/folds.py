@@ -151,7 +151,9 @@ class Splitter:
             if rare := [
                 label for label, size in zip(self.problem.labels, sizes, strict=True) if size < folds
             ]:
-                text = f"Some classes have fewer rows than the {folds} folds, so some folds lack them: {listing(rare)}."
+                text = (
+                    f"With fewer rows than the {folds} folds, these classes miss some folds: {listing(rare)}."
+                )
                 self._warnings.setdefault("rare", text)
             stratified = stratified and sizes.max() >= folds
         name = "Stratified" * bool(stratified) + "Group" * (self.groups is not None) + "KFold"

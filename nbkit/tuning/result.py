@@ -192,6 +192,13 @@ class SearchResult(Plottable):
             lines.append(f"Sharing trees and stopping saved {self.work_saved:.0%} of the work.")
         return lines
 
+    def warnings(self) -> list[str]:
+        """What the user must hear of even without looking at the result."""
+        failed = [at for at, outcome in enumerate(self.outcomes) if outcome.status == "failed"]
+        share = f"{len(failed):,} of {counted(len(self.points), 'grid point')} failed"
+        first = [f"{share}. With {spelled(self.points[at])}: {self.outcomes[at].reason}" for at in failed[:1]]
+        return [*first, *self.notes]
+
     def __repr__(self) -> str:
         return "\n".join(["SearchResult", *(f"  {line}" for line in [*self.summary(), *self.notes])])
 

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import pandas as pd
 
 from nbkit.display import Watchable
-from nbkit.errors import SearchError, counted, warn
+from nbkit.errors import SearchError, warn
 from nbkit.tuning.plan import Refit
 from nbkit.tuning.result import SearchResult, spelled
 from nbkit.tuning.runner import Progress, Runner
@@ -130,11 +130,8 @@ class SearchRun(Run[SearchResult]):
     def _concluded(self, result: SearchResult) -> SearchResult:
         if error := self.error:
             raise error
-        if failed := [at for at, outcome in enumerate(result.outcomes) if outcome.status == "failed"]:
-            first = f"{spelled(result.points[failed[0]])}: {result.outcomes[failed[0]].reason}"
-            warn(f"{counted(len(failed), 'grid point')} of {len(result.points):,} failed. With {first}")
-        for note in result.notes:
-            warn(note)
+        for text in result.warnings():
+            warn(text)
         return result
 
 

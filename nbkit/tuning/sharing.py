@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 from sklearn.pipeline import Pipeline
 
@@ -13,15 +13,17 @@ from nbkit.tuning.grid import Point
 from nbkit.tuning.trial import Trial
 
 MAX_TREES = 100_000
-T = TypeVar("T")
 
-_WARM_STARTS = {
-    **{
-        f"{kind}{role}": "n_estimators"
-        for kind in ("RandomForest", "ExtraTrees", "GradientBoosting")
-        for role in ("Classifier", "Regressor")
-    },
-    **{f"HistGradientBoosting{role}": "max_iter" for role in ("Classifier", "Regressor")},
+# For each scikit-learn ensemble: the parameter that counts its trees, and the attribute that holds them.
+_ENSEMBLES = {
+    f"{kind}{role}": names
+    for kind, names in {
+        "RandomForest": ("n_estimators", "estimators_"),
+        "ExtraTrees": ("n_estimators", "estimators_"),
+        "GradientBoosting": ("n_estimators", "estimators_"),
+        "HistGradientBoosting": ("max_iter", "_predictors"),
+    }.items()
+    for role in ("Classifier", "Regressor")
 }
 
 
@@ -32,33 +34,31 @@ def count_setting(estimator: Any, rows: int) -> str | None:
 
         return "n_estimators" if rounds_are_final(estimator) and not estimator.early_stopping_rounds else None
     kind = type(estimator)
-    if not kind.__module__.startswith("sklearn.ensemble.") or kind.__name__ not in _WARM_STARTS:
+    if not kind.__module__.startswith("sklearn.ensemble.") or kind.__name__ not in _ENSEMBLES:
         return None
     if kind.__name__.startswith("Hist"):
-        stops_early = rows > 10_000 if estimator.early_stopping == "auto" else estimator.early_stopping
-        # A warm start draws its feature subsets anew.
-        return None if stops_early or estimator.max_features < 1 else "max_iter"
-    is_exact = not getattr(estimator, "n_iter_no_change", None) and not getattr(estimator, "oob_score", False)
-    return "n_estimators" if is_exact else None
+        depends_on_count = rows > 10_000 if estimator.early_stopping == "auto" else estimator.early_stopping
+    else:
+        depends_on_count = getattr(estimator, "n_iter_no_change", None) or getattr(
+            estimator, "oob_score", None
+        )
+    return None if depends_on_count else _ENSEMBLES[kind.__name__][0]
 
 
-def fitted_stages(estimator: Any, counts: Sequence[int], fit: Callable[[], T]) -> Iterator[tuple[int, T]]:
-    """Bring `estimator` to each tree count in turn. ``fit()`` fits it in place; its last result is yielded too.
-
-    scikit-learn's ensembles grow by warm starts. XGBoost is fitted once, to the last count, and cut back.
-    """
+def cut_back(estimator: Any, counts: Sequence[int]) -> Iterator[int]:
+    """Make a fitted `estimator` what it would be with each of `counts` trees, in turn."""
     last = last_step(estimator)[1]
-    if not is_plain_xgboost(last):
-        setting = _WARM_STARTS[type(last).__name__]
-        for count in counts:
-            last.set_params(**{setting: count, "warm_start": count > counts[0]})
-            yield count, fit()
-        return
-    last.set_params(n_estimators=counts[-1])
-    fitted, whole = fit(), last.get_booster()
+    setting, attribute = (
+        ("n_estimators", "_Booster") if is_plain_xgboost(last) else _ENSEMBLES[type(last).__name__]
+    )
+    # A fold with a single class gets a constant in place of a fit.
+    trees = getattr(last, attribute, [])
     for count in counts:
-        last._Booster, last.n_estimators = whole[:count], count
-        yield count, fitted
+        setattr(last, setting, count)
+        setattr(last, attribute, trees[:count])
+        if hasattr(last, "n_estimators_"):
+            last.n_estimators_ = count
+        yield count
 
 
 def shared_trials(points: Sequence[Point], estimator_of: Callable[[Point], Any], rows: int) -> list[Trial]:

@@ -5,7 +5,7 @@ import time
 import warnings
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Protocol
 
 import sklearn
@@ -43,10 +43,12 @@ class _Fit:
 
     def _advance(self, goal: int, deadline: float, config: dict[str, Any]) -> None:
         with sklearn.config_context(**config):
-            for self.position, scores in self.steps:
+            for position, scores in self.steps:
+                self.position = position
                 if scores is not None:
                     self.scores[self.position] = scores
-                if self.position >= goal or time.monotonic() > deadline:
+                # Scores that a finished fit already holds are not worth another message.
+                if self.position >= goal or (self._thread and time.monotonic() > deadline):
                     return
 
     def close(self) -> None:
@@ -55,10 +57,14 @@ class _Fit:
 
 
 class Worker:
-    """The service that a search sends to each engine. With `raises`, a fit's error ends the search."""
+    """The service that a search sends to each engine.
 
-    def __init__(self, fitter: Fitter, raises: bool = False) -> None:
-        self._fitter, self._raises = fitter, raises
+    With `raises`, a fit's error ends the search. `pool_limit` caps the threads of BLAS and OpenMP: with more
+    than one, sums come out in another order, and scores would depend on where they were computed.
+    """
+
+    def __init__(self, fitter: Fitter, raises: bool = False, pool_limit: int | None = 1) -> None:
+        self._fitter, self._raises, self._pool_limit = fitter, raises, pool_limit
         self._config = sklearn.get_config()  # It is kept per thread, so it has to be carried along.
         self._fits: dict[FitId, _Fit] = {}
         self._pools: ThreadpoolController | None = None
@@ -67,13 +73,18 @@ class Worker:
         for fit in batch.release:
             self._drop(fit)
         deadline, reports = time.monotonic() + batch.seconds, []
-        self._pools = self._pools or ThreadpoolController()
-        with self._pools.limit(limits=1):
+        with self._limited_pools():
             for piece in batch.pieces:
                 reports.append(self._run(piece, deadline, batch.threads))
                 if time.monotonic() > deadline:
                     break
         return reports
+
+    def _limited_pools(self) -> AbstractContextManager[Any]:
+        if self._pool_limit is None:
+            return nullcontext()
+        self._pools = self._pools or ThreadpoolController()
+        return self._pools.limit(limits=self._pool_limit)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_fits": {}, "_pools": None}

@@ -1,0 +1,83 @@
+"""``nbkit demo``: the main job in a terminal, and the same as a notebook."""
+
+import argparse
+import itertools
+import json
+import shlex
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import nbkit as nk
+from nbkit.errors import InputError, counted, listing
+from nbkit.files import write_text
+
+GRID = {"max_depth": [2, 4, 6], "learning_rate": [0.03, 0.1, 0.3], "n_estimators": [50, 100, 200]}
+
+
+def add_command(commands: Any) -> None:
+    demo = commands.add_parser("demo", help="load, profile, search, evaluate and explain one table")
+    demo.add_argument("file", nargs="?", help="a table; by default a synthetic one of customers")
+    demo.add_argument("target", nargs="?", help="the column to predict")
+    demo.add_argument("--target", dest="named_target", metavar="COLUMN", help="the same")
+    demo.add_argument("--names", metavar="FILE", help="column names, one a line, for a file without a header")
+    demo.add_argument("--engines", type=int, default=2, metavar="N", help="how many local engines (2)")
+    demo.set_defaults(run=_run)
+
+
+def _run(options: argparse.Namespace) -> int:
+    target = options.named_target or options.target or (None if options.file else "churn")
+    cluster = nk.Cluster(options.engines)
+    data = nk.load(options.file, names=options.names) if options.file else nk.example("churn")
+    if target is None:
+        raise InputError(f"Name the column to predict with --target: one of {listing(data.columns, 30)}.")
+    _section(
+        f"Profile of {options.file or 'a synthetic table of customers'}", nk.profile(data, target=target)
+    )
+    train, test = nk.split(data, target=target)
+    _section(f"Search on {counted(options.engines, 'local engine')}")
+    result = nk.search(train, target, GRID, cluster=cluster)
+    print(result)
+    _section(f"Scores on {counted(len(test), 'held-out row')}", result.best_model.evaluate(test))
+    _section(
+        "Why it predicts what it does for the first of them", nk.explain(result.best_model, test.iloc[0])
+    )
+
+    names = f", names={options.names!r}" if options.names else ""
+    notebook = _save_notebook(
+        f"nk.load({options.file!r}{names})" if options.file else 'nk.example("churn")', target
+    )
+    python = shlex.quote(sys.executable)
+    install = "" if find_spec("jupyterlab") else f"{python} -m pip install jupyterlab && "
+    _section("The same in JupyterLab", f"{install}{python} -m jupyterlab {notebook}")
+    return 0
+
+
+def _section(title: str, *content: object) -> None:
+    print(f"\n== {title} ==", *content, sep="\n", flush=True)
+
+
+def _save_notebook(source: str, target: str) -> Path:
+    """Write the demo as a notebook in the working folder, never over one that the user may have edited."""
+    cells = [
+        f"import nbkit as nk\n\ndata, target = {source}, {target!r}\nnk.profile(data, target=target)",
+        f"train, test = nk.split(data, target=target)\ngrid = {GRID!r}\n"
+        "run = nk.start_search(train, target, grid)\nrun",
+        "result = await run\nresult.best_model.evaluate(test)",
+        "nk.explain(result.best_model, test.iloc[0])",
+    ]
+    empty: dict[str, Any] = {"cell_type": "code", "execution_count": None, "metadata": {}, "outputs": []}
+    text = json.dumps(
+        {
+            "cells": [empty | {"id": f"cell-{number}", "source": cell} for number, cell in enumerate(cells)],
+            "metadata": {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}},
+            "nbformat": 4,
+            "nbformat_minor": 5,
+        },
+        indent=1,
+    )
+    paths = (Path(f"nbkit-demo{f'-{number}' if number > 1 else ''}.ipynb") for number in itertools.count(1))
+    path = next(path for path in paths if not path.exists() or path.read_bytes() == text.encode())
+    write_text(path, text)
+    return path

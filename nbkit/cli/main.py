@@ -1,0 +1,50 @@
+"""Reads the command line, and turns errors, warnings and signals into messages and exit codes."""
+
+import argparse
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import nbkit
+from nbkit.cli import demo, grid
+from nbkit.errors import NbkitError
+
+
+class Terminated(BaseException):
+    """SIGTERM arrived, as it does at a batch system's time limit."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. The exit code is 0, 1 for a failure, 2 for bad usage, or 128 plus a signal's number."""
+    parser = argparse.ArgumentParser(
+        prog="nbkit", description="From a raw table to a tuned, explained model."
+    )
+    parser.add_argument("--version", action="version", version=f"nbkit {nbkit.__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    demo.add_command(commands)
+    grid.add_command(commands)
+    options = parser.parse_args(arguments)
+    earlier_handler = signal.signal(signal.SIGTERM, _terminate)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            return int(options.run(options))
+    except NbkitError as error:
+        print(f"nbkit: error: {error}", file=sys.stderr)
+        return 1
+    except (KeyboardInterrupt, Terminated) as interrupt:
+        print("nbkit: stopped. Finished work is kept: run the same command to go on.", file=sys.stderr)
+        return 128 + (signal.SIGTERM if isinstance(interrupt, Terminated) else signal.SIGINT)
+    finally:
+        signal.signal(signal.SIGTERM, earlier_handler)
+
+
+def _terminate(*_: Any) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A second one must not cut the clean-up short.
+    raise Terminated
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"nbkit: warning: {message}", file=sys.stderr)

@@ -1,0 +1,227 @@
+"""A stand-in for scikit-learn's ``GridSearchCV`` that runs on nbkit's scheduler."""
+
+import time
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn import model_selection
+from sklearn.base import clone, is_classifier
+from sklearn.metrics._scorer import _MultimetricScorer
+from sklearn.model_selection._validation import _warn_or_raise_about_fit_failures
+from sklearn.utils import indexable
+from sklearn.utils.validation import _check_method_params, _num_samples
+
+from nbkit.backends.choice import SharedEngines, check_cluster
+from nbkit.errors import InputError, SearchError, warn
+from nbkit.tuning.array_fitter import ArrayFitter, unscored
+from nbkit.tuning.curves import Measure
+from nbkit.tuning.folds import FoldPlan
+from nbkit.tuning.grid import Point, check_size
+from nbkit.tuning.judging import Terms
+from nbkit.tuning.plan import check_stopping, make_rule
+from nbkit.tuning.runner import Runner
+from nbkit.tuning.sharing import shared_trials
+from nbkit.tuning.study import Study
+from nbkit.tuning.trial import Scores, Trial
+from nbkit.tuning.worker import Worker
+
+
+class GridSearchCV(model_selection.GridSearchCV):
+    """scikit-learn's ``GridSearchCV``, with the same arguments and results, that fits each tree only once.
+
+    Candidates that differ only in their number of trees share one fit per fold. This holds for XGBoost and for
+    scikit-learn's forests and boosting, alone or at the end of a pipeline. No journal is kept.
+
+    Parameters
+    ----------
+    estimator, param_grid, scoring, refit, cv, verbose, error_score, return_train_score
+        As in scikit-learn. `pre_dispatch` is accepted and has nothing to limit.
+    n_jobs : int, optional
+        The number of local engines, which later calls reuse. By default all runs in this process.
+    stopping : None, "auto", "median" or MedianStopping
+        Stop losing candidates between folds. Their remaining scores are NaN, and they rank last.
+    cluster : "serial", int, Cluster or ipyparallel.Client, optional
+        Where to fit, in place of `n_jobs`.
+
+    Examples
+    --------
+    >>> import nbkit as nk
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> nk.GridSearchCV(SVC(), {"C": [0.01, 10]}).fit(*load_iris(return_X_y=True)).best_params_
+    {'C': 10}
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **model_selection.GridSearchCV._parameter_constraints,
+        "stopping": "no_validation",
+        "cluster": "no_validation",
+    }
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Any,
+        *,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: Any = True,
+        cv: Any = None,
+        verbose: int = 0,
+        pre_dispatch: Any = "2*n_jobs",
+        error_score: Any = np.nan,
+        return_train_score: bool = False,
+        stopping: Any = None,
+        cluster: Any = None,
+    ) -> None:
+        super().__init__(
+            estimator,
+            param_grid,
+            scoring=scoring,
+            n_jobs=n_jobs,
+            refit=refit,
+            cv=cv,
+            verbose=verbose,
+            pre_dispatch=pre_dispatch,
+            error_score=error_score,
+            return_train_score=return_train_score,
+        )
+        self.stopping = stopping
+        self.cluster = cluster
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Cross-validate every candidate, then refit the best. `params` are fit parameters and ``groups``."""
+        self._validate_params()
+        scorer, deciding = self._get_scorers()
+        self._check_own_arguments(scorer)
+        X, y = indexable(X, y)
+        routed = self._get_routed_params_for_fit(_check_method_params(X, params=params))
+        cv = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        splits = list(cv.split(X, y, **routed.splitter.split))
+        check_size(len(grid := model_selection.ParameterGrid(self.param_grid)))
+        points = list(grid)
+        if not splits or not points:
+            raise InputError("No fits were performed: there are no folds, or no candidates.")
+        if self.verbose:
+            fits = len(points) * len(splits)
+            print(f"Fitting {len(splits)} folds for each of {len(points)} candidates, totalling {fits} fits")
+
+        routing = (dict(routed.estimator.fit), dict(routed.scorer.score))
+        fitter = ArrayFitter(
+            clone(self.estimator),
+            X,
+            y,
+            splits,
+            scorer,
+            self.refit,
+            *routing,
+            self.error_score,
+            self.return_train_score,
+        )
+        records = self._cross_validate(fitter, points)
+        self.n_splits_, self.multimetric_ = len(splits), isinstance(records[0]["test_scores"], dict)
+        if callable(self.scoring) and self.multimetric_:
+            self._check_refit_for_multimetric(records[0]["test_scores"])
+            deciding = self.refit
+        with warnings.catch_warnings():
+            if self.stopping:
+                warnings.filterwarnings("ignore", "One or more of the .* scores are non-finite")
+            self.cv_results_ = self._format_results(points, len(splits), records)
+        self.scorer_ = scorer._scorers if isinstance(scorer, _MultimetricScorer) else scorer
+        self._choose(deciding)
+        if self.refit:
+            self._refit_best(X, y, routing[0])
+        return self
+
+    def _check_own_arguments(self, scorer: Any) -> None:
+        check_cluster(self.cluster)
+        check_stopping(self.stopping)
+        if getattr(self.stopping, "metric", None) is not None:
+            raise InputError(
+                "GridSearchCV stops on the score that refit names. Leave out the rule's metric=."
+            )
+        if self.stopping and isinstance(scorer, _MultimetricScorer) and not isinstance(self.refit, str):
+            raise InputError("With several metrics, stopping needs refit= to name the one that decides.")
+
+    def _cross_validate(self, fitter: ArrayFitter, points: list[Point]) -> list[dict[str, Any]]:
+        """scikit-learn's record of each candidate's fit on each fold."""
+        # Any other fit parameter, such as a model to go on from, could change what a tree count means.
+        if all(name.endswith("sample_weight") for name in fitter.fit_params):
+            trials = shared_trials(points, partial(_configured, fitter.estimator), _num_samples(fitter.X))
+        else:
+            trials = [Trial(point, None, {1: [position]}) for position, point in enumerate(points)]
+        score = Measure("score", maximize=True)
+        terms = Terms((score,), make_rule(self.stopping, False, score, score), every_fold=True)
+        folds = FoldPlan(list(fitter.splits), list(range(len(fitter.splits))))
+        study = _Candidates("GridSearchCV", points, trials, terms, folds, Worker(fitter, True, None), cells=0)
+        engines = effective_n_jobs(self.n_jobs)
+        runner = Runner([study], self.cluster or (SharedEngines(engines) if engines > 1 else "serial"))
+        try:
+            runner.finished.result()
+        finally:
+            runner.stop()
+        for note in study.notes:
+            warn(note)
+        records = [
+            study.record(at, fold, self.error_score) for at in range(len(points)) for fold in folds.final
+        ]
+        _warn_or_raise_about_fit_failures(records, self.error_score)
+        return _with_equal_keys(records, self.return_train_score)
+
+    def _choose(self, deciding: Any) -> None:
+        if self.refit or not self.multimetric_:
+            self.best_index_ = self._select_best_index(self.refit, deciding, self.cv_results_)
+            self.best_params_ = self.cv_results_["params"][self.best_index_]
+            if not callable(self.refit):
+                self.best_score_ = self.cv_results_[f"mean_test_{deciding}"][self.best_index_]
+
+    def _refit_best(self, X: Any, y: Any, fit_params: dict[str, Any]) -> None:
+        self.best_estimator_, started = _configured(self.estimator, self.best_params_), time.perf_counter()
+        self.best_estimator_.fit(*((X,) if y is None else (X, y)), **fit_params)
+        self.refit_time_ = time.perf_counter() - started
+        if hasattr(self.best_estimator_, "feature_names_in_"):
+            self.feature_names_in_ = self.best_estimator_.feature_names_in_
+
+
+class _Candidates(Study):
+    """Collects scikit-learn's records where a search would write its journal."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._details: dict[tuple[int, int], dict[str, Any]] = {}
+
+    def keep(self, entries: Sequence[tuple[Trial, int, Scores]]) -> None:
+        for trial, fold, scores in entries:
+            for count, scored in scores.items():
+                self._details |= {(at, fold): scored.details for at in trial.points[count]}  # type: ignore[attr-defined]
+
+    def record(self, position: int, fold: int, error_score: Any) -> dict[str, Any]:
+        outcome = self.final.outcomes[position]
+        # Folds that an idle engine ran ahead of the verdict must not show, or timing would.
+        if outcome.status == "stopped" and fold >= outcome.steps:
+            return unscored(np.nan, None)
+        if (position, fold) not in self._details and error_score == "raise":
+            raise SearchError(f"With {self.points[position]}: {outcome.reason}")
+        return dict(self._details.get((position, fold)) or unscored(error_score, outcome.reason))
+
+
+def _configured(estimator: Any, params: Point) -> Any:
+    return clone(estimator).set_params(**clone(params, safe=False))
+
+
+def _with_equal_keys(records: list[dict[str, Any]], has_train_scores: bool) -> list[dict[str, Any]]:
+    """With several metrics, give each of them the one number that a missing fit has."""
+    names = next(
+        (list(each["test_scores"]) for each in records if isinstance(each["test_scores"], dict)), None
+    )
+    for record in records:
+        if not has_train_scores:
+            record.pop("train_scores", None)
+        for key in record.keys() & {"test_scores", "train_scores"}:
+            if names and not isinstance(record[key], dict):
+                record[key] = dict.fromkeys(names, record[key])
+    return records
