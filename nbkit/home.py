@@ -16,7 +16,7 @@ def workspace_folder(path: PathLike | None = None) -> Path:
     folder = Path(path or os.environ.get("NBKIT_HOME") or ".nbkit").expanduser().absolute()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not any(folder.iterdir()):
+        if all(entry.suffix == ".partial" for entry in folder.iterdir()):
             folder.chmod(0o700)
             write_text(folder / ".gitignore", "*\n")
     except OSError as error:
