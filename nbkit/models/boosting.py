@@ -203,7 +203,7 @@ class Boosting:
         params = booster_params(estimator, problem, rows)
         self._matrix, self._gradients = matrix, estimator.objective if callable(estimator.objective) else None
         with plain_errors("XGBoost refused its parameters"):
-            self.booster = xgboost.Booster(params, [matrix, *watched], start and bytearray(start))
+            self.booster = xgboost.Booster(params, [matrix, *watched], bytearray(start) if start else None)
             self.rounds = self.booster.num_boosted_rounds()
         linear = estimator.booster == "gblinear"
         self.fitted = FittedBooster(problem, self.booster, params["objective"], estimator.missing, linear)

@@ -41,9 +41,9 @@ def row_holder(whole: Any, rows: int) -> str | None:
             np.size(attributes.get(name, ())) for name in _ROW_ATTRIBUTES
         ):
             return kind.__name__
-        if hasattr(part, "fit") and not kind.__module__.startswith(("sklearn.", "nbkit.", "xgboost.")):
-            if any(_is_table(inner, rows) for inner in parts(attributes)):
-                return kind.__name__
+        foreign = hasattr(part, "fit") and not kind.__module__.startswith(("sklearn.", "nbkit.", "xgboost."))
+        if foreign and any(_is_table(inner, rows) for inner in parts(attributes)):
+            return kind.__name__
     return None
 
 
@@ -60,7 +60,8 @@ def check_trees(whole: Any) -> None:
     """Refuse a tree whose nodes point outside it: scikit-learn's compiled code would follow them blindly."""
     for owner in parts(whole):
         attributes = getattr(owner, "__dict__", {})
-        if type(tree := attributes.get("tree_")).__name__ == "Tree":
+        tree: Any = attributes.get("tree_")
+        if type(tree).__name__ == "Tree":
             if not 0 < tree.node_count <= tree.capacity or tree.n_features > attributes.get(
                 "n_features_in_", 0
             ):

@@ -167,7 +167,7 @@ def _metrics(model: Model, extra: Any) -> list[Metric]:
 
 
 def _baseline_score(metric: Metric, dummy: Predictions) -> float:
-    """A user's scorer may look inside the estimator, or refuse constant predictions; the dummy then has no score."""
+    """NaN if the metric refuses constant predictions, or is a scorer that looks inside the estimator."""
     try:
         return metric.score(dummy)
     except (InputError, AttributeError):

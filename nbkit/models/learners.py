@@ -63,17 +63,15 @@ def task_of_learner(learner: Any) -> str | None:
     return _TASK_BY_TAG.get(getattr(tags, "estimator_type", ""))
 
 
-def named_estimator(name: str, task: str, seed: int) -> Any:
-    """A new, seeded estimator of the learner called `name`."""
+def named_estimator(name: str, task: str) -> Any:
+    """A new estimator of the learner called `name`."""
     task_of_learner(name)
     if task not in _LEARNERS[name]:
-        raise InputError(f"The learner {name} does {' and '.join(_LEARNERS[name])}, not {task}.")
+        fix = "It needs a target: name the column to predict." if task == "clustering" else "Choose another."
+        raise InputError(f"The learner {name} does {' and '.join(_LEARNERS[name])}, not {task}. {fix}")
     path, settings = _LEARNERS[name][task]
     module, _, class_name = path.rpartition(".")
-    estimator = getattr(import_module(module), class_name)(**settings)
-    if hasattr(estimator, "random_state"):
-        estimator.random_state = seed
-    return estimator
+    return getattr(import_module(module), class_name)(**settings)
 
 
 def completed(name: str, estimator: Any, task: str, y: np.ndarray) -> Any:
@@ -110,6 +108,14 @@ def is_xgboost(estimator: Any) -> bool:
 def parts_of(estimator: Any) -> list[Any]:
     """The estimator, and the values of its settings at every depth."""
     return [estimator] if is_xgboost(estimator) else [estimator, *estimator.get_params(deep=True).values()]
+
+
+def seed_unseeded(estimator: Any, seed: int) -> None:
+    """Give `seed` to every part whose ``random_state`` is ``None``, so that each fit repeats."""
+    for part in parts_of(estimator):
+        draws = hasattr(part, "get_params") or getattr(part, "shuffle", hasattr(part, "split"))
+        if draws and getattr(part, "random_state", seed) is None:
+            part.random_state = seed
 
 
 def prepares_itself(estimator: Any) -> bool:

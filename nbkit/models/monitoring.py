@@ -7,12 +7,13 @@ from typing import Any
 
 from nbkit.errors import InputError
 from nbkit.models.metrics import Metric, merged, parse_objective, resolve_metrics
+from nbkit.models.predictions import Predictions
 from nbkit.models.recipe import Recipe
 
 
 @dataclass(frozen=True)
 class Monitor:
-    """The metrics, of which the last decides on `segment`; the rounds of patience; the rounds between log lines."""
+    """What to score. The last of `metrics` decides, on `segment`; `patience` and `log_every` count rounds."""
 
     metrics: list[Metric]
     segment: str | None
@@ -38,6 +39,14 @@ class Monitor:
         else:
             log_every = (objective.frequency or 1) if verbose is True else _rounds("verbose", verbose)
         return cls(every, objective.segment, _rounds("early_stopping", early_stopping), log_every)
+
+    def scores(self, segments: dict[str, Predictions]) -> dict[str, float]:
+        """Every metric on every segment, by names such as ``validation-logloss``."""
+        return {
+            f"{segment}-{each.name}": each.score(p)
+            for segment, p in segments.items()
+            for each in self.metrics
+        }
 
     @property
     def needs_validation(self) -> bool:

@@ -65,10 +65,11 @@ class Problem:
             warn(f"Labels that training never saw count as {self.labels[0]!r}: {listing(strangers)}.")
             code_of |= dict.fromkeys(strangers, 0)
         elif strangers:
+            known = [*self.rest, self.positive] if self.rest else self.labels
             rows = np.array([label not in code_of for label in found])[positions].sum()
             raise InputError(
                 f"The target {self.target!r} has labels that training never saw: {listing(strangers)} "
-                f"({counted(int(rows), 'row')}). The model knows {listing([*self.rest, self.positive] if self.rest else self.labels)}. "
+                f"({counted(int(rows), 'row')}). The model knows {listing(known)}. "
                 "Respell those labels, or leave their rows out."
             )
         return np.array([code_of[label] for label in found], dtype=np.intp)[positions]

@@ -27,8 +27,8 @@ _PREPARE_NAMES = tuple(Preparer().get_params())
 class Recipe:
     """A learner with its settings and its preparation, not yet fitted.
 
-    `params` named ``prepare__<setting>`` go to the preparer. `seed` and `threads` go to a named learner;
-    a user's estimator keeps its own, except that XGBoost takes `threads`. Threads change no result.
+    `params` named ``prepare__<setting>`` go to the preparer. `seed` goes to every ``random_state`` that
+    is ``None``. `threads` goes to XGBoost and to ``forest``, and changes no result.
     """
 
     learner: Any
@@ -47,7 +47,7 @@ class Recipe:
         if isinstance(self.seed, bool) or not isinstance(self.seed, Integral) or not 0 <= self.seed < 2**32:
             raise InputError(f"seed must be a whole number from 0 to 2**32 - 1, not {self.seed!r}.")
         if isinstance(self.learner, str):
-            return learners.named_estimator(self.learner, self.problem.task, int(self.seed))
+            return learners.named_estimator(self.learner, self.problem.task)
         learners.task_of_learner(self.learner)
         return self.learner
 
@@ -126,6 +126,7 @@ class Recipe:
         except ValueError:
             self.check_names(self.params or ())
             raise
+        learners.seed_unseeded(estimator, int(self.seed))
         if self.threads is not None and (self.learner == "forest" or learners.is_xgboost(estimator)):
             estimator.n_jobs = self.threads
         if self.learner == "xgboost" and estimator.booster == "gblinear":  # Its usual updater races.
@@ -145,7 +146,9 @@ class Recipe:
                 raise unknown("preparation setting", name, _PREPARE_NAMES)
             preparer = Preparer(**{**learners.preparation_for(self.name, self.estimator), **given})
         preparer.set_params(**{name: clone(v, safe=False) for name, v in self._split_params[1].items()})
-        preparer.check_settings()
+        if preparer.check_settings().imputer is not None:
+            preparer = clone(preparer)  # The imputer may still be the user's own object.
+            learners.seed_unseeded(preparer, int(self.seed))
         return preparer
 
     @property

@@ -42,7 +42,7 @@ class BoostingRun:
         self.history, self._best = (start.history, start.best) if start else (History(), None)
         matrix, *watched = self._matrices.values()
         self._boosting = Boosting(
-            estimator, recipe.problem, training, matrix, tuple(watched), start and start.booster
+            estimator, recipe.problem, training, matrix, tuple(watched), start.booster if start else None
         )
         self._boosting.fitted.categories = self._categories
         self.resumed_at = self._boosting.rounds
@@ -86,8 +86,8 @@ class BoostingRun:
             self._checkpoint.write(lambda: Snapshot(self._boosting.raw(), self.history, self._best))
 
     def _scores(self) -> dict[str, float]:
-        fitted, scores = self._boosting.fitted, {}
-        for segment, rows in self._segments.items():
-            predictions = Predictions(fitted, rows, fitted.outputs_of(self._matrices[segment]))
-            scores |= {f"{segment}-{each.name}": each.score(predictions) for each in self._monitor.metrics}
-        return scores
+        fitted = self._boosting.fitted
+        outputs = {segment: fitted.outputs_of(matrix) for segment, matrix in self._matrices.items()}
+        return self._monitor.scores(
+            {name: Predictions(fitted, rows, outputs[name]) for name, rows in self._segments.items()}
+        )

@@ -67,7 +67,7 @@ def train(
     checkpoint : path, optional
         A folder in which XGBoost's progress is saved. After a kill, the same call goes on from there.
     seed : int
-        Seeds a named learner and the validation split.
+        Seeds the validation split and the learner. An estimator keeps a ``random_state`` that is set.
     sample_weight : column name or array, optional
         A weight for each row. A column that is named is not used as a feature.
     verbose : bool or int, optional
@@ -135,10 +135,7 @@ def _prepared(recipe: Recipe, training: Labelled, held: Labelled | None, own_tab
 
 def _fit_at_once(recipe: Recipe, segments: dict[str, Rows], monitor: Monitor) -> Model:
     fitted = recipe.fit(segments["train"])
-    scores = {}
-    for segment, rows in segments.items():
-        predictions = Predictions(fitted, rows)
-        scores |= {f"{segment}-{each.name}": each.score(predictions) for each in monitor.metrics}
+    scores = monitor.scores({segment: Predictions(fitted, rows) for segment, rows in segments.items()})
     if monitor.log_every:
         print(log_line(1, scores), flush=True)
     return assemble(recipe, fitted, segments, monitor.metrics, scores, _own_history(fitted))

@@ -48,7 +48,7 @@ def booster_params(estimator: Any, problem: Problem, rows: Rows) -> dict[str, An
     params.pop("num_class", None)
     if params["objective"] == "multi:softprob":
         params["num_class"] = len(problem.labels)
-    if any(np.size(params.get(name)) > 1 for name in ("quantile_alpha", "expectile_alpha")):
+    if any(np.size(params.get(name, 0)) > 1 for name in ("quantile_alpha", "expectile_alpha")):
         raise InputError("A model predicts one value for each row. Train one model for each quantile.")
     columns = list(rows.prepared.columns)
     sources = columns if rows.preparer is None else list(rows.preparer.source_columns_.values())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from nbkit.ui.views.panels import Picture, draw, titled
 
 _CARD_CLASSES, _PLOT_CLASSES, _CURVES, _POINTS = 8, 20, 8, 5000
 _COLOURS = [BLUE, ORANGE, GREEN, RED, *(colormaps["tab10"](i) for i in (4, 5, 6, 9))]
-_GUIDE = {"color": GREY, "linestyle": ":", "linewidth": 1, "zorder": 1}
+_GUIDE: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1, "zorder": 1}
 _UNIT = (-0.02, 1.02)
 
 
@@ -82,7 +83,9 @@ def _confusion(evaluation: Evaluation, ax: Axes) -> None:
             colour = "white" if shares[row, column] > 0.45 else "black"
             ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=size)
     names = [literal(evaluation.labels[code], 18) for code in kept]
-    slanted = {"rotation": 35, "ha": "right"} if max(map(len, names)) * len(names) > 36 else {}
+    slanted: dict[str, Any] = (
+        {"rotation": 35, "ha": "right"} if max(map(len, names)) * len(names) > 36 else {}
+    )
     ax.set_xticks(range(len(kept)), names, **slanted)
     ax.set_yticks(range(len(kept)), names)
     ax.tick_params(length=0, labelsize="medium" if len(kept) <= 12 else "x-small")
@@ -104,7 +107,7 @@ def _against_rest(evaluation: Evaluation) -> Iterator[tuple[str, np.ndarray, np.
             yield literal(evaluation.labels[code], 22), evaluation.truth == code, ranking, colour
 
 
-def _legend(evaluation: Evaluation, ax: Axes, lines: list, names: list[str], place: str) -> None:
+def _legend(evaluation: Evaluation, ax: Axes, lines: list, names: list[str], place: Any) -> None:
     """Lines are passed with their names, because matplotlib would hide a label that starts with ``_``."""
     if not lines:
         ax.text(0.5, 0.5, "needs rows of two classes", ha="center", color=GREY, transform=ax.transAxes)
