@@ -1,7 +1,7 @@
 """`load`: a typed table from files as people really save them."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
@@ -14,7 +14,7 @@ from nbkit.data.reading.inference import type_columns
 from nbkit.data.reading.notes import Notes
 from nbkit.data.reading.options import Options, checked_options
 from nbkit.data.sources import Source, resolve_sources
-from nbkit.errors import InputError, unknown
+from nbkit.errors import InputError, suggestion
 from nbkit.progress import progress_bar
 from nbkit.reads import announce
 
@@ -91,8 +91,8 @@ def load(
     if storage_options is not None and not isinstance(storage_options, Mapping):
         raise InputError("storage_options= must be a dict.")
     storage = None if storage_options is None else dict(storage_options)
-    if isinstance(source, Iterable) and not isinstance(source, str | list) and hasattr(source, "__next__"):
-        source = source if hasattr(source, "read") else list(source)  # Path.glob can be walked only once.
+    if isinstance(source, Iterator) and not hasattr(source, "read"):
+        source = list(source)  # Path.glob can be walked only once.
     announce(source, storage)
     notes = Notes()
     options = checked_options(
@@ -130,23 +130,23 @@ def _read_all(sources: list[Source], options: Options, notes: Notes) -> Cells:
     with progress_bar("Reading files", len(sources), unit="file", disable=len(sources) == 1) as bar:
         for source in sources:
             tables.append(read_cells(source, options, notes.about(source.name) if sources[1:] else notes))
-            _check_column_options(tables[0], options)
             bar.update()
+    _check_column_options([name for table in tables for name in table.columns], options)
     for name in options.drop:
+        # A column that every file has stays for now: it may show the files' decimal mark or order of dates.
         if not all(name in table.columns for table in tables):
             for table in tables:
                 table.columns.pop(name, None)
-    return combine(tables, notes)
-
-
-def _check_column_options(table: Cells, options: Options) -> None:
-    for option, value in {
-        "drop": options.drop,
-        "dtypes": options.dtypes,
-        "na_values": options.na_values,
-    }.items():
-        for name in value if isinstance(value, tuple | dict) else ():
-            if name not in table.columns:
-                raise unknown(f"column in {option}=:", name, table.columns)
-    if set(table.columns) <= set(options.drop):
+    cells = combine(tables, notes)
+    if set(cells.columns) <= set(options.drop):
         raise InputError("drop= leaves no columns.")
+    return cells
+
+
+def _check_column_options(names: list[str], options: Options) -> None:
+    columns = dict.fromkeys(names)
+    by_option = {"drop": options.drop, "dtypes": options.dtypes, "na_values": options.na_values}
+    for option, value in by_option.items():
+        for name in value if isinstance(value, tuple | dict) else ():
+            if name not in columns:
+                raise InputError(f"{option}= names {name!r}, which is no column. {suggestion(name, columns)}")

@@ -77,7 +77,7 @@ def _resolve_one(source: Any, storage_options: dict[str, Any]) -> list[Source]:
         return [Source(without_credentials(name) if isinstance(name, str) else "the open file", source)]
     if not isinstance(source, str | os.PathLike):
         raise InputError(
-            f"Cannot read a table from a {type(source).__name__}. "
+            f"Cannot read a table from a value of type {type(source).__name__}. "
             "Pass a path, a glob, a URL, an open file, or a list of those."
         )
     text = os.fspath(source)
@@ -139,12 +139,11 @@ def _file_system(url: str, storage_options: dict[str, Any]) -> tuple[Any, str]:
 
     scheme = url.partition(":")[0].lower()
     try:
-        # A cached listing would hide files that were added or changed since the last call.
         system, path = fsspec.url_to_fs(scheme + url[len(scheme) :], **storage_options)
     except ImportError as error:
         fix = f"pip install {_PACKAGE_BY_SCHEME[scheme]}" if scheme in _PACKAGE_BY_SCHEME else error
         raise MissingPackageError(f"Reading {scheme}:// URLs needs another package: {fix}") from error
-    system.invalidate_cache()
+    system.invalidate_cache()  # A cached listing would hide files that changed since the last call.
     return system, path
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from nbkit.data.reading.cells import Cells, Column, Origin
 from nbkit.data.reading.column_types import ColumnType, to_series
@@ -15,7 +14,7 @@ from nbkit.data.reading.naming import given_names, unique_names
 from nbkit.data.reading.notes import Notes, excerpt
 from nbkit.data.reading.numbers import Number
 from nbkit.data.reading.options import Options
-from nbkit.data.reading.strings import STRING
+from nbkit.data.reading.strings import strings_of
 from nbkit.errors import InputError, counted, suggestion
 from nbkit.progress import progress_bar
 
@@ -141,23 +140,20 @@ def _unquoted(token: str) -> str | None:
 
 def _column(attribute: _Attribute, values: tuple[str | None, ...], cells: Cells) -> Column:
     if attribute.kind == "numeric":
-        strings = pa.chunked_array([pa.array(values, STRING)])
-        parsed = ColumnType(attribute.name, Number(), frozenset({"NaN"}), stated=True)
-        return parsed.convert(strings, cells.place)
-    text = to_series(pa.array(values, STRING))
+        numbers = ColumnType(attribute.name, Number(), frozenset({"NaN"}), stated=True)
+        return numbers.convert(strings_of(values), cells.place)
+    column = text = to_series(strings_of(values))
     if attribute.kind == "date":
         pattern = _strptime_format(attribute.date_format) or "ISO8601"
-        column, fix = (
-            pd.to_datetime(text, format=pattern, errors="coerce", utc="%z" in pattern),
-            "It is not a date.",
-        )
-    else:
-        column, fix = text.where(text.isin(attribute.labels)) if attribute.labels else text, ""
+        column = pd.to_datetime(text, format=pattern, errors="coerce", utc="%z" in pattern)
+    elif attribute.kind == "nominal":
+        column = text.where(text.isin(attribute.labels))
     if (misfits := column.isna() & text.notna()).any():
         row = int(misfits.argmax())
+        fix = suggestion(text[row], attribute.labels) if attribute.labels else "Check its date format."
         raise InputError(
-            f"Attribute {attribute.name!r} has {excerpt(text[row])} at {cells.place(row)}, which its declaration "
-            f"does not allow. {fix or suggestion(text[row], attribute.labels)}"
+            f"Attribute {attribute.name!r} has {excerpt(text[row])} at {cells.place(row)}, "
+            f"which its declaration does not allow. {fix}"
         )
     return column
 

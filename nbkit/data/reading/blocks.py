@@ -13,12 +13,16 @@ from pyarrow import csv
 
 from nbkit.data.reading.layout import Layout
 from nbkit.data.reading.notes import excerpt
-from nbkit.data.reading.records import WHITESPACE, Record, count_line_ends, records
+from nbkit.data.reading.records import WHITESPACE, Record, records
+from nbkit.data.reading.strings import holds_any, strings_of
+from nbkit.data.reading.threads import in_order
 from nbkit.errors import InputError, counted
 
-_BLOCK_BYTES = 1 << 23
-_SMALL_BLOCK_BYTES = 1 << 17
-_BYTES_PER_COLUMN = 1 << 10  # Wide files get longer blocks, since each column of each block has a fixed cost.
+_BLOCK_BYTES = 1 << 21
+_BYTES_PER_COLUMN = 1 << 14  # Each column of each block has a fixed cost, so wide files get longer blocks.
+_LONGEST_BLOCK = 1 << 26
+_SMALL_BLOCKS = 32
+_QUOTE = ord('"')
 _LINE_END = re.compile(rb"\r\n?|\n|\Z")
 
 
@@ -31,6 +35,10 @@ class Block(NamedTuple):
     end: int
     next_line: int
 
+    def starting_on(self, line: int) -> "Block":
+        """Renumber a block that was split before its first line was known."""
+        return self._replace(lines=self.lines + line, next_line=self.next_line + line)
+
 
 @dataclass(frozen=True)
 class Splitter:
@@ -42,28 +50,30 @@ class Splitter:
 
     def blocks(self, content: bytes, start: int = 0, line: int = 1) -> Iterator[Block]:
         """Split `content` from offset `start`, which is the beginning of the row on `line`."""
-        least = len(self.layout.names) * _BYTES_PER_COLUMN
-        careful_until = 0
-        while start < len(content):
-            # After a block that Arrow cannot read, small blocks confine the slow parser to the odd rows.
-            careful = start < careful_until
-            end = _cut(content, start, max(least, _SMALL_BLOCK_BYTES if careful else _BLOCK_BYTES))
-            block = self._with_arrow(content, start, end, line)
-            if block is None and not careful:
-                careful_until = end
-                continue
-            block = block or self._row_by_row(content, start, end, line)
-            yield block
-            start, line = block.end, block.next_line
+        size = min(max(_BLOCK_BYTES, len(self.layout.names) * _BYTES_PER_COLUMN), _LONGEST_BLOCK)
 
-    def _with_arrow(self, content: bytes, start: int, end: int, line: int) -> Block | None:
-        """Split with Arrow if every row has one width and every quote is regular; else return None."""
+        def attempt(span: tuple[int, int]) -> tuple[int, int, Block | None]:
+            return *span, self._with_arrow(content, *span)
+
+        for begin, end, whole in in_order(attempt, _spans(content, start, size), len(content) > 2 * size):
+            if whole and begin == start:
+                yield whole.starting_on(line)
+                start, line = end, line + whole.next_line
+            # Small blocks confine the slow parser to the odd rows.
+            while start < end:
+                stop = min(_cut(content, start, size // _SMALL_BLOCKS), end)
+                block = self._with_arrow(content, start, stop)
+                block = block.starting_on(line) if block else self._row_by_row(content, start, stop, line)
+                yield block
+                start, line = block.end, block.next_line
+
+    def _with_arrow(self, content: bytes, start: int, end: int) -> Block | None:
+        """Split with Arrow, counting lines from 0, if every row has one width and every quote is regular."""
         if len(self.sep.encode()) > 1:
             return None
-        data = pa.py_buffer(content)[start:end]
+        data = np.frombuffer(content, np.uint8, end - start, start)
         quoted = content.find(b'"', start, end) >= 0
-        width = len(self.layout.names)
-        found = len(next(records(content, self.sep, start)).cells)
+        width, found = len(self.layout.names), len(next(records(content, self.sep, start)).cells)
         if found < self.layout.fewest_cells or (quoted and not _quotes_are_regular(data, self.sep)):
             return None
         try:
@@ -73,15 +83,12 @@ class Splitter:
         if any(pc.max(pc.binary_length(column)).as_py() for column in columns[width:]):
             return None
         rows = len(columns[0])
-        heights = np.ones(rows, np.int64)
-        if quoted and count_line_ends(content, start, end - 1) >= rows + content.endswith(
-            b"\r\n", start, end
-        ):
-            for column in columns:
-                heights += pc.count_substring_regex(column, r"\r\n?|\n").to_numpy()
-        next_lines = line + heights.cumsum()
-        columns = columns[:width] + [_blanks(rows)] * (width - found)
-        return Block(columns, next_lines - heights, [], end, int(next_lines[-1]))
+        lines = np.arange(rows + 1)
+        for column in columns if quoted else ():
+            if holds_any(column, "\r\n"):
+                lines[1:] += pc.count_substring_regex(column, r"\r\n?|\n").to_numpy().cumsum()
+        columns = columns[:width] + [_blanks(rows) for _ in range(width - found)]
+        return Block(columns, lines[:-1], [], end, int(lines[-1]))
 
     def _row_by_row(self, content: bytes, start: int, end: int, line: int) -> Block:
         width = len(self.layout.names)
@@ -93,9 +100,7 @@ class Splitter:
             lines.append(record.line)
             if record.end >= end:
                 break
-        columns = [
-            pa.chunked_array([pa.array(cells, pa.string())]) for cells in zip_longest(*rows, fillvalue=b"")
-        ]
+        columns = list(map(strings_of, zip_longest(*rows, fillvalue=b"")))
         columns += [_blanks(len(rows))] * (width - len(columns))
         return Block(columns, np.array(lines), short_lines, record.end, record.next_line)
 
@@ -108,7 +113,7 @@ class Splitter:
         elif any(cell.strip() for cell in cells[width:]):
             problem = (
                 f"has {len(cells)} values, but the table has {counted(width, 'column')}",
-                f"Put quotes around a value that holds the separator ({self.sep!r}), or pass sep= or header=.",
+                f"Quote a value that holds the separator ({self.sep!r}), or pass sep= or header=.",
             )
         elif short and self.sep == WHITESPACE and not cells[0].startswith((b"#", b"```")):
             problem = (
@@ -121,34 +126,44 @@ class Splitter:
         raise InputError(f"In {self.file}, line {record.line} {problem[0]}: {text}. {problem[1]}")
 
 
+def _spans(content: bytes, start: int, size: int) -> Iterator[tuple[int, int]]:
+    while start < len(content):
+        end = _cut(content, start, size)
+        yield start, end
+        start = end
+
+
 def _cut(content: bytes, start: int, size: int) -> int:
     """Find a line end about `size` bytes on that, by the count of quotes, is outside any."""
     end, quotes = start, 0
-    for position in range(1000):
-        match = _LINE_END.search(content, min(end + (0 if position else size), len(content)))
+    for skip in [size] + [0] * 200:
+        match = _LINE_END.search(content, min(end + skip, len(content)))
         previous, end = end, match.end() if match else len(content)
         if content.find(b'"', previous, end) >= 0:
-            quotes += content.count(b'"', previous, end)
-        if quotes % 2 == 0 or end == len(content):
+            piece = np.frombuffer(content, np.uint8, end - previous, previous)
+            quotes += int(np.count_nonzero(piece == _QUOTE))
+        if quotes % 2 == 0:
             break
     return end
 
 
-def _quotes_are_regular(data: pa.Buffer, sep: str) -> bool:
-    """Arrow lets an unclosed quote swallow the rows after it, and takes a padded quote for text."""
-    ends = rf"\x{ord(sep):02x}\r\n"
-    padding = " \t".replace(sep, "")
-    cell = rf'(?:"(?:[^"]|"")*"|[{padding}]*(?:[^"{padding}{ends}][^{ends}]*)?)'
-    bounds = pa.py_buffer(np.array([0, data.size], np.int64))
-    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, bounds, data])
-    return bool(pc.match_substring_regex(whole, rf"\A(?:{cell}[{ends}])*{cell}\z")[0].as_py())
+def _quotes_are_regular(data: np.ndarray, sep: str) -> bool:
+    """Whether quotes open right after a separator, close right before one, or are doubled.
+
+    Arrow lets an unclosed quote swallow the rows after it, and takes a padded quote for text.
+    """
+    quotes = np.flatnonzero(data == _QUOTE)
+    # At the block's ends, clipping makes a quote its own neighbour, which passes.
+    neighbours = data.take(quotes[::2] - 1, mode="clip"), data.take(quotes[1::2] + 1, mode="clip")
+    allowed = sep.encode() + b'"\r\n'
+    return len(quotes) % 2 == 0 and not any(side.tobytes().translate(None, allowed) for side in neighbours)
 
 
-def _read_strings(data: pa.Buffer, sep: str, width: int, quoted: bool) -> list[pa.ChunkedArray]:
+def _read_strings(data: np.ndarray, sep: str, width: int, quoted: bool) -> list[pa.ChunkedArray]:
     names = list(map(str, range(width)))
     table = csv.read_csv(
-        pa.BufferReader(data),
-        csv.ReadOptions(column_names=names, block_size=max(1 << 20, width * _BYTES_PER_COLUMN * 2)),
+        pa.BufferReader(pa.py_buffer(data)),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=min(len(data) + 1, 2**31 - 1)),
         csv.ParseOptions(delimiter=sep, newlines_in_values=quoted, ignore_empty_lines=False),
         csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     )

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nbkit.data.reading.notes import Notes
+from nbkit.data.reading.strings import strings_of
 from nbkit.errors import InputError, listing
 
 Column = pa.ChunkedArray | pd.Series
@@ -67,7 +68,7 @@ def as_strings(column: Column, decimal: str = ".") -> pa.ChunkedArray:
     text = column.astype("str")
     if column.dtype.kind == "f":
         text = text.str.removesuffix(".0").str.replace(".", decimal)
-    return pa.chunked_array([pa.array(text.to_numpy(object, na_value=None), pa.string())])
+    return strings_of(text.to_numpy(object, na_value=None))
 
 
 def _drop_empty_unnamed(tables: list[Cells], notes: Notes) -> None:

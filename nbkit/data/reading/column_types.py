@@ -15,7 +15,7 @@ from nbkit.data.reading.dates import Date
 from nbkit.data.reading.distinct import Distinct
 from nbkit.data.reading.notes import excerpt
 from nbkit.data.reading.numbers import Number, first_code
-from nbkit.data.reading.strings import STRING, joined_bytes, only_where
+from nbkit.data.reading.strings import Strings, holds_any, is_ascii, only_where
 from nbkit.data.reading.words import TRUTH_BY_WORD
 from nbkit.errors import InputError
 
@@ -34,13 +34,13 @@ class Text:
     def __str__(self) -> str:
         return "text"
 
-    def parse(self, values: pa.Array) -> pa.Array:
-        """Join accents to their letters, so that a label typed on macOS equals the same one typed elsewhere."""
-        if joined_bytes(values).isascii():
+    def parse(self, values: Strings) -> Strings:
+        """Undo differences that nobody can see: no-break spaces, and accents apart from their letters."""
+        if is_ascii(values):
             return values
-        apart = pc.match_substring_regex(values, _SEPARATE_ACCENT).fill_null(False)
-        joined = [unicodedata.normalize("NFC", value) for value in values.filter(apart).to_pylist()]
-        return pc.replace_with_mask(values, apart, pa.array(joined, STRING)) if joined else values
+        if holds_any(values, "\u00a0"):
+            values = pc.replace_substring(values, "\u00a0", " ")
+        return pa.chunked_array(map(_with_joined_accents, values.chunks), pa.string())
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,10 @@ class Boolean:
     def __str__(self) -> str:
         return "true or false"
 
-    def parse(self, values: pa.Array) -> pa.Array:
+    def parse(self, values: Strings) -> pa.ChunkedArray:
         truths = TRUTH_BY_WORD | _MORE_TRUTHS if self.lenient else TRUTH_BY_WORD
-        positions = pc.index_in(pc.ascii_lower(values), pa.array(list(truths), STRING))
-        return pa.array(list(truths.values())).take(positions)
+        positions = pc.index_in(pc.ascii_lower(values), pa.array(list(truths)))
+        return pa.chunked_array([list(truths.values())]).take(positions)
 
 
 Syntax = Text | Number | Date | Boolean
@@ -77,18 +77,18 @@ class ColumnType:
     dtype: Any = None  # None takes what the values need.
     stated: bool = False  # The user chose the type, so 01067 is a number if they say that it is.
 
-    def convert(self, strings: pa.ChunkedArray, place: Place) -> pd.Series:
-        """Convert cells, or raise an error that names the first one that does not fit. `place` locates a row."""
+    def convert(self, strings: Strings, place: Place) -> pd.Series:
+        """Convert cells, or raise an error that names the first misfit. `place` says where a row is."""
         column, _ = Distinct.of(strings).without(self.gaps)
         parsed = self.syntax.parse(column.values)
         if len(misfits := column.misfits(parsed)):
             raise self._contradiction(column.at(misfits[0]), place(misfits[0]), str(self.syntax))
-        if isinstance(self.syntax, Number) and not self.stated and (code := first_code(column.values)):
+        if isinstance(self.syntax, Number) and not self.stated and (code := first_code(column)):
             row = pc.index(column.spread(column.values), code).as_py()
             raise self._contradiction(code, place(row), "a number but an identifier")
         return self.finish(column, parsed, place)
 
-    def finish(self, column: Distinct, parsed: pa.Array, place: Place) -> pd.Series:
+    def finish(self, column: Distinct, parsed: pa.ChunkedArray, place: Place) -> pd.Series:
         """Turn the parsed values of `column` into its Series."""
         if self.gap_numbers and isinstance(self.syntax, Number):
             coded = pc.is_in(parsed.cast(pa.float64(), safe=False), pa.array(self.gap_numbers, pa.float64()))
@@ -110,12 +110,8 @@ class ColumnType:
             row = int(unfit.to_numpy().argmax())
             raise self._contradiction(str(series.iloc[row]), place(row), f"a value of {dtype}")
         with suppress(TypeError, ValueError, OverflowError):
-            zoned = (
-                isinstance(series.dtype, pd.DatetimeTZDtype)
-                and isinstance(dtype, np.dtype)
-                and dtype.kind == "M"
-            )
-            return series if zoned else series.astype(dtype)
+            keeps_zone = isinstance(series.dtype, pd.DatetimeTZDtype) and str(dtype) == "datetime64[us]"
+            return series if keeps_zone else series.astype(dtype)
         raise InputError(f"Column {self.name!r} holds {series.dtype} values, which cannot become {dtype}.")
 
     def _contradiction(self, cell: str, where: str, expected: str) -> InputError:
@@ -125,19 +121,26 @@ class ColumnType:
         )
 
 
-def to_series(values: pa.Array) -> pd.Series:
+def to_series(values: pa.ChunkedArray) -> pd.Series:
     """Whole numbers with gaps become floats, as in pandas, unless a float would round them."""
-    if values.type == STRING:
-        return pd.Series(TEXT_DTYPE.__from_arrow__(values), copy=False)
+    if values.type == pa.string():
+        return pd.Series(TEXT_DTYPE.__from_arrow__(values.cast(pa.large_string())), copy=False)
     if values.null_count and pa.types.is_boolean(values.type):
         return pd.Series(pd.BooleanDtype().__from_arrow__(values))
     if values.null_count and pa.types.is_int64(values.type):
         extremes = pc.min_max(values).as_py().values()
         if any(abs(extreme or 0) > _LARGEST_EXACT_FLOAT for extreme in extremes):
             return pd.Series(pd.Int64Dtype().__from_arrow__(values))
-    if pa.types.is_timestamp(values.type):
-        return values.to_pandas().copy()
-    return pd.Series(values.to_numpy(zero_copy_only=False, writable=True), copy=False)
+    # Arrow's own arrays are read-only. Joining the chunks makes the one copy that a frame needs.
+    chunks = values.chunks or [pa.array([], values.type)]
+    series = pd.Series(np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in chunks]), copy=False)
+    return series.dt.tz_localize("UTC") if getattr(values.type, "tz", None) else series
+
+
+def _with_joined_accents(chunk: pa.StringArray) -> pa.StringArray:
+    apart = pc.match_substring_regex(chunk, _SEPARATE_ACCENT).fill_null(False)
+    joined = [unicodedata.normalize("NFC", value) for value in chunk.filter(apart).to_pylist()]
+    return pc.replace_with_mask(chunk, apart, pa.array(joined, pa.string())) if joined else chunk
 
 
 def _unfit(series: pd.Series, dtype: Any) -> pd.Series:

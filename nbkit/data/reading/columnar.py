@@ -13,7 +13,7 @@ from nbkit.errors import InputError
 
 
 def read_columnar(content: bytes, file: str, options: Options, notes: Notes) -> Cells:
-    """Keep the stored values as they are. A stored index becomes a column, unless it only numbers the rows."""
+    """Keep the stored values as they are. A stored index becomes a column, unless it numbers the rows."""
     table = _read_table(content, file)
     if not table.num_rows or not table.num_columns:
         raise InputError(f"{file} has no rows.")
@@ -59,15 +59,15 @@ def _series(column: pa.ChunkedArray, stored_dtype: str | None) -> pd.Series:
     kind = column.type
     if pa.types.is_decimal(kind):
         # Through text, so that 0.1 is the nearest float and long identifiers are not rounded.
-        text = column.cast(pa.large_string())
+        text = column.cast(pa.string())
         if kind.scale:
-            return text.cast(pa.float64()).to_pandas()
+            return to_series(text.cast(pa.float64()))
         fits = all(len(digits) < 19 for digits in text.drop_null().unique().to_pylist())
-        return to_series((text.cast(pa.int64()) if fits else text).combine_chunks())
+        return to_series(text.cast(pa.int64()) if fits else text)
     if pa.types.is_date(kind):
         column = column.cast(pa.timestamp("us"))
     if stored_dtype and stored_dtype.startswith(("Int", "UInt", "Float", "boolean")):
         return pd.Series(pd.api.types.pandas_dtype(stored_dtype).__from_arrow__(column))
     if pa.types.is_boolean(kind) or pa.types.is_int64(kind):
-        return to_series(column.combine_chunks())
+        return to_series(column)
     return column.to_pandas().copy()

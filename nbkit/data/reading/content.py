@@ -46,6 +46,8 @@ def read_content(source: Source) -> bytes:
 
 def as_utf8(content: bytes, name: str, encoding: str | None, notes: Notes) -> bytes:
     """Re-encode text as UTF-8 with no byte-order mark."""
+    if encoding is None and content.isascii():
+        return content
     if encoding is not None:
         try:
             return content.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)

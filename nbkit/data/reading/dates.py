@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nbkit.data.reading.strings import STRING, joined_bytes, only_where, python_pattern
+from nbkit.data.reading.strings import Strings, matching, only_where, python_pattern, try_cast
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH_NAME = f"(?P<month>(?i:{'|'.join(f'{month}|{month[:3]}' for month in _MONTHS)}|sept))\\.?"
@@ -18,16 +18,18 @@ _TIME = (
     r"(?:[ " + "\u202f" + r"]?(?P<half>[AaPp][Mm]))?"
     r"(?: ?(?P<zone>Z|UTC|GMT|(?P<sign>[-+])(?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?))?)?"
 )
-YEAR_FIRST, YEAR_LAST, COMPACT = "2024-01-31", "31/01/2024", "20240131"
+YEAR_FIRST, YEAR_LAST, COMPACT, SERIAL = "2024-01-31", "31/01/2024", "20240131", "45322"
 _PATTERNS = {
     YEAR_FIRST: r"(?P<year>[12]\d{3}|9999|0001)[-/.](?P<month>\d{1,2})[-/.](?P<day>\d{1,2})" + _TIME,
     YEAR_LAST: r"(?P<day>\d{1,2})[-/.](?P<month>\d{1,2})[-/.](?P<year>[12]\d{3}|9999|\d\d)" + _TIME,
     "31 Jan 2024": _WEEKDAY + _DAY + "[-/ ]?" + _MONTH_NAME + r",?[-/ ]?(?P<year>\d{4}|\d\d)" + _TIME,
     "Jan 31, 2024": _WEEKDAY + _MONTH_NAME + "[-/ ]" + _DAY + r",?[-/ ](?P<year>\d{4}|\d\d)" + _TIME,
     COMPACT: r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)" + _TIME,
+    SERIAL: r"\d{5}(?:\.\d+)?(?P<year>)(?P<zone>)",
 }
 _COMPILED = {spelling: python_pattern(pattern) for spelling, pattern in _PATTERNS.items()}
 _VERSION = re.compile(r"(\d\.\d+|\d+\.\d)\.\d\d")
+_SERIAL_OF_1970 = 25_569
 _LAST_SHORT_YEAR = 68  # As in POSIX: 68 is 2068 and 69 is 1969.
 
 
@@ -47,15 +49,18 @@ class Date:
         match = _COMPILED[self.spelling].fullmatch(cell)
         return match is not None and bool(match["zone"]) == self.zoned
 
-    def parse(self, values: pa.Array) -> pa.Array:
+    def parse(self, values: Strings) -> pa.ChunkedArray:
         """Read trimmed strings as timestamps; misfits and impossible dates are null."""
-        if self.spelling == YEAR_FIRST:
-            for unit in ("us", "ns"):
-                try:
-                    values[:64].cast(self._arrow_type(unit))  # A failing cast is slow, so fail on a few.
-                    return values.cast(self._arrow_type(unit))
-                except pa.ArrowInvalid:
-                    continue
+        if self.spelling == SERIAL:
+            days = only_where(matching(values, _PATTERNS[SERIAL]), values).cast(pa.float64())
+            seconds = pc.round(pc.multiply(pc.subtract(days, _SERIAL_OF_1970), 86_400)).cast(pa.int64())
+            return seconds.cast(pa.timestamp("s")).cast(self._arrow_type("us"))
+        for unit in ("us", "ns") if self.spelling == YEAR_FIRST else ():
+            if (dates := try_cast(values, self._arrow_type(unit))) is not None:
+                return dates
+        return pa.chunked_array(map(self._parse_parts, values.chunks), self._arrow_type("us"))
+
+    def _parse_parts(self, values: pa.StringArray) -> pa.Array:
         parts = pc.extract_regex(values, f"^{_PATTERNS[self.spelling]}$")
         days, real_day = self._days(parts)
         microseconds, real_time = _time_of_day(parts)
@@ -79,11 +84,16 @@ class Date:
 
 
 def spelling_of(cell: str) -> str | None:
-    """The spelling of date that `cell` has, if any. Eight digits are a number until the user says otherwise."""
+    """The spelling of date that `cell` has, if any. Bare digits are a number unless the user objects."""
     if not 6 <= len(cell) <= 60 or _VERSION.fullmatch(cell):
         return None
     return next(
-        (name for name, pattern in _COMPILED.items() if name != COMPACT and pattern.fullmatch(cell)), None
+        (
+            name
+            for name, pattern in _COMPILED.items()
+            if name not in (COMPACT, SERIAL) and pattern.fullmatch(cell)
+        ),
+        None,
     )
 
 
@@ -94,11 +104,7 @@ def has_short_year(date: Date, cell: str) -> bool:
 
 def _time_of_day(parts: pa.StructArray) -> tuple[np.ndarray, np.ndarray]:
     hour, minute, second = (_integers(parts, name) for name in ("hour", "minute", "second"))
-    half = (
-        pc.index_in(pc.ascii_lower(parts.field("half")), pa.array(["am", "pm"], STRING))
-        .fill_null(-1)
-        .to_numpy()
-    )
+    half = pc.index_in(pc.ascii_lower(parts.field("half")), pa.array(["am", "pm"])).fill_null(-1).to_numpy()
     real = (hour <= np.where(half < 0, 23, 12)) & (minute < 60) & (second < 60)
     hour = np.where(half < 0, hour, hour % 12 + 12 * half)
     offset = _integers(parts, "zone_hour") * 60 + _integers(parts, "zone_minute")
@@ -108,10 +114,10 @@ def _time_of_day(parts: pa.StructArray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _months(parts: pa.StructArray) -> np.ndarray:
-    if joined_bytes(parts.field("month")).isdigit():
+    if pc.any(pc.ascii_is_decimal(parts.field("month"))).as_py():
         return _integers(parts, "month")
     names = pc.ascii_lower(pc.utf8_slice_codeunits(parts.field("month"), 0, 3))
-    return pc.index_in(names, pa.array([month[:3] for month in _MONTHS], STRING)).fill_null(-1).to_numpy() + 1
+    return pc.index_in(names, pa.array([month[:3] for month in _MONTHS])).fill_null(-1).to_numpy() + 1
 
 
 def _lengths(parts: pa.StructArray, name: str) -> np.ndarray:

@@ -14,19 +14,21 @@ from nbkit.data.reading.layout import Row, find_layout
 from nbkit.data.reading.naming import unique_names
 from nbkit.data.reading.notes import Notes, line_listing
 from nbkit.data.reading.options import Options
+from nbkit.data.reading.records import WHITESPACE, Record
+from nbkit.data.reading.strings import offsets_and_bytes
 from nbkit.data.reading.words import COMMENT_MARKS
 from nbkit.errors import InputError
 from nbkit.progress import progress_bar
 
 
 def plan_splitting(head: bytes, file: str, options: Options, notes: Notes) -> tuple[Splitter, int]:
-    """Decide a file's separator and layout from its first bytes. Also return the offset of its first data row."""
+    """Decide a file's separator and layout from its first bytes. Also return the offset of its data."""
     declared, start = declared_separator(head)
     sep = options.sep or declared or find_separator(head)
     if declared:
         notes.add("Left out line 1, which names the separator.")
     sample = first_records(head, sep, start)
-    rows = [Row(record.line, [cell.decode().strip() for cell in record.cells]) for record in sample]
+    rows = [_row(record, sep) for record in sample]
     rows = [row for row in rows if any(row.cells)]
     if not rows:
         raise InputError(f"{file} is empty: it has no values.")
@@ -75,20 +77,26 @@ def read_delimited(content: bytes, file: str, options: Options, notes: Notes) ->
     )
 
 
+def _row(record: Record, sep: str) -> Row:
+    cells = [cell.decode().strip() for cell in record.cells]
+    if sep == WHITESPACE and cells[0] in COMMENT_MARKS:
+        cells[:2] = [" ".join(cells[:2])]  # The mark before a comment or a header is no column.
+    return Row(record.line, cells)
+
+
 def _ends_abruptly(content: bytes, columns: list[pa.ChunkedArray]) -> bool:
     return not content.endswith((b"\n", b"\r")) and not columns[0][-1].as_py().startswith(COMMENT_MARKS)
 
 
 def _blank_rows(columns: list[pa.ChunkedArray]) -> np.ndarray:
-    """The positions of the rows that hold no value. Each column is read only where those before it are blank."""
-    rows = None
+    """The positions of the rows with no value. A column is read only where those before it are blank."""
+    offsets, data = offsets_and_bytes(columns[0].combine_chunks())
+    rows = np.flatnonzero((offsets[1:] == offsets[:-1]) | (data.take(offsets[:-1], mode="clip") <= ord(" ")))
     for column in columns:
-        cells = column if rows is None else column.take(rows)
-        blank = np.flatnonzero(pc.binary_length(pc.ascii_trim_whitespace(cells)).to_numpy() == 0)
-        rows = blank if rows is None else rows[blank]
         if not len(rows):
             break
-    return np.asarray(rows)
+        rows = rows[pc.binary_length(pc.utf8_trim_whitespace(column.take(rows))).to_numpy() == 0]
+    return rows
 
 
 def _without(block: Block, rows: np.ndarray) -> Block:

@@ -9,6 +9,7 @@ from nbkit.data.reading.words import COMMENT_MARKS, is_value
 
 _SAMPLE_BYTES = 1 << 16
 _FEWEST_ROWS, _MOST_ROWS = 12, 300
+_MOST_COMMENTS = 5000
 _SEPARATORS = (",", "\t", ";", "|")
 _SEP_LINE = re.compile(rb'"?sep=([^"\r\n])"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
 _MARKS = tuple(mark.encode() for mark in COMMENT_MARKS)
@@ -29,16 +30,18 @@ def declared_separator(content: bytes) -> tuple[str | None, int]:
 def first_records(content: bytes, sep: str, start: int = 0) -> list[Record]:
     """The records that decide a file's layout: those of its first 64 KB that are not blank."""
     sample: list[Record] = []
+    comments = 0
     for record in records(content, sep, start, line=2 if start else 1):
         if any(cell.strip() for cell in record.cells):
             sample.append(record)
-        if len(sample) >= (_FEWEST_ROWS if record.end > _SAMPLE_BYTES else _MOST_ROWS):
+            comments += content.startswith(_MARKS, record.start) and comments < _MOST_COMMENTS
+        if len(sample) - comments >= (_FEWEST_ROWS if record.end > _SAMPLE_BYTES else _MOST_ROWS):
             break
     return sample
 
 
 def find_separator(content: bytes) -> str:
-    """Take the separator that gives most rows one width. In a tie, take the one that leaves more values whole.
+    """Take the separator that gives most rows one width or, in a tie, leaves more values whole.
 
     >>> find_separator(b"3,5;4,25\\n1,5;2,75\\n")
     ';'

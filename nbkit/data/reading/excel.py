@@ -25,10 +25,14 @@ def read_workbook(content: bytes, file: str, options: Options, notes: Notes) -> 
             names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
         else:
             names = [_named_sheet(options.sheet, [sheet.name for sheet in sheets], file)]
-        grids = {name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+        grids = {
+            name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in names
+        }
     except CalamineError as error:
         raise InputError(
-            f"{file} cannot be read as a workbook ({error}). It is damaged, has a password, or is another kind of file."
+            f"{file} cannot be read as a workbook ({error}). "
+            "It is damaged, has a password, or is another kind of file."
         ) from error
     grids = {name: grid for name, grid in grids.items() if _count_cells(grid)}
     if not grids:

@@ -1,18 +1,20 @@
 """Rows below a table that are not part of it: totals and remarks."""
 
+import math
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from nbkit.data.reading.distinct import Distinct
 from nbkit.data.reading.notes import Notes, excerpt, line_listing
 from nbkit.data.reading.numbers import Number, looks_numeric, unit_of
-from nbkit.data.reading.strings import STRING
 from nbkit.data.reading.words import COMMENT_MARKS, GAPS, is_value, is_word
 
 _MOST_REMARKS = 20
 _NEARBY_ROWS = 30
+_LONG_TABLE = 1000
 _TOTAL = re.compile(
     r"(grand |overall )?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|insgesamt)\W*", re.I
 )
@@ -44,7 +46,7 @@ def _nearby(column: pa.ChunkedArray, row: int) -> list[str]:
 
 
 def _count_remarks(columns: list[pa.ChunkedArray], lines: np.ndarray) -> int:
-    """Count the last rows that hold one phrase and stand apart: by a comment mark, a blank line or their type."""
+    """Count the last rows that hold one phrase, set apart by a comment mark, a blank line or their type."""
     if len(columns) < 2:
         return int(len(lines) > 1 and columns[0][-1].as_py().strip() == "```")
     start = len(lines)
@@ -64,46 +66,53 @@ def _count_remarks(columns: list[pa.ChunkedArray], lines: np.ndarray) -> int:
 
 
 def _holds_sums(columns: list[pa.ChunkedArray], row: int, cells: list[str], label: str) -> bool:
-    """A row that says "Total" needs one matching sum. Any other must match in so many places that it's no chance."""
-    numbers = [(column, cell) for column, cell in zip(columns, cells, strict=True) if looks_numeric(cell)]
+    """A row that says "Total" needs one matching sum. Any other must match too well for chance."""
+    numbers = [
+        (column[:row], cell) for column, cell in zip(columns, cells, strict=True) if looks_numeric(cell)
+    ]
     if _TOTAL.fullmatch(label):
-        return any(_is_sum(column[:row], cell) for column, cell in numbers)
-    if not all(_is_sum(column[:row], cell, fewest_terms=0) for column, cell in numbers):
+        return any(_is_sum(column, cell) for column, cell in numbers)
+    if row > _LONG_TABLE and 2 * sum(_is_ordinary(*pair) for pair in numbers[:10]) >= len(numbers[:10]):
+        return False
+    if not all(_is_sum(column, cell, fewest_terms=0) for column, cell in numbers):
         return False
     blank = any(not cell and all(_nearby(column, row)) for column, cell in zip(columns, cells, strict=True))
-    unlabelled = blank and not label
-    sums = sum(_is_sum(column[:row], cell, fewest_terms=2 if unlabelled else 3) for column, cell in numbers)
-    if unlabelled:
-        return sums >= (2 if row < 4 else 1) and row >= 2
-    return sums >= 2 and (row >= 4 or sums >= 3 or any(len(cell) > 2 for _, cell in numbers))
+    if blank and not label:
+        return sum(_is_sum(column, cell, fewest_terms=2) for column, cell in numbers) >= (2 if row < 4 else 1)
+    sums = sum(_is_sum(column, cell, fewest_terms=3) for column, cell in numbers)
+    return sums >= 2 and (row >= 5 or any(len(cell) > 2 for _, cell in numbers))
 
 
 def _is_sum(column: pa.ChunkedArray, cell: str, fewest_terms: int = 1) -> bool:
-    for number in (Number(".", unit_of(cell)), Number(",", unit_of(cell))):
-        total = number.parse(pa.array([cell], STRING))[0].as_py()
-        if total is None or _surely_differs(number, column, total):
-            continue
+    for number, total in _readings(column, cell):
         terms = _terms(number, column)
         decimals = len(re.sub(r"\D", "", cell.partition(number.decimal)[2]))
         # Each term may be shown rounded, while the total was taken before rounding.
-        rounding = 0.5 * 10.0**-decimals * (1 + min(len(terms) ** 0.5, 2) * (decimals > 1)) if decimals else 0
-        if np.count_nonzero(terms) >= fewest_terms and abs(terms.sum() - total) <= rounding + 1e-12 * abs(
-            total
-        ):
+        rounding = 0.5 * 10.0**-decimals * (3 if decimals > 1 else 1) if decimals else 0
+        matches = abs(terms.sum() - total) <= rounding + 1e-12 * abs(total)
+        if matches and np.count_nonzero(terms) >= fewest_terms:
             return True
     return False
 
 
-def _surely_differs(number: Number, column: pa.ChunkedArray, total: float) -> bool:
-    """Spare a pass over a long column when its first values show another decimal mark, or already pass the total."""
-    first = [cell for cell in _nearby(column, min(len(column), _NEARBY_ROWS)) if cell and cell not in GAPS]
-    if not np.isfinite(total) or 2 * sum(map(number.fits, first)) < len(first):
-        return True
-    terms = _terms(number, column[:1000])
-    return len(terms) == 1000 and terms.min() >= 0 and terms.sum() > 2 * total + 1
+def _is_ordinary(column: pa.ChunkedArray, cell: str) -> bool:
+    """Whether `cell` is within the range of the last values, as the sum of a long column is not."""
+    for number, total in _readings(column, cell):
+        terms = _terms(number, column[-_LONG_TABLE:])
+        if len(terms) and terms.min() <= total <= terms.max():
+            return True
+    return False
+
+
+def _readings(column: pa.ChunkedArray, cell: str) -> Iterator[tuple[Number, float]]:
+    """The values that `cell` can have, under each decimal mark that suits the cells above it."""
+    above = [other for other in _nearby(column, len(column)) if other and other not in GAPS]
+    for number in (Number(".", unit_of(cell)), Number(",", unit_of(cell))):
+        total = number.parse_cell(cell)
+        if total is not None and math.isfinite(total) and 2 * sum(map(number.fits, above)) >= len(above):
+            yield number, total
 
 
 def _terms(number: Number, column: pa.ChunkedArray) -> np.ndarray:
-    values = pc.utf8_trim_whitespace(column.cast(STRING).combine_chunks())
-    terms = number.parse(values).drop_null().to_numpy().astype(float)
+    terms = number.parse(Distinct.of(column).values).drop_null().to_numpy().astype(float)
     return terms[np.isfinite(terms)]

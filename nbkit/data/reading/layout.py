@@ -33,6 +33,10 @@ class Row(NamedTuple):
         return max(position for position, cell in enumerate(self.cells) if cell) + 1
 
     @property
+    def shown(self) -> str:
+        return excerpt(" ".join(filter(None, self.cells)))
+
+    @property
     def is_comment(self) -> bool:
         return self.cells[0].startswith(COMMENT_MARKS) and self.cells[0] not in {"#", "%", *GAPS}
 
@@ -68,7 +72,7 @@ class _Body:
         return words > len(values) or self._is_scale(row, values, words)
 
     def _is_scale(self, row: Row, positions: list[int], words: int) -> bool:
-        """Whether the row's values are a run of years, dates or column numbers that the rows below don't share."""
+        """Whether the row's values are a run of years, dates or numbers, unlike the rows below."""
         cells = [row.cell(position) for position in positions]
         below = [
             other.cell(position) for other in self.rows if other.line > row.line for position in positions
@@ -97,7 +101,7 @@ def find_layout(rows: list[Row], file: str, options: Options, notes: Notes) -> L
     top = _stated_header(rows, file, options) if stated else _count_titles(rows, body, options)
     if top:
         lines = line_listing(row.line for row in rows[:top])
-        notes.add(f"Left out {lines} above the table: {excerpt(' '.join(filter(None, rows[0].cells)))}.")
+        notes.add(f"Left out {lines} above the table: {rows[0].shown}.")
     first, below = rows[top], rows[top + 1 :]
     if not (stated or _has_header(first, below, body, options, notes)):
         width = max(body.width, len(first.cells))
@@ -106,14 +110,13 @@ def find_layout(rows: list[Row], file: str, options: Options, notes: Notes) -> L
     if not below:
         raise InputError(f"{file} has a header and no rows. If line {first.line} is data, pass header=False.")
     if not stated and len(below) > 1 and _is_units(below[0], below[1:], body):
-        notes.add(
-            f"Left out line {below[0].line}, a row of units: {excerpt(', '.join(filter(None, below[0].cells)))}."
-        )
+        notes.add(f"Left out line {below[0].line}, a row of units: {below[0].shown}.")
         below = below[1:]
-    names = [
-        first.cells[0].lstrip("#% ") if re.match(r"[#%] [^o]|#[a-z]", first.cells[0]) else first.cells[0]
-    ]
-    return _named(names + first.cells[1:], first.extent, below, file, options, notes)
+    names = list(first.cells)
+    if len(names) > 1 and names[0].startswith("# ") and not names[0].startswith("# of "):
+        notes.add(f"Took the comment mark off the header's first name, {names[0]!r}.")
+        names[0] = names[0].lstrip("# ")
+    return _named(names, first.extent, below, file, options, notes)
 
 
 def _named(
@@ -199,12 +202,10 @@ def _has_header(first: Row, below: list[Row], body: _Body, options: Options, not
     else:
         is_header = not _recurs(first, below)
         if is_header:
-            notes.add(
-                f"Took line {first.line} as the header, though only text is below it. If not, pass header=False."
-            )
+            notes.add(f"Took line {first.line} as the header, above text alone. If not, pass header=False.")
     if not is_header:
         notes.add(
-            "Found no header, so the columns are named column_1, column_2 and so on. Pass names= to name them."
+            "Found no header, so the columns are column_1, column_2 and so on. Pass names= to name them."
         )
     return is_header
 

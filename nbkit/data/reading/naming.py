@@ -40,7 +40,7 @@ def unique_names(header: Sequence[str], notes: Notes) -> list[str]:
     >>> unique_names(["a", "", "a", "a_2"], Notes())
     ['a', 'column_2', 'a_3', 'a_2']
     """
-    header = [unicodedata.normalize("NFC", name) for name in header]
+    header = [unicodedata.normalize("NFC", name).replace("\u00a0", " ") for name in header]
     taken, seen = set(header), Counter[str]()
     names, renamed = [], []
     for position, original in enumerate(header, 1):

@@ -15,6 +15,7 @@ from nbkit.data.reading.layout import Row, find_layout
 from nbkit.data.reading.naming import unique_names
 from nbkit.data.reading.notes import Notes, line_listing
 from nbkit.data.reading.options import Options
+from nbkit.data.reading.strings import strings_of
 from nbkit.data.reading.words import GAPS
 from nbkit.errors import InputError
 
@@ -47,7 +48,7 @@ def cells_of_grid(grid: list[list[Any]], file: str, options: Options, notes: Not
 
 
 def cells_of_columns(columns: dict[str, Sequence[Any]], origin: Origin, options: Options) -> Cells:
-    """Keep the type of a column whose cells agree on one. Any other becomes strings, to be typed by the rules."""
+    """Keep the type of a column whose cells agree on one. Others become strings, for the rules to type."""
     cells = Cells({}, [origin])
     for name, values in columns.items():
         cells.columns[name] = _column(values, cells.gap_words, options.decimal or ".")
@@ -74,7 +75,7 @@ def _column(values: Sequence[Any], gap_words: set[str], decimal: str) -> Column:
     if typed is None:
         return _strings(values, decimal)
     gap_words |= words
-    return to_series(typed)
+    return to_series(pa.chunked_array([typed]))
 
 
 def _typed(values: list[Any], kinds: set[type]) -> pa.Array | None:
@@ -92,4 +93,4 @@ def _typed(values: list[Any], kinds: set[type]) -> pa.Array | None:
 
 
 def _strings(values: Sequence[Any], decimal: str) -> pa.ChunkedArray:
-    return pa.chunked_array([pa.array([as_text(value, decimal) for value in values], pa.string())])
+    return strings_of([as_text(value, decimal) for value in values])

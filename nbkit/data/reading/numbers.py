@@ -3,10 +3,22 @@
 import re
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nbkit.data.reading.strings import joined_bytes, matching, only_where, python_pattern
+from nbkit.data.reading.distinct import Distinct
+from nbkit.data.reading.strings import (
+    Strings,
+    holds_any,
+    is_ascii,
+    matching,
+    offsets_and_bytes,
+    only_where,
+    python_pattern,
+    strings_of,
+    try_cast,
+)
 
 _SPACES = " \u00a0\u202f\u2009"
 _CURRENCY = "[A-Z]{0,2}\\$|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|kr|zł"
@@ -16,8 +28,11 @@ _UNIT = re.compile(
 )
 UNIT_NAME = re.compile(f"{_CURRENCY}|{_MEASURE}")
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1?\d?\d)"
-_PHONE_DIGITS = 10
+_IP_ADDRESS = re.compile(rf"{_OCTET}(?:\.{_OCTET}){{3}}")
+_FULL_WIDTH = dict(zip("０１２３４５６７８９．，－＋", "0123456789.,-+", strict=True))
+_TO_NARROW = str.maketrans(_FULL_WIDTH)
 _MOST_DIGITS = 18
+_CODE = rf"0[\dxX].*|[-+]?\d{{{_MOST_DIGITS + 1},}}|\+\d{{10,}}"
 
 
 def _pattern(decimal: str) -> str:
@@ -46,41 +61,33 @@ class Number:
     def fits(self, cell: str) -> bool:
         if self.unit:
             cell = re.sub(self._unit_pattern(), "", cell, count=1)
-        return bool(_COMPILED[self.decimal].fullmatch(cell))
+        return bool(_COMPILED[self.decimal].fullmatch(cell if cell.isascii() else cell.translate(_TO_NARROW)))
 
-    def parse(self, values: pa.Array) -> pa.Array:
-        """Read trimmed strings as int64 if all are written as whole numbers, else as float64; misfits are null."""
+    def parse(self, values: Strings) -> pa.ChunkedArray:
+        """Read trimmed strings: as int64 if all are written whole, else as float64. Misfits are null."""
         if self.unit:
             values = pc.replace_substring_regex(values, self._unit_pattern(), "", max_replacements=1)
-        if (numbers := self._parse_plain(values)) is not None:
-            return numbers
+        if self.decimal == "." or not holds_any(values, "."):
+            plain = values if self.decimal == "." else pc.replace_substring(values, ",", ".")
+            if (numbers := _cast(plain)) is not None:
+                return numbers
+        values = values if is_ascii(values) else _replaced(values, _FULL_WIDTH)
         values = only_where(matching(values, _PATTERNS[self.decimal]), values)
-        present = joined_bytes(values)
-        thousands = "," if self.decimal == "." else "."
-        spelling = {
-            **dict.fromkeys(thousands + _SPACES + "'’+)", ""),
-            **dict.fromkeys("−–(", "-"),
-            self.decimal: ".",
-        }
-        for old, new in spelling.items():
-            if old != new and old.encode() in present:
-                values = pc.replace_substring(values, old, new)
+        grouping = ("," if self.decimal == "." else ".") + _SPACES + "'’"
+        spelling = dict.fromkeys(grouping + "+)", "") | dict.fromkeys("−–(", "-") | {self.decimal: "."}
+        values = _replaced(values, spelling)
         if pc.any(pc.ends_with(values, "-")).as_py():
             values = pc.replace_substring_regex(values, "^(.*)-$", r"-\1")
-        return _cast(values, whole=not joined_bytes(values).translate(None, b"0123456789-"))
+        return _cast(values)
 
-    def _parse_plain(self, values: pa.Array) -> pa.Array | None:
-        """Most columns hold only digits, signs and decimal marks, and for those Arrow's cast is the whole check."""
-        marks = joined_bytes(values).translate(None, b"0123456789-")
-        if marks.translate(None, b"eE+" + self.decimal.encode()):
-            return None
-        try:
-            return _cast(pc.replace_substring(values, ",", ".") if b"," in marks else values, whole=not marks)
-        except pa.ArrowInvalid:
-            return None
+    def parse_cell(self, cell: str) -> float | None:
+        return self.parse(strings_of([cell]))[0].as_py() if self.fits(cell) else None
 
     def _unit_pattern(self) -> str:
         return f"[{_SPACES}]?{self.unit.replace('$', '[$]')}[{_SPACES}]?"
+
+
+_POINT, _COMMA = Number("."), Number(",")
 
 
 def unit_of(cell: str) -> str:
@@ -94,41 +101,55 @@ def unit_of(cell: str) -> str:
 
 
 def looks_numeric(cell: str) -> bool:
-    if _COMPILED["."].fullmatch(cell) or _COMPILED[","].fullmatch(cell):
+    if _POINT.fits(cell) or _COMMA.fits(cell):
         return True
     unit = unit_of(cell)
     return bool(unit) and (Number(".", unit).fits(cell) or Number(",", unit).fits(cell))
 
 
-def first_code(values: pa.Array) -> str | None:
-    """Find a value that shows a column of digits to be identifiers, which would be damaged as numbers.
+def first_code(column: Distinct) -> str | None:
+    """Find a value that shows a column of digits to be identifiers, which numbers would damage.
 
     That is one with a leading zero, one with more digits than int64 holds, or a phone number.
     """
-    padded = pc.and_not(pc.starts_with(values, "0"), pc.starts_with(values, "0."))
-    suspect = pc.or_(padded, pc.starts_with(values, "+"))
-    lengths = pc.binary_length(values)
-    if (pc.max(lengths).as_py() or 0) > _MOST_DIGITS:
-        long = pc.greater(lengths, _MOST_DIGITS)
-        suspect = pc.or_(suspect, pc.and_not(long, pc.match_substring(values, ".")))
-    suspects = values.filter(pc.and_(suspect, pc.greater(lengths, 1)))
-    if not len(suspects):
-        return None
-    pattern = rf"0\d.*|[-+]?\d{{{_MOST_DIGITS + 1},}}|\+\d{{{_PHONE_DIGITS},}}"
-    codes = suspects.filter(matching(suspects, pattern))
-    return codes[0].as_py() if len(codes) else None
-
-
-_ADDRESS = re.compile(rf"{_OCTET}(?:\.{_OCTET}){{3}}")
+    position = 0
+    for chunk in column.values.chunks:
+        offsets, data = offsets_and_bytes(chunk)
+        first = np.frombuffer(column.starts, np.uint8, len(chunk), position)
+        position += len(chunk)
+        lengths = np.diff(offsets)
+        # A decimal mark in second or third place clears nearly every number that has a zero or many digits.
+        suspect = ((first == ord("0")) & (lengths > 1)) | (first == ord("+")) | (lengths > _MOST_DIGITS)
+        if suspect.any():
+            suspect &= data[1:].take(offsets[:-1], mode="clip") > ord(".") if len(data) > 1 else False
+        if suspect.any() and lengths.max() > _MOST_DIGITS:
+            suspect &= (data.take(offsets[:-1] + 2, mode="clip") > ord(".")) | (lengths <= _MOST_DIGITS)
+        if suspect.any():
+            suspects = chunk.filter(suspect)
+            if len(codes := suspects.filter(matching(suspects, _CODE))):
+                return str(codes[0].as_py())
+    return None
 
 
 def is_ip_address(cell: str) -> bool:
     """192.168.100.200 would otherwise pass for a number with thousands points."""
-    return bool(_ADDRESS.fullmatch(cell))
+    return bool(_IP_ADDRESS.fullmatch(cell))
 
 
-def _cast(values: pa.Array, whole: bool) -> pa.Array:
-    try:
-        return values.cast(pa.int64() if whole else pa.float64())
-    except pa.ArrowInvalid:
-        return values.cast(pa.float64())  # Too large for int64.
+def _replaced(values: Strings, replacements: dict[str, str]) -> Strings:
+    for old, new in replacements.items():
+        if old != new and holds_any(values, old):
+            values = pc.replace_substring(values, old, new)
+    return values
+
+
+def _cast(values: Strings) -> pa.ChunkedArray | None:
+    """Most columns hold plain numbers, and for those Arrow's cast is the whole check."""
+    fractions = holds_any(values[:100], ".eEiI")
+    if not fractions and (whole := try_cast(values, pa.int64())) is not None:
+        return whole
+    numbers = try_cast(values, pa.float64())
+    if numbers is not None and not fractions and holds_any(values, "+"):
+        signless = try_cast(pc.utf8_ltrim(values, "+"), pa.int64())  # Arrow's integers take no plus sign.
+        return numbers if signless is None else signless
+    return numbers

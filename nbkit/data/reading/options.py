@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from nbkit.data.reading.numbers import Number
 from nbkit.data.reading.records import WHITESPACE
 from nbkit.errors import InputError, listing
 
@@ -29,9 +30,15 @@ class Options:
     encoding: str | None = None
     sheet: str | int | None = None
 
-    def gaps_for(self, column: str) -> list[Any]:
-        """The user's codes for a missing value in `column`."""
-        return as_list(self.na_values.get(column) if isinstance(self.na_values, dict) else self.na_values)
+    def gap_words_for(self, column: str) -> frozenset[str]:
+        """The user's codes for a missing value in `column`, as they would be written."""
+        codes = as_list(self.na_values.get(column) if isinstance(self.na_values, dict) else self.na_values)
+        return frozenset(str(code).strip() for code in codes)
+
+    def gap_numbers_for(self, column: str) -> tuple[float, ...]:
+        """Those of the codes that are numbers: -200 also stands for -200.0 and -200,0."""
+        numbers = map(Number().parse_cell, self.gap_words_for(column))
+        return tuple(sorted(float(number) for number in numbers if number is not None))
 
     def dtype_for(self, column: str) -> Any:
         return self.dtypes.get(column) if isinstance(self.dtypes, dict) else self.dtypes

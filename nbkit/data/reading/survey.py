@@ -1,20 +1,22 @@
 """What one column could be, judged from all of its values and from nothing else."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nbkit.data.reading.column_types import Boolean, Syntax
-from nbkit.data.reading.dates import COMPACT, YEAR_LAST, Date, spelling_of
+from nbkit.data.reading.dates import COMPACT, SERIAL, YEAR_LAST, Date, spelling_of
 from nbkit.data.reading.distinct import Distinct
 from nbkit.data.reading.numbers import Number, first_code, is_ip_address, looks_numeric, unit_of
-from nbkit.data.reading.strings import joined_bytes
-from nbkit.data.reading.words import GAPS, TRUTH_BY_WORD
+from nbkit.data.reading.strings import holds_any
+from nbkit.data.reading.words import GAPS, TRUTH_BY_WORD, is_word
 
 _MOST_MISFITS = 0.1
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 @dataclass
@@ -22,7 +24,7 @@ class Survey:
     """The readings that fit every value of a column: none for text, and two where the column is ambiguous."""
 
     column: Distinct
-    readings: dict[Syntax, pa.Array] = field(default_factory=dict)
+    readings: dict[Syntax, pa.ChunkedArray] = field(default_factory=dict)
     gap_words: set[str] = field(default_factory=set)
     decides: bool = False  # The column shows the file's decimal mark, or its order of day and month.
     code: str | None = None  # A value such as 01067, which makes a column of digits text.
@@ -31,13 +33,16 @@ class Survey:
 
 def survey(column: Distinct) -> Survey:
     """Try the readings that a sample of the values suggests on all of them."""
-    filled, gap_words = _without_gaps(column)
-    if not filled.sample:
+    words = sum(not _PLAIN_NUMBER.fullmatch(cell) and is_word(cell) for cell in column.sample)
+    if 2 * words > len(column.sample):
         return Survey(column)
-    if not (candidates := candidates_for(filled)):
+    filled, gap_words = column.without(GAPS)
+    if not filled.sample or not (candidates := candidates_for(filled)):
         return Survey(column)
-    if isinstance(candidates[0], Number) and (code := first_code(filled.values)):
+    if isinstance(candidates[0], Number) and (code := first_code(filled)):
         return Survey(column, code=code)
+    if not all(map(_PLAIN_NUMBER.fullmatch, filled.sample)):
+        filled = filled.deduplicated()
     results = {syntax: syntax.parse(filled.values) for syntax in candidates}
     readings = {
         syntax: parsed for syntax, parsed in results.items() if parsed.null_count == filled.values.null_count
@@ -50,15 +55,19 @@ def survey(column: Distinct) -> Survey:
     return Survey(filled, readings, gap_words, decides=not others and _has_rival(first, filled))
 
 
-def candidates_for(column: Distinct, compact_dates: bool = False) -> list[Syntax]:
+def candidates_for(column: Distinct, must_be_dates: bool = False) -> list[Syntax]:
     """The readings that fit at least half of a column's sample."""
     sample = column.sample
-    if 2 * sum(map(looks_numeric, sample)) >= len(sample) and not compact_dates:
+    if not must_be_dates and all(map(_PLAIN_NUMBER.fullmatch, sample)):
+        surely_point = any("." in cell and not _THOUSANDS.fullmatch(cell) for cell in sample)
+        return [Number()] if surely_point or not _has_rival(Number(), column) else [Number(), Number(",")]
+    if not must_be_dates and 2 * sum(map(looks_numeric, sample)) >= len(sample):
         return [] if all(map(is_ip_address, sample)) else list(_numbers_for(column))
     if 2 * sum(cell.lower() in TRUTH_BY_WORD for cell in sample) >= len(sample):
         return [Boolean()]
-    spelling, count = Counter(spelling_of(cell) or COMPACT for cell in sample).most_common(1)[0]
-    if 2 * count < len(sample) or (spelling == COMPACT and not compact_dates):
+    digits = (SERIAL if Date(SERIAL).fits(sample[0]) else COMPACT) if must_be_dates else None
+    spelling, count = Counter(spelling_of(cell) or digits for cell in sample).most_common(1)[0]
+    if spelling is None or 2 * count < len(sample):
         return []
     zoned = 2 * sum(map(Date(spelling, zoned=True).fits, sample)) > len(sample)
     return [Date(spelling, dayfirst, zoned) for dayfirst in (True, False)[: 1 + (spelling == YEAR_LAST)]]
@@ -79,26 +88,14 @@ def _numbers_for(column: Distinct) -> list[Number]:
 
 
 def _has_rival(syntax: Syntax, column: Distinct) -> bool:
-    """Whether these values could have been written another way, so that a file must choose between the two."""
+    """Whether these values have a decimal mark or an order of day and month, on which files differ."""
     if isinstance(syntax, Number):
-        if any("." in cell or "," in cell for cell in column.sample):
-            return True
-        data = joined_bytes(column.values)
-        return b"." in data or b"," in data
+        return any("." in cell or "," in cell for cell in column.sample) or holds_any(column.values, ".,")
     return isinstance(syntax, Date) and syntax.spelling == YEAR_LAST
 
 
-def _without_gaps(column: Distinct) -> tuple[Distinct, set[str]]:
-    # Most columns of numbers have no letters and no bare signs, and so can hold no gap word.
-    if len(column.values) > 10_000 and all(cell[-1].isdigit() for cell in column.sample):
-        letters = joined_bytes(column.values).translate(None, b"0123456789.,-")
-        if not letters and not any(pc.ends_with(column.values, sign).true_count for sign in ".-"):
-            return column, set()
-    return column.without(GAPS)
-
-
-def _near_miss(column: Distinct, results: dict[Syntax, pa.Array]) -> tuple[Syntax, np.ndarray] | None:
+def _near_miss(column: Distinct, results: dict[Syntax, pa.ChunkedArray]) -> tuple[Syntax, np.ndarray] | None:
     syntax, parsed = min(results.items(), key=lambda result: result[1].null_count)
     rows = column.misfits(parsed)
-    fitting = column.spread(parsed.is_valid()).true_count
+    fitting = len(column.spread(parsed).drop_null())
     return (syntax, rows) if fitting >= len(rows) and len(rows) <= max(2, _MOST_MISFITS * fitting) else None

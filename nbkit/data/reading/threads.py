@@ -1,0 +1,28 @@
+"""Arrow and NumPy release the GIL, so blocks and columns are worked on side by side."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 8
+
+
+def thread_count() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _MOST_THREADS)
+
+
+def in_order(function: Callable[[Item], Result], items: Iterable[Item], threaded: bool) -> Iterator[Result]:
+    """Like `map`. An error or an interrupt cancels the items that have not started."""
+    if not threaded:
+        yield from map(function, items)
+        return
+    pool = ThreadPoolExecutor(thread_count())
+    try:
+        yield from pool.map(function, items)
+    finally:
+        pool.shutdown(cancel_futures=True)

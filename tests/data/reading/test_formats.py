@@ -1,0 +1,203 @@
+"""Compression, encodings, workbooks, JSON, Parquet, Feather and ARFF."""
+
+import datetime
+import decimal
+import gzip
+import zipfile
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pytest
+from pandas.testing import assert_frame_equal
+
+import nbkit as nk
+
+FRAME = pd.DataFrame(
+    {
+        "zip": ["01067", "80331", "10115"],
+        "land": ["DE", "NA", None],
+        "n": [1, 2, 30],
+        "x": [1.234, None, 5.678],
+        "ok": [True, False, True],
+        "day": pd.to_datetime(["2024-01-31", "2024-02-01", "2024-03-05"]).as_unit("us"),
+    }
+)
+CSV = FRAME.to_csv(index=False).encode()
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save("book.xlsx")
+    return Path("book.xlsx").read_bytes()
+
+
+WRITERS = {
+    **{
+        f"a.csv.{end}": lambda name: FRAME.to_csv(name, index=False)
+        for end in ("gz", "bz2", "xz", "zip", "tar.gz")
+    },
+    "a.csv.zst": lambda name: Path(name).write_bytes(pa.compress(CSV, "zstd", asbytes=True)),
+    "a.xlsx": lambda name: FRAME.to_excel(name, index=False),
+    "a.parquet": FRAME.to_parquet,
+    "a.feather": FRAME.to_feather,
+    "a.jsonl.gz": lambda name: FRAME.to_json(name, orient="records", lines=True, date_format="iso"),
+    **{
+        f"{orient}.json": lambda name: FRAME.to_json(name, orient=Path(name).stem, date_format="iso")
+        for orient in ("records", "columns", "index", "split")
+    },
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_each_format_gives_the_same_frame_under_any_name(load, name):
+    WRITERS[name](name)
+    assert_frame_equal(nk.load(name), FRAME)
+    frame = load(Path(name).read_bytes(), name="download")
+    assert_frame_equal(frame, FRAME)
+    frame.iloc[0] = frame.iloc[1]  # No column is read-only.
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_cut_off_file_is_refused(load, name):
+    WRITERS[name](name)
+    content = Path(name).read_bytes()
+    with pytest.raises(nk.NbkitError, match=name):
+        load(content[: len(content) * 2 // 3], name=name)
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet", "records.json"])
+def test_options_work_on_typed_formats(name):
+    WRITERS[name](name)
+    frame = nk.load(name, names=list("abcdef"), drop="f", na_values={"c": 30}, dtypes={"a": int, "d": str})
+    assert frame.iloc[0].tolist() == [1067, "DE", 1, "1.234", True]
+    assert frame["c"].isna().tolist() == [False, False, True]
+
+
+def test_archives(load):
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.writestr("a.csv", CSV)
+        archive.writestr("__MACOSX/._a.csv", "x")
+    assert_frame_equal(nk.load("a.zip"), FRAME)
+    with zipfile.ZipFile("a.zip", "a") as archive:
+        archive.writestr("b.csv", CSV)
+    with pytest.raises(nk.NbkitError, match=r"'a\.csv', 'b\.csv'"):
+        nk.load("a.zip")
+    assert_frame_equal(load(gzip.compress(CSV[:40]) + gzip.compress(CSV[40:])), FRAME)
+
+
+def test_encodings(load):
+    western, cyrillic = "city,n\nKöln,1\nSão Paulo,2\n", "город,n\nМосква,1\nКазань,2\n"
+    with pytest.warns(nk.NbkitWarning, match="'Köln'.*encoding="):
+        assert load(western.encode("cp1252"))["city"][1] == "São Paulo"
+    with pytest.raises(nk.NbkitError, match="encoding="):
+        load(cyrillic.encode("cp1251"))
+    assert load(cyrillic.encode("cp1251"), encoding="cp1251")["город"][0] == "Москва"
+    with pytest.raises(nk.NbkitError, match=r"Line 2.*not utf-8"):
+        load(western.encode("cp1252"), encoding="utf-8")
+    assert load("x\n−4\n3\n")["x"].tolist() == [-4, 3]
+
+
+def test_a_sheet_follows_the_rules_of_text(load):
+    rows = [[], [None, "Report"], [], [None, "item", "price", "sold"], [None, "a", 1.5, "31.01.2024"], []]
+    rows += [[None, "NA", "NA", "01.02.2024"], [None, "c", "2.5", None], [None, "Total", 4]]
+    frame = load(workbook(Cover=[["Read me"]], Data=rows), name="a.xlsx")
+    expected = {
+        "item": ["a", None, "c"],
+        "price": [1.5, None, 2.5],
+        "sold": FRAME["day"].where([True, True, False]),
+    }
+    assert_frame_equal(frame, pd.DataFrame(expected))
+    assert "Read sheet 'Data'" in frame.attrs["load_notes"][0]
+
+
+def test_choosing_a_sheet(load):
+    content = workbook(
+        Small=[["a", "b"], [1, 2]], Large=[["c", "d"], [3, datetime.time(9)], [4, 5]], Empty=[]
+    )
+    with pytest.warns(nk.NbkitWarning, match="sheet=.*'Large'"):
+        assert list(load(content)) == ["a", "b"]
+    assert load(content, sheet="Large")["c"].tolist() == load(content, sheet=1)["c"].tolist() == [3, 4]
+    for sheet, message in {"large": "Did you mean 'Large'", 3: "3 sheets", "Empty": "is empty"}.items():
+        with pytest.raises(nk.NbkitError, match=message):
+            load(content, sheet=sheet)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (
+            '[{"a": {"b": 1, "c": [1, 2]}}, {"a": {"b": 2, "c": []}}]',
+            {"a.b": [1, 2], "a.c": ["[1, 2]", "[]"]},
+        ),
+        ('{"count": 2, "results": [{"a": 1}, {"a": 2}]}', {"a": [1, 2]}),
+        ('{"a": [1, 2], "b": ["x", "y"]}', {"a": [1, 2], "b": ["x", "y"]}),
+        ('[["a", "b"], [1, 2]]', {"a": [1], "b": [2]}),
+        ('{"a": 1, "b": "x"}\n', {"a": [1], "b": ["x"]}),
+        ('{"a": {"p": 1, "q": 2}}', {"index": ["p", "q"], "a": [1, 2]}),
+        ('{"id": 12345678901234567890}\n\n{"id": 1}', {"id": ["12345678901234567890", "1"]}),
+    ],
+)
+def test_json_shapes(load, content, expected):
+    assert load(content, name="a.json").to_dict("list") == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"a": 1}\n{"a": 2},\n', "line 2"),
+        ("[]", "empty"),
+        ("3", "single value"),
+        ('[{"a": 1}, 2]', "record 2"),
+    ],
+)
+def test_broken_json(load, content, message):
+    with pytest.raises(nk.NbkitError, match=message):
+        load(content, name="a.json")
+
+
+def test_parquet_keeps_its_types_and_its_index():
+    stored = pd.DataFrame(
+        {"text": ["1", " ?"], "kind": pd.Categorical(["b", "a"]), "n": pd.array([1, None], "Int8")},
+        index=pd.Index(["p", "q"], name="key"),
+    )
+    stored.to_parquet("a.parquet")
+    assert_frame_equal(nk.load("a.parquet"), stored.reset_index())
+    pd.DataFrame({"price": [decimal.Decimal("0.10")] * 3}, index=[5, 1, 7]).to_parquet("b.parquet")
+    assert nk.load("b.parquet").to_dict("list") == {"price": [0.1] * 3}
+
+
+ARFF = """% a comment
+@RELATION r
+@attribute 'the size' REAL
+@attribute kind { 0 , 'a, b', '?'} % labels
+@attribute note string
+@attribute day date "dd/MM/yyyy"
+@data
+1.5, 'a, b', 'it\\'s', 01/02/2024
+% another
+?,'?',NA,?
+{0 2, 2 x}
+"""
+
+
+def test_arff(load):
+    expected = {
+        "the size": [1.5, None, 2],
+        "kind": ["a, b", "?", "0"],
+        "note": ["it's", "NA", "x"],
+        "day": pd.to_datetime(["2024-02-01", None, None]),
+    }
+    assert_frame_equal(load(ARFF), pd.DataFrame(expected))
+
+
+@pytest.mark.parametrize("row", ["1,b,x,?", "one,0,x,?", "1,0,x", "1,0,'x,?", "1,0,x,2024", "{9 1}"])
+def test_a_bad_arff_row_is_named(load, row):
+    with pytest.raises(nk.NbkitError, match="line 12"):
+        load(ARFF + row)

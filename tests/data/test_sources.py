@@ -1,0 +1,145 @@
+"""Paths, globs, open files, and URLs served on loopback."""
+
+import gzip
+import io
+import socket
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+
+import nbkit as nk
+from nbkit.data.sources import resolve_sources
+
+
+def write(*names):
+    for number, name in enumerate(names):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(f"n,x\n{number},a\n")
+
+
+def numbers(source, **options):
+    return nk.load(source, **options)["n"].tolist()
+
+
+def test_globs_are_read_in_natural_order():
+    write("d[1]/part2.csv", "d[1]/part10.csv", "d[1]/part11.csv")
+    assert numbers("d[1]/part*.csv") == numbers("**/*.csv") == [0, 1, 2]
+    assert numbers([Path("d[1]/part11.csv"), "d[1]/part?.csv"]) == [2, 0]
+
+
+def test_a_name_with_brackets_is_that_file():
+    write("data1.csv", "data[1].csv", "data2.csv")
+    assert numbers("data[1].csv") == [1]
+    assert numbers("data[12].csv") == [0, 2]
+    with pytest.raises(FileNotFoundError):
+        nk.load("data[2].csv")
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("sales.cvs", "Did you mean 'sales.csv'"),
+        ("*.tsv", "No file matches"),
+        (".", "folder"),
+        ([], "empty"),
+        (3, "type int"),
+        ("a,b\n1,2", "StringIO"),
+        ("nope://a.csv", "nope"),
+    ],
+)
+def test_bad_sources(source, message):
+    write("sales.csv")
+    with pytest.raises(nk.NbkitError, match=message):
+        nk.load(source)
+
+
+def test_open_files():
+    Path("a.csv").write_bytes("skip me,please\nn,x\n7,Köln\n".encode("cp1252"))
+    with Path("a.csv").open(encoding="cp1252") as text:
+        text.readline()
+        assert nk.load(text).iloc[0].tolist() == [7, "Köln"]
+        assert not text.closed
+    assert numbers(io.BytesIO(gzip.compress(b"n\n1\n"))) == [1]
+    with pytest.raises(nk.NbkitError, match="closed"):
+        nk.load(text)
+
+
+def test_a_missing_cloud_package_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "gcsfs", None)
+    with pytest.raises(ImportError, match="pip install gcsfs"):
+        nk.load("gs://bucket/a.csv")
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        path, content = self.path.partition("?")[0], gzip.compress(b"n,x\n5,a\n")
+        allowed = path != "/private.csv" or self.headers["X-Key"] == "open"
+        self.send_response(404 if path == "/gone.csv" else 200 if allowed else 403)
+        self.send_header("Content-Length", str(len(content) + (path == "/cut.csv")))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture(scope="module")
+def site():
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_http(site):
+    assert numbers([f"{site}/a[1].csv.gz?version=*", f"{site}/b.csv"]) == [5, 5]
+    assert numbers(f"{site}/private.csv", storage_options={"headers": {"X-Key": "open"}}) == [5]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "message"),
+    [
+        ("gone", FileNotFoundError, "No file"),
+        ("private", OSError, "403.*storage_options="),
+        ("cut", OSError, "read"),
+    ],
+)
+def test_http_errors_show_no_credentials(site, name, kind, message):
+    url = f"{site}/{name}.csv?token=secret".replace("://", "://ann:secret@")
+    with pytest.raises(kind, match=message) as caught:
+        nk.load(url)
+    assert isinstance(caught.value, nk.NbkitError)
+    assert "secret" not in str(caught.value) + repr(resolve_sources(url))
+
+
+def test_a_server_that_is_down():
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        with pytest.raises(nk.NbkitError, match="Could not read"):
+            nk.load(f"http://127.0.0.1:{silent.getsockname()[1]}/a.csv")
+
+
+def test_s3():
+    import boto3
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    try:
+        endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+        keys = {"aws_access_key_id": "dummy", "aws_secret_access_key": "dummy", "region_name": "us-east-1"}
+        client = boto3.client("s3", endpoint_url=endpoint, **keys)
+        client.create_bucket(Bucket="tables")
+        options = {"key": "dummy", "secret": "dummy", "endpoint_url": endpoint}
+        options["client_kwargs"] = {"region_name": "us-east-1"}
+        for number, key in enumerate(["part1.csv", "part[1].csv"]):
+            client.put_object(Bucket="tables", Key=key, Body=f"n,x\n{number},a\n")
+            assert numbers("s3://tables/part*.csv", storage_options=options) == list(range(number + 1))
+        assert numbers("s3://tables/part[1].csv", storage_options=options) == [1]
+        with pytest.raises(FileNotFoundError, match=r"s3://tables/other\.csv"):
+            nk.load("s3://tables/other.csv", storage_options=options)
+    finally:
+        server.stop()
