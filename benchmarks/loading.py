@@ -18,10 +18,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 import nbkit as nk
 from benchmarks.common import best_seconds
+from nbkit.data.reading.threads import thread_count
 
 Maker = Callable[[np.random.Generator, int], pd.DataFrame]
 
@@ -91,7 +91,7 @@ def growth(what: str, small: Path, large: Path) -> None:
 
 
 def main(megabytes: float = 100) -> None:
-    print(f"Arrow threads: {pa.cpu_count()}")
+    print(f"{thread_count()} cores; pandas {pd.__version__}")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for make in (mixed, floats, categories):

@@ -1,6 +1,7 @@
 """A table whose columns are split but not yet typed, and the joining of several files' tables."""
 
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from nbkit.data.reading.notes import Notes
 from nbkit.data.reading.strings import strings_of
 from nbkit.errors import InputError, listing
 
-Column = pa.ChunkedArray | pd.Series
+Column: TypeAlias = pa.ChunkedArray | pd.Series
 
 
 @dataclass

@@ -91,10 +91,13 @@ class Conversion:
     def _as_text(self, kind: ColumnType, found: Survey) -> tuple[ColumnType, pd.Series]:
         column = found.column
         if not is_text(kind.dtype):
-            kind = replace(kind, gaps=kind.gaps | CERTAIN_GAPS | self.conventions.gap_words)
-            column, gap_words = column.without(CERTAIN_GAPS | self.conventions.gap_words)
+            gaps = GAPS if found.code else CERTAIN_GAPS | self.conventions.gap_words
+            kind = replace(kind, gaps=kind.gaps | gaps)
+            column, gap_words = column.without(gaps)
             if gap_words:
-                reason = "" if gap_words <= CERTAIN_GAPS else ", as the file does among numbers,"
+                reason = (
+                    "" if found.code or gap_words <= CERTAIN_GAPS else ", as the file does among numbers,"
+                )
                 self.remarks.append(f"Read {listing(sorted(gap_words))} as missing{reason} in")
             if column.values.null_count == len(column.values) and kind.dtype is None:
                 kind = replace(kind, syntax=Number())

@@ -42,10 +42,18 @@ def read_delimited(content: bytes, file: str, options: Options, notes: Notes) ->
     """Split a whole file of UTF-8 text into columns of strings."""
     content = content.removesuffix(b"\x1a")  # DOS ends a file with this.
     splitter, start = plan_splitting(content, file, options, notes)
+    line, quoted_gaps = splitter.layout.first_line, []
+    if len(splitter.layout.names) == 1:
+        # In a lone column, "" is how writers tell a gap from a blank line.
+        text_lines = content.splitlines() if b'""' in content else []
+        quoted_gaps = [number for number, text in enumerate(text_lines, 1) if text == b'""']
+        while line - 1 in quoted_gaps:
+            start, line = content.rindex(b'""', 0, start), line - 1
     blocks, blank_lines = [], []
     with progress_bar(f"Reading {Path(file).name}", len(content), unit="B", unit_scale=True) as bar:
-        for block in splitter.blocks(content, start, splitter.layout.first_line):
+        for block in splitter.blocks(content, start, line):
             blank = _blank_rows(block.columns)
+            blank = blank[~np.isin(block.lines[blank], quoted_gaps)]
             blank_lines += block.lines[blank].tolist()
             blocks.append(_without(block, blank))
             bar.update(block.end - bar.n)

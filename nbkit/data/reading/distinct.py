@@ -89,7 +89,7 @@ class Distinct:
 
 
 def _edges(chunk: pa.StringArray) -> tuple[np.ndarray | None, bytes, bytes]:
-    """Which values are not empty (None if all), and their first and last bytes. Empty ones borrow a neighbour's."""
+    """Which values are filled (None if all), and their first and last bytes, or a neighbour's if empty."""
     offsets, data = offsets_and_bytes(chunk)
     positions = offsets.astype(np.intp)
     filled = offsets[1:] > offsets[:-1]

@@ -15,6 +15,7 @@ from nbkit.data.reading.words import COMMENT_MARKS, GAPS, is_value, is_word
 _MOST_REMARKS = 20
 _NEARBY_ROWS = 30
 _LONG_TABLE = 1000
+_REMARK = re.compile(r"(sources?|notes?): ", re.IGNORECASE)
 _TOTAL = re.compile(
     r"(grand |overall )?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|insgesamt)\W*", re.I
 )
@@ -60,7 +61,11 @@ def _count_remarks(columns: list[pa.ChunkedArray], lines: np.ndarray) -> int:
         first = columns[0][row].as_py()
         marked = first.startswith(COMMENT_MARKS) and not any(cell.startswith(COMMENT_MARKS) for cell in above)
         set_apart = lines[row] > lines[row - 1] + 1 and lines[row - 1] - lines[0] < 1.5 * row
-        if marked or (" " in first.strip() and (set_apart or all(map(is_value, above)))):
+        if (
+            marked
+            or _REMARK.match(first)
+            or (" " in first.strip() and (set_apart or all(map(is_value, above))))
+        ):
             return len(lines) - row
     return 0
 

@@ -29,7 +29,7 @@ _NOT_TABLES = {
     rb"FEA1.\0": "in the first Feather format, which Arrow has retired. Save it again.",
     rb"version https://git-lfs": "a Git LFS pointer, not the data. Run git lfs pull.",
     rb"(?i)(\xef\xbb\xbf)?\s*(<!--.*?-->\s*)?<(!doctype html|html|head|body|table|meta)[\s>]": (
-        "an HTML page, not a table. A download may have saved a login or preview page: use the link to the raw file."
+        "an HTML page, not a table. If a download saved a login or preview page, use the raw file's link."
     ),
     rb"(\xef\xbb\xbf)?\s*<\?xml": "XML, which nbkit does not read. Try pandas.read_xml.",
 }

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
 from nbkit.data.reading.dates import spelling_of
@@ -15,7 +15,9 @@ from nbkit.data.reading.words import COMMENT_MARKS, GAPS, is_value, is_word
 from nbkit.errors import InputError
 
 _BODY_ROWS = 12
-_BRACKETED = re.compile(r"\(.*\)|\[.*\]")
+_MOST_DETAILS = 12
+_RULE = re.compile(r":?[-=]{3,}:?")
+_UNIT = re.compile(rf"\(.*\)|\[.*\]|(?i:yyyy.*|.*yyyy)|{UNIT_NAME.pattern}")
 _YEAR = re.compile(r"(18|19|20|21)\d\d")
 
 
@@ -54,6 +56,7 @@ class _Body:
     """What the last rows of the sample, which are surely data, say about the columns."""
 
     def __init__(self, rows: list[Row]) -> None:
+        rows = list(dropwhile(lambda row: row.is_comment, rows)) or rows
         self.rows = rows[-min(_BODY_ROWS, (len(rows) + 1) // 2) :]
         widths = Counter(len(row.cells) for row in self.rows)
         self.width = max(widths, key=lambda width: (widths[width], width))
@@ -104,13 +107,15 @@ def find_layout(rows: list[Row], file: str, options: Options, notes: Notes) -> L
         notes.add(f"Left out {lines} above the table: {rows[0].shown}.")
     first, below = rows[top], rows[top + 1 :]
     if not (stated or _has_header(first, below, body, options, notes)):
+        if top and len(rows[top - 1].cells) == body.width and not rows[top - 1].is_comment:
+            notes.doubt(f"Took line {rows[top - 1].line} of {file} for a title, though no header follows it.")
         width = max(body.width, len(first.cells))
         extent = max(min(row.extent, width) for row in rows[top:])
         return _named([""] * width, extent, rows[top:], file, options, notes)
     if not below:
         raise InputError(f"{file} has a header and no rows. If line {first.line} is data, pass header=False.")
     if not stated and len(below) > 1 and _is_units(below[0], below[1:], body):
-        notes.add(f"Left out line {below[0].line}, a row of units: {below[0].shown}.")
+        notes.add(f"Left out line {below[0].line}, which holds units or a rule: {below[0].shown}.")
         below = below[1:]
     names = list(first.cells)
     if len(names) > 1 and names[0].startswith("# ") and not names[0].startswith("# of "):
@@ -155,14 +160,35 @@ def _count_titles(rows: list[Row], body: _Body, options: Options) -> int:
         top += 1
     if options.header is False or not body.typed:
         return top
-    # Export details and rows of group names are followed by a fuller row that labels the columns.
-    best = top
-    for position in range(top + 1, len(candidates)):
+    return _after_details(candidates, top, body) or _fullest_labels(candidates, top, body)
+
+
+def _after_details(rows: list[Row], top: int, body: _Body) -> int:
+    """Find a header that a blank line parts from a few lines such as "Source, World Bank"; else return 0."""
+    for position in range(top + 1, min(len(rows), top + _MOST_DETAILS)):
         row, above = rows[position], rows[position - 1]
-        if body.fullness(above) == len(body.used) and not (body.labels(above) and row.line > above.line + 1):
+        if not is_word(above.cells[0]):
             break
-        fuller = body.fullness(row) > body.fullness(rows[best]) or body.fullness(row) == len(body.used)
-        if fuller and body.labels(row) and row.extent <= body.width and not _is_units(row, body.rows, body):
+        if row.line > above.line + 1:
+            names_all = (
+                all(is_word(row.cell(column)) for column in body.used) and row.cells != rows[top].cells
+            )
+            single_spaced = any(after.line == before.line + 1 for before, after in pairwise(body.rows))
+            return position if names_all and single_spaced else 0
+    return 0
+
+
+def _fullest_labels(rows: list[Row], top: int, body: _Body) -> int:
+    """Export details and rows of group names are followed by a fuller row that labels the columns."""
+    best = top
+    for position in range(top + 1, len(rows)):
+        row, leader = rows[position], rows[best]
+        if body.fullness(rows[position - 1]) == len(body.used):
+            break
+        if leader.extent == body.width and all(is_word(leader.cell(column)) for column in body.typed):
+            break
+        fuller = body.fullness(row) > body.fullness(leader) and row.extent <= body.width
+        if fuller and body.labels(row) and not _is_units(row, body.rows, body):
             best = position
     return best
 
@@ -218,6 +244,8 @@ def _recurs(row: Row, below: list[Row]) -> bool:
 
 
 def _is_units(row: Row, below: list[Row], body: _Body) -> bool:
+    if all(_RULE.fullmatch(cell) for cell in row.cells if cell):
+        return True
     filled = {position: cell for position, cell in enumerate(row.cells) if cell and cell not in GAPS}
     typed = [position for position in body.typed if position in filled]
     if not typed or any(map(is_value, filled.values())) or row.extent > body.width:
@@ -229,5 +257,5 @@ def _is_units(row: Row, below: list[Row], body: _Body) -> bool:
         if other is not row
     ):
         return False
-    known = sum(bool(_BRACKETED.fullmatch(cell) or UNIT_NAME.fullmatch(cell)) for cell in filled.values())
-    return 2 * known > len(filled) or (len(typed) == len(filled) and len(set(filled.values())) > 1)
+    known = sum(bool(_UNIT.fullmatch(filled[position])) for position in typed)
+    return 2 * known >= len(typed) or (len(typed) == len(filled) and len(set(filled.values())) > 1)

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterable
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-Strings = pa.ChunkedArray
+Strings: TypeAlias = pa.ChunkedArray
 
 
-def strings_of(values: Iterable[str | None]) -> Strings:
+def strings_of(values: Iterable[str | bytes | None]) -> Strings:
     array = pa.array(values, pa.string())
     return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
 
@@ -26,7 +27,12 @@ def offsets_and_bytes(chunk: pa.StringArray) -> tuple[np.ndarray, np.ndarray]:
 def holds_any(values: Strings, characters: str) -> bool:
     """Whether any of `characters` occurs anywhere in `values`."""
     wanted = [character.encode() for character in characters]
-    return any(sign in data for data in map(bytes, _used_bytes(values)) for sign in wanted)
+
+    def found(strings: Strings) -> bool:
+        return any(sign in data for data in map(bytes, _used_bytes(strings)) for sign in wanted)
+
+    # A value that was made null still has its bytes.
+    return found(values) and (not values.null_count or found(values.drop_null()))
 
 
 def is_ascii(values: Strings) -> bool:

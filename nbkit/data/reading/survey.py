@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nbkit.data.reading.column_types import Boolean, Syntax
 from nbkit.data.reading.dates import COMPACT, SERIAL, YEAR_LAST, Date, spelling_of
@@ -50,7 +51,7 @@ def survey(column: Distinct) -> Survey:
     if not readings:
         return Survey(column, near_miss=_near_miss(filled, results))
     (first, parsed), *others = readings.items()
-    if others and parsed.equals(others[0][1]):
+    if others and not pc.any(pc.not_equal(parsed, others[0][1])).as_py():
         return Survey(filled, {first: parsed}, gap_words)
     return Survey(filled, readings, gap_words, decides=not others and _has_rival(first, filled))
 
@@ -62,7 +63,8 @@ def candidates_for(column: Distinct, must_be_dates: bool = False) -> list[Syntax
         surely_point = any("." in cell and not _THOUSANDS.fullmatch(cell) for cell in sample)
         return [Number()] if surely_point or not _has_rival(Number(), column) else [Number(), Number(",")]
     if not must_be_dates and 2 * sum(map(looks_numeric, sample)) >= len(sample):
-        return [] if all(map(is_ip_address, sample)) else list(_numbers_for(column))
+        names = all(map(str.isalpha, sample))  # Inf may be a word.
+        return [] if names or all(map(is_ip_address, sample)) else list(_numbers_for(column))
     if 2 * sum(cell.lower() in TRUTH_BY_WORD for cell in sample) >= len(sample):
         return [Boolean()]
     digits = (SERIAL if Date(SERIAL).fits(sample[0]) else COMPACT) if must_be_dates else None

@@ -10,8 +10,9 @@ CERTAIN_GAPS = frozenset(
     ["?", "\\N", "<NA>", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#NV"]
 )
 # Among numbers and dates these are gaps too. In text, NA may be Namibia and None a plan.
-GAPS = CERTAIN_GAPS | frozenset(
-    "NA na N/A n/a N/a N.A. n.a. NaN nan NAN -nan NaT NULL null Null None none NONE nil - -- --- – — . .. ...".split()  # noqa: SIM905
+GAPS = CERTAIN_GAPS.union(
+    ["NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "NaN", "nan", "NAN", "-nan", "NaT"],
+    ["NULL", "null", "Null", "None", "none", "NONE", "nil", "-", "--", "---", "–", "—", ".", "..", "..."],
 )
 TRUTH_BY_WORD = {"true": True, "false": False}
 COMMENT_MARKS = ("#", "//", "%", "```")

@@ -66,6 +66,8 @@ AROUND = {
     "comments": ("# made by x, y, z\n# 2024\n" + CLEAN, "lines 1, 2"),
     "many comments": ("# a remark\n" * 400 + CLEAN, "lines 1 to 400"),
     "export details": ("Exported:,2024-01-05\nRows:,3\n" + CLEAN, "lines 1, 2"),
+    "wide details": ("Source,Payroll,HR\nYear,2024,Q1\n\n" + CLEAN, "lines 1, 2"),
+    "rule": (f"{HEADER}\n---,---,---\n{BODY}", "line 2"),
     "group names": ("Person,,Result\n" + CLEAN, "line 1"),
     "sep line": ("sep=;\n" + CLEAN.replace(",", ";"), "line 1"),
     "code fence": ("```csv\n" + CLEAN + "```", "line 6"),
@@ -117,6 +119,21 @@ def test_a_total_that_does_not_add_up_is_kept_with_a_warning(load):
 def test_a_first_row_with_a_word_is_not_taken_for_units(load):
     with pytest.warns(nk.NbkitWarning, match="'unknown' at line 2"):
         assert len(load("name,age\nAnn,unknown\nBob,4\nCy,5\n")) == 3
+
+
+def test_a_header_with_an_unnamed_column_is_not_passed_over(load):
+    with pytest.warns(nk.NbkitWarning, match="'n.d.' at line 2"):
+        assert len(load("name,,score\nAnn,x,n.d.\nBob,y,1\nCy,z,2\nDi,z,2\n")) == 4
+
+
+def test_a_title_that_could_be_a_row_gets_a_warning(load):
+    with pytest.warns(nk.NbkitWarning, match="line 1 .* title"):
+        load("Ann,,\n" + BODY)
+
+
+def test_a_lone_column_keeps_its_gaps(load):
+    frame = pd.DataFrame({"x": [None, None, 1.5, None, 2, None]})
+    assert_frame_equal(load(frame.to_csv(index=False) + "\n"), frame)
 
 
 def test_rows_that_start_with_a_hash_are_data(load):

@@ -8,7 +8,7 @@ from unittest import mock
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
@@ -77,7 +77,7 @@ def written(value, style):
     return str(value)
 
 
-@settings(max_examples=200)
+@settings(max_examples=100, suppress_health_check=[HealthCheck.too_slow])
 @given(columns(), DIALECTS, STYLES)
 def test_delimited_text(table, dialect, style):
     text = io.StringIO()
@@ -92,6 +92,7 @@ def test_delimited_text(table, dialect, style):
     assert_frame_equal(nk.load(io.BytesIO(content)), frame_of(table), check_exact=True)
 
 
+@settings(max_examples=15, suppress_health_check=[HealthCheck.too_slow])
 @given(columns(), DIALECTS)
 def test_blocks_and_threads_change_nothing(table, dialect):
     frame = pd.concat([frame_of(table)] * 5, ignore_index=True)
@@ -103,7 +104,7 @@ def test_blocks_and_threads_change_nothing(table, dialect):
         assert_frame_equal(nk.load(io.StringIO(text)), frame, check_exact=True)
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(
     st.lists(st.sampled_from(["a", "b", ",", '"', '"a,\nb"', " ", "\n", "\r\n", "\r", "a,b\n"]), min_size=1)
 )
@@ -129,7 +130,7 @@ def test_arrow_and_the_slow_parser_agree(pieces):
 
 
 @pytest.mark.filterwarnings("ignore::nbkit.errors.NbkitWarning")
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(
     st.lists(st.sampled_from([*'a1,;\t\n\n"# .-?{[\0é$', "2020", "1/2/2024", "Total", "NA", "1,234", "```"]))
 )

@@ -69,6 +69,7 @@ def test_values(column, cells, values):
         ["None", "Basic", "Pro"],
         ["yes", "no"],
         ["4G", "5G"],
+        ["Nan", "Inf"],
     ],
 )
 def test_text_stays_as_it_is(column, cells):
@@ -83,6 +84,8 @@ def test_gaps_among_numbers_and_dates(column, gap):
 
 def test_gaps_lose_no_digits(column):
     same(column(["9007199254740993", ""]), [9007199254740993, None], "Int64")
+    same(column(["9007199254740993", "None", "."]), [9007199254740993, None, None], "Int64")
+    same(column(["01067", "n/a"]), ["01067", None], "str")
     same(column(["true", "", "false"]), [True, None, False], "boolean")
 
 
