@@ -1,12 +1,12 @@
 """A cache hit beside joblib.Memory, and the time to list 10,000 runs.
 
-Hits: a step takes a 100 MB frame, of numbers or of mixed types, and returns either one number or a frame of the
-same size. Both caches are warm, in the same temporary folder, and joblib has its default settings (no
-compression, no memory map, since a hit must be safe to change). Each figure is the best of five, taken in turn.
-nbkit's time includes recording the run and checking the result's SHA-256; joblib does neither.
+Hits: a step takes a 100 MB frame, of numbers or of mixed types, and returns either one number or a frame of
+the same size. Both caches are warm, in the same temporary folder, and joblib has its default settings (no
+compression, no memory map, since a hit must be safe to change). Each figure is the best of five, taken in
+turn. nbkit's time includes recording the run and checking the result's SHA-256; joblib does neither.
 
-Runs: one pipeline with two steps, parameters and scores runs 100 times, and its rows are copied to make 10,000
-runs. The time is that of ``Workspace().runs.list()``.
+Runs: one pipeline with two steps, parameters and scores runs 100 times, and its rows are copied to make
+10,000 runs. The time is that of ``Workspace().runs.list()``.
 """
 
 import os

@@ -14,11 +14,10 @@ from nbkit.fingerprints.libraries import is_library
 from nbkit.pipelines.calls import Call, leaves, paths_in
 
 _STREAMS = (np.random.Generator, np.random.RandomState, random.Random, Iterator)
-_COMPILED_READERS = {"read_parquet", "read_hdf", "ParquetFile", "ParquetDataset", "scan_parquet", "scan_csv"}
 
 
 class _StepHasher(Hasher):
-    """Also keeps the random generators and iterators that it meets, and the values that the code names."""
+    """Also keeps the random generators and iterators that it meets, and the names and values in the code."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -68,10 +67,6 @@ class Key:
     def has_used_streams(self) -> bool:
         """Say whether a generator or an iterator from outside has moved on. A reuse would not move it."""
         return Hasher().fingerprint(self.hasher.streams) != self._stream_states
-
-    def compiled_readers(self) -> list[str]:
-        """The functions that the code names which open files without Python's knowing."""
-        return sorted(self.hasher.identifiers & _COMPILED_READERS)
 
     def named_paths(self) -> list[str]:
         """The texts and paths among the code's constants and globals."""

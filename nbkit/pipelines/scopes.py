@@ -67,7 +67,7 @@ class Scope(Access):
         start = time.perf_counter()
         self._watch = Watch(call.paths, self.thorough)
         if key:
-            self._watch.suspect(key.named_paths(), key.compiled_readers())
+            self._watch.suspect(key.named_paths(), key.hasher.identifiers)
         outcome = Outcome({**header, "events": self.events, "outputs": [], "status": "ran", "error": None})
         try:
             with using(self), watched(self._watch, self.home):

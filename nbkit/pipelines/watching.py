@@ -14,6 +14,10 @@ from nbkit.errors import NbkitError
 from nbkit.pipelines.calls import Event
 from nbkit.pipelines.needs import is_url, need, stamp, state_of
 
+# Functions that open files without Python's knowing.
+_COMPILED_READERS = {"read_parquet", "read_hdf", "ParquetFile", "ParquetDataset", "scan_parquet", "scan_csv"}
+_COMPILED_WRITERS = {"to_parquet", "to_hdf", "write_table", "write_parquet", "save_model"}
+
 
 def absolute(name: str) -> str:
     """One spelling for each local path. It is quick, because any text among the arguments comes here."""
@@ -49,6 +53,7 @@ class Watch:
         self._thorough = thorough
         self._named: list[str] = []
         self._readers: list[str] = []
+        self._writes_unseen = False
         self._files: dict[str, _File] = {}
         self._listed: dict[str, str] = {}
         self._urls: dict[str, Event] = {}
@@ -60,9 +65,10 @@ class Watch:
             elif stamp(absolute(text)):
                 self._file(text).declared = True
 
-    def suspect(self, named: list[str], compiled_readers: list[str]) -> None:
-        """Note the texts in the step's code and globals: a file that one names may be read unseen."""
-        self._named, self._readers = named, compiled_readers
+    def suspect(self, named: list[str], identifiers: set[str]) -> None:
+        """Note the texts and names in the step's code: a file that it mentions may be used unseen."""
+        self._named, self._readers = named, sorted(identifiers & _COMPILED_READERS)
+        self._writes_unseen = bool(identifiers & _COMPILED_WRITERS)
         for text in named:
             if stamp(absolute(text)):
                 self._file(text)
@@ -121,6 +127,8 @@ class Watch:
 
     def _file_need(self, path: str) -> Event | None:
         file, now = self._files[path], stamp(path)
+        if self._writes_unseen and now != file.stamp and not (file.read or file.written):
+            file.written = file.replaced = file.declared = True
         if file.written:
             if file.read_as_found:
                 return blind(f"it changes {file.name}, which it also reads") if file.declared else None

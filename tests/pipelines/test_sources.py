@@ -148,6 +148,15 @@ def test_an_output_file_is_written_again_when_it_is_gone_or_changed():
     assert (Path("log.txt").read_text(), Path("out.txt").read_text()) == ("abaa", "a")
 
 
+def test_an_output_that_compiled_code_overwrites_does_not_stop_caching():
+    export = nk.step(lambda n: pd.DataFrame({"a": [n]}).to_parquet("out.parquet"), cache=True)
+    write(0)
+    Path("parts/in.parquet").rename("out.parquet")
+    export(1), export(1), export(2), export(1)
+    assert nk.Workspace().runs.list()["reused"].tolist() == [0, 1, 0, 0]
+    assert pd.read_parquet("out.parquet")["a"].tolist() == [1]
+
+
 def test_a_file_that_changes_under_a_step_is_not_cached():
     @nk.step(cache=True)
     def bump(path):
