@@ -53,7 +53,7 @@ def feature_array(prepared: pd.DataFrame, categories: dict[int, list[Any]] | Non
                 f"XGBoost needs numbers or pandas categoricals, but the column {name!r} holds {column.dtype}. "
                 "Leave out prepare=, and nbkit will encode it."
             )
-        array[:, position] = np.append(np.arange(codes.max(initial=0) + 1, dtype=np.float32), np.nan)[codes]
+        array[:, position] = np.where(codes < 0, np.float32("nan"), codes)
     return array
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from nbkit.errors import InputError
+from nbkit.models.failures import as_input_error
 
 if TYPE_CHECKING:
     from nbkit.models.problem import Problem
@@ -101,7 +102,10 @@ class FittedEstimator(Fitted):
         return self._predicted(prepared) if self.decides or not self.has_probabilities else None
 
     def _ask(self, method: str, prepared: pd.DataFrame) -> np.ndarray:
-        return np.asarray(getattr(self.estimator, method)(unnamed(prepared) if self.nameless else prepared))
+        with as_input_error(f"{type(self.estimator).__name__} cannot predict these rows"):
+            return np.asarray(
+                getattr(self.estimator, method)(unnamed(prepared) if self.nameless else prepared)
+            )
 
     def _predicted(self, prepared: pd.DataFrame) -> np.ndarray:
         predicted = self._ask("predict", prepared).reshape(len(prepared))

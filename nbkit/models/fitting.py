@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import has_fit_parameter
 
-from nbkit.errors import InputError, NbkitError
+from nbkit.errors import InputError
 from nbkit.models import learners
+from nbkit.models.failures import as_input_error
 from nbkit.models.fitted import Fitted, FittedConstant, FittedEstimator, unnamed
 from nbkit.models.predictions import Rows
 from nbkit.models.problem import Problem
@@ -29,13 +30,9 @@ def fit_estimator(estimator: Any, problem: Problem, rows: Rows, name: str | None
     X = unnamed(rows.prepared) if nameless else rows.prepared
     if name:
         estimator = learners.completed(name, estimator, problem.task, rows.truth)
-    try:
-        with _thread_pools().limit(limits=1) if name in _ON_ONE_THREAD else nullcontext():
-            estimator.fit(X, _target(problem, rows.truth, speaks_labels), **weights)
-    except (ValueError, TypeError) as error:
-        if isinstance(error, NbkitError):
-            raise
-        raise InputError(f"{called} could not be fitted: {error}") from error
+    threads = _thread_pools().limit(limits=1) if name in _ON_ONE_THREAD else nullcontext()
+    with threads, as_input_error(f"{called} could not be fitted"):
+        estimator.fit(X, _target(problem, rows.truth, speaks_labels), **weights)
     if problem.task == "clustering":
         codes = np.arange(_cluster_count(estimator, X))
     else:

@@ -87,11 +87,14 @@ def with_validation(
         raise InputError(
             f"validation must be a DataFrame with the target, or a share such as 0.2; not {shown}."
         )
-    if problem.task == "classification":  # As categories, so that any number of classes is stratified.
-        classes = pd.Categorical.from_codes(rows.y, pd.Index(problem.labels, dtype=object))
-        parts = split(pd.DataFrame({"y": classes}), "y", test_size=float(validation), seed=seed)
-    else:
-        parts = split(pd.DataFrame({"y": rows.y}), test_size=float(validation), seed=seed)
+    table, classifying = pd.DataFrame({"y": rows.y}), problem.task == "classification"
+    if len(table) * (1 - float(validation)) < max(len(problem.labels), 1):
+        raise InputError(
+            f"validation={validation} leaves too few of the {len(table):,} rows to train on. Lower it."
+        )
+    if classifying:  # As categories, so that any number of classes is stratified.
+        table["y"] = pd.Categorical.from_codes(rows.y, pd.Index(problem.labels, dtype=object))
+    parts = split(table, "y" if classifying else None, test_size=float(validation), seed=seed)
     return rows.take(np.sort(parts[0].index)), rows.take(np.sort(parts[1].index))
 
 

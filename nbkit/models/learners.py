@@ -54,7 +54,7 @@ def task_of_learner(learner: Any) -> str | None:
         return tasks[0] if len(tasks) == 1 else None
     if isinstance(learner, type):
         raise InputError(f"The learner is a class. Pass an instance of it: {learner.__name__}().")
-    if missing := [name for name in ("get_params", "fit", "predict") if not hasattr(learner, name)]:
+    if missing := [name for name in ("get_params", "fit", "predict") if not hasattr(type(learner), name)]:
         raise InputError(
             f"The learner {learner_name(learner)} has no {missing[0]} method. Pass a scikit-learn estimator "
             f"that can predict new rows, or one of {', '.join(_LEARNERS)}."

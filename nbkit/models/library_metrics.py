@@ -105,6 +105,8 @@ def xgboost_score(p: Predictions, name: str) -> float:
     """XGBoost's own value of the metric `name`."""
     if p.weights is not None and re.match(r"(ndcg|map|pre)\b", name):
         raise InputError(f"The ranking metric {name!r} takes no sample weights.")
+    if name == "aucpr" and not np.bincount(p.truth, minlength=len(p.problem.labels)).all():
+        return np.nan  # As XGBoost would, but without its line on the console.
     stem, _, number = name.partition("@")
     params: dict[str, Any] = {"eval_metric": name, "objective": "reg:squarederror", "nthread": 1}
     if stem in _SETTINGS:

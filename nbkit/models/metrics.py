@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from nbkit.errors import InputError, NbkitError, unknown
+from nbkit.errors import InputError, unknown
 from nbkit.models import formulas, library_metrics, user_metrics
+from nbkit.models.failures import as_input_error
 from nbkit.models.predictions import Predictions
 
 if TYPE_CHECKING:
@@ -49,12 +50,8 @@ class Metric:
 
     def score(self, predictions: Predictions) -> float:
         """The metric's value, with its natural sign."""
-        try:
+        with as_input_error(f"The metric {self.name!r} could not be computed"):
             return float(self.function(predictions))
-        except (ValueError, TypeError) as error:
-            if isinstance(error, NbkitError):
-                raise
-            raise InputError(f"The metric {self.name!r} could not be computed: {error}") from error
 
     def needs_probabilities(self, problem: Problem) -> bool:
         """Whether only a learner that gives probabilities can be judged by it."""

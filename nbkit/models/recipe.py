@@ -92,7 +92,8 @@ class Recipe:
             near = [f"{PREPARE}{name}"] if name in _PREPARE_NAMES else valid + settings * self._is_prepared
             near = [each for each in valid if each.endswith(f"__{name}")] or near
             hint = f"Did you mean {near[0]!r}?" if len(near) == 1 else suggestion(name, near)
-            raise InputError(f"Unknown parameter {name!r} for {self.name}. {hint}")
+            why = " (with no target, the rows are clustered)" if self.learner == "kmeans" else ""
+            raise InputError(f"Unknown parameter {name!r} for {self.name}{why}. {hint}")
 
     def _swapped_step(self, name: str) -> bool:
         step, _, rest = str(name).partition("__")
@@ -163,7 +164,9 @@ class Recipe:
 
     @property
     def has_probabilities(self) -> bool:
-        return isinstance(self.learner, str) or hasattr(self.estimator, "predict_proba")
+        """Whether the fitted learner will give probabilities. A stack shows no methods until it is fitted."""
+        shown = self.estimator if hasattr(self.estimator, "predict") else type(self.estimator)
+        return isinstance(self.learner, str) or hasattr(shown, "predict_proba")
 
     def metric(self, spec: Any) -> Metric:
         """The deciding metric of `spec`. By default a classifier without probabilities gets accuracy."""

@@ -52,5 +52,7 @@ def test_what_is_not_a_clustering_says_so(make_table):
         nk.train(rows, learner=DBSCAN())
     with pytest.raises(nk.NbkitError, match="needs a target"):
         nk.train(rows, learner="forest")
+    with pytest.raises(nk.NbkitError, match="with no target, the rows are clustered"):
+        nk.train(rows, params={"max_depth": 3})
     with pytest.raises(nk.NbkitError, match="Only a clustering"):
         _ = nk.train(rows, "y", learner="linear").centres

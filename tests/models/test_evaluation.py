@@ -31,7 +31,7 @@ def test_tables_by_class_and_by_row(make_table):
     model = nk.train(rows, "y", learner="linear")
     evaluation, predicted = model.evaluate(rows), model.predict(rows)
     np.testing.assert_array_equal(evaluation.confusion_matrix(), sk.confusion_matrix(rows["y"], predicted))
-    expected = np.transpose(sk.precision_recall_fscore_support(rows["y"], predicted))
+    expected = np.transpose(sk.precision_recall_fscore_support(rows["y"], predicted, average=None))
     np.testing.assert_allclose(evaluation.by_class()[["precision", "recall", "f1", "rows"]], expected)
     worst = evaluation.predictions()["error"].idxmax()
     chance = model.predict_proba(rows).loc[worst, rows.loc[worst, "y"]]

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import StackingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -118,6 +119,17 @@ def test_a_users_xgboost_takes_text_labels_and_categories(make_table):
     rows = make_table()
     own = nk.train(rows, "y", learner=XGBClassifier(n_estimators=10))
     np.testing.assert_array_equal(own.outputs(rows), quick(rows, "xgboost").outputs(rows))
+
+
+def test_a_stack_shows_its_methods_only_once_fitted(make_table):
+    model = quick(make_table(), StackingClassifier([("only", LogisticRegression())], cv=2))
+    assert model.scores["train-logloss"] < 0.6
+
+
+def test_rows_that_an_unprepared_learner_refuses_get_an_nbkit_error(make_table):
+    model = quick(make_table().drop(columns="plan"), "linear", prepare=False)
+    with pytest.raises(nk.NbkitError, match="cannot predict these rows: Input X contains NaN"):
+        model.predict({"x": None, "z": 1})
 
 
 def test_probabilities_that_do_not_exist_are_refused(make_table):

@@ -158,6 +158,7 @@ def test_progress_counts_the_rounds(make_table, monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"validation": 0.999}, "leaves too few of the 300 rows"),
         ({"validation": 20}, "a share such as 0.2"),
         ({"validation": pd.DataFrame({"x": [1]})}, "no column 'y'"),
         ({"validation": pd.DataFrame({"x": [1], "y": ["no"]})}, "validation table lacks 2 columns"),

@@ -22,6 +22,7 @@ from nbkit.ui.views.panels import Picture, draw, titled
 _CARD_CLASSES, _PLOT_CLASSES, _CURVES, _POINTS = 8, 20, 8, 5000
 _COLOURS = [BLUE, ORANGE, GREEN, RED, *(colormaps["tab10"](i) for i in (4, 5, 6, 9))]
 _GUIDE: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1, "zorder": 1}
+_IDEAL: dict[str, Any] = {"color": ORANGE, "linestyle": "--", "linewidth": 1.2, "zorder": 3}
 _UNIT = (-0.02, 1.02)
 
 
@@ -182,7 +183,7 @@ def _scatter(ax: Axes, x: np.ndarray, y: np.ndarray) -> str:
 def _predicted(evaluation: Evaluation, ax: Axes) -> None:
     sampled = _scatter(ax, evaluation.truth, evaluation.predicted)
     ends = [min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])]
-    ax.plot(ends, ends, **_GUIDE | {"color": ORANGE, "zorder": 3, "linewidth": 1.5})
+    ax.plot(ends, ends, **_IDEAL)
     ax.set(xlim=ends, ylim=ends)
     titled(
         ax, f"Predicted against actual{sampled}", f"actual {literal(evaluation.problem.target)}", "predicted"
@@ -191,5 +192,5 @@ def _predicted(evaluation: Evaluation, ax: Axes) -> None:
 
 def _residuals(evaluation: Evaluation, ax: Axes) -> None:
     sampled = _scatter(ax, evaluation.predicted, evaluation.truth - evaluation.predicted)
-    ax.axhline(0, **_GUIDE | {"color": ORANGE, "zorder": 3, "linewidth": 1.5})
+    ax.axhline(0, **_IDEAL)
     titled(ax, f"Residuals{sampled}", f"predicted {literal(evaluation.problem.target)}", "actual − predicted")
