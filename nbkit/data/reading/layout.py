@@ -16,7 +16,7 @@ from nbkit.errors import InputError
 
 _BODY_ROWS = 12
 _MOST_DETAILS = 12
-_RULE = re.compile(r":?[-=]{3,}:?")
+_RULE = re.compile(r":?[-=]+:?")
 _UNIT = re.compile(rf"\(.*\)|\[.*\]|(?i:yyyy.*|.*yyyy)|{UNIT_NAME.pattern}")
 _YEAR = re.compile(r"(18|19|20|21)\d\d")
 
@@ -244,7 +244,7 @@ def _recurs(row: Row, below: list[Row]) -> bool:
 
 
 def _is_units(row: Row, below: list[Row], body: _Body) -> bool:
-    if all(_RULE.fullmatch(cell) for cell in row.cells if cell):
+    if "".join(row.cells) != "-" and all(_RULE.fullmatch(cell) for cell in row.cells if cell):
         return True
     filled = {position: cell for position, cell in enumerate(row.cells) if cell and cell not in GAPS}
     typed = [position for position in body.typed if position in filled]

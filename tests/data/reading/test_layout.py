@@ -67,6 +67,7 @@ AROUND = {
     "many comments": ("# a remark\n" * 400 + CLEAN, "lines 1 to 400"),
     "export details": ("Exported:,2024-01-05\nRows:,3\n" + CLEAN, "lines 1, 2"),
     "wide details": ("Source,Payroll,HR\nYear,2024,Q1\n\n" + CLEAN, "lines 1, 2"),
+    "no units": (f"{HEADER}\n,-,-\n{BODY}", "line 2"),
     "rule": (f"{HEADER}\n---,---,---\n{BODY}", "line 2"),
     "group names": ("Person,,Result\n" + CLEAN, "line 1"),
     "sep line": ("sep=;\n" + CLEAN.replace(",", ";"), "line 1"),
