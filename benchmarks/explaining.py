@@ -25,7 +25,7 @@ import nbkit as nk
 from benchmarks.common import best_seconds, tables
 
 REFERENCE_SAMPLES = 200_000
-ROWS, SEEDS = 6, 8
+ROWS, SEEDS = 4, 4
 
 
 def adult() -> tuple[pd.DataFrame, pd.Series]:
