@@ -20,8 +20,8 @@ def array_content(array: np.ndarray) -> object:
     step = max(1, _BLOCK_BYTES * len(rows) // max(1, rows.nbytes))
     for start in range(0, len(rows) if rows.nbytes else 0, step):
         block = np.ascontiguousarray(rows[start : start + step], dtype=native)
-        if native.kind == "f" and (gaps := np.isnan(block)).any():
-            block = np.where(gaps, native.type("nan"), block)  # NaN has many bit patterns.
+        if native.kind == "f" and np.isnan(block.min()):
+            block = np.where(np.isnan(block), native.type("nan"), block)  # NaN has many bit patterns.
         digest.update(block.reshape(-1).view(np.uint8).data)
     return native.str, array.shape, digest.digest()
 

@@ -1,6 +1,8 @@
 """pandas objects, by their labels, types and values: neither blocks nor Arrow chunks count."""
 
 import hashlib
+import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,8 @@ import pyarrow as pa
 from nbkit.fingerprints.arrays import array_content
 
 PANDAS_TYPES = (pd.DataFrame, pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
+_ROWS_WORTH_THREADS = 100_000
+_THREADS = 4
 _MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
 
@@ -25,7 +29,12 @@ def pandas_content(value: Any) -> object:
     if isinstance(value, pd.Series):
         return "series", extras, _index(value.index), _values(value.array)
     bare = pd.DataFrame(value, copy=False)  # Without attrs, which pandas would copy for each column.
-    columns = [_values(column.array) for _, column in bare.items()]
+    arrays = [column.array for _, column in bare.items()]
+    if len(value) < _ROWS_WORTH_THREADS:
+        columns = list(map(_values, arrays))
+    else:
+        with ThreadPoolExecutor(min(_THREADS, os.cpu_count() or 1)) as pool:  # hashlib releases the GIL.
+            columns = list(pool.map(_values, arrays))
     return "frame", extras, _index(value.index), _index(value.columns), columns
 
 

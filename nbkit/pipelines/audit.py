@@ -39,7 +39,9 @@ def watched(watch: Watch, home: Path) -> Iterator[None]:
 
     _install_hook()
     settings = [Path.home() / name for name in (".cache", ".config", ".aws", ".ipython")]
-    _running[watch] = tuple(f"{folder}{os.sep}" for folder in (home / "searches", *settings))
+    _running[watch] = tuple(
+        f"{folder}{os.sep}" for folder in (home / "searches", home / "experiments", *settings)
+    )
     token = _current.set(watch)
     try:
         with listening(on_load):

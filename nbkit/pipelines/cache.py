@@ -58,7 +58,7 @@ class Cache:
         if not rows:
             return Plan(self._differences(call, key), key)
         try:
-            entry = json.loads(self._database.read(rows[0]["file"]))
+            entry = json.loads(bytes(self._database.read(rows[0]["file"])))
             if complaints := list(dict.fromkeys(self._complaints(entry, call, key))):
                 return Plan(_some(complaints), key)
             value = self._value(entry, call.definition.trusted)

@@ -18,7 +18,7 @@ from nbkit.pipelines.keys import Key
 from nbkit.pipelines.scopes import Outcome, Scope
 from nbkit.store.access import Access
 from nbkit.store.catalog import LATEST, Record
-from nbkit.store.database import Database, Files
+from nbkit.store.database import Content, Database, Files
 from nbkit.store.lineage import Node
 
 Question = tuple[Any, ...]  # The name of a method of Access, the workspace's folder, and what is asked for.
@@ -69,7 +69,7 @@ class _Mailbox(Access):
     def find_by_id(self, folder: Path, id: str) -> Record:
         return self._ask("find_by_id", folder, id)
 
-    def read(self, folder: Path, record: Record) -> bytes:
+    def read(self, folder: Path, record: Record) -> Content:
         return self._ask("read", folder, record["id"])
 
     def add(self, folder: Path, record: Record, files: Files, sources: list[Node]) -> Record:

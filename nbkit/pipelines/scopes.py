@@ -14,7 +14,7 @@ from nbkit.pipelines.recorder import Recorder
 from nbkit.pipelines.watching import Watch, blind
 from nbkit.store.access import Access, current_access, using
 from nbkit.store.catalog import Record
-from nbkit.store.database import Database, Files
+from nbkit.store.database import Content, Database, Files
 from nbkit.store.lineage import Node
 from nbkit.store.summaries import safe_text
 
@@ -136,7 +136,7 @@ class Scope(Access):
         self.record({"event": "found", "folder": folder_name(folder, self.home), "which": None, **facts})
         return record
 
-    def read(self, folder: Path, record: Record) -> bytes:
+    def read(self, folder: Path, record: Record) -> Content:
         return self.files.get(record["value"]["file"]) or self.link.read(folder, record)
 
     def add(self, folder: Path, record: Record, files: Files, sources: list[Node]) -> Record:

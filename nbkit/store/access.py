@@ -9,7 +9,7 @@ from nbkit.files import PathLike
 from nbkit.home import workspace_folder
 from nbkit.store import catalog
 from nbkit.store.catalog import Record
-from nbkit.store.database import Database, Files
+from nbkit.store.database import Content, Database, Files
 from nbkit.store.lineage import Node, ancestry, origin_of, save_nodes
 
 
@@ -34,7 +34,7 @@ class Access:
         """The version with this id."""
         return catalog.find_by_id(Database(folder), id)
 
-    def read(self, folder: Path, record: Record) -> bytes:
+    def read(self, folder: Path, record: Record) -> Content:
         """The file of a version."""
         return Database(folder).read(record["value"]["file"])
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from nbkit.models.archives import unzipped, zipped
-from nbkit.store.database import Files, add_file
+from nbkit.store.database import Content, Files, add_file
 from nbkit.store.parquet import frame_from_parquet, frame_to_parquet
 from nbkit.store.plain import from_json, refuse, to_json
 
@@ -67,7 +67,7 @@ def holds_code(description: Description, content: bytes) -> bool:
     return is_archive and any(name.endswith(".dill") for name in ZipFile(io.BytesIO(content)).namelist())
 
 
-def from_file(description: Description, content: bytes, trusted: bool = False) -> Any:
+def from_file(description: Description, content: Content, trusted: bool = False) -> Any:
     """Undo `to_file`."""
     match description["type"]:
         case "array":

@@ -8,7 +8,9 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
+
+import pyarrow as pa
 
 from nbkit.errors import FormatError, StorageError
 from nbkit.files import check_format_version, written_aside
@@ -35,6 +37,7 @@ CREATE TABLE uses (kind TEXT, owner TEXT, file TEXT, PRIMARY KEY (kind, owner, f
 """
 
 Files = dict[str, bytes]
+Content: TypeAlias = bytes | pa.Buffer
 
 
 class _Transactions(threading.local):
@@ -98,13 +101,16 @@ class Database:
                     self._write(name, files[name])
                 self.put("uses", kind=kind, owner=str(owner), file=name)
 
-    def read(self, name: str) -> bytes:
+    def read(self, name: str) -> Content:
         """Return a file's content, which is checked against its name."""
         if not FILE_NAME.fullmatch(name):
             raise FormatError(f"{name!r} is not the name of a stored file")
         path = self.objects / name
         try:
-            content = path.read_bytes()
+            # Arrow's allocator reuses memory, which makes reading a large table several times quicker.
+            with path.open("rb") as file:
+                content = pa.allocate_buffer(os.fstat(file.fileno()).st_size)
+                file.readinto(content)
         except FileNotFoundError:
             raise FormatError(f"its file {path} is missing") from None
         except OSError as error:

@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 from nbkit.errors import listing
 from nbkit.files import check_format_version
 from nbkit.fingerprints import fingerprint
+from nbkit.store.database import Content
 from nbkit.store.plain import Unstorable, from_json, to_json
 
 _FORMAT = 1
@@ -44,7 +45,7 @@ def frame_to_parquet(frame: pd.DataFrame) -> bytes:
     return sink.getvalue().to_pybytes()
 
 
-def frame_from_parquet(content: bytes) -> pd.DataFrame:
+def frame_from_parquet(content: Content) -> pd.DataFrame:
     """Undo `frame_to_parquet`."""
     table = pq.ParquetFile(pa.BufferReader(content)).read()
     layout = json.loads(table.schema.metadata[b"nbkit"])
@@ -130,6 +131,12 @@ def _from_arrow(column: pa.ChunkedArray, field: Layout) -> Any:
         return pd.arrays.ArrowExtensionArray(column.cast(dtype.pyarrow_dtype))
     if hasattr(dtype, "__from_arrow__"):
         return dtype.__from_arrow__(column).copy()
+    if column.num_chunks == 1 and len(column) and dtype.kind in "iuf" and isinstance(dtype, np.dtype):
+        # The reader's own buffer, which to_numpy would lock, so that it had to be copied.
+        chunk = column.chunk(0)
+        return _cast(
+            np.frombuffer(chunk.buffers()[1], dtype, len(chunk), chunk.offset * dtype.itemsize), dtype
+        )
     return _cast(column.to_numpy(), dtype)
 
 

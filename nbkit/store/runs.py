@@ -22,7 +22,7 @@ from nbkit.display import Displayable, Plottable
 from nbkit.errors import FormatError, InputError, counted, unknown
 from nbkit.store.access import current_access
 from nbkit.store.contents import from_file
-from nbkit.store.database import Database
+from nbkit.store.database import Content, Database
 from nbkit.store.lineage import Lineage, Node, ancestry, in_order
 
 _COLUMNS = ["name", "status", "started", "seconds", "ran", "reused"]
@@ -124,7 +124,7 @@ class Run(Plottable):
     @property
     def figures(self) -> dict[str, Picture]:
         """The logged figures."""
-        return {name: Picture(content) for name, _, content in self._files("figure")}
+        return {name: Picture(bytes(content)) for name, _, content in self._files("figure")}
 
     def graph(self) -> tuple[Lineage, dict[str, str]]:
         """The steps with the files and versions around them, and the status of each step's node."""
@@ -134,7 +134,7 @@ class Run(Plottable):
             _link_to_added(nodes, json.loads(step["nodes"]))
         return Lineage(nodes), statuses
 
-    def _files(self, kind: str) -> Iterator[tuple[str, Any, bytes]]:
+    def _files(self, kind: str) -> Iterator[tuple[str, Any, Content]]:
         for name, value in logged(self._database, self.id, kind).items():
             try:
                 yield name, value, self._database.read(value["file"])

@@ -95,6 +95,13 @@ def test_blocks_and_the_kind_of_a_plain_index_do_not_count():
     assert fingerprint(by_column) == fingerprint(pd.DataFrame(array, copy=False))
 
 
+def test_a_long_frame_is_hashed_on_threads_to_the_same_digest(monkeypatch):
+    frame = pd.DataFrame({"a": np.arange(100_000.0), "b": "x", "c": np.arange(100_000)})
+    threaded = fingerprint(frame)
+    monkeypatch.setattr("nbkit.fingerprints.tables._ROWS_WORTH_THREADS", 10**9)
+    assert fingerprint(frame) == threaded
+
+
 def test_every_part_of_a_frame_counts():
     frame = pd.DataFrame({"a": [1, 2, 3], "b": ["x", "y", None]})
     noted = frame.copy()

@@ -19,6 +19,8 @@ def workspace():
     workspace = nk.Workspace()
     (workspace.path / "searches/one").mkdir(parents=True)
     (workspace.path / "searches/one/journal").write_bytes(b"j" * 1000)
+    (workspace.path / "experiments").mkdir()
+    (workspace.path / "experiments/report.html").write_text("report")
     return workspace
 
 
@@ -64,6 +66,7 @@ def test_journals_go_only_when_asked(workspace):
     assert (workspace.path / "searches/one/journal").exists()
     assert workspace.clean(searches=True) == 1000
     assert not (workspace.path / "searches").exists()
+    assert (workspace.path / "experiments/report.html").exists()
 
 
 def test_a_running_run_is_kept(workspace):

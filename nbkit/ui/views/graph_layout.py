@@ -9,7 +9,6 @@ from nbkit.store.lineage import Lineage, Node
 from nbkit.ui.colours import BLUE, GREEN, GREY, ORANGE, RED
 
 BOX_HEIGHT = 36
-CHARACTER_WIDTH = 7.2
 _ROW_HEIGHT, _GAP, _MARGIN = 56, 16, 2
 _LONGEST_TEXT = 32
 _MOST_ALIKE = 4
@@ -37,7 +36,7 @@ class Box:
 
     @property
     def width(self) -> float:
-        return max(len(self.title), 0.86 * len(self.subtitle)) * CHARACTER_WIDTH + 24 if self.title else 0
+        return max(8 * len(self.title), 6.2 * len(self.subtitle)) + 26 if self.title else 0
 
 
 @dataclass

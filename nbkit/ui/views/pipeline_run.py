@@ -33,7 +33,7 @@ def html(run: Run) -> Markup:
     parts = [
         table(["step", "status", "why", "time"], rows) if rows else soft("No steps."),
         soft(f"… and {rest:,} more" if rest > 0 else None),
-        notes(errors or filter(None, [run.error])),
+        tag("div", notes(errors or filter(None, [run.error])), style="white-space:pre-line"),
     ]
     if scores := run.scores:
         parts.append(table(["logged", "value"], islice(scores.items(), _MOST_ROWS)))
