@@ -6,8 +6,8 @@ array and the estimator, or the raw frame and the `Model` that holds the booster
 set-up; lime's time is its set-up plus ten times that of 100 rows, since it does the same work for each.
 Breast cancer has 569 rows, so the others are jittered copies. "Further row" is the mean of 50 single calls.
 
-Accuracy. The reference is lime at 200,000 samples. Breast cancer and diabetes get the same bins from both, so
-lime runs on its own; Adult does not, so lime gets nbkit's bins through `to_lime`. The error of an explanation
+Accuracy. The reference is lime at 200,000 samples. Breast cancer and diabetes, scaled, get the same bins
+from both, so lime runs on its own; on Adult it gets nbkit's through `to_lime`. The error of an explanation
 is the norm of its differences from the reference over the norm of the reference, on the features that both
 chose; "same" is the share of those features. Each row has its own seeds. "Covered" is the share of weights
 within two errors of the reference, first with the reference's own sampling error added, then without it.
@@ -35,7 +35,8 @@ def adult() -> tuple[pd.DataFrame, pd.Series]:
 
 def example(name: str) -> tuple[pd.DataFrame, pd.Series]:
     table = nk.example(name)
-    return table.drop(columns="target").astype(float), table["target"]
+    X = table.drop(columns="target")
+    return X / X.std(), table["target"]  # No whole numbers, which lime alone would sample as fractions.
 
 
 def coded(X: pd.DataFrame) -> tuple[np.ndarray, list[int]]:
