@@ -214,6 +214,8 @@ class Boosting:
             for _ in range(rounds):
                 self.booster.update(self._matrix, self.rounds, self._gradients and self._own_objective)
                 self.rounds += 1
+                # Each update would decode the features' types again: a third of a round on a small table.
+                vars(self.booster)["_assign_dmatrix_features"] = _already_assigned
 
     def _own_objective(self, margins: np.ndarray, matrix: xgboost.DMatrix) -> Any:
         assert self._gradients is not None
@@ -226,6 +228,10 @@ class Boosting:
         """The model in XGBoost's UBJ format, cut to `rounds` if `rounds_are_final`."""
         whole = rounds in (None, self.rounds)
         return bytes((self.booster if whole else self.booster[:rounds]).save_raw("ubj"))
+
+
+def _already_assigned(matrix: xgboost.DMatrix) -> None:
+    """Stands in for the booster's check of a matrix that it has seen."""
 
 
 def booster_from(raw: bytes) -> xgboost.Booster:

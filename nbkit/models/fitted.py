@@ -103,9 +103,7 @@ class FittedEstimator(Fitted):
 
     def _ask(self, method: str, prepared: pd.DataFrame) -> np.ndarray:
         with as_input_error(f"{type(self.estimator).__name__} cannot predict these rows"):
-            return np.asarray(
-                getattr(self.estimator, method)(unnamed(prepared) if self.nameless else prepared)
-            )
+            return np.asarray(getattr(self.estimator, method)(handed_over(prepared, self.nameless)))
 
     def _predicted(self, prepared: pd.DataFrame) -> np.ndarray:
         predicted = self._ask("predict", prepared).reshape(len(prepared))
@@ -129,7 +127,11 @@ class FittedEstimator(Fitted):
 
     def points(self, prepared: pd.DataFrame) -> np.ndarray:
         steps = getattr(self.estimator, "steps", ())
-        points = self.estimator[:-1].transform(prepared) if len(steps) > 1 else prepared
+        points = (
+            self.estimator[:-1].transform(handed_over(prepared, self.nameless))
+            if len(steps) > 1
+            else prepared
+        )
         return np.asarray(points.toarray() if hasattr(points, "toarray") else points, dtype=float)
 
     def importances(self, columns: int) -> tuple[str, np.ndarray] | None:
@@ -139,9 +141,13 @@ class FittedEstimator(Fitted):
         return getattr(self.estimator, "importance_name", "impurity removed"), values
 
 
-def unnamed(prepared: pd.DataFrame) -> pd.DataFrame:
-    """Number the columns, because XGBoost refuses names with ``[``, ``]`` or ``<``."""
-    return prepared.set_axis(range(prepared.shape[1]), axis=1)
+def handed_over(prepared: pd.DataFrame, nameless: bool) -> pd.DataFrame:
+    """A copy, since an estimator with ``copy=False`` writes through pandas' read-only views.
+
+    `nameless` numbers the columns, because XGBoost refuses names with ``[``, ``]`` or ``<``.
+    """
+    copy = prepared.copy()
+    return copy.set_axis(range(copy.shape[1]), axis=1) if nameless else copy
 
 
 def prepared_quietly(preparer: Any, raw: pd.DataFrame) -> pd.DataFrame:

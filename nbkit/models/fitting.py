@@ -11,7 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 from nbkit.errors import InputError
 from nbkit.models import learners
 from nbkit.models.failures import as_input_error
-from nbkit.models.fitted import Fitted, FittedConstant, FittedEstimator, unnamed
+from nbkit.models.fitted import Fitted, FittedConstant, FittedEstimator, handed_over
 from nbkit.models.predictions import Rows
 from nbkit.models.problem import Problem
 
@@ -27,14 +27,15 @@ def fit_estimator(estimator: Any, problem: Problem, rows: Rows, name: str | None
     called, weights = name or type(estimator).__name__, _weight_argument(estimator, rows.weights)
     has_xgboost = name in (None, "xgboost") and any(map(learners.is_xgboost, learners.parts_of(estimator)))
     nameless, speaks_labels = has_xgboost and rows.preparer is not None, not (has_xgboost and classifying)
-    X = unnamed(rows.prepared) if nameless else rows.prepared
     if name:
         estimator = learners.completed(name, estimator, problem.task, rows.truth)
     threads = _thread_pools().limit(limits=1) if name in _ON_ONE_THREAD else nullcontext()
     with threads, as_input_error(f"{called} could not be fitted"):
-        estimator.fit(X, _target(problem, rows.truth, speaks_labels), **weights)
+        estimator.fit(
+            handed_over(rows.prepared, nameless), _target(problem, rows.truth, speaks_labels), **weights
+        )
     if problem.task == "clustering":
-        codes = np.arange(_cluster_count(estimator, X))
+        codes = np.arange(_cluster_count(estimator, handed_over(rows.prepared, nameless)))
     else:
         codes = _class_codes(estimator, problem, rows.truth, speaks_labels) if classifying else np.arange(0)
     if name:
@@ -44,7 +45,7 @@ def fit_estimator(estimator: Any, problem: Problem, rows: Rows, name: str | None
 
 def _target(problem: Problem, truth: np.ndarray, speaks_labels: bool) -> np.ndarray | None:
     if problem.task != "classification":
-        return truth if problem.task == "regression" else None
+        return truth.copy() if problem.task == "regression" else None
     # XGBoost takes only 0, 1, 2… without a gap.
     return problem.estimator_labels()[truth] if speaks_labels else np.unique(truth, return_inverse=True)[1]
 
@@ -71,7 +72,7 @@ def _weight_argument(estimator: Any, weights: np.ndarray | None) -> dict[str, np
         prefix += f"{step}__"
     if not has_fit_parameter(estimator, "sample_weight"):
         raise InputError(f"{type(estimator).__name__} takes no sample weights. Use another learner, or none.")
-    return {f"{prefix}sample_weight": weights}
+    return {f"{prefix}sample_weight": weights.copy()}
 
 
 @functools.cache

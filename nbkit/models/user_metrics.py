@@ -73,11 +73,11 @@ def call_scorer(p: Predictions, function: Callable[..., float], sign: int) -> fl
     estimator = getattr(fitted, "estimator", None) if as_it_is else StandIn(p, raw)
     truth = p.problem.estimator_labels()[p.truth] if p.problem.task == "classification" else p.truth
     y = None if p.problem.task == "clustering" else pd.Series(truth, raw.index, name=p.problem.target)
-    return sign * function(estimator, raw, y, **_weights(p))
+    return sign * function(estimator, raw.copy(), y, **_weights(p))
 
 
 def _weights(p: Predictions) -> dict[str, np.ndarray]:
-    return {} if p.weights is None else {"sample_weight": p.weights}
+    return {} if p.weights is None else {"sample_weight": p.weights.copy()}
 
 
 class StandIn:
@@ -98,7 +98,7 @@ class StandIn:
         return Tags(kind[self._task], TargetTags(required=self._task != "clustering"))
 
     def _about(self, X: pd.DataFrame) -> Predictions:
-        if X is self._raw:
+        if self._raw.equals(X):
             return self._known
         prepared = prepared_quietly(self._known.rows.preparer, X)
         return Predictions(self._known.fitted, Rows(prepared, np.zeros(len(X))))

@@ -1,13 +1,17 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.cluster import KMeans
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from xgboost import XGBClassifier, XGBRegressor
 
@@ -135,6 +139,20 @@ def test_nothing_that_the_user_passed_is_changed(make_table):
     assert rows.equals(before[0])
     assert pickle.dumps((estimator, preparer)) == before[1]
     assert (model.estimator.random_state, model.estimator.max_depth, model.preparer.scale) == (5, 2, False)
+
+
+@pytest.mark.parametrize("target", ["y", None])
+def test_an_estimator_that_works_in_place_gets_copies(target):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(5, 3, (50, 3)), columns=["x", "z", "y"])
+    features = rows[["x", "z"]].copy()
+    before, last = (rows.copy(), features.copy()), Ridge(copy_X=False) if target else KMeans(2)
+    scorer = get_scorer("r2") if target else "silhouette"
+    data = rows if target else features
+    model = nk.train(data, target, learner=make_pipeline(StandardScaler(copy=False), last), metrics=[scorer])
+    assert model.predict(features).equals(model.predict(features))
+    model.evaluate(data, [scorer])
+    assert rows.equals(before[0])
+    assert features.equals(before[1])
 
 
 def test_an_unseeded_estimator_gets_the_seed_at_any_depth(make_table):
