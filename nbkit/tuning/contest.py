@@ -59,17 +59,28 @@ class Contest:
     def open_next(self) -> int | None:
         """Open trials until one needs work, and return its place; ``None`` when none is left."""
         while self.opened < len(self.trials):
-            place, trial, before = self.opened, self.trials[self.opened], self.done
-            record = Record(trial.marks(self.terms.by_rounds), len(self.folds), len(self.terms.measures))
-            for fold, number in enumerate(self.folds):
-                record.add(fold, self._recall(trial, number))
-            self._open[place] = _OpenTrial(record)
-            self.opened += 1
-            self.review(place)
-            self.recalled += self.done - before
-            if place in self.waiting:
+            if (place := self._open_one()) in self.waiting:
                 return place
         return None
+
+    def open_recalled(self) -> None:
+        """Open every trial that earlier runs have scores for, so that their results show from the start."""
+        for place in reversed(range(self.opened, len(self.trials))):
+            if any(self._recall(self.trials[place], fold) for fold in self.folds):
+                while self.opened <= place:
+                    self._open_one()
+                return
+
+    def _open_one(self) -> int:
+        place, trial, before = self.opened, self.trials[self.opened], self.done
+        record = Record(trial.marks(self.terms.by_rounds), len(self.folds), len(self.terms.measures))
+        for fold, number in enumerate(self.folds):
+            record.add(fold, self._recall(trial, number))
+        self._open[place] = _OpenTrial(record)
+        self.opened += 1
+        self.review(place)
+        self.recalled += self.done - before
+        return place
 
     def record(self, place: int) -> Record | None:
         """The scores of a trial that has not settled. Call `review` after adding to them."""

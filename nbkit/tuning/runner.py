@@ -91,7 +91,7 @@ class Runner:
     def _replay_journals(self) -> None:
         """Settle what earlier runs have done, so that a finished search starts no engine."""
         for contest in self._scheduler.contests:  # The list grows as inner contests end.
-            contest.open_next()
+            contest.open_recalled()
             self._advance_studies()
 
     def _run(self) -> None:

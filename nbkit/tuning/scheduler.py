@@ -171,8 +171,10 @@ class Scheduler:
 
     def _is_near_the_end(self) -> bool:
         """Whether one engine that took several long fits would leave the others with nothing to do."""
-        unopened = sum(len(each.trials) - each.opened for each in self._running.values())
-        return 1 < len(self._engines) > unopened and self.seconds_left() > _BATCH_SECONDS
+        left = sum(len(each.trials) - each.opened + len(each.waiting) for each in self._running.values())
+        return (
+            len(self._engines) > 1 and left < 2 * len(self._engines) and self.seconds_left() > _BATCH_SECONDS
+        )
 
     def _plan(self, engine: Hashable, fit: FitId, goal: int) -> None:
         contest = self.contests[fit[0]]

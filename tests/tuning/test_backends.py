@@ -66,7 +66,7 @@ def test_the_table_is_the_same_on_any_number_of_engines_which_are_then_gone(engi
 
 def test_a_number_of_engines_is_started_and_stopped_by_the_search():
     before = descendants()
-    nk.search(numbers(), "y", {"offset": [0.0]}, learner=Probe(log=os.path.abspath("log")), cluster=1)
+    nk.search(numbers(), "y", {"offset": [0.0]}, learner=Probe(log=str(Path("log").resolve())), cluster=1)
     assert str(os.getpid()) not in Path("log").read_text()
     assert descendants() <= before
 

@@ -1,0 +1,37 @@
+# conda env create -f environment.yml && conda activate nbkit
+name: nbkit
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - aiohttp
+  - charset-normalizer
+  - cloudpickle
+  - dask
+  - dill
+  - filelock
+  - fsspec
+  - ipyparallel>=9.2
+  - ipywidgets>=8.1
+  - joblib
+  - jupyterlab>=4.4
+  - lime
+  - markupsafe
+  - matplotlib-base
+  - mpi4py
+  - mpich
+  - numpy>=2
+  - pandas>=3
+  - psutil
+  - pyarrow
+  - python-calamine>=0.12
+  - scikit-learn>=1.8
+  - scipy
+  - skops
+  - threadpoolctl
+  - tqdm
+  - xgboost>=3.2
+  - pip
+  - pip:
+      - --editable .

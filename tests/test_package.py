@@ -1,0 +1,66 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import nbkit as nk
+from nbkit.backends.mapping import map_items
+from nbkit.cli.main import main
+from tests.support import descendants
+from tests.tuning.support import classes
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_importing_nbkit_loads_no_heavy_library():
+    code = "import sys, nbkit; print(*sorted({'numpy', 'pandas', 'sklearn'} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_engines_load_no_plots_or_widgets(local_cluster):
+    nk.search(classes(), "y", {"n_estimators": [2]}, cluster=local_cluster)
+
+    def loaded(data):
+        nk.train(data, "y", params={"n_estimators": 2})
+        return {"matplotlib", "ipywidgets"} & set(sys.modules)
+
+    assert map_items(loaded, [classes()] * 2, local_cluster) == [set(), set()]
+
+
+@pytest.mark.parametrize("name", nk.__all__)
+def test_every_public_name_is_documented(name):
+    assert getattr(nk, name).__doc__
+    assert f"`nk.{name}" in (ROOT / "docs/api.md").read_text(encoding="utf-8")
+
+
+def test_the_demo_does_the_main_job_on_a_users_file_and_leaves_no_process(capsys):
+    nk.example("diabetes").head(120).to_csv("it's mine.csv", index=False)
+    Path("nbkit-demo.ipynb").write_text("edited")
+    before = descendants()
+    assert main(["demo", "it's mine.csv", "--target", "target", "--engines", "1"]) == 0
+    shown = capsys.readouterr().out
+    assert all(
+        text in shown
+        for text in ("120 rows", "Best: rmse", "baseline", "local R²", "jupyterlab nbkit-demo-2")
+    )
+    assert descendants() <= before
+    assert Path("nbkit-demo.ipynb").read_text() == "edited"
+    notebook = {}
+    exec(json.loads(Path("nbkit-demo-2.ipynb").read_text())["cells"][0]["source"], notebook)
+    assert (len(notebook["data"]), notebook["target"]) == (120, "target")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["tabel.csv", "y"], "Did you mean 'table.csv'"),
+        (["table.csv", "yy"], "Did you mean 'y'"),
+        (["table.csv"], "--target"),
+    ],
+)
+def test_the_demo_names_bad_input(arguments, message, capsys):
+    classes().to_csv("table.csv", index=False)
+    assert main(["demo", *arguments]) == 1
+    assert message in capsys.readouterr().err
