@@ -136,7 +136,8 @@ class Database:
     def _connection(self) -> Iterator[sqlite3.Connection]:
         # SQLite's default journal works on the network disks of clusters; its write-ahead log does not.
         try:
-            with closing(sqlite3.connect(self.path, _WAIT_SECONDS, isolation_level=None)) as connection:
+            connection = sqlite3.connect(self.path, timeout=_WAIT_SECONDS, isolation_level=None)
+            with closing(connection):
                 connection.row_factory = sqlite3.Row
                 self._prepare(connection)
                 yield connection

@@ -102,7 +102,16 @@ def test_a_file_of_column_names_counts(notebook):
         assert kernel("read()") == total
 
 
-@pytest.mark.parametrize("body", ["nk.load(URL)", "nk.load(x)", "pd.read_csv(x)", "pd.read_csv(URL)"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "nk.load(URL)",
+        "nk.load(x)",
+        "pd.read_csv(x)",
+        "pd.read_csv(URL)",
+        "ThreadPoolExecutor().submit(nk.load, URL).result()",
+    ],
+)
 def test_a_changed_url_shows(notebook, served, body):
     folder, address = served
     kernel = reader(notebook, body)
