@@ -73,20 +73,12 @@ class TableFitter:
     def _fit(self, recipe: Recipe, piece: Piece) -> Steps:
         training, held_out, _ = self._fold(recipe, piece.fold)
         if piece.count_name is None:
-            yield 1, self._scores(Predictions(recipe.fit(_copied(training)), _copied(held_out)))
+            yield 1, self._scores(Predictions(recipe.fit(training), held_out))
             return
         estimator = clone(recipe.estimator).set_params(**{piece.count_name: piece.marks[-1]})
-        fitted = recipe.fit(_copied(training), estimator)
+        fitted = recipe.fit(training, estimator)
         for count in cut_back(estimator, piece.marks):
-            yield count, self._scores(Predictions(fitted, _copied(held_out)))
+            yield count, self._scores(Predictions(fitted, held_out))
 
     def _scores(self, predictions: Predictions) -> list[float]:
         return [metric.score(predictions) for metric in self.metrics]
-
-
-def _copied(rows: Rows) -> Rows:
-    """Rows that an estimator may overwrite, as one with ``copy=False`` does, without spoiling the cache."""
-    prepared = rows.prepared.copy()
-    return replace(
-        rows, prepared=prepared, truth=rows.truth.copy(), raw=rows.raw if rows.preparer else prepared
-    )
