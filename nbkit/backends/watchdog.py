@@ -74,7 +74,7 @@ class Watchdog:
         self.family.update(parts)
         while all(map(_is_alive, parts)):
             await self.replace_dead_engines()
-            await asyncio.sleep(_TICK_SECONDS)
+            await asyncio.sleep(3 * _TICK_SECONDS)
         raise RuntimeError(f"The cluster's controller died.{_last_words(controller)}")
 
     async def replace_dead_engines(self) -> None:

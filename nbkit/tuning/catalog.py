@@ -7,10 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import pandas as pd
 
 from nbkit.data.frames import require_frame
+from nbkit.data.loading import load
+from nbkit.data.reading.content import as_utf8
+from nbkit.data.reading.notes import Notes
 from nbkit.errors import InputError, MissingFileError, listing, unknown
 from nbkit.files import PathLike, existing_file
 
@@ -53,8 +55,6 @@ def _as_names(given: Any) -> list[str]:
 
 
 def _from_entry(entry: Any) -> tuple[pd.DataFrame, Any]:
-    from nbkit.data.loading import load
-
     has_target = isinstance(entry, tuple | list) and len(entry) == 2
     table = entry[0] if has_target else entry
     table = require_frame(load(table) if isinstance(table, str | os.PathLike) else table)
@@ -63,11 +63,11 @@ def _from_entry(entry: Any) -> tuple[pd.DataFrame, Any]:
 
 def _read_catalog(path: Path) -> dict[str, Dataset]:
     catalog = existing_file(path if path.is_file() else path / "all.txt")
-    text = charset_normalizer.from_path(catalog, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
-        raise InputError(f"The catalog {catalog} is not text. Save it as UTF-8.")
+    notes = Notes()
+    text = as_utf8(catalog.read_bytes(), str(catalog), None, notes).decode()
+    notes.issue_warnings()
     named: dict[str, Dataset] = {}
-    for number, line in enumerate(str(text).splitlines(), 1):
+    for number, line in enumerate(text.splitlines(), 1):
         if not line.strip("; \t") or line.lstrip().startswith("#"):
             continue
         name, target, numeric, *extra = (part.strip() for part in f"{line};;".split(";"))
