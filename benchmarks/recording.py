@@ -23,7 +23,7 @@ REFERENCE_GRID = {
     "min_child_weight": [1, 10],
     "n_estimators": [100, 200, 400],
 }
-FOLDS = 5
+FOLDS = 3
 _CACHE = Path(os.environ.get("NBKIT_RECORDINGS", Path(tempfile.gettempdir()) / "nbkit-recordings"))
 
 

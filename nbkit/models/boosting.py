@@ -214,8 +214,7 @@ class Boosting:
             for _ in range(rounds):
                 self.booster.update(self._matrix, self.rounds, self._gradients and self._own_objective)
                 self.rounds += 1
-                # Each update would decode the features' types again: a third of a round on a small table.
-                vars(self.booster)["_assign_dmatrix_features"] = _already_assigned
+                skip_feature_checks(self.booster)
 
     def _own_objective(self, margins: np.ndarray, matrix: xgboost.DMatrix) -> Any:
         assert self._gradients is not None
@@ -228,6 +227,11 @@ class Boosting:
         """The model in XGBoost's UBJ format, cut to `rounds` if `rounds_are_final`."""
         whole = rounds in (None, self.rounds)
         return bytes((self.booster if whole else self.booster[:rounds]).save_raw("ubj"))
+
+
+def skip_feature_checks(booster: xgboost.Booster) -> None:
+    """After one update, spare the others from decoding the features' types: a third of a small table's round."""
+    vars(booster)["_assign_dmatrix_features"] = _already_assigned
 
 
 def _already_assigned(matrix: xgboost.DMatrix) -> None:

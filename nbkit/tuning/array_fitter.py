@@ -2,8 +2,10 @@
 
 import time
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,10 @@ from sklearn.model_selection._validation import _score
 from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.validation import _check_method_params
 
+from nbkit.models.learners import is_plain_xgboost
 from nbkit.tuning.folds import Split
 from nbkit.tuning.messages import Piece
-from nbkit.tuning.sharing import cut_back
+from nbkit.tuning.sharing import cut_back, last_step
 from nbkit.tuning.worker import Steps
 
 
@@ -63,8 +66,9 @@ class ArrayFitter:
         started = time.perf_counter()
         training = _safe_split(estimator, self.X, self.y, train)
         try:
-            arguments = training[:1] if self.y is None else training
-            estimator.fit(*arguments, **_check_method_params(self.X, self.fit_params, train))
+            with _quickened(estimator):
+                arguments = training[:1] if self.y is None else training
+                estimator.fit(*arguments, **_check_method_params(self.X, self.fit_params, train))
         except Exception:
             if self.error_score == "raise":
                 raise
@@ -72,21 +76,29 @@ class ArrayFitter:
             yield from ((count, self._scored(failure)) for count in piece.marks)
             return
         seconds = time.perf_counter() - started
-        for count in cut_back(estimator, piece.marks) if piece.count_name else piece.marks:
+        for count, held_out in self._stages(estimator, piece):
             started = time.perf_counter()
-            details = {
-                "test_scores": self._score(
-                    estimator, _safe_split(estimator, self.X, self.y, test, train), test
-                )
-            }
-            details |= {
-                "fit_error": None,
-                "fit_time": seconds * count / most,
-                "score_time": time.perf_counter() - started,
-            }
+            details = {"test_scores": self._score(estimator, held_out, test), "fit_error": None}
+            details |= {"fit_time": seconds * count / most, "score_time": time.perf_counter() - started}
             if self.return_train_score:
                 details["train_scores"] = self._score(estimator, training, train)
             yield count, self._scored(details)
+
+    def _stages(self, estimator: Any, piece: Piece) -> Iterator[tuple[int, tuple[Any, Any]]]:
+        """Cut the fitted estimator back to each tree count, and give the held-out rows to score it on."""
+        train, test = self.splits[piece.fold]
+        held_out = partial(_safe_split, estimator, self.X, self.y, test, train)
+        if piece.count_name and is_plain_xgboost(estimator):
+            from nbkit.tuning.xgboost_shortcuts import ContinuingBooster, Margins
+
+            margins = Margins((rows := held_out())[0])
+            for count in cut_back(estimator, piece.marks):
+                ContinuingBooster.adopt(estimator.get_booster(), margins)
+                yield count, rows
+        else:
+            # Fresh rows each time: a pipeline may transform them in place.
+            for count in cut_back(estimator, piece.marks) if piece.count_name else piece.marks:
+                yield count, held_out()
 
     def _score(self, estimator: Any, data: tuple[Any, Any], rows: np.ndarray) -> Any:
         params = _check_method_params(self.X, self.score_params, rows)
@@ -97,3 +109,16 @@ class ArrayFitter:
         scored = Scored([score.get(self.deciding, 0.0) if isinstance(score, dict) else score])
         scored.details = details
         return scored
+
+
+@contextmanager
+def _quickened(estimator: Any) -> Iterator[None]:
+    last = last_step(estimator)[1]
+    if not is_plain_xgboost(last):
+        yield
+        return
+    from nbkit.tuning.xgboost_shortcuts import SkipFeatureChecks
+
+    given, last.callbacks = last.callbacks, [SkipFeatureChecks()]
+    yield
+    last.callbacks = given

@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
-from xgboost import XGBClassifier
+from xgboost import XGBClassifier, XGBRegressor
 
 import nbkit as nk
 from tests.tuning.support import Probe, classes, fits_in, numbers
@@ -39,6 +39,13 @@ CASES = {
         {"scoring": "neg_log_loss"},
         {},
     ),
+    "many classes": (
+        XGB,
+        {"n_estimators": [1, 2, 9]},
+        {"scoring": ["neg_log_loss", "accuracy"], "refit": False},
+        {"y": np.arange(150) % 3},
+    ),
+    "regression": (XGBRegressor(n_jobs=1, objective="count:poisson", num_parallel_tree=2), TREES, {}, {}),
     "categories": (
         XGBClassifier(n_jobs=1, enable_categorical=True),
         TREES,
