@@ -6,16 +6,11 @@ from typing import Any
 from markupsafe import Markup
 
 from nbkit.errors import counted
+from nbkit.progress import in_notebook
 from nbkit.tuning.run import Run
 from nbkit.ui.html import card, join, notes
 
 _SECONDS_BEFORE_SHOWING = 1.0
-
-
-def in_notebook() -> bool:
-    """Whether this process is a notebook's kernel."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    return hasattr(shell, "kernel")
 
 
 def duration(seconds: float) -> str:

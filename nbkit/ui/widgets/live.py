@@ -12,10 +12,12 @@ from matplotlib.figure import Figure
 
 from nbkit.tuning.result import SearchResult
 from nbkit.tuning.run import Run
-from nbkit.ui.html import card, notes, tag
+from nbkit.ui.html import card, tag
 from nbkit.ui.plots import png
 from nbkit.ui.views.run import html, status_line
 from nbkit.ui.views.search_result import leaderboard
+from nbkit.ui.widgets import parts
+from nbkit.ui.widgets.jobs import in_words
 
 _TICK_SECONDS = 0.5
 # Drawing competes with the engines for a core, so it gets at most this share of the time.
@@ -25,26 +27,27 @@ _DRAWING_SHARE = 0.03
 class LiveRun(ipywidgets.VBox):
     """Follows `run` from a thread that ends with the run, or when the widget is closed.
 
-    Without `can_stop` there is no Stop button: a kernel that waits in a cell handles no clicks.
+    Without `can_stop` there is no Stop button. `hint` then says how to stop.
     """
 
     def __init__(
-        self, run: Run[Any], can_stop: bool = True, on_done: Callable[[], None] = lambda: None
+        self, run: Run[Any], can_stop: bool = True, hint: str = "", on_done: Callable[[], None] = lambda: None
     ) -> None:
         self.run = run
-        self.bar = ipywidgets.FloatProgress(max=1, layout={"width": "180px", "flex": "none"})
-        self.status = ipywidgets.HTML(layout={"flex": "1", "margin": "0 10px"}).add_class("nk-status")
-        self.stop_button = ipywidgets.Button(description="Stop", icon="stop", layout={"width": "90px"})
-        self.stop_button.add_class("nk-stop").on_click(self._stop)
-        self.table = ipywidgets.HTML().add_class("nk-leaderboard")
-        self.picture = ipywidgets.Image(layout={"width": "640px", "max_width": "100%", "display": "none"})
-        self.picture.add_class("nk-curves")
-        top = [self.bar, self.status, *([self.stop_button] if can_stop else [])]
-        self._top = ipywidgets.HBox(top, layout={"align_items": "center", "max_width": "860px"})
-        super().__init__([self._top, self.table, self.picture])
-        self.add_class("nk-live")
-        self._hint = "" if can_stop else " · interrupt the kernel to stop"
-        self._on_done = on_done
+        self.bar = ipywidgets.FloatProgress(max=1, layout={"width": "150px", "flex": "none"})
+        self.status = ipywidgets.HTML(layout={"flex": "0 1 auto", "margin": "0 12px"}).add_class("nk-status")
+        self.stop_button = parts.button("Stop", "stop").add_class("nk-halt")
+        self.stop_button.layout.margin = "0"
+        self.stop_button.on_click(self._stop)
+        parts.reveal(self.stop_button, can_stop)
+        self.table = parts.text().add_class("nk-leaderboard")
+        self.picture = parts.Picture(640).add_class("nk-curves")
+        # Stop comes before the text, whose length changes, so that it stays under the pointer.
+        self.bar.layout.margin = f"0 0 0 {12 * can_stop}px"
+        top = ipywidgets.HBox([self.stop_button, self.bar, self.status], layout={"align_items": "center"})
+        super().__init__([parts.style_sheet(), top, self.table, self.picture])
+        self.add_class("nk-box").add_class("nk-live")
+        self._hint, self._on_done = hint, on_done
         self._closing = threading.Event()
         self._show_status()
         self._thread = threading.Thread(target=self._follow, name="nbkit-live", daemon=True)
@@ -52,12 +55,16 @@ class LiveRun(ipywidgets.VBox):
 
     def close(self) -> None:
         """Stop following and free the parts. The run goes on."""
+        if self._closing.is_set():
+            return
         self._closing.set()
         if self._thread is not threading.current_thread():
             self._thread.join()
-        for part in (self.bar, self.status, self.stop_button, self.table, self.picture, self._top):
-            part.close()
+        parts.close_parts(self)
         super().close()
+
+    def __repr__(self) -> str:
+        return repr(self.run)
 
     def _stop(self, _: Any) -> None:
         self.run.stop(wait=False)
@@ -65,35 +72,41 @@ class LiveRun(ipywidgets.VBox):
 
     def _follow(self) -> None:
         due = {self._show_table: 0.0, self._show_picture: 0.0}
+        costs = dict.fromkeys(due, 0.0)
         is_over = False
-        while not (is_over or self._closing.is_set()):
-            is_over = self.run.wait(_TICK_SECONDS)
-            self._show_status()
-            for show, when in due.items():
-                if (is_over or time.monotonic() >= when) and not self._closing.is_set():
-                    began = time.thread_time()
-                    show(self.run.snapshot())
-                    due[show] = time.monotonic() + (time.thread_time() - began) / _DRAWING_SHARE
-        if is_over:
-            self._on_done()
+        try:
+            while not (is_over or self._closing.is_set()):
+                is_over = self.run.wait(_TICK_SECONDS)
+                self._show_status()
+                for show, when in due.items():
+                    if (is_over or time.monotonic() >= when) and not self._closing.is_set():
+                        began = time.thread_time()
+                        show(self.run.snapshot())
+                        # The first drawing loads fonts, so one slow turn alone must not delay the next.
+                        before, costs[show] = costs[show], time.thread_time() - began
+                        due[show] = time.monotonic() + min(before, costs[show]) / _DRAWING_SHARE
+        finally:
+            # Whoever waits for the end must hear of it even if a drawing failed.
+            while not (is_over or self._closing.is_set()):
+                is_over = self.run.wait(_TICK_SECONDS)
+            if is_over:
+                self._on_done()
 
     def _show_status(self) -> None:
         state = self.run.state
         self.bar.value = self.run.progress.share
         self.bar.bar_style = {"finished": "success", "stopped": "warning", "failed": "danger"}.get(state, "")
         self.stop_button.disabled = state != "running"
-        line = status_line(self.run) + self._hint * (state == "running")
-        self.status.value = card(
-            None, tag("div", line), notes([str(self.run.error)] if self.run.error else [])
-        )
+        line = status_line(self.run) + (f" · {self._hint}" if self._hint and state == "running" else "")
+        problem = tag("div", in_words(error), class_="nk-error") if (error := self.run.error) else None
+        self.status.value = card(None, tag("div", line), problem)
 
     def _show_table(self, result: Any) -> None:
         is_brief = isinstance(result, SearchResult) and not self.run.done
         self.table.value = card(None, leaderboard(result)) if is_brief else result._repr_html_()
 
     def _show_picture(self, result: Any) -> None:
-        if picture := _picture(result):
-            self.picture.value, self.picture.layout.display = picture, None
+        self.picture.show(_picture(result))
 
 
 def _picture(result: Any) -> bytes | None:
@@ -131,7 +144,7 @@ def show_live(run: Run[Any]) -> None:
 
 def watch_live(run: Run[Any]) -> None:
     """Display progress while a cell blocks. After an interrupt, the results so far stay in its place."""
-    live = LiveRun(run, can_stop=False)
+    live = LiveRun(run, can_stop=False, hint="interrupt the kernel to stop")
     handle = display(live, display_id=True)
     try:
         run.wait()

@@ -1,0 +1,132 @@
+"""A panel's slow work: one job at a time, off the thread that handles clicks."""
+
+import threading
+import warnings
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from nbkit.errors import NbkitError, NbkitWarning
+
+# Every panel's state changes under this one lock, and never for long. Panels feed each other, and locks
+# of their own could deadlock.
+STATE = threading.RLock()
+_current = threading.local()
+
+
+@dataclass(eq=False)
+class Job:
+    """`work` runs unlocked, and `show` gets its value. If it is no longer wanted by then, `discard` does."""
+
+    label: str
+    work: Callable[[], Any]
+    show: Callable[[Any], None] = lambda value: None
+    discard: Callable[[Any], None] = lambda value: None
+    is_done: bool = False
+    error: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+class Jobs:
+    """Keeps the latest job of each topic. Its thread lives only while there is work."""
+
+    def __init__(self, on_change: Callable[[], None]) -> None:
+        self.latest: dict[Hashable, Job] = {}
+        self._on_change = on_change
+        self._chores: list[Callable[[], None]] = []
+        self._thread: threading.Thread | None = None
+        self._last_thread: threading.Thread | None = None
+
+    @property
+    def is_busy(self) -> bool:
+        return self._thread is not None
+
+    def is_pending(self, topic: Hashable) -> bool:
+        return topic in self.latest and not self.latest[topic].is_done
+
+    def add(self, topic: Hashable, job: Job) -> None:
+        """Queue `job` in place of the last one of its `topic`."""
+        with STATE:
+            self.latest.pop(topic, None)
+            self.latest[topic] = job
+            self._wake()
+
+    def tidy(self, chore: Callable[[], None]) -> None:
+        """Queue the freeing of something. It goes before any job, and is never dropped."""
+        with STATE:
+            self._chores.append(chore)
+            self._wake()
+
+    def drop(self, *topics: Hashable) -> None:
+        """Forget the jobs of `topics`, or all of them, with their messages."""
+        with STATE:
+            for topic in topics or list(self.latest):
+                self.latest.pop(topic, None)
+
+    def join(self, timeout: float) -> None:
+        if self._last_thread and self._last_thread is not threading.current_thread():
+            self._last_thread.join(timeout)
+
+    def _wake(self) -> None:
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._serve, name="nbkit-panel", daemon=True)
+            self._last_thread = self._thread
+            self._thread.start()
+
+    def _serve(self) -> None:
+        while True:
+            with STATE:
+                chore = self._chores.pop(0) if self._chores else None
+                job = next((each for each in self.latest.values() if not each.is_done), None)
+                if not (chore or job):
+                    self._thread = None
+                    return
+            if chore:
+                with suppress(NbkitError, OSError):
+                    chore()
+            elif job:
+                self._run(job)
+
+    def _run(self, job: Job) -> None:
+        _collect_warnings(job.warnings)
+        try:
+            value = job.work()
+            with STATE:
+                job.is_done = True
+                if is_wanted := job in self.latest.values():
+                    job.show(value)
+            if not is_wanted:
+                job.discard(value)
+        except Exception as error:
+            job.error = in_words(error)
+        with STATE:
+            job.is_done = True
+            self._on_change()
+
+
+def in_words(error: BaseException) -> str:
+    """nbkit's own messages stand alone; any other error needs its kind."""
+    return str(error) if isinstance(error, NbkitError) else f"{type(error).__name__}: {error}"
+
+
+class _WarningRouter:
+    """Hands a job's warnings to the job. ``catch_warnings`` would take those of the user's cells too."""
+
+    def __init__(self, others: Callable[..., None]) -> None:
+        self._others = others
+
+    def __call__(self, message: Any, *details: Any, **options: Any) -> None:
+        if hasattr(_current, "warnings"):
+            _current.warnings.append(str(message))
+        else:
+            self._others(message, *details, **options)
+
+
+def _collect_warnings(into: list[str]) -> None:
+    _current.warnings = into
+    with STATE:
+        if not isinstance(warnings.showwarning, _WarningRouter):
+            warnings.showwarning = _WarningRouter(warnings.showwarning)
+        # A job's warnings point at the thread's own frame, where Python would show each text only once.
+        warnings.filterwarnings("always", category=NbkitWarning, module="threading$")

@@ -1,0 +1,196 @@
+"""The Model panel: scores and plots on held-out rows, and keeping the model."""
+
+from pathlib import Path
+from typing import Any
+
+import ipywidgets as w
+import pandas as pd
+
+from nbkit.data.frames import require_frame
+from nbkit.errors import InputError
+from nbkit.models.evaluation import Evaluation
+from nbkit.models.model import Model
+from nbkit.tuning.result import SearchResult
+from nbkit.ui.html import card, tag
+from nbkit.ui.widgets import parts
+from nbkit.ui.widgets.jobs import Job
+from nbkit.ui.widgets.panel import Panel
+from nbkit.ui.widgets.traces import NK, Traced, given, value_of
+
+_SIZE = (4.4, 3.5)
+
+
+class ModelPanel(Panel):
+    """Evaluate a model on held-out rows, save it as a file, or register it in the workspace.
+
+    Parameters
+    ----------
+    model : Model or SearchResult
+        A search's winner is trained in the background.
+    data : DataFrame, optional
+        Rows that the model has not seen, with the target.
+
+    Examples
+    --------
+    >>> import nbkit as nk
+    >>> train, test = nk.split(nk.example("iris"), "target")
+    >>> panel = nk.ModelPanel(nk.train(train, "target", learner="linear"), test)
+    >>> panel.wait(), panel.evaluation.scores["accuracy"] > 0.8
+    (True, True)
+    """
+
+    def __init__(self, model: Model | SearchResult | None = None, data: pd.DataFrame | None = None) -> None:
+        if not isinstance(model, Model | SearchResult | None):
+            raise InputError(f"Expected a Model or a SearchResult, but got {type(model).__name__}.")
+        rows = None if data is None else given(require_frame(data), "test")
+        self.path, self.name = (
+            w.Text("model.nbkit").add_class("nk-path"),
+            w.Text("model").add_class("nk-name"),
+        )
+        self.save_button = parts.button("Save", "save").add_class("nk-save")
+        self.register_button = parts.button("Register", "archive").add_class("nk-register")
+        layout = {"width": "auto", "margin": "0 0 8px"}
+        self.include_rows = w.Checkbox(description="Allow training rows in it", indent=False, layout=layout)
+        self.status, self.report = parts.text().add_class("nk-kept"), parts.text()
+        self.pictures = [parts.Picture(400) for _ in range(5)]
+        self._keeping = parts.row(
+            parts.field("File", self.path, 170),
+            self.save_button,
+            parts.field("Name in the workspace", self.name, 150),
+            self.register_button,
+            self.include_rows,
+        )
+        super().__init__("model", [self._keeping, self.status], [self.report, parts.row(*self.pictures)])
+        self._on(self._save, self.save_button)
+        self._on(self._register, self.register_button)
+        self._on(self._ask_again, self.path)
+        self.use(model and given(model, "model" if isinstance(model, Model) else "result"), rows)
+
+    @property
+    def model(self) -> Model | None:
+        """The `Model`."""
+        return value_of(self.trained)
+
+    @property
+    def evaluation(self) -> Evaluation | None:
+        """Its `Evaluation` on the held-out rows."""
+        return value_of(self._evaluation)
+
+    @property
+    def version(self) -> Any:
+        """The version that Register made."""
+        return value_of(self._version)
+
+    def use(self, source: Traced | None, rows: Traced | None) -> None:
+        """Work on another model, or another search's winner."""
+        with self._quietly():
+            self._forget()
+            self._rows = rows
+            self._to_replace: str | None = None
+            self.trained: Traced | None = None
+            self._evaluation: Traced | None = None
+            self._saved: Traced | None = None
+            self._version: Traced | None = None
+            self._plots: list[Traced] = []
+            self.report.value = "" if source else card(None, subtitle="Run a search to its end first.")
+            self.status.value = ""
+            for picture in self.pictures:
+                picture.show(None)
+            if source and isinstance(source.value, Model):
+                self._evaluate(source)
+            elif source:
+                job = Job(
+                    "Training the winner",
+                    lambda: source.attribute("best_model").named("model"),
+                    self._evaluate,
+                )
+                self._do("train", job)
+        self._refresh()
+
+    def traces(self) -> list[Traced | None]:
+        return [self.trained, self._evaluation, *self._plots, self._saved, self._version]
+
+    def _update(self) -> None:
+        parts.reveal(self._keeping, self.trained)
+        self.save_button.description = "Replace" if self._to_replace else "Save"
+        self.register_button.disabled = self._jobs.is_pending("evaluate")
+
+    def _evaluate(self, model: Traced) -> None:
+        self.trained, rows = model, self._rows
+
+        def evaluate() -> tuple[Traced | None, str]:
+            evaluation = rows and model.call("evaluate", rows).named("evaluation")
+            return evaluation, (evaluation or model).value._repr_html_()
+
+        def draw() -> list[tuple[Traced, bytes]]:
+            scored = self._evaluation
+            plots = (
+                [parts.plotted(scored, _SIZE, kind=kind) for kind in _kinds(scored.value)] if scored else []
+            )
+            if model.value.known_importance:
+                plots.append(parts.plotted(model, _SIZE, kind="importance"))
+            return plots
+
+        def show(evaluated: tuple[Traced | None, str]) -> None:
+            self._evaluation, self.report.value = evaluated
+            self._do("draw", Job("Drawing", draw, show_plots))
+
+        def show_plots(plots: list[tuple[Traced, bytes]]) -> None:
+            self._plots = [call for call, _ in plots]
+            for picture, (_, image) in zip(self.pictures, plots, strict=False):
+                picture.show(image)
+
+        self._do("evaluate", Job("Evaluating", evaluate, show))
+
+    def _ask_again(self) -> None:
+        self._to_replace = None
+
+    def _save(self) -> None:
+        model, path, options = self.trained, self.path.value.strip(), self._rows_option()
+        if not model or self._jobs.is_pending("keep"):
+            return
+        if not path:
+            raise InputError("Type a name for the file first.")
+        self.status.value = ""
+        if Path(path).expanduser().exists() and self._to_replace != path:
+            self._to_replace = path
+            raise InputError(f"{path} exists. Press Replace to write over it, or type another name.")
+        self._to_replace = None
+
+        def show(saved: Traced) -> None:
+            self._saved = saved
+            self.status.value = card(
+                None, "Saved. Read it back with ", tag("code", f"nk.load_model({path!r})")
+            )
+
+        self._do("keep", Job("Saving", lambda: model.call("save", path, **options), show))
+
+    def _register(self) -> None:
+        model, name, options = self.trained, self.name.value.strip(), self._rows_option()
+        if not model:
+            return
+        options |= {"scores": self._evaluation} if self._evaluation else {}
+        self.status.value = ""
+
+        def work() -> tuple[Traced, str]:
+            version = NK.call("Workspace").attribute("models").call("add", name, model, **options)
+            return version.named("version"), version.value.label
+
+        def show(added: tuple[Traced, str]) -> None:
+            self._version, reading = added[0], f"nk.Workspace().models.get({name!r})"
+            self.status.value = card(
+                None, f"Registered as {added[1]}. Read it back with ", tag("code", reading)
+            )
+
+        self._do("keep", Job("Registering", work, show))
+
+    def _rows_option(self) -> dict[str, Any]:
+        return {"include_rows": True} if self.include_rows.value else {}
+
+
+def _kinds(evaluation: Evaluation) -> list[str]:
+    if evaluation.problem.task != "classification":
+        return ["predicted", "residuals"] if evaluation.problem.task == "regression" else ["sizes"]
+    if evaluation.probabilities is None:
+        return ["confusion"]
+    return ["confusion", "roc", "precision_recall", "calibration"]

@@ -1,0 +1,150 @@
+"""The Prepare panel: gaps, outliers and scaling, with their effect."""
+
+from typing import Any
+
+import ipywidgets as w
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from nbkit.data.frames import require_column, require_frame
+from nbkit.data.values import as_numbers
+from nbkit.errors import counted
+from nbkit.ui.colours import BLUE, GREY
+from nbkit.ui.html import card
+from nbkit.ui.plots import axes, literal, png
+from nbkit.ui.widgets import parts
+from nbkit.ui.widgets.jobs import STATE, Job
+from nbkit.ui.widgets.panel import Panel
+from nbkit.ui.widgets.traces import NK, Traced, given, value_of
+
+_LEFT = ("as the learner needs", {})
+_GAPS = [
+    _LEFT,
+    *((f"fill with the {name}", {"impute": name}) for name in ("median", "mean", "mode")),
+    ("fill with 0", {"impute": 0}),
+    ("median, and mark them", {"impute": "median", "indicators": True}),
+    ("keep them", {"impute": None}),
+]
+_OUTLIERS = [
+    ("keep them", {}),
+    ("clip them", {"outliers": "clip"}),
+    ("treat as gaps", {"outliers": "replace"}),
+]
+_SCALING = [_LEFT, ("standardize", {"scale": True}), ("none", {"scale": False})]
+_UNTOUCHED = {"impute": None, "scale": False, "encode": None}
+
+
+class PreparePanel(Panel):
+    """Choose how gaps, outliers and scales are treated, and see what that does to each column.
+
+    Examples
+    --------
+    >>> import nbkit as nk
+    >>> panel = nk.PreparePanel(nk.example("churn"), "churn")
+    >>> panel.outliers.label = "clip them"
+    >>> panel.wait(), panel.prepare
+    (True, {'outliers': 'clip'})
+    """
+
+    def __init__(self, data: pd.DataFrame | None = None, target: Any = None) -> None:
+        if data is not None and target is not None:
+            require_column(require_frame(data), target, "target")
+        table = None if data is None else given(require_frame(data), "data")
+        self.gaps = w.Dropdown(options=_GAPS).add_class("nk-gaps")
+        self.outliers = w.Dropdown(options=_OUTLIERS).add_class("nk-outliers")
+        self.fence = w.BoundedFloatText(3, min=0.1, max=100, step=0.5).add_class("nk-fence")
+        self.scaling = w.Dropdown(options=_SCALING).add_class("nk-scaling")
+        self.column = w.Dropdown().add_class("nk-column")
+        self.hint, self.report, self.picture = parts.text(), parts.text(), parts.Picture(720)
+        controls = parts.row(
+            parts.field("Gaps", self.gaps, 175),
+            parts.field("Outliers", self.outliers, 130),
+            parts.field("beyond, in IQRs", self.fence, 105),
+            parts.field("Scaling", self.scaling, 165),
+            parts.field("Show the effect on", self.column, 170),
+        )
+        super().__init__("prepare", [controls, self.hint], [self.picture, self.report])
+        self._on(self._fit, self.gaps, self.outliers, self.fence, self.scaling)
+        self._on(self._draw, self.column)
+        self.use(table, target)
+
+    @property
+    def prepare(self) -> dict[str, Any]:
+        """The chosen settings, for the ``prepare=`` of `search` and `train`."""
+        fence = {"fence": self.fence.value} if self.outliers.value and self.fence.value != 3 else {}
+        return {**self.gaps.value, **self.outliers.value, **fence, **self.scaling.value}
+
+    @property
+    def preparer(self) -> Any:
+        """The fitted `Preparer` whose effect is on show."""
+        return value_of(self._preparer)
+
+    def use(self, table: Traced | None, target: Any) -> None:
+        """Work on another table."""
+        with self._quietly():
+            self._table, self._target = table, target
+            self.column.options = ()
+            self._fit()
+        self._refresh()
+
+    def traces(self) -> list[Traced | None]:
+        return [self._preparer, self._prepared]
+
+    def _update(self) -> None:
+        self.fence.disabled, self.column.disabled = not self.outliers.value, not self.column.options
+        hint = "Only the steps that you choose show here. A search fits them afresh on each fold."
+        self.hint.value = card(None, subtitle=hint if self._table else "Load a table first.")
+
+    def _fit(self) -> None:
+        self._forget()
+        self._preparer: Traced | None = None
+        self._prepared: Traced | None = None
+        self.report.value = ""
+        if not (table := self._table):
+            self.picture.show(None)
+            return
+        target, settings = self._target, _UNTOUCHED | self.prepare
+
+        def work() -> tuple[Traced, Traced, str]:
+            features = table if target is None else table.call("drop", columns=[target]).named("features")
+            preparer = NK.call("Preparer", **settings).call("fit_quietly", features).named("preparer")
+            prepared = preparer.call("transform", features).named("prepared")
+            return preparer, prepared, preparer.value._repr_html_()
+
+        self._do("fit", Job("Preparing", work, self._show))
+
+    def _show(self, fitted: tuple[Traced, Traced, str]) -> None:
+        self._preparer, self._prepared, self.report.value = fitted
+        plan, shown = self._preparer.value.to_frame(), self.column.label
+        plan = plan[(plan["kind"] == "numeric") & (plan["outputs"] > 0)]
+        names = plan.sort_values("gaps", ascending=False, kind="stable").index.tolist()
+        with self._quietly():
+            self.column.options = [(str(name), name) for name in names]
+            self.column.index = next(
+                (at for at, n in enumerate(names) if str(n) == shown), 0 if names else None
+            )
+        self._draw()
+
+    def _draw(self) -> None:
+        with STATE:
+            if not (self._table and self._preparer and self._prepared and self.column.options):
+                self.picture.show(None)
+                return
+            name, sources = self.column.value, self._preparer.value.source_columns_
+            output = next(made for made, source in sources.items() if source == name)
+            before, after = self._table.value[name], self._prepared.value[output]
+            self._do("draw", Job("Drawing", lambda: _before_and_after(before, after), self.picture.show))
+
+
+def _before_and_after(before: pd.Series, after: pd.Series) -> bytes:
+    figure = Figure(figsize=(7.6, 2.3), layout="constrained")
+    sides = (("Before", before, GREY), ("After", after, BLUE))
+    for ax, (title, column, colour) in zip(figure.subplots(1, 2, sharey=True), sides, strict=True):
+        numbers = as_numbers(column)
+        axes(ax).hist(numbers[np.isfinite(numbers)], bins=40, color=colour)
+        ax.set_title(f"{title}: {counted(int(np.isnan(numbers).sum()), 'gap')}", loc="left", fontsize=10)
+        ax.set_xlabel(literal(before.name))
+        ax.locator_params(nbins=5)
+    figure.axes[0].set_ylabel("rows")
+    return png(figure, dpi=150)

@@ -1,0 +1,123 @@
+"""Values that carry the code that made them, so that what a panel shows is what it ran."""
+
+import datetime
+import math
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import nbkit
+
+_WIDTH = 80
+
+
+@dataclass(frozen=True, eq=False)
+class Traced:
+    """A `value`, an `expression` for it, and the `lines` that must run before that.
+
+    >>> print(script([NK.call("example", "iris").named("data").call("head", n=2)]))
+    import nbkit as nk
+    <BLANKLINE>
+    data = nk.example('iris')
+    data.head(n=2)
+    """
+
+    value: Any
+    expression: str
+    lines: tuple[str, ...] = ()
+
+    def attribute(self, name: str) -> "Traced":
+        return Traced(getattr(self.value, name), f"{self.expression}.{name}", self.lines)
+
+    def call(self, method: str, /, *args: Any, **options: Any) -> "Traced":
+        """Call a method. Each argument is a plain value or a `Traced`."""
+        given, named = [traced(arg) for arg in args], {name: traced(arg) for name, arg in options.items()}
+        value = getattr(self.value, method)(
+            *(arg.value for arg in given), **{name: arg.value for name, arg in named.items()}
+        )
+        words = [arg.expression for arg in given] + [f"{name}={a.expression}" for name, a in named.items()]
+        inside = ", ".join(words)
+        if len(inside) > _WIDTH:
+            inside = "\n" + "".join("    " + word.replace("\n", "\n    ") + ",\n" for word in words)
+        return Traced(value, f"{self.expression}.{method}({inside})", _lines([self, *given, *named.values()]))
+
+    def item(self, key: Any) -> "Traced":
+        return Traced(self.value[key], f"{self.expression}[{traced(key).expression}]", self.lines)
+
+    def with_item(self, key: Any, item: Any) -> "Traced":
+        """Set an item of a named value, in place."""
+        self.value[key] = item
+        left, right = traced(key), traced(item)
+        line = f"{self.expression}[{left.expression}] = {right.expression}"
+        return Traced(self.value, self.expression, (*_lines([self, left, right]), line))
+
+    def named(self, name: str) -> "Traced":
+        return Traced(self.value, name, (*self.lines, f"{name} = {self.expression}"))
+
+    def unpacked(self, *names: str) -> list["Traced"]:
+        lines = self.named(", ".join(names)).lines
+        return [Traced(value, name, lines) for value, name in zip(self.value, names, strict=True)]
+
+    def noted(self, comment: str) -> "Traced":
+        return Traced(self.value, self.expression, (*self.lines, f"# {comment}"))
+
+
+NK = Traced(nbkit, "nk", ("import nbkit as nk",))
+
+
+def traced(value: Any) -> Traced:
+    """Spell a plain value. Text goes through ``repr``, so it can never become code."""
+    if isinstance(value, Traced):
+        return value
+    if isinstance(value, np.number | np.bool_ | np.str_):
+        return traced(value.item())
+    if isinstance(value, float) and not math.isfinite(value):
+        return Traced(value, f"float({str(value)!r})")
+    if isinstance(value, pd.Timestamp | pd.Timedelta):
+        return Traced(value, f"pd.{type(value).__name__}({str(value)!r})", ("import pandas as pd",))
+    if isinstance(value, datetime.date):
+        return Traced(value, repr(value), ("import datetime",))
+    if isinstance(value, dict):
+        pairs = [(traced(key), traced(item)) for key, item in value.items()]
+        inside = ", ".join(f"{key.expression}: {item.expression}" for key, item in pairs)
+        return Traced(value, f"{{{inside}}}", _lines(part for pair in pairs for part in pair))
+    if isinstance(value, list | tuple):
+        parts = [traced(item) for item in value]
+        inside = ", ".join(part.expression for part in parts)
+        text = f"[{inside}]" if isinstance(value, list) else f"({inside}{',' * (len(parts) == 1)})"
+        return Traced(value, text, _lines(parts))
+    return Traced(value, repr(value))
+
+
+def given(value: Any, name: str) -> Traced:
+    """An argument that the user made: it goes by their variable's name, or else by `name`."""
+    if isinstance(value, str | int | None):
+        return traced(value)
+    variables = list(vars(sys.modules["__main__"]).items())
+    own = next((key for key, each in variables if each is value and not key.startswith("_")), None)
+    # Later changes to the user's frame must not reach a panel whose results came before them.
+    value = value.copy(deep=False) if isinstance(value, pd.DataFrame) else value
+    return Traced(value, own or name).noted(
+        f"{own or name} is the {type(value).__name__} that you passed in."
+    )
+
+
+def script(values: Iterable[Traced | None]) -> str:
+    """The code that makes `values`, with each line once and the imports first."""
+    lines: dict[str, None] = {}
+    for each in filter(None, values):
+        lines |= dict.fromkeys([*each.lines, *([] if each.expression.isidentifier() else [each.expression])])
+    imports = sorted(line for line in lines if line.startswith("import "))
+    return "\n".join([*imports, "", *(line for line in lines if line not in imports)]).strip()
+
+
+def value_of(each: Traced | None) -> Any:
+    return each and each.value
+
+
+def _lines(values: Iterable[Traced]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(line for each in values for line in each.lines))
