@@ -37,6 +37,13 @@ _NAMES_BY_MODULE = {
     "store.workspace": ["Workspace"],
     "pipelines.steps": ["pipeline", "step"],
     "pipelines.logs": ["log"],
+    "ui.widgets.workbench": ["Workbench", "workbench"],
+    "ui.widgets.data": ["DataPanel"],
+    "ui.widgets.prepare": ["PreparePanel"],
+    "ui.widgets.cluster": ["ClusterPanel"],
+    "ui.widgets.search": ["SearchPanel"],
+    "ui.widgets.model": ["ModelPanel"],
+    "ui.widgets.explain": ["ExplainPanel"],
 }
 _MODULE_BY_NAME = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 
