@@ -189,7 +189,11 @@ class SearchResult(Plottable):
             spread = f"{self.nested_score:.5g} ± {self.nested_std:.2g}"
             lines.append(f"Nested estimate: {self.metric} {spread} over {len(self._outer)} outer folds.")
         if self.is_complete and not self.statuses["failed"] and self.work_saved > 0:
-            lines.append(f"Sharing trees and stopping saved {self.work_saved:.0%} of the work.")
+            shares = any(len(trial.points) > 1 for trial in self.trials)
+            means = " and ".join(["sharing trees"] * shares + ["stopping"] * bool(self.statuses["stopped"]))
+            lines.append(
+                f"{means.capitalize() or 'Merging equal points'} saved {self.work_saved:.0%} of the work."
+            )
         return lines
 
     def warnings(self) -> list[str]:
