@@ -10,7 +10,7 @@ from pathlib import Path
 
 _LIBRARY_FOLDERS = tuple(
     {
-        f"{Path(folder).resolve()}{os.sep}"
+        f"{Path(str(folder)).resolve()}{os.sep}"
         for folder in (
             *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
             *site.getsitepackages(),

@@ -129,7 +129,7 @@ class AutomaticSession:
         self._parallel: ParallelSession | None = None
         self._here_is_busy = self._engines_are_up = False
         self.expect(seconds)
-        self._here = None if self._parallel else SerialSession(services)
+        self._here: SerialSession | None = None if self._parallel else SerialSession(services)
 
     def expect(self, seconds: float) -> None:
         pool = _pools.get(usable_cores())
@@ -167,9 +167,13 @@ class AutomaticSession:
 
     def retire(self, service: Hashable) -> None:
         del self._services[service]
-        for session in filter(None, (self._here, self._parallel)):
+        for session in self._sessions():
             session.retire(service)
 
     def close(self) -> None:
-        for session in filter(None, (self._here, self._parallel)):
+        for session in self._sessions():
             session.close()
+
+    def _sessions(self) -> list[Session]:
+        sessions: list[Session | None] = [self._here, self._parallel]
+        return [session for session in sessions if session]

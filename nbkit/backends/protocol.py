@@ -8,7 +8,7 @@ from typing import Any, Protocol
 class Service(Protocol):
     """An object that travels to an engine once and then answers requests there, one at a time."""
 
-    def __call__(self, request: Any) -> Any: ...
+    def __call__(self, request: Any, /) -> Any: ...
 
     def close(self) -> None:
         """Free whatever the requests have built up."""

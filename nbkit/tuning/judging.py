@@ -60,7 +60,7 @@ def _not_finite(terms: Terms, scores: np.ndarray) -> str:
 
 def _judge_rounds(trial: Trial, record: Record, terms: Terms, field_of: FieldOf) -> Standing:
     marks, folds = record.marks, range(len(record.known))
-    scored = _leading(record.known.all(axis=0))
+    scored = int(min(map(_leading, record.known)))
     means = record.values[:, :scored].mean(axis=0)
     strides = np.flatnonzero((marks[:scored] % STRIDE == 0) & (marks[:scored] < marks[-1]))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn import get_config
 from sklearn.base import clone
 
 from nbkit.data.frames import group_labels, require_frame
@@ -145,7 +146,9 @@ def plan_search(
     # A fresh recipe has cached nothing, so the journal's key depends only on what was asked for.
     fitter = TableFitter(replace(recipe), X, y, folds.splits, metrics)
     study = Study(name, points, trials, terms, folds, Worker(fitter), X.size)
-    study.open_journal((X, y, problem, options.learner, options.prepare, metrics), read=options.resume)
+    study.open_journal(
+        (X, y, problem, options.learner, options.prepare, metrics, get_config()), read=options.resume
+    )
     return study, Refit(data[kept], target, options, problem.task)
 
 

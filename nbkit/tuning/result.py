@@ -222,7 +222,7 @@ def spelled(point: Point) -> str:
 
 
 def _outer_rows(study: Study) -> list[tuple[int, int, Point, float, float]]:
-    rows = []
+    rows: list[tuple[int, int, Point, float, float]] = []
     for fold, inner in study.inner_contests():
         outer = study.outer_contests.get(fold.split)
         if outer is None or not outer.is_over:

@@ -65,19 +65,24 @@ def shared_trials(points: Sequence[Point], estimator_of: Callable[[Point], Any],
     """Group points into trials. ``estimator_of(point)`` builds a point's estimator, and so checks the point."""
     trials: dict[Any, Trial] = {}
     for position, point in enumerate(points):
-        prefix, last = last_step(estimator_of(point))
-        setting = count_setting(last, rows)
-        count = setting and getattr(last, setting)
-        if count is None and setting and is_plain_xgboost(last):
-            count = last.get_num_boosting_rounds()
-        is_count = isinstance(count, Integral) and not isinstance(count, bool) and int(count) >= 1
-        if is_count and count > MAX_TREES:
-            raise InputError(f"{setting}={count:,} is past the limit of {MAX_TREES:,} trees.")
-        name = f"{prefix}{setting}" if is_count else None
+        name, count = _tree_count(estimator_of(point), rows)
         params = {key: value for key, value in point.items() if not name or ALIASES.get(key, key) != name}
         trial = trials.setdefault((name, _identity(params)), Trial(params, name, {}))
-        trial.points.setdefault(int(count) if is_count else 1, []).append(position)
+        trial.points.setdefault(count, []).append(position)
     return list(trials.values())
+
+
+def _tree_count(estimator: Any, rows: int) -> tuple[str | None, int]:
+    """The full name and the value of a count that can be shared; else no name, and 1."""
+    prefix, last = last_step(estimator)
+    if (setting := count_setting(last, rows)) is None:
+        return None, 1
+    count = last.get_num_boosting_rounds() if is_plain_xgboost(last) else getattr(last, setting)
+    if not isinstance(count, Integral) or isinstance(count, bool) or int(count) < 1:
+        return None, 1  # The learner will refuse it in its own words.
+    if int(count) > MAX_TREES:
+        raise InputError(f"{setting}={int(count):,} is past the limit of {MAX_TREES:,} trees.")
+    return prefix + setting, int(count)
 
 
 def last_step(estimator: Any) -> tuple[str, Any]:

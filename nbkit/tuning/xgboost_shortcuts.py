@@ -36,7 +36,7 @@ class ContinuingBooster(xgboost.Booster):
         cut.__class__ = cls
         vars(cut)["margins"] = margins
 
-    def inplace_predict(self, data: Any, **options: Any) -> Any:  # type: ignore[override]
+    def inplace_predict(self, data: Any, **options: Any) -> Any:
         known, last = self.margins, self.num_boosted_rounds() - 1
         is_plain = options.get("base_margin") is None and not any(options.get("iteration_range", ()))
         if data is not known.rows or not is_plain or known.rounds > last:

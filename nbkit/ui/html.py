@@ -44,7 +44,7 @@ def tag(name: str, *children: object, **attributes: object) -> Markup:
 
 def join(parts: Iterable[object]) -> Markup:
     """Join parts, escaping those that are not `Markup` and skipping ``None``."""
-    return Markup("").join(part for part in parts if part is not None)
+    return Markup("").join(escape(part) for part in parts if part is not None)
 
 
 def card(title: str | None, *parts: object, subtitle: str | None = None) -> Markup:

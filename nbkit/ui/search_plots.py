@@ -80,7 +80,7 @@ def _zoom_on_the_ends(ax: Axes, lines: list[np.ndarray], maximize: bool) -> None
     losses, ends = losses[np.isfinite(losses)], ends[np.isfinite(ends)]
     if len(ends) > 2 and (span := 2 * (np.quantile(ends, 0.9) - losses.min())) > 0:
         span = min(span, np.ptp(losses))
-        ax.set_ylim(sorted([sign * (losses.min() - 0.05 * span), sign * (losses.min() + 1.05 * span)]))
+        ax.set_ylim(*sorted([sign * (losses.min() - 0.05 * span), sign * (losses.min() + 1.05 * span)]))
 
 
 def effect(result: SearchResult, name: str, ax: Axes | None) -> Axes:
