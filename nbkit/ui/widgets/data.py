@@ -5,6 +5,7 @@ import inspect
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -143,7 +144,7 @@ class DataPanel(Panel):
             self._act(self._load_source)
 
         for file in self.upload.value:
-            self._do("load", Job("Keeping the upload", lambda f=file: _kept(f.name, f.content), use))
+            self._do("load", Job("Keeping the upload", partial(_kept, file.name, file.content), use))
         with self._quietly():
             self.upload.value = ()
 

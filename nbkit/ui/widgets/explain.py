@@ -18,7 +18,7 @@ from nbkit.ui.widgets.traces import NK, Traced, given, value_of
 from nbkit.ui.widgets.typed import read_cell
 
 _MISTAKES, _SUGGESTIONS = 20, 50
-_PREDICTED = ("the predicted one", {})
+_PREDICTED: tuple[str, dict[str, Any]] = ("the predicted one", {})
 
 
 class ExplainPanel(Panel):

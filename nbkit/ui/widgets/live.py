@@ -8,6 +8,7 @@ from typing import Any
 
 import ipywidgets
 from IPython.display import display
+from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from nbkit.tuning.result import SearchResult
@@ -121,8 +122,9 @@ def _picture(result: Any) -> bytes | None:
 def _still(run: Run[Any], picture: bytes | None = None) -> dict[str, str]:
     """What a saved notebook shows, since a widget needs a kernel."""
     source = f"data:image/png;base64,{base64.b64encode(picture or b'').decode()}"
-    image = tag("img", src=source, width=640, alt="Learning curves") if picture else ""
-    return {"text/plain": repr(run), "text/html": str(html(run) + image)}
+    style = tag("style", Markup(parts.DARK_PICTURES))
+    image = style + tag("img", src=source, width=640, alt="Learning curves", class_="nk-picture")
+    return {"text/plain": repr(run), "text/html": str(html(run) + image if picture else html(run))}
 
 
 def show_live(run: Run[Any]) -> None:

@@ -48,23 +48,32 @@ class ModelPanel(Panel):
             w.Text("model").add_class("nk-name"),
         )
         self.save_button = parts.button("Save", "save").add_class("nk-save")
+        self.replace_button = parts.button("Replace", "exclamation-triangle").add_class("nk-replace")
         self.register_button = parts.button("Register", "archive").add_class("nk-register")
         layout = {"width": "auto", "margin": "0 0 8px"}
         self.include_rows = w.Checkbox(description="Allow training rows in it", indent=False, layout=layout)
         self.status, self.report = parts.text().add_class("nk-kept"), parts.text()
-        self.pictures = [parts.Picture(400) for _ in range(5)]
+        self.report.layout.flex = "0 1 389px"
+        self.pictures = [parts.Picture(385) for _ in range(5)]
         self._keeping = parts.row(
             parts.field("File", self.path, 170),
             self.save_button,
-            parts.field("Name in the workspace", self.name, 150),
+            self.replace_button,
+            parts.field("Workspace name", self.name, 150),
             self.register_button,
             self.include_rows,
         )
-        super().__init__("model", [self._keeping, self.status], [self.report, parts.row(*self.pictures)])
+        super().__init__(
+            "model",
+            [self._keeping, self.status],
+            [parts.row(self.report, *self.pictures, align="flex-start")],
+        )
         self._on(self._save, self.save_button)
+        self._on(lambda: self._save(may_replace=self._to_replace), self.replace_button)
         self._on(self._register, self.register_button)
         self._on(self._ask_again, self.path)
-        self.use(model and given(model, "model" if isinstance(model, Model) else "result"), rows)
+        name = "model" if isinstance(model, Model) else "result"
+        self.use(None if model is None else given(model, name), rows)
 
     @property
     def model(self) -> Model | None:
@@ -112,7 +121,7 @@ class ModelPanel(Panel):
 
     def _update(self) -> None:
         parts.reveal(self._keeping, self.trained)
-        self.save_button.description = "Replace" if self._to_replace else "Save"
+        parts.reveal(self.replace_button, self._to_replace)
         self.register_button.disabled = self._jobs.is_pending("evaluate")
 
     def _evaluate(self, model: Traced) -> None:
@@ -145,14 +154,14 @@ class ModelPanel(Panel):
     def _ask_again(self) -> None:
         self._to_replace = None
 
-    def _save(self) -> None:
+    def _save(self, may_replace: str | None = None) -> None:
         model, path, options = self.trained, self.path.value.strip(), self._rows_option()
         if not model or self._jobs.is_pending("keep"):
             return
         if not path:
             raise InputError("Type a name for the file first.")
         self.status.value = ""
-        if Path(path).expanduser().exists() and self._to_replace != path:
+        if Path(path).expanduser().exists() and may_replace != path:
             self._to_replace = path
             raise InputError(f"{path} exists. Press Replace to write over it, or type another name.")
         self._to_replace = None

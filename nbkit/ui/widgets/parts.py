@@ -13,12 +13,17 @@ from nbkit.ui.html import card, soft
 from nbkit.ui.plots import png
 from nbkit.ui.widgets.traces import Traced
 
+_DARK = "[data-jp-theme-light=false]"
+# A white picture glares on a dark page, so it is inverted; turning the hue back keeps each colour's meaning.
+# One whose shades are its message has the class nk-shaded, and is only dimmed.
+DARK_PICTURES = (
+    f"{_DARK} .nk-picture{{filter:invert(1) hue-rotate(180deg) brightness(1.5);mix-blend-mode:lighten}}"
+)
 _STYLE = (
     "<style>"
     ".nk-box .widget-html-content{min-width:0;line-height:1.45}"
     ".nk-box .jupyter-button{border-radius:3px}"
     ".nk-box .jupyter-button:disabled{opacity:.45}"
-    ".nk-box .widget-html .nk-table td:not(.nk-num){white-space:normal}"
     ".nk-box .nk-wide .nk-table td:not(.nk-num),.nk-box .nk-wide .nk-table th{white-space:nowrap}"
     ".nk-box .nk-mono textarea,.nk-box .nk pre{font:12px/1.5 var(--jp-code-font-family,monospace)}"
     ".nk-box .nk pre{margin:0;padding:8px 10px;background:#8881;border:1px solid #8884;border-radius:3px;"
@@ -29,9 +34,15 @@ _STYLE = (
     ".nk-box .widget-tab-contents{padding:10px 12px}"
     ".nk-box .jupyter-widget-tab>.lm-TabBar .lm-TabBar-tab{flex:0 1 110px}"
     ".nk-box .nk-picture{border-radius:4px;object-fit:contain;align-self:flex-start}"
-    # A white picture glares on a dark page. Turning the hue back keeps each colour's meaning.
-    "[data-jp-theme-light=false] .nk-box .nk-picture:not(.nk-shaded){filter:invert(.933) hue-rotate(180deg)}"
-    "[data-jp-theme-light=false] .nk-box{color-scheme:dark}"
+    ".nk-box .nk .nk-title{margin-top:8px}"
+    ".nk-box .widget-hprogress .progress{height:10px;border-radius:5px;overflow:hidden;align-self:center}"
+    # The stock button counts its files, and a panel lets go of each one at once.
+    ".nk-box .nk-upload{font-size:0;display:flex;align-items:center;justify-content:center}"
+    ".nk-box .nk-upload i{font-size:13px;margin-right:5px}"
+    ".nk-box .nk-upload::after{content:'Upload';font-size:13px}"
+    f"{_DARK} .nk-box{{color-scheme:dark}}"
+    f"{_DARK} .nk-box .widget-dropdown>select{{appearance:auto;background-image:none;padding-right:0}}"
+    f"{DARK_PICTURES}{_DARK} .nk-picture.nk-shaded{{filter:brightness(.85);mix-blend-mode:normal}}"
     "</style>"
 )
 

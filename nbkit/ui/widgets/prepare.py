@@ -18,7 +18,7 @@ from nbkit.ui.widgets.jobs import STATE, Job
 from nbkit.ui.widgets.panel import Panel
 from nbkit.ui.widgets.traces import NK, Traced, given, value_of
 
-_LEFT = ("as the learner needs", {})
+_LEFT: tuple[str, dict[str, Any]] = ("as the learner needs", {})
 _GAPS = [
     _LEFT,
     *((f"fill with the {name}", {"impute": name}) for name in ("median", "mean", "mode")),
@@ -58,11 +58,11 @@ class PreparePanel(Panel):
         self.column = w.Dropdown().add_class("nk-column")
         self.hint, self.report, self.picture = parts.text(), parts.text(), parts.Picture(720)
         controls = parts.row(
-            parts.field("Gaps", self.gaps, 175),
-            parts.field("Outliers", self.outliers, 130),
+            parts.field("Gaps", self.gaps, 170),
+            parts.field("Outliers", self.outliers, 120),
             parts.field("beyond, in IQRs", self.fence, 105),
-            parts.field("Scaling", self.scaling, 165),
-            parts.field("Show the effect on", self.column, 170),
+            parts.field("Scaling", self.scaling, 160),
+            parts.field("Show the effect on", self.column, 140, grow=True),
         )
         super().__init__("prepare", [controls, self.hint], [self.picture, self.report])
         self._on(self._fit, self.gaps, self.outliers, self.fence, self.scaling)

@@ -69,7 +69,7 @@ class SearchPanel(Panel):
         self.resume_button = parts.button("Resume", "forward").add_class("nk-resume")
         self.x, self.y = w.Dropdown().add_class("nk-x"), w.Dropdown().add_class("nk-y")
         self.hint, self._stage = parts.text(), w.VBox()
-        self.effect, self.heat_map = parts.Picture(400), parts.Picture(400).add_class("nk-shaded")
+        self.effect, self.heat_map = parts.Picture(385), parts.Picture(385).add_class("nk-shaded")
         pickers = parts.row(
             parts.field("The effect of", self.x, 180), parts.field("Heat map against", self.y, 180)
         )

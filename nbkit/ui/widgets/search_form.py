@@ -17,7 +17,7 @@ _GRIDS: dict[str, dict[str, list[Any]]] = {
     "forest": {"min_samples_leaf": [1, 5, 20], "max_features": ["sqrt", 0.5], "n_estimators": [100, 200]},
     "mlp": {"hidden_layer_sizes": [(32,), (64, 32)], "alpha": [0.0001, 0.01, 1]},
     "svm": {"C": [0.1, 1, 10], "gamma": ["scale", 0.01, 0.1]},
-    "bayes": {"alpha": [0.1, 0.5, 1, 2]},
+    "bayes": {"smoothing": ["original", "laplace", "cestnik"]},
 }
 _RIDGE_GRID = {"alpha": [0.01, 0.1, 1, 10, 100]}
 _MANY_CLASSES = ["logloss", "accuracy", "balanced_accuracy", "auc", "f1_macro"]
@@ -47,7 +47,7 @@ class SearchForm(w.VBox):
         self.grid = w.Textarea(rows=4).add_class("nk-grid").add_class("nk-mono")
         self.size = parts.text().add_class("nk-size")
         self.size.layout.margin = "0 0 12px 2px"
-        labels = ("Judge from step", "Margin", "Steps to leave out", "Completed trials needed")
+        labels = ("Judge from step", "Margin", "Steps to leave out", "Completed trials, min.")
         self._rule = parts.row(*map(parts.field, labels, self.rule.values()))
         choices = parts.row(
             parts.field("Task", self.task, 130),
