@@ -1,6 +1,7 @@
 """Checks and conversions for the tables, rows and column names that users pass in."""
 
 import datetime
+import sys
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
@@ -10,8 +11,14 @@ import pandas as pd
 from nbkit.errors import InputError, counted, listing, suggestion, unknown
 
 
+def is_lazy(data: object) -> bool:
+    """Say whether `data` is a dask frame, without importing dask."""
+    return isinstance(data, getattr(sys.modules.get("dask.dataframe"), "DataFrame", ()))
+
+
 def require_frame(data: object) -> pd.DataFrame:
     """Return `data` if it is a DataFrame with rows and with columns of unique names."""
+    _refuse_lazy(data)
     if not isinstance(data, pd.DataFrame):
         is_path = isinstance(data, str) or hasattr(data, "__fspath__")
         fix = "Read the file with nk.load(...) first." if is_path else "Wrap it in pandas.DataFrame(...)."
@@ -48,6 +55,7 @@ def as_rows(rows: object) -> pd.DataFrame:
     >>> as_rows({"age": 39, "plan": "basic"}).shape
     (1, 2)
     """
+    _refuse_lazy(rows)
     if isinstance(rows, pd.DataFrame):
         return _uniquely_named(rows)
     if isinstance(rows, pd.Series):
@@ -111,6 +119,14 @@ def name_from_json(stored: Any) -> Hashable:
         is_date = "date" in stored
         return datetime.date.fromisoformat(stored["date"]) if is_date else pd.Timestamp(stored["timestamp"])
     return stored
+
+
+def _refuse_lazy(data: object) -> None:
+    if is_lazy(data):
+        raise InputError(
+            "This needs rows in memory, and the table is lazy. Sample it first, as in "
+            "data.sample(frac=0.01, random_state=0).compute()."
+        )
 
 
 def _uniquely_named(data: pd.DataFrame) -> pd.DataFrame:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Hashable
 from typing import Literal
 
-import numpy as np
 import pandas as pd
 
 from nbkit.data.summaries import ColumnSummary, summarize
@@ -47,13 +46,13 @@ def is_counter(summary: ColumnSummary) -> bool:
     """
     if summary.count < _ENOUGH_ROWS or summary.distinct < summary.rows or not summary.whole:
         return False
-    return bool(0 <= summary.values[0] <= 10 and summary.values[-1] <= 2 * summary.rows)
+    return bool(0 <= summary.tally.values[0] <= 10 and summary.tally.values[-1] <= 2 * summary.rows)
 
 
 def _kind_of_labels(summary: ColumnSummary) -> Kind:
     if _is_named_id(summary):
         return "id"
-    singles = int(np.count_nonzero(summary.counts == 1))
+    singles = summary.singles
     if singles < max(4, summary.distinct / 3):
         return "category"
     words = _mean_words(summary.values)

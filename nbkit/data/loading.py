@@ -2,19 +2,20 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 
 from nbkit.data.reading.cells import Cells, combine
 from nbkit.data.reading.content import as_utf8, read_content
 from nbkit.data.reading.formats import read_cells
 from nbkit.data.reading.inference import type_columns
+from nbkit.data.reading.memory import require_room
 from nbkit.data.reading.notes import Notes
 from nbkit.data.reading.options import Options, checked_options
 from nbkit.data.sources import Source, resolve_sources
-from nbkit.errors import InputError, suggestion
+from nbkit.errors import InputError
 from nbkit.progress import progress_bar
 from nbkit.reads import announce
 
@@ -34,7 +35,8 @@ def load(
     sheet: str | int | None = None,
     storage_options: Mapping[str, Any] | None = None,
     lazy: bool = False,
-) -> pd.DataFrame:
+    partition_size: int | None = None,
+) -> Any:
     """Read a table, working out its format, layout and column types.
 
     Reads delimited text, Excel, Parquet, Feather, JSON, JSON Lines and ARFF, compressed or not. Each column
@@ -67,11 +69,14 @@ def load(
     storage_options
         Passed to fsspec for URLs: credentials, an endpoint, headers.
     lazy
-        Must be ``False``: the whole table is read into memory.
+        Return a dask frame, for a table larger than memory. Its types come from the first rows, and a later
+        value that contradicts them is an error.
+    partition_size
+        With `lazy`, about how many bytes of a file make one partition: 16 MB by default.
 
     Returns
     -------
-    pandas.DataFrame
+    pandas.DataFrame, or a dask frame if `lazy`
         ``attrs["load_notes"]`` lists each guess and each line that was left out.
 
     Examples
@@ -86,8 +91,8 @@ def load(
     >>> df.attrs["load_notes"][0]
     "Left out line 1 above the table: 'Price list'."
     """
-    if lazy:
-        raise InputError("lazy=True is not supported: load reads the whole table into memory.")
+    if partition_size is not None and not lazy:
+        raise InputError("partition_size= is for lazy tables. Pass lazy=True too, or leave it out.")
     if storage_options is not None and not isinstance(storage_options, Mapping):
         raise InputError("storage_options= must be a dict.")
     storage = None if storage_options is None else dict(storage_options)
@@ -107,9 +112,15 @@ def load(
         encoding=encoding,
         sheet=sheet,
     )
-    frame, _ = type_columns(_read_all(resolve_sources(source, storage), options, notes), options, notes)
-    pa.default_memory_pool().release_unused()
-    frame.attrs["load_notes"] = notes.lines
+    sources = resolve_sources(source, storage)
+    if lazy:
+        from nbkit.data.lazy.loading import load_lazily
+
+        frame = load_lazily(sources, options, notes, partition_size)
+    else:
+        frame, _ = type_columns(_read_all(sources, options, notes), options, notes)
+        pa.default_memory_pool().release_unused()
+        frame.attrs["load_notes"] = notes.lines
     notes.issue_warnings()
     return frame
 
@@ -126,27 +137,17 @@ def _read_names(names: Any, storage_options: dict[str, Any] | None, notes: Notes
 
 
 def _read_all(sources: list[Source], options: Options, notes: Notes) -> Cells:
+    local = sum(source.size() or 0 for source in sources if isinstance(source.location, Path))
+    require_room(local, "The table" if sources[1:] else sources[0].name)
     tables = []
     with progress_bar("Reading files", len(sources), unit="file", disable=len(sources) == 1) as bar:
         for source in sources:
             tables.append(read_cells(source, options, notes.about(source.name) if sources[1:] else notes))
             bar.update()
-    _check_column_options([name for table in tables for name in table.columns], options)
+    options.check_columns(name for table in tables for name in table.columns)
     for name in options.drop:
         # A column that every file has stays for now: it may show the files' decimal mark or order of dates.
         if not all(name in table.columns for table in tables):
             for table in tables:
                 table.columns.pop(name, None)
-    cells = combine(tables, notes)
-    if set(cells.columns) <= set(options.drop):
-        raise InputError("drop= leaves no columns.")
-    return cells
-
-
-def _check_column_options(names: list[str], options: Options) -> None:
-    columns = dict.fromkeys(names)
-    by_option = {"drop": options.drop, "dtypes": options.dtypes, "na_values": options.na_values}
-    for option, value in by_option.items():
-        for name in value if isinstance(value, tuple | dict) else ():
-            if name not in columns:
-                raise InputError(f"{option}= names {name!r}, which is no column. {suggestion(name, columns)}")
+    return combine(tables, notes)

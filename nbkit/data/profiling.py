@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,9 @@ from nbkit.data.flags import (
     is_near_copy,
     target_flags,
 )
-from nbkit.data.frames import require_column, require_frame, without_attrs
+from nbkit.data.frames import is_lazy, require_column, require_frame, without_attrs
+from nbkit.data.lazy.passes import header, load_notes
+from nbkit.data.lazy.scanning import SAMPLE_ROWS, scan
 from nbkit.data.relations import Target
 from nbkit.data.statistics import ColumnProfile, statistics_table
 from nbkit.data.summaries import ColumnSummary, summarize, summarize_columns
@@ -25,7 +28,6 @@ from nbkit.display import Plottable
 from nbkit.errors import counted, listing, unknown
 from nbkit.progress import progress_bar
 
-_SAMPLE_ROWS = 50_000
 _MOST_FORMULA_COLUMNS = 100
 
 
@@ -34,7 +36,7 @@ def profile(data: pd.DataFrame, target: Hashable | None = None) -> "Profile":
 
     Parameters
     ----------
-    data : DataFrame
+    data : DataFrame, or a dask frame
     target : column name, optional
         Also measure each column's relation to it, and flag leaks and imbalance.
 
@@ -47,20 +49,40 @@ def profile(data: pd.DataFrame, target: Hashable | None = None) -> "Profile":
     >>> report["target"].vocabulary.to_dict()
     {'setosa': 50, 'versicolor': 50, 'virginica': 50}
     """
+    if is_lazy(data):
+        return _profile_lazily(data, target)
     notes = list(require_frame(data).attrs.get("load_notes", ()))
     data = without_attrs(data)
-    labels = None if target is None else require_column(data, target, "target")
+    if target is not None:
+        require_column(data, target, "target")
     with progress_bar("Profiling", data.shape[1], "column", iterable=summarize_columns(data)) as summaries:
         report = Profile.from_summaries(summaries, target)
     report.notes = notes
     report.add_duplicates(duplicate_rows(data, [column.distinct for column in report.columns.values()]))
-    if labels is not None:
-        is_number = report[target].kind == "numeric"
-        positions = np.flatnonzero(np.isfinite(as_numbers(labels)) if is_number else labels.notna())
-        if len(positions) > _SAMPLE_ROWS:
-            positions = np.sort(np.random.default_rng(0).choice(positions, _SAMPLE_ROWS, replace=False))
-        report.add_relations(data if len(positions) == len(data) else data.iloc[positions])
+    _relate(report, data)
     return report
+
+
+def _profile_lazily(data: Any, target: Hashable | None) -> "Profile":
+    if target is not None:
+        require_column(header(data), target, "target")
+    found = scan(data, "Profiling", sample=0 if target is None else SAMPLE_ROWS, hashed=True)
+    report = Profile.from_summaries(found.features(), target)
+    report.notes = load_notes(data)
+    assert found.hashes is not None
+    report.add_duplicates(min(found.hashes.repeats, report.rows - 1), found.hashes.exact)
+    _relate(report, found.sample.rows)
+    return report
+
+
+def _relate(report: "Profile", data: pd.DataFrame) -> None:
+    if report.target is None:
+        return
+    labels, is_number = data[report.target], report[report.target].kind == "numeric"
+    positions = np.flatnonzero(np.isfinite(as_numbers(labels)) if is_number else labels.notna())
+    if len(positions) > SAMPLE_ROWS:
+        positions = np.sort(np.random.default_rng(0).choice(positions, SAMPLE_ROWS, replace=False))
+    report.add_relations(data if len(positions) == len(data) else data.iloc[positions])
 
 
 @dataclass(eq=False, repr=False)
@@ -84,6 +106,7 @@ class Profile(Plottable):
     flags: list[Flag] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     duplicates: int = 0
+    duplicates_exact: bool = True
     related_rows: int = 0
 
     @classmethod
@@ -99,11 +122,13 @@ class Profile(Plottable):
                 report.flags += target_flags(summary)
         return report
 
-    def add_duplicates(self, duplicates: int) -> None:
+    def add_duplicates(self, duplicates: int, exact: bool = True) -> None:
         """Record how many rows equal an earlier one."""
-        self.duplicates = duplicates
+        self.duplicates, self.duplicates_exact = duplicates, exact
         if duplicates:
-            self.flags.append(Flag("duplicates", None, f"{duplicates:,} of {self.rows:,}"))
+            self.flags.append(
+                Flag("duplicates", None, f"{'' if exact else 'about '}{duplicates:,} of {self.rows:,}")
+            )
 
     def add_relations(self, sample: pd.DataFrame) -> None:
         """Measure each column against the target, on `sample`: all rows that have a target, or some."""
@@ -133,6 +158,14 @@ class Profile(Plottable):
     def findings(self) -> list[str]:
         """The flags in words, gravest first."""
         return flag_lines(self.flags)
+
+    @property
+    def estimates(self) -> list[str]:
+        """Say which figures of a lazy table are approximate. All others are exact."""
+        lines = []
+        if names := [name for name, column in self.columns.items() if not column.exact]:
+            lines.append(f"Approximate: the median, distinct count, mode and histogram of {listing(names)}.")
+        return lines if self.duplicates_exact else [*lines, "Approximate: the count of duplicate rows."]
 
     @property
     def relations(self) -> pd.Series:
@@ -165,7 +198,13 @@ class Profile(Plottable):
         text = table.astype(object).map(_short).to_string(max_rows=60)
         notes = [f"Load note: {note}" for note in self.notes]
         return "\n".join(
-            [f"Profile: {self.headline}", *(f"! {line}" for line in self.findings), *notes, text]
+            [
+                f"Profile: {self.headline}",
+                *(f"! {line}" for line in self.findings),
+                *notes,
+                text,
+                *self.estimates,
+            ]
         )
 
 

@@ -16,7 +16,8 @@ from nbkit.errors import InputError, counted, listing, unknown
 
 _KINDS = ("numeric", "boolean", "date", "category", "text", "id", "any")
 _MOST_INFERRED_VALUES = 1000
-_EXAMPLES = 3
+EXAMPLES = 3
+REPEATS = "repeats a value"
 
 
 @dataclass(frozen=True)
@@ -73,10 +74,10 @@ class Rule:
         kind = kind_of(summary)
         rule = cls("any" if kind == "empty" else kind, gaps=summary.missing > 0)
         if kind == "numeric" and ranges and not summary.infinite and not is_counter(summary):
-            return replace(rule, min=summary.values[0].item(), max=summary.values[-1].item())
+            return replace(rule, min=summary.tally.values[0].item(), max=summary.tally.values[-1].item())
         if kind == "category" and summary.distinct <= _MOST_INFERRED_VALUES:
             return replace(rule, values=tuple(label_of(value) for value in summary.values.sort_values()))
-        return replace(rule, unique=kind == "id" and summary.distinct == summary.count)
+        return replace(rule, unique=kind == "id" and summary.exact and summary.distinct == summary.count)
 
     def to_state(self) -> dict[str, Any]:
         """Return the kind, and the demands that are made, as JSON data."""
@@ -88,7 +89,7 @@ class Rule:
         found = []
         for problem, broken in self._checks(column, column.isna().to_numpy()):
             if len(positions := np.flatnonzero(broken)):
-                first = column.iloc[positions[:_EXAMPLES]]
+                first = column.iloc[positions[:EXAMPLES]]
                 examples = tuple(zip(first.index.tolist(), first.tolist(), strict=True))
                 found.append(Violation(column.name, problem, len(positions), examples))
         return found
@@ -127,7 +128,7 @@ class Rule:
             met = [labels[position] for position in pd.unique(positions[strange])]
             yield f"has values that are not allowed ({listing(met, 5)})", strange
         if self.unique:
-            yield "repeats a value", ~gaps & typed(column)[1].duplicated().to_numpy()
+            yield REPEATS, ~gaps & typed(column)[1].duplicated().to_numpy()
 
     def _range_checks(self, column: pd.Series, gaps: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
         is_date = self.kind == "date"

@@ -7,7 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from nbkit.data.frames import name_from_json, name_to_json, require_frame, without_attrs
+from nbkit.data.frames import is_lazy, name_from_json, name_to_json, require_frame, without_attrs
+from nbkit.data.lazy.checking import lazy_violations
+from nbkit.data.lazy.passes import header
+from nbkit.data.lazy.scanning import scan
 from nbkit.data.rules import Rule, Violation
 from nbkit.data.summaries import ColumnSummary, summarize_columns
 from nbkit.display import Displayable
@@ -69,6 +72,8 @@ class Schema(Displayable):
     @classmethod
     def infer(cls, data: pd.DataFrame, *, ranges: bool = True) -> "Schema":
         """Describe `data`: its columns, kinds, vocabularies, where gaps occur and, optionally, its ranges."""
+        if is_lazy(data):
+            return cls.from_summaries(scan(data, "Inferring a schema", sample=0).features(), ranges=ranges)
         return cls.from_summaries(summarize_columns(require_frame(data)), ranges=ranges)
 
     @classmethod
@@ -85,13 +90,18 @@ class Schema(Displayable):
 
     def violations(self, data: pd.DataFrame) -> list[Violation]:
         """List every rule that `data` breaks. The order of its columns is free."""
-        data = without_attrs(require_frame(data))
-        present = set(data.columns)
+        present = set((header(data) if is_lazy(data) else require_frame(data)).columns)
+        rules = {name: rule for name, rule in self.columns.items() if name in present}
+        if is_lazy(data):
+            broken = lazy_violations(data, rules)
+        else:
+            data = without_attrs(data)
+            broken = {name: rule.violations(data[name]) for name, rule in rules.items()}
         extra = [name for name in data.columns if name not in self.columns]
         found = []
-        for name, rule in self.columns.items():
+        for name in self.columns:
             if name in present:
-                found += rule.violations(data[name])
+                found += broken[name]
             else:
                 hint = suggestion(name, extra[:100])
                 found.append(Violation(name, f"is missing. {hint}" if hint[:3] == "Did" else "is missing"))
@@ -152,7 +162,7 @@ def check(data: pd.DataFrame, schema: Schema | Mapping[Any, Any] | PathLike) -> 
 
     Parameters
     ----------
-    data : DataFrame
+    data : DataFrame, or a dask frame
     schema : Schema, dict or path
         A schema, the dict to make one from, or a file that `Schema.save` wrote.
 
@@ -165,7 +175,8 @@ def check(data: pd.DataFrame, schema: Schema | Mapping[Any, Any] | PathLike) -> 
     - 'age': is below the minimum 0 in 1 row: row 1 (-1)
     - 'plan': is missing
     """
-    require_frame(data)
+    if not is_lazy(data):
+        require_frame(data)
     if isinstance(schema, str | os.PathLike):
         schema = Schema.load(schema)
     elif not isinstance(schema, Schema):

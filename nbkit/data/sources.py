@@ -36,20 +36,39 @@ class Source:
     storage_options: dict[str, Any] = field(default_factory=dict, repr=False, hash=False)
 
     @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
+    def open(self, *, seekable: bool = False) -> Iterator[IO[bytes]]:
         """Open the bytes as they are stored, compressed or not."""
-        with _explained(self.name):
+        with explained(self.name):
             if isinstance(self.location, Path):
                 with self.location.open("rb") as local:
                     yield local
             elif isinstance(self.location, str):
-                system, path = _file_system(self.location, self.storage_options)
+                system, path = file_system(self.location, self.storage_options)
                 # One plain request: many web servers cannot serve a range of bytes.
                 options = {"block_size": 0} if _WEB.match(self.location) else {}
+                options = {"cache_type": "none"} if seekable else options  # type: ignore[dict-item]
                 with system.open(path, "rb", **options) as remote:
                     yield remote
             else:
                 yield io.BytesIO(_rest_of(self.location))
+
+    def read(self, start: int, stop: int | None) -> bytes:
+        """Read a range of the stored bytes."""
+        with self.open(seekable=True) as file:
+            file.seek(start)
+            return file.read(-1 if stop is None else max(stop - start, 0))
+
+    def size(self) -> int | None:
+        """Count the stored bytes, if that can be done without reading them."""
+        with explained(self.name):
+            if isinstance(self.location, str):
+                system, path = file_system(self.location, self.storage_options)
+                return system.size(path)
+            return self.location.stat().st_size if isinstance(self.location, Path) else None
+
+
+def is_url(text: str) -> bool:
+    return bool(_URL.match(text))
 
 
 def resolve_sources(source: Any, storage_options: dict[str, Any] | None = None) -> list[Source]:
@@ -87,7 +106,7 @@ def _resolve_one(source: Any, storage_options: dict[str, Any]) -> list[Source]:
         return [
             Source(without_credentials(url), url, storage_options) for url in _urls(text, storage_options)
         ]
-    with _explained(text):
+    with explained(text):
         return [Source(str(path), path.absolute()) for path in _paths(text)]
 
 
@@ -109,8 +128,8 @@ def _paths(text: str) -> list[Path]:
 def _urls(url: str, storage_options: dict[str, Any]) -> list[str]:
     if _WEB.match(url) or "::" in url or not re.search(r"[*?\[]", url):
         return [url]
-    with _explained(without_credentials(url)):
-        system, path = _file_system(url, storage_options)
+    with explained(without_credentials(url)):
+        system, path = file_system(url, storage_options)
         if system.isfile(path):
             return [url]
 
@@ -134,7 +153,8 @@ def _matches(pattern: str, files: Callable[[str], list[str]]) -> list[str]:
     return sorted(found, key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name))
 
 
-def _file_system(url: str, storage_options: dict[str, Any]) -> tuple[Any, str]:
+def file_system(url: str, storage_options: dict[str, Any]) -> tuple[Any, str]:
+    """Return the fsspec file system of `url`, and the path in it."""
     import fsspec
 
     scheme = url.partition(":")[0].lower()
@@ -160,7 +180,7 @@ def _rest_of(file: Any) -> bytes:
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def explained(name: str, action: str = "read") -> Iterator[None]:
     """Turn the many errors of file systems and their clients into two, with no credentials in them."""
     try:
         yield
@@ -175,4 +195,4 @@ def _explained(name: str) -> Iterator[None]:
         refused = status in (401, 403) or isinstance(error, PermissionError) or "redential" in str(error)
         fix = " Pass credentials in storage_options=." if refused and _URL.match(name) else ""
         reason = without_credentials(str(reason) or type(cause).__name__).rstrip(".")
-        raise StorageError(f"Could not read {name}: {reason}.{fix}") from None
+        raise StorageError(f"Could not {action} {name}: {reason}.{fix}") from None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbkit.data.frames import group_labels, require_frame
+from nbkit.data.frames import group_labels, is_lazy, require_frame
 from nbkit.data.targets import infer_task, labelled_rows
 from nbkit.errors import InputError, listing, warn
 
@@ -25,7 +25,7 @@ def split(
 
     Parameters
     ----------
-    data : DataFrame
+    data : DataFrame, or a dask frame
     target : column name, optional
         Classes keep their shares in both parts, and each keeps a training row. Rows with no target are
         left out, with a warning.
@@ -38,7 +38,7 @@ def split(
     Returns
     -------
     train, test : DataFrame
-        Each is shuffled, and keeps its index labels.
+        Each is shuffled, and keeps its index labels. The parts of a lazy table are lazy, and keep its order.
 
     Examples
     --------
@@ -49,9 +49,13 @@ def split(
     """
     if isinstance(seed, bool) or not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+    if is_lazy(data):
+        from nbkit.data.lazy.splitting import split_lazily
+
+        return split_lazily(data, target, test_size, groups, seed)
     group = group_labels(require_frame(data), groups)
     rows = data if target is None else labelled_rows(data, target)
-    size = _test_rows(test_size, len(rows))
+    size = count_test_rows(test_size, len(rows))
     stratified = target is not None and infer_task(rows[target]) == "classification"
     classes, labels = pd.factorize(rows[target]) if stratified else (np.zeros(len(rows), np.intp), None)
 
@@ -64,13 +68,24 @@ def split(
         held = _hold_groups(classes, group, size, random)
     if labels is not None:
         for part, members in (("training", ~held), ("test", held)):
-            absent = labels[np.bincount(classes[members], minlength=len(labels)) == 0]
-            if len(absent):
-                warn(f"Some classes are too rare to split: the {part} rows have no {listing(absent)}.")
+            warn_of_rare_classes(part, labels[np.bincount(classes[members], minlength=len(labels)) == 0])
     return rows.iloc[order[~held[order]]], rows.iloc[order[held[order]]]
 
 
-def _test_rows(test_size: Any, rows: int) -> int:
+def warn_of_rare_classes(part: str, absent: pd.Index) -> None:
+    if len(absent):
+        warn(f"Some classes are too rare to split: the {part} rows have no {listing(absent)}.")
+
+
+def require_training_rows(size: int, rows: int, classes: int) -> None:
+    if size > rows - classes:
+        raise InputError(
+            f"Holding out {size:,} of {rows:,} rows leaves too few to train on all {classes:,} "
+            "classes. Lower test_size, or split without a target."
+        )
+
+
+def count_test_rows(test_size: Any, rows: int) -> int:
     if isinstance(test_size, Integral) and not isinstance(test_size, bool):
         size = int(test_size)
     elif isinstance(test_size, Real) and 0 < float(test_size) < 1:
@@ -88,11 +103,7 @@ def _hold_rows(classes: np.ndarray, order: np.ndarray, size: int) -> np.ndarray:
     """Hold out the `size` rows that come earliest within their class, relative to the class's size."""
     shuffled = classes[order]
     totals = np.bincount(classes)
-    if size > len(classes) - len(totals):
-        raise InputError(
-            f"Holding out {size:,} of {len(classes):,} rows leaves too few to train on all {len(totals):,} "
-            "classes. Lower test_size, or split without a target."
-        )
+    require_training_rows(size, len(classes), len(totals))
     rank = pd.Series(shuffled).groupby(shuffled).cumcount().to_numpy()
     # Each class gets the whole part of its quota, and the largest remainders get the rest.
     surplus = rank - totals[shuffled] * (size / len(classes))

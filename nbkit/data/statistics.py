@@ -22,6 +22,7 @@ class ColumnProfile(Plottable):
 
     `vocabulary` counts the commonest values. `histogram` counts numbers or dates, and is indexed by each
     bin's lower edge. `relation` is the share of the target's variation that this column alone explains.
+    If not `exact`, the median, the distinct count, the mode, the vocabulary and the histogram are estimates.
     """
 
     _view = "column"
@@ -40,6 +41,7 @@ class ColumnProfile(Plottable):
     vocabulary: pd.Series = field(default_factory=lambda: pd.Series(dtype=int))
     histogram: pd.Series | None = None
     relation: float = np.nan
+    exact: bool = True
 
     @classmethod
     def of(cls, summary: ColumnSummary) -> "ColumnProfile":
@@ -48,7 +50,7 @@ class ColumnProfile(Plottable):
             return cls(summary.name, kind, count, summary.missing, 0)
         vocabulary = summary.commonest(_MOST_VALUES if kind == "category" else 10).rename("rows")
         column = cls(summary.name, kind, count, summary.missing, summary.distinct, vocabulary=vocabulary)
-        column.mode = vocabulary.index[0]
+        column.mode, column.exact = vocabulary.index[0], summary.exact
         if summary.value_type != "label":
             column._measure(summary)
         return column
@@ -89,6 +91,6 @@ def _histogram(summary: ColumnSummary) -> pd.Series:
         edges = low + step * np.arange((high - low) // step + 1)
     else:
         edges = np.unique(np.linspace(low, high, _BINS + 1)[:-1])
-    below = np.concatenate([[0], np.cumsum(summary.counts)])[np.searchsorted(values, edges)]
+    below = np.concatenate([[0], np.cumsum(summary.tally.counts)])[np.searchsorted(values, edges)]
     index = pd.to_datetime(edges.astype(np.int64), unit="us") if summary.value_type == "date" else edges
     return pd.Series(np.diff(below, append=summary.count), index=index, name="rows")

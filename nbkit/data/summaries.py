@@ -77,6 +77,10 @@ class Tally:
     def mode(self) -> float:
         return float(self.values[self.counts.argmax()])
 
+    def plus(self, value: float, count: int) -> "Tally":
+        """Return the tally with `count` more rows of `value`."""
+        return Tally.of(np.append(self.values, value), np.append(self.counts, count))
+
 
 @dataclass(frozen=True, eq=False)
 class ColumnSummary:
@@ -85,6 +89,8 @@ class ColumnSummary:
     Numbers and dates (as clock times in `zone`) are sorted. Labels are not, unless the column `declared`
     their order by being categorical.
     """
+
+    exact = True  # Whether every distinct value is kept.
 
     name: Hashable
     value_type: ValueType
@@ -108,11 +114,20 @@ class ColumnSummary:
     def distinct(self) -> int:
         return len(self.values)
 
+    @property
+    def singles(self) -> int:
+        """The number of values that occur once."""
+        return int(np.count_nonzero(self.counts == 1))
+
+    @property
+    def numbers(self) -> np.ndarray:
+        """The values as numbers: booleans as 0 and 1, dates as microseconds. Labels have none."""
+        values = self.values.to_numpy()
+        return values.astype(np.int64) if values.dtype.kind in "bM" else values
+
     @cached_property
     def tally(self) -> Tally:
-        """The values as numbers: booleans as 0 and 1, dates as microseconds. Labels have no tally."""
-        values = self.values.to_numpy()
-        return Tally(values.astype(np.int64) if values.dtype.kind in "bM" else values, self.counts)
+        return Tally(self.numbers, self.counts)
 
     @cached_property
     def whole(self) -> bool:
@@ -135,7 +150,7 @@ class ColumnSummary:
 
     def commonest(self, limit: int) -> pd.Series:
         """Count the `limit` commonest values, commonest first, and ties in order."""
-        least = np.partition(self.counts, -limit)[-limit] if self.distinct > limit else 0
+        least = np.partition(self.counts, -limit)[-limit] if len(self.counts) > limit else 0
         above, tied = np.flatnonzero(self.counts > least), np.flatnonzero(self.counts == least)
         room, unsorted = limit - len(above), self.value_type == "label" and not self.declared
         if unsorted and len(tied) > room:  # A column of ids is all ties, and sorting them is slow.
@@ -152,8 +167,12 @@ class ColumnSummary:
         if self.value_type != other.value_type:
             types = f"{self.value_type}s in some rows and {other.value_type}s in others"
             raise InputError(f"Column {listing([self.name])} holds {types}. Give it one dtype.")
+        if self.value_type != "label":
+            values = np.concatenate([self.values, other.values])
+            tally = Tally.of(values, np.concatenate([self.counts, other.counts]))
+            return replace(self, values=pd.Index(tally.values, copy=False), counts=tally.counts, **totals)
         both = pd.Series(np.concatenate([self.counts, other.counts]), index=self.values.append(other.values))
-        merged = both.groupby(level=0, sort=self.declared or self.value_type != "label").sum()
+        merged = both.groupby(level=0, sort=self.declared).sum()
         return replace(self, values=merged.index, counts=merged.to_numpy(), **totals)
 
 

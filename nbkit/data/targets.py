@@ -45,7 +45,10 @@ def labelled_rows(data: pd.DataFrame, target: Hashable) -> pd.DataFrame:
 def without_unlabelled(data: pd.DataFrame, target: Hashable) -> pd.DataFrame:
     """Leave out the rows that have no target, and count them in a warning."""
     unlabelled = data[target].isna().to_numpy()
-    if not unlabelled.any():
-        return data
-    warn(f"Left out {counted(int(unlabelled.sum()), 'row')} with no value in the target {listing([target])}.")
-    return data[~unlabelled]
+    warn_of_unlabelled(int(unlabelled.sum()), target)
+    return data[~unlabelled] if unlabelled.any() else data
+
+
+def warn_of_unlabelled(rows: int, target: Hashable) -> None:
+    if rows:
+        warn(f"Left out {counted(rows, 'row')} with no value in the target {listing([target])}.")

@@ -74,9 +74,9 @@ def categories_of(prepared: pd.DataFrame) -> dict[int, list[Any]]:
 
 def training_matrix(estimator: Any, rows: Rows) -> xgboost.DMatrix:
     """The matrix that `estimator` would build. It can serve any estimator with an equal `matrix_key`."""
-    options = _matrix_options(estimator, rows) | {"feature_weights": estimator.feature_weights}
+    options = matrix_options(estimator, rows) | {"feature_weights": estimator.feature_weights}
     with plain_errors("XGBoost cannot use these rows"):
-        if _is_quantized(estimator):
+        if is_quantized(estimator):
             return xgboost.QuantileDMatrix(feature_array(rows.prepared), max_bin=estimator.max_bin, **options)
         return xgboost.DMatrix(feature_array(rows.prepared), **options)
 
@@ -85,7 +85,7 @@ def scoring_matrix(
     estimator: Any, rows: Rows, categories: dict[int, list[Any]] | None = None
 ) -> xgboost.DMatrix:
     """A plain matrix of held-out rows, which is the quickest kind to predict round after round."""
-    options = _matrix_options(estimator, rows)
+    options = matrix_options(estimator, rows)
     if categories is not None:
         options["feature_types"] = ["c" if i in categories else "q" for i in range(rows.prepared.shape[1])]
     with plain_errors("XGBoost cannot use these rows"):
@@ -96,11 +96,11 @@ def matrix_key(estimator: Any) -> str:
     """Equal for estimators that can share their matrices."""
     weights = None if estimator.feature_weights is None else list(estimator.feature_weights)
     return repr(
-        (_is_quantized(estimator), estimator.max_bin, estimator.missing, estimator.feature_types, weights)
+        (is_quantized(estimator), estimator.max_bin, estimator.missing, estimator.feature_types, weights)
     )
 
 
-def _is_quantized(estimator: Any) -> bool:
+def is_quantized(estimator: Any) -> bool:
     own_updater = (getattr(estimator, "kwargs", None) or {}).get("updater")
     return (
         estimator.tree_method in (None, "auto", "hist")
@@ -109,7 +109,7 @@ def _is_quantized(estimator: Any) -> bool:
     )
 
 
-def _matrix_options(estimator: Any, rows: Rows) -> dict[str, Any]:
+def matrix_options(estimator: Any, rows: Rows) -> dict[str, Any]:
     types = ["c" if isinstance(dtype, pd.CategoricalDtype) else "q" for dtype in rows.prepared.dtypes]
     return {
         "label": rows.truth,

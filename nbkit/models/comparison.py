@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from nbkit.data.frames import require_frame
+from nbkit.data.frames import is_lazy, require_frame
 from nbkit.data.targets import without_unlabelled
 from nbkit.errors import InputError
 from nbkit.models.inputs import weights_of
@@ -52,7 +52,8 @@ def compare(
                 f"and {name!r} is {model.problem.description}. Compare models of one task and target."
             )
     weights = sample_weight
-    if first.target is not None and first.target in require_frame(data) and data[first.target].notna().any():
+    has_target = not is_lazy(data) and first.target is not None and first.target in require_frame(data)
+    if has_target and data[first.target].notna().any():
         weights = weights_of(data, first.target, sample_weight)
         data = without_unlabelled(data, first.target)
     trained_on = resolve_metrics([name for model in named.values() for name in model.metrics], first.problem)

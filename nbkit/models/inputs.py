@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbkit.data.frames import as_rows, require_column, require_columns, require_frame
+from nbkit.data.frames import as_rows, is_lazy, require_column, require_columns, require_frame
 from nbkit.data.splits import split
 from nbkit.data.targets import without_unlabelled
 from nbkit.errors import InputError, counted
+from nbkit.models.predictions import Rows
 from nbkit.models.problem import Problem
 
 
@@ -43,14 +44,26 @@ def weights_of(data: pd.DataFrame, target: Any, sample_weight: Any) -> np.ndarra
         raise InputError(
             f"sample_weight must name a column, or give a number for each of {len(data):,} rows."
         )
-    weights = pd.to_numeric(pd.Series(sample_weight), errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-    if target is not None:
-        weights = weights[data[target].notna().to_numpy()]
-    if bad := int((~np.isfinite(weights) | (weights < 0)).sum()):
-        raise InputError(f"A sample weight must be a number, 0 or more, and is not in {counted(bad, 'row')}.")
+    given = pd.Series(sample_weight)
+    weights = checked_weights(given if target is None else given[data[target].notna().to_numpy()])
     if not weights.any():
         raise InputError("Every sample weight is 0. Give some rows a weight above 0.")
     return weights
+
+
+def checked_weights(given: pd.Series) -> np.ndarray:
+    weights = pd.to_numeric(given, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    if bad := int((~np.isfinite(weights) | (weights < 0)).sum()):
+        raise InputError(f"A sample weight must be a number, 0 or more, and is not in {counted(bad, 'row')}.")
+    return weights
+
+
+def require_weight_column(columns: pd.DataFrame, sample_weight: Any) -> None:
+    """Refuse weights for a lazy table, unless they are one of its `columns`."""
+    if names_a_column(sample_weight):
+        require_column(columns, sample_weight, "sample_weight column")
+    elif sample_weight is not None:
+        raise InputError("On a lazy table, sample_weight must be the name of a column.")
 
 
 def _covers(index: pd.Index, wanted: pd.Index) -> bool:
@@ -79,14 +92,10 @@ def with_validation(
     """The training rows and the validation rows, for a `validation` that is a frame, a share or ``None``."""
     if validation is None:
         return rows, None
-    if isinstance(validation, pd.DataFrame):
+    if isinstance(validation, pd.DataFrame) or is_lazy(validation):
         weighted = names_a_column(sample_weight) and sample_weight in validation.columns
         return rows, labelled(validation, problem, sample_weight if weighted else None)
-    if isinstance(validation, bool) or not isinstance(validation, Real) or not 0 < float(validation) < 1:
-        shown = repr(validation) if np.isscalar(validation) else f"a {type(validation).__name__}"
-        raise InputError(
-            f"validation must be a DataFrame with the target, or a share such as 0.2; not {shown}."
-        )
+    require_share(validation)
     table, classifying = pd.DataFrame({"y": rows.y}), problem.task == "classification"
     if len(table) * (1 - float(validation)) < max(len(problem.labels), 1):
         raise InputError(
@@ -96,6 +105,26 @@ def with_validation(
         table["y"] = pd.Categorical.from_codes(rows.y, pd.Index(problem.labels, dtype=object))
     parts = split(table, "y" if classifying else None, test_size=float(validation), seed=seed)
     return rows.take(np.sort(parts[0].index)), rows.take(np.sort(parts[1].index))
+
+
+def require_share(validation: Any) -> float:
+    if isinstance(validation, bool) or not isinstance(validation, Real) or not 0 < float(validation) < 1:
+        shown = repr(validation) if np.isscalar(validation) else f"a {type(validation).__name__}"
+        raise InputError(
+            f"validation must be a DataFrame with the target, or a share such as 0.2; not {shown}."
+        )
+    return float(validation)
+
+
+def validation_rows(training: Rows, held: Labelled, quiet: bool) -> Rows:
+    """Prepare `held` as `training` was. Unseen categories are worth a warning only in the user's own table."""
+    preparer = training.preparer
+    features = list(training.prepared.columns) if preparer is None else preparer.columns_used_
+    X = feature_columns(held.X, features, "The validation table")
+    if preparer is None:
+        return Rows(X, held.y, X, None, held.weights)
+    prepared = preparer.transform_quietly(X) if quiet else preparer.transform(X)
+    return Rows(prepared, held.y, held.X, preparer, held.weights)
 
 
 def feature_columns(rows: pd.DataFrame, features: list[Any], what: str = "The table") -> pd.DataFrame:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from nbkit.data.frames import as_rows, require_frame
+from nbkit.data.frames import as_rows, is_lazy, require_columns, require_frame
+from nbkit.data.lazy.passes import header, mapped
 from nbkit.display import Plottable
 from nbkit.errors import InputError, counted, warn
 from nbkit.files import PathLike
@@ -18,6 +19,7 @@ from nbkit.models.evaluation import Evaluation, evaluate
 from nbkit.models.fitted import Fitted
 from nbkit.models.importance import Importance, shuffled_importance
 from nbkit.models.inputs import feature_columns, labelled
+from nbkit.models.lazy_scoring import lazy_predictions
 from nbkit.models.predictions import Predictions, Rows
 from nbkit.models.problem import Problem
 
@@ -129,7 +131,13 @@ class Model(Plottable):
         return self.clusters
 
     def predict(self, data: Any) -> pd.Series:
-        """Predict a label, a value or a cluster for a frame, or for one row as a Series or a dict."""
+        """Predict a label, a value or a cluster for a frame, or for one row as a Series or a dict.
+
+        A dask frame gives a dask Series.
+        """
+        if is_lazy(data):
+            require_columns(header(data), self.features)
+            return mapped(data, self.predict)
         rows = as_rows(data)
         predicted = self._predictions(rows).predicted if len(rows) else np.zeros(0, dtype=np.intp)
         values = predicted.astype(float) if self.task == "regression" else self.problem.decode(predicted)
@@ -143,6 +151,9 @@ class Model(Plottable):
             raise InputError(
                 f"{self.learner} gives no probabilities. Use predict, or wrap it in CalibratedClassifierCV."
             )
+        if is_lazy(data):
+            require_columns(header(data), self.features)
+            return mapped(data, self.predict_proba)
         rows = as_rows(data)
         outputs = self._predictions(rows).outputs if len(rows) else np.zeros((0, len(self.labels)))
         return pd.DataFrame(outputs, rows.index, pd.Index(self.labels, tupleize_cols=False))
@@ -156,6 +167,8 @@ class Model(Plottable):
 
         The scores are the task's usual ones, the named ones from training, and `metrics`.
         """
+        if is_lazy(data):
+            return evaluate(self, lazy_predictions(self, data, sample_weight), metrics)
         held = labelled(data, self.problem, sample_weight)
         raw = feature_columns(held.X, self.features) if self.preparer is None else held.X
         rows = Rows(self._prepared(held.X, quiet=False), held.y, raw, self.preparer, held.weights)

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
-from nbkit.errors import InputError
+from nbkit.errors import InputError, warn
 from nbkit.models.metrics import Metric, merged, parse_objective, resolve_metrics
 from nbkit.models.predictions import Predictions
 from nbkit.models.recipe import Recipe
+
+_VALIDATION_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,12 @@ class Monitor:
             for each in self.metrics
         }
 
-    @property
-    def needs_validation(self) -> bool:
-        return self.segment == "validation" or (self.patience is not None and self.segment is None)
+    def default_validation(self) -> float | None:
+        """The share to hold out, with a warning, if validation rows are needed and none were given."""
+        if self.segment != "validation" and (self.patience is None or self.segment is not None):
+            return None
+        warn(f"No validation= was given, so {_VALIDATION_SHARE:.0%} of the rows are held out for validation.")
+        return _VALIDATION_SHARE
 
 
 def _rounds(argument: str, value: Any) -> int | None:

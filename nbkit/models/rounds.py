@@ -3,7 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from nbkit.errors import InputError
+from nbkit.errors import InputError, counted
+from nbkit.files import PathLike
+from nbkit.models.assembly import assemble
 from nbkit.models.boosting import (
     Boosting,
     FittedBooster,
@@ -12,8 +14,11 @@ from nbkit.models.boosting import (
     rounds_are_final,
     scoring_matrix,
     training_matrix,
+    warn_without_device,
 )
 from nbkit.models.checkpoints import Checkpoint, Snapshot
+from nbkit.models.external_memory import Pages
+from nbkit.models.model import Model
 from nbkit.models.monitoring import History, Monitor, log_line
 from nbkit.models.predictions import Predictions, Rows
 from nbkit.models.recipe import Recipe
@@ -29,18 +34,24 @@ class BoostingRun:
     """One call of `train` with XGBoost. `segments` has the ``train`` rows and maybe the ``validation`` rows."""
 
     def __init__(
-        self, recipe: Recipe, segments: dict[str, Rows], monitor: Monitor, checkpoint: Checkpoint | None
+        self,
+        recipe: Recipe,
+        segments: dict[str, Rows],
+        monitor: Monitor,
+        checkpoint: Checkpoint | None,
+        pages: Pages | None,
     ) -> None:
         estimator, training = recipe.estimator, segments["train"]
         self._segments, self._monitor, self._checkpoint = segments, monitor, checkpoint
         self._total, self._can_cut = recipe.rounds or 0, rounds_are_final(estimator)
         self._categories = categories_of(training.prepared) if training.preparer is None else None
-        self._matrices = {"train": training_matrix(estimator, training)}
+        matrix = pages.matrix(estimator, training) if pages else training_matrix(estimator, training)
+        self._matrices = {"train": scoring_matrix(estimator, training, self._categories) if pages else matrix}
         if "validation" in segments:
             self._matrices["validation"] = scoring_matrix(estimator, segments["validation"], self._categories)
         start = checkpoint.read() if checkpoint else None
         self.history, self._best = (start.history, start.best) if start else (History(), None)
-        matrix, *watched = self._matrices.values()
+        watched = [each for each in self._matrices.values() if each is not matrix]
         self._boosting = Boosting(
             estimator, recipe.problem, training, matrix, tuple(watched), start.booster if start else None
         )
@@ -91,3 +102,36 @@ class BoostingRun:
         return self._monitor.scores(
             {name: Predictions(fitted, rows, outputs[name]) for name, rows in self._segments.items()}
         )
+
+
+def fit_by_rounds(
+    recipe: Recipe,
+    segments: dict[str, Rows],
+    monitor: Monitor,
+    folder: PathLike | None,
+    pages: Pages | None = None,
+) -> Model:
+    """Train on the ``train`` segment or, if that is only a sample of them, on the rows in `pages`."""
+    warn_without_device(recipe.estimator)
+    checkpoint = None
+    if folder is not None:
+        checkpoint = Checkpoint(
+            folder, _identity(recipe, segments, monitor) + (pages.fingerprints if pages else [])
+        )
+    run = BoostingRun(recipe, segments, monitor, checkpoint, pages)
+    fitted, history = run.finish(), run.history
+    scores = history.scores_at(history.best_round or history.rounds[-1])
+    model = assemble(recipe, fitted, segments, monitor.metrics, scores, history)
+    if run.resumed_at:
+        model.notes.append(f"Resumed from a checkpoint after {counted(run.resumed_at, 'round')}.")
+    if checkpoint:
+        checkpoint.remove()
+    return model
+
+
+def _identity(recipe: Recipe, segments: dict[str, Rows], monitor: Monitor) -> list[Any]:
+    """Everything that a run's result depends on."""
+    settings = recipe.estimator.get_params() | {"n_jobs": None, "verbosity": None}
+    rows = [(each.raw, each.prepared, each.truth, each.weights) for each in segments.values()]
+    judging = [monitor.metrics, monitor.segment, monitor.patience]
+    return [vars(recipe.problem), sorted(settings.items()), rows, judging]

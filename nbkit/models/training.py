@@ -5,19 +5,24 @@ from typing import Any
 
 import pandas as pd
 
-from nbkit.data.frames import require_frame
-from nbkit.errors import InputError, counted, warn
+from nbkit.data.frames import is_lazy, require_frame
+from nbkit.errors import InputError
 from nbkit.files import PathLike
 from nbkit.models.assembly import assemble
 from nbkit.models.fitted import Fitted
-from nbkit.models.inputs import Labelled, feature_columns, names_a_column, weights_of, with_validation
+from nbkit.models.inputs import (
+    Labelled,
+    names_a_column,
+    validation_rows,
+    weights_of,
+    with_validation,
+)
+from nbkit.models.learners import task_of_learner
 from nbkit.models.model import Model
 from nbkit.models.monitoring import History, Monitor, log_line
 from nbkit.models.predictions import Predictions, Rows
-from nbkit.models.problem import define_problem
+from nbkit.models.problem import Problem, define_problem
 from nbkit.models.recipe import Recipe
-
-_VALIDATION_SHARE = 0.2
 
 
 def train(
@@ -43,7 +48,8 @@ def train(
 
     Parameters
     ----------
-    data : DataFrame
+    data : DataFrame, or a dask frame
+        A dask frame trains XGBoost through its external memory.
     target : column name, optional
         The column to predict. Without one, the rows are clustered with k-means.
     learner : str or scikit-learn estimator
@@ -87,29 +93,39 @@ def train(
         learner = "kmeans"
     if names_a_column(sample_weight) and sample_weight == target:
         raise InputError(f"The target {target!r} cannot also be the sample_weight column.")
-    problem, X, y = define_problem(
-        require_frame(data),
-        target,
-        task=task,
-        positive=positive,
-        learner=learner,
-        metric=metric,
-        params=params,
-    )
-    recipe = Recipe(learner, problem, params, prepare, seed, threads)
-    recipe.check()
-    monitor = Monitor.of(recipe, metric, metrics, early_stopping, verbose)
-    _require_rounds(recipe, early_stopping=monitor.patience, checkpoint=checkpoint)
-    weights = weights_of(data, target, sample_weight)
-    rows = Labelled(X.drop(columns=[sample_weight]) if names_a_column(sample_weight) else X, y, weights)
-    if validation is None and monitor.needs_validation:
-        validation = _VALIDATION_SHARE
-        warn(f"No validation= was given, so {validation:.0%} of the rows are held out for validation.")
-    training, held = with_validation(rows, validation, problem, sample_weight, seed)
-    segments = _prepared(recipe, training, held, own_table=isinstance(validation, pd.DataFrame))
+    if not isinstance(checkpoint, str | os.PathLike | None):
+        raise InputError(f"checkpoint must be a folder's path, such as 'checkpoints', not {checkpoint!r}.")
+
+    def settle(table: pd.DataFrame) -> tuple[Recipe, Monitor, Labelled]:
+        problem, X, y = define_problem(
+            table, target, task=task, positive=positive, learner=learner, metric=metric, params=params
+        )
+        recipe = Recipe(learner, problem, params, prepare, seed, threads)
+        recipe.check()
+        monitor = Monitor.of(recipe, metric, metrics, early_stopping, verbose)
+        _require_rounds(recipe, early_stopping=monitor.patience, checkpoint=checkpoint)
+        return recipe, monitor, Labelled(X, y)
+
+    if is_lazy(data):
+        from nbkit.models.lazy_training import train_lazily
+
+        any_task = Problem(task_of_learner(learner) or "classification")
+        draft = Recipe(learner, any_task, params, prepare, seed, threads)
+        return train_lazily(data, target, draft, settle, validation, sample_weight, checkpoint)
+    recipe, monitor, rows = settle(require_frame(data))
+    X = rows.X.drop(columns=[sample_weight]) if names_a_column(sample_weight) else rows.X
+    rows = Labelled(X, rows.y, weights_of(data, target, sample_weight))
+    validation = monitor.default_validation() if validation is None else validation
+    training, held = with_validation(rows, validation, recipe.problem, sample_weight, seed)
+    segments = {"train": recipe.training_rows(training.X, training.y, training.weights, quiet=False)}
+    if held is not None:
+        own_table = isinstance(validation, pd.DataFrame)
+        segments["validation"] = validation_rows(segments["train"], held, quiet=not own_table)
     if recipe.rounds is None:
         return _fit_at_once(recipe, segments, monitor)
-    return _fit_by_rounds(recipe, segments, monitor, checkpoint)
+    from nbkit.models.rounds import fit_by_rounds
+
+    return fit_by_rounds(recipe, segments, monitor, checkpoint)
 
 
 def _require_rounds(recipe: Recipe, **arguments: Any) -> None:
@@ -118,19 +134,6 @@ def _require_rounds(recipe: Recipe, **arguments: Any) -> None:
             own = name == "early_stopping" and hasattr(recipe.estimator, name)
             fix = "Pass params={'early_stopping': True} for its own kind." if own else "Leave it out."
             raise InputError(f"{name} needs XGBoost's rounds, but {recipe.name} is fitted in one go. {fix}")
-
-
-def _prepared(recipe: Recipe, training: Labelled, held: Labelled | None, own_table: bool) -> dict[str, Rows]:
-    """Prepare both segments. Unseen categories are worth a warning only in a table that the user passed."""
-    rows = recipe.training_rows(training.X, training.y, training.weights, quiet=False)
-    if held is None:
-        return {"train": rows}
-    features = list(training.X.columns) if rows.preparer is None else rows.preparer.columns_used_
-    X = feature_columns(held.X, features, "The validation table")
-    if rows.preparer is None:
-        return {"train": rows, "validation": Rows(X, held.y, X, None, held.weights)}
-    prepared = rows.preparer.transform(X) if own_table else rows.preparer.transform_quietly(X)
-    return {"train": rows, "validation": Rows(prepared, held.y, held.X, rows.preparer, held.weights)}
 
 
 def _fit_at_once(recipe: Recipe, segments: dict[str, Rows], monitor: Monitor) -> Model:
@@ -146,33 +149,3 @@ def _own_history(fitted: Fitted) -> History:
     estimator = getattr(fitted, "estimator", None)
     losses = [float(loss) for loss in getattr(getattr(estimator, "regressor_", estimator), "loss_curve_", ())]
     return History(list(range(1, len(losses) + 1)), {"train-loss": losses} if losses else {})
-
-
-def _fit_by_rounds(
-    recipe: Recipe, segments: dict[str, Rows], monitor: Monitor, folder: PathLike | None
-) -> Model:
-    from nbkit.models.boosting import warn_without_device
-    from nbkit.models.checkpoints import Checkpoint
-    from nbkit.models.rounds import BoostingRun
-
-    if not isinstance(folder, str | os.PathLike | None):
-        raise InputError(f"checkpoint must be a folder's path, such as 'checkpoints', not {folder!r}.")
-    warn_without_device(recipe.estimator)
-    checkpoint = None if folder is None else Checkpoint(folder, _identity(recipe, segments, monitor))
-    run = BoostingRun(recipe, segments, monitor, checkpoint)
-    fitted, history = run.finish(), run.history
-    scores = history.scores_at(history.best_round or history.rounds[-1])
-    model = assemble(recipe, fitted, segments, monitor.metrics, scores, history)
-    if run.resumed_at:
-        model.notes.append(f"Resumed from a checkpoint after {counted(run.resumed_at, 'round')}.")
-    if checkpoint:
-        checkpoint.remove()
-    return model
-
-
-def _identity(recipe: Recipe, segments: dict[str, Rows], monitor: Monitor) -> list[Any]:
-    """Everything that a run's result depends on."""
-    settings = recipe.estimator.get_params() | {"n_jobs": None, "verbosity": None}
-    rows = [(each.raw, each.prepared, each.truth, each.weights) for each in segments.values()]
-    judging = [monitor.metrics, monitor.segment, monitor.patience]
-    return [vars(recipe.problem), sorted(settings.items()), rows, judging]

@@ -3,21 +3,32 @@
 import datetime
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from nbkit.data.frames import require_columns, require_frame, without_attrs
+from nbkit.data.frames import is_lazy, require_columns, require_frame, without_attrs
 from nbkit.data.kinds import kind_of
+from nbkit.data.lazy.passes import header, load_notes, mapped, results, with_attrs
+from nbkit.data.lazy.scanning import scan, with_target
 from nbkit.data.summaries import ColumnSummary, summarize_columns
-from nbkit.data.targets import labelled_rows, without_unlabelled
+from nbkit.data.targets import labelled_rows, warn_of_unlabelled, without_unlabelled
 from nbkit.data.values import as_numbers, label_of
 from nbkit.errors import InputError, counted, listing
 from nbkit.preparation.categories import MISSING
 from nbkit.preparation.fitting import uninformative
 
 
-def clean(train: pd.DataFrame, *others: pd.DataFrame, target: Hashable | None = None) -> Any:
+def clean(
+    train: pd.DataFrame,
+    *others: pd.DataFrame,
+    target: Hashable | None = None,
+    to: Any = None,
+    format: str = "parquet",
+    storage_options: dict[str, Any] | None = None,
+) -> Any:
     """Drop constant and empty columns, and fill gaps, in every frame from the first one's statistics.
 
     Numbers and dates get their median, categories their mode, and ids and free text ``"(missing)"``. Nothing
@@ -31,6 +42,12 @@ def clean(train: pd.DataFrame, *others: pd.DataFrame, target: Hashable | None = 
         More frames with the same columns, such as test rows. They may lack the target.
     target : column name, optional
         It is never filled. Rows without it are left out, with a warning.
+    to : folder or URL, or a list with one for each table, optional
+        For dask frames, which give dask frames: write the cleaned rows there, and read them from there.
+    format : {"parquet", "csv"}
+        The format of the parts that are written.
+    storage_options : dict, optional
+        Passed to fsspec for a URL in `to`.
 
     Returns
     -------
@@ -48,18 +65,41 @@ def clean(train: pd.DataFrame, *others: pd.DataFrame, target: Hashable | None = 
     """
     if others and isinstance(others[-1], str):
         raise InputError(f"clean takes tables first. Name the target by keyword: target={others[-1]!r}.")
-    for frame in (train, *others):
-        require_frame(frame)
-    train = train if target is None else labelled_rows(train, target)
-    cleaning = Cleaning.fitted(summary for summary in summarize_columns(train) if summary.name != target)
+    headers = [header(frame) if is_lazy(frame) else require_frame(frame) for frame in (train, *others)]
+    destinations = _destinations(to, (train, *others), format, storage_options)
+    if is_lazy(train):
+        found = scan(train, "Finding medians and modes", target, sample=0)
+        cleaning, rows = Cleaning.fitted(found.features(target)), found.sample.total
+        gaps = {name: summary.missing for name, summary in found.summaries.items()}
+    else:
+        train = train if target is None else labelled_rows(train, target)
+        summaries = (summary for summary in summarize_columns(train) if summary.name != target)
+        cleaning, rows, gaps = Cleaning.fitted(summaries), len(train), {}
     if not cleaning.fills:
-        raise InputError(
-            f"No feature varies in the {counted(len(train), 'training row')}: none would be left."
-        )
-    for number, frame in enumerate(others, start=2):
+        raise InputError(f"No feature varies in the {counted(rows, 'training row')}: none would be left.")
+    for number, frame in enumerate(headers[1:], start=2):
         require_columns(frame, cleaning.fills, f"Table {number}")
-    cleaned = [cleaning.apply(frame, target) for frame in (train, *others)]
+    cleaned = [
+        cleaning.apply_lazily(frame, target, None if number else gaps, destinations[number])
+        if is_lazy(frame)
+        else cleaning.apply(frame, target)
+        for number, frame in enumerate((train, *others))
+    ]
     return tuple(cleaned) if others else cleaned[0]
+
+
+def _destinations(to: Any, frames: tuple[Any, ...], format: str, storage_options: Any) -> list[Any]:
+    if to is None:
+        return [None] * len(frames)
+    from nbkit.data.lazy.writing import Destination
+
+    if not all(map(is_lazy, frames)):
+        raise InputError("to= is for lazy tables. Write a pandas frame with its to_parquet or to_csv.")
+    folders = to if isinstance(to, list | tuple) else [to]
+    destinations = [Destination.checked(folder, format, storage_options) for folder in folders]
+    if not len(frames) == len(folders) == len({destination.folder for destination in destinations}):
+        raise InputError(f"to= needs a folder of its own for each table, and there are {len(frames)}.")
+    return destinations
 
 
 @dataclass
@@ -68,6 +108,7 @@ class Cleaning:
 
     dropped: dict[Hashable, str] = field(default_factory=dict)
     fills: dict[Hashable, Any] = field(default_factory=dict)
+    estimated: set[Hashable] = field(default_factory=set)
 
     @classmethod
     def fitted(cls, summaries: Iterable[ColumnSummary]) -> "Cleaning":
@@ -77,21 +118,62 @@ class Cleaning:
                 cleaning.dropped[summary.name] = reason
             else:
                 cleaning.fills[summary.name] = _fill_of(summary)
+                if not summary.exact and summary.value_type != "label":
+                    cleaning.estimated.add(summary.name)
         return cleaning
 
     def apply(self, frame: pd.DataFrame, target: Hashable | None) -> pd.DataFrame:
         # A target that is empty throughout marks rows that wait for a prediction.
         if target is not None and target in frame.columns and frame[target].notna().any():
             frame = without_unlabelled(frame, target)
-        dropped = [name for name in self.dropped if name in frame.columns]
-        cleaned = without_attrs(frame).drop(columns=dropped)
-        notes = [f"Dropped {listing([name])}: {self.dropped[name]}." for name in dropped]
-        for name, fill in self.fills.items():
-            if gaps := int(cleaned[name].isna().sum()):
-                cleaned[name] = _filled(cleaned[name], fill)
-                notes.append(f"Filled {counted(gaps, 'gap')} in {listing([name])} with {listing([fill])}.")
-        cleaned.attrs = {**frame.attrs, "clean_notes": notes}
+        cleaned, gaps = self._tidied(without_attrs(frame))
+        cleaned.attrs = {**frame.attrs, "clean_notes": self._notes(frame, gaps)}
         return cleaned
+
+    def apply_lazily(self, data: Any, target: Any, gaps: dict[Hashable, int] | None, destination: Any) -> Any:
+        """Clean a dask frame. Only the training table's `gaps` have been counted, and its unlabelled rows."""
+        dtypes = header(data).dtypes
+        # Every partition needs one dtype, whether or not it has gaps.
+        whole = [
+            name for name in self.fills if dtypes[name].kind in "iu" and isinstance(self.fills[name], float)
+        ]
+        floats = [name for name in whole if self.fills[name] % 1 and (gaps is None or gaps[name])]
+        kept = {name: "float64" if name in floats else dtypes[name] for name in whole}
+        target = target if target in dtypes.index else None
+        if gaps is None and target is not None:
+            unlabelled, rows = np.sum(
+                list(results(data, partial(_unlabelled, target=target), "Counting")), axis=0
+            )
+            target = target if unlabelled < rows else None
+            warn_of_unlabelled(unlabelled % max(rows, 1), target)
+        cleaned = mapped(data, partial(self._tidied_part, target=target, dtypes=kept))
+        cleaned = destination.write(cleaned) if destination else cleaned
+        attrs = {"load_notes": load_notes(data), "clean_notes": self._notes(header(data), gaps)}
+        return with_attrs(cleaned, attrs)
+
+    def _tidied_part(self, part: pd.DataFrame, target: Any, dtypes: dict[Hashable, Any]) -> pd.DataFrame:
+        return self._tidied(with_target(part, target))[0].astype(dtypes)
+
+    def _tidied(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[Hashable, int]]:
+        cleaned = frame.drop(columns=[name for name in self.dropped if name in frame.columns])
+        gaps = {name: int(cleaned[name].isna().sum()) for name in self.fills}
+        for name, fill in self.fills.items():
+            if gaps[name]:
+                cleaned[name] = _filled(cleaned[name], fill)
+        return cleaned, gaps
+
+    def _notes(self, frame: pd.DataFrame, gaps: dict[Hashable, int] | None) -> list[str]:
+        notes = [f"Dropped {listing([name])}: {why}." for name, why in self.dropped.items() if name in frame]
+        for name, fill in self.fills.items():
+            if gaps is None or gaps[name]:
+                filled = "any gaps" if gaps is None else counted(gaps[name], "gap")
+                aside = ", an approximate median" * (name in self.estimated)
+                notes.append(f"Filled {filled} in {listing([name])} with {listing([fill])}{aside}.")
+        return notes
+
+
+def _unlabelled(part: pd.DataFrame, number: int, target: Hashable) -> tuple[int, int]:
+    return int(part[target].isna().sum()), len(part)
 
 
 def _fill_of(summary: ColumnSummary) -> Any:

@@ -65,6 +65,7 @@ def _plan_column(summary: ColumnSummary, settings: Settings) -> ColumnPlan:
     if kind in ("id", "text") and not kept:
         column.dropped = ROW_ID if kind == "id" else FREE_TEXT
         return column
+    column.estimated = not summary.exact
     column.indicator = settings.indicators and 0 < column.gaps < summary.rows
     if not kept or kind == "empty":
         column.dropped = uninformative(summary, gaps_tell=settings.impute is None)
@@ -86,7 +87,7 @@ def _plan_column(summary: ColumnSummary, settings: Settings) -> ColumnPlan:
 
 def _plan_date(column: ColumnPlan, summary: ColumnSummary, settings: Settings) -> None:
     for part in DATE_PARTS:
-        tally = Tally.of(date_part(summary.values.to_numpy(), part), summary.counts)
+        tally = Tally.of(date_part(summary.tally.values.view("datetime64[us]"), part), summary.tally.counts)
         if len(tally.values) > 1 or part == "elapsed":
             column.numbers.append(_fit_steps(NumberSteps(part), tally, column.gaps, settings))
 
@@ -110,7 +111,7 @@ def _fit_steps(steps: NumberSteps, tally: Tally, gaps: int, settings: Settings) 
     if settings.impute is not None and settings.imputer is None:
         steps.fill = number_fill(tally, settings.impute)
         if gaps:
-            tally = Tally.of(np.append(tally.values, steps.fill), np.append(tally.counts, gaps))
+            tally = tally.plus(steps.fill, gaps)
     _fit_finish(steps, tally, settings)
     return steps
 

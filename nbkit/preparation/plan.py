@@ -37,6 +37,7 @@ class ColumnPlan:
     numbers: list[NumberSteps] = field(default_factory=list)
     categories: CategorySteps | None = None
     indicator: bool = False
+    estimated: bool = False  # Fitted on a lazy table that had too many distinct values to keep them all.
 
     @property
     def suffixes(self) -> list[str]:
@@ -79,7 +80,8 @@ class ColumnPlan:
         return [values]
 
     def to_state(self) -> dict[str, Any]:
-        return asdict(self) | {"name": name_to_json(self.name)}
+        state = asdict(self) | {"name": name_to_json(self.name)}
+        return {key: value for key, value in state.items() if key != "estimated" or value}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "ColumnPlan":

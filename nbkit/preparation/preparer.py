@@ -1,5 +1,6 @@
 """The scikit-learn transformer that turns a raw table into a learner's input."""
 
+import copy
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Self
 
@@ -9,7 +10,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_array
 
-from nbkit.data.frames import as_rows, name_from_json, name_to_json, require_columns, require_frame
+from nbkit.data.frames import as_rows, is_lazy, name_from_json, name_to_json, require_columns, require_frame
+from nbkit.data.lazy.passes import mapped
+from nbkit.data.lazy.scanning import scan
 from nbkit.data.summaries import ColumnSummary, summarize_columns
 from nbkit.display import Displayable
 from nbkit.errors import FormatError, InputError, warn
@@ -20,6 +23,7 @@ from nbkit.preparation.reporting import fit_notes, plan_table, transform_note
 from nbkit.preparation.settings import Settings
 
 _FORMAT = 1
+_CLASSES = "__nbkit_classes__"
 
 
 class UnfittedError(InputError, NotFittedError):
@@ -106,16 +110,32 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
 
     def fit_quietly(self, X: Any, y: Any = None) -> Self:
         """Fit without a warning."""
+        if is_lazy(X):
+            return self._fit_lazily(X, y)
         rows = require_frame(X if isinstance(X, pd.DataFrame | str) else _numbered(X))
         self.fit_summaries(summarize_columns(rows), rows, y)
         return self._adopt(self.plan_, by_position=rows is not X)
+
+    def _fit_lazily(self, X: Any, y: Any) -> Self:
+        if self.check_settings().discretize != "mdlp" or y is None:
+            found = scan(X, "Fitting the preparation")
+            return self.fit_summaries(found.features(), found.sample.rows)
+        if not hasattr(y, "npartitions"):
+            raise InputError("For a lazy table, y must be one of its columns, as in fit(X, data['label']).")
+        found = scan(X.assign(**{_CLASSES: y}), "Fitting the preparation")
+        return self.fit_summaries(found.features(_CLASSES), found.sample.rows, found.sample.rows[_CLASSES])
 
     def fit_summaries(self, summaries: Iterable[ColumnSummary], rows: pd.DataFrame, y: Any = None) -> Self:
         """Fit on a table's column summaries. Only a user's imputer and MDLP need `rows`, a sample of it."""
         return self._adopt(fit_plan(summaries, self.check_settings(), rows, y), by_position=False)
 
     def transform(self, X: Any) -> Any:
-        """Prepare a frame or a single row (an array gives an array). One warning covers unseen categories."""
+        """Prepare a frame or a single row (an array gives an array). One warning covers unseen categories.
+
+        A dask frame gives a dask frame, whose partitions warn as they are computed.
+        """
+        if is_lazy(X):
+            return mapped(X, copy.copy(self).transform)  # A copy, which a later fit cannot change.
         surprises = Surprises()
         prepared = self._apply(X, surprises)
         if note := transform_note(surprises):
@@ -124,10 +144,12 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
 
     def transform_quietly(self, X: Any) -> Any:
         """Transform without a warning. It is safe on any thread."""
-        return self._apply(X, Surprises())
+        return mapped(X, copy.copy(self).transform_quietly) if is_lazy(X) else self._apply(X, Surprises())
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fit on the training rows, and prepare them."""
+        if is_lazy(X):
+            return self.fit(X, y).transform_quietly(X)
         surprises = Surprises()
         prepared = self.fit(X, y)._apply(X, surprises)
         if surprises.infinite:

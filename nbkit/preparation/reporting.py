@@ -64,6 +64,8 @@ def _actions(column: ColumnPlan, plan: Plan) -> str:
         actions += _number_actions(column, column.numbers[0], imputed=plan.imputer is not None)
     if column.indicator:
         actions.append("gaps marked")
+    if column.estimated and actions:
+        actions.append("quantiles and modes approximate")
     return "; ".join(actions) or "unchanged"
 
 

@@ -48,14 +48,16 @@ class Splitter:
     sep: str
     layout: Layout
 
-    def blocks(self, content: bytes, start: int = 0, line: int = 1) -> Iterator[Block]:
+    def blocks(self, content: bytes, start: int = 0, line: int = 1, threaded: bool = True) -> Iterator[Block]:
         """Split `content` from offset `start`, which is the beginning of the row on `line`."""
         size = min(max(_BLOCK_BYTES, len(self.layout.names) * _BYTES_PER_COLUMN), _LONGEST_BLOCK)
 
         def attempt(span: tuple[int, int]) -> tuple[int, int, Block | None]:
             return *span, self._with_arrow(content, *span)
 
-        for begin, end, whole in in_order(attempt, _spans(content, start, size), len(content) > 2 * size):
+        for begin, end, whole in in_order(
+            attempt, _spans(content, start, size), threaded and len(content) > 2 * size
+        ):
             if whole and begin == start:
                 yield whole.starting_on(line)
                 start, line = end, line + whole.next_line

@@ -1,5 +1,6 @@
 """A table whose columns are split but not yet typed, and the joining of several files' tables."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -48,12 +49,12 @@ class Cells:
 
 def combine(tables: list[Cells], notes: Notes) -> Cells:
     """Stack the tables of several files, matching columns by name, and leave out empty unnamed columns."""
-    _drop_empty_unnamed(tables, notes)
+    drop_empty_unnamed(tables, notes)
     first = tables[0]
     if len(tables) == 1:
         return first
     for table in tables[1:]:
-        _require_same_columns(first, table)
+        require_same_columns(first.columns, first.origins[0].file, table.columns, table.origins[0].file)
     return Cells(
         {name: _stack([table.columns.pop(name) for table in tables]) for name in list(first.columns)},
         [origin for table in tables for origin in table.origins],
@@ -72,7 +73,7 @@ def as_strings(column: Column, decimal: str = ".") -> pa.ChunkedArray:
     return strings_of(text.to_numpy(object, na_value=None))
 
 
-def _drop_empty_unnamed(tables: list[Cells], notes: Notes) -> None:
+def drop_empty_unnamed(tables: list[Cells], notes: Notes) -> None:
     unnamed = dict.fromkeys(name for table in tables for name in table.columns if name in table.unnamed)
     empty = [
         name
@@ -98,13 +99,14 @@ def _is_empty(column: Column) -> bool:
     )
 
 
-def _require_same_columns(first: Cells, other: Cells) -> None:
-    missing = [name for name in first.columns if name not in other.columns]
-    extra = [name for name in other.columns if name not in first.columns]
+def require_same_columns(wanted: Collection[str], first: str, found: Collection[str], file: str) -> None:
+    """Refuse a `file` whose columns differ from those of the `first` one."""
+    both = set(wanted).intersection(found)
+    missing, extra = ([name for name in names if name not in both] for names in (wanted, found))
     if missing or extra:
         differences = [f"lacks {listing(missing)}"] * bool(missing) + [f"adds {listing(extra)}"] * bool(extra)
         raise InputError(
-            f"{other.origins[0].file} has other columns than {first.origins[0].file}: "
+            f"{file} has other columns than {first}: "
             f"it {' and '.join(differences)}. Load the files one by one, or pass names= or drop=."
         )
 

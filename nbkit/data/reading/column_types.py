@@ -22,7 +22,7 @@ from nbkit.errors import InputError
 Place = Callable[[int], str]
 
 TEXT_DTYPE = pd.StringDtype("pyarrow", na_value=np.nan)
-_LARGEST_EXACT_FLOAT = 2**53
+LARGEST_EXACT_FLOAT = 2**53
 _SEPARATE_ACCENT = "[\u0300-\u036f\u3099\u309a\u1161-\u11c2]"
 _MORE_TRUTHS = {"yes": True, "no": False, "y": True, "n": False, "t": True, "f": False, "1": True, "0": False}
 
@@ -129,7 +129,7 @@ def to_series(values: pa.ChunkedArray) -> pd.Series:
         return pd.Series(pd.BooleanDtype().__from_arrow__(values))
     if values.null_count and pa.types.is_int64(values.type):
         extremes = pc.min_max(values).as_py().values()
-        if any(abs(extreme or 0) > _LARGEST_EXACT_FLOAT for extreme in extremes):
+        if any(abs(extreme or 0) > LARGEST_EXACT_FLOAT for extreme in extremes):
             return pd.Series(pd.Int64Dtype().__from_arrow__(values))
     # Arrow's own arrays are read-only. Joining the chunks makes the one copy that a frame needs.
     chunks = values.chunks or [pa.array([], values.type)]

@@ -1,5 +1,8 @@
 """Parquet and Feather, which state their own types."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -13,8 +16,16 @@ from nbkit.errors import InputError
 
 
 def read_columnar(content: bytes, file: str, options: Options, notes: Notes) -> Cells:
-    """Keep the stored values as they are. A stored index becomes a column, unless it numbers the rows."""
-    table = _read_table(content, file)
+    """Read a whole Parquet or Feather file."""
+    return cells_of_table(_read_table(content, file), file, options, notes)
+
+
+def cells_of_table(table: pa.Table, file: str, options: Options, notes: Notes, skipped: int = 0) -> Cells:
+    """Keep the stored values as they are. A stored index becomes a column, unless it numbers the rows.
+
+    `skipped` rows of the file come before those of `table`.
+    """
+    rows = slice(skipped, skipped + table.num_rows)
     if not table.num_rows or not table.num_columns:
         raise InputError(f"{file} has no rows.")
     header = table.column_names
@@ -22,7 +33,7 @@ def read_columnar(content: bytes, file: str, options: Options, notes: Notes) -> 
     dtypes = {column["field_name"]: column["numpy_type"] for column in stored}
     index = (table.schema.pandas_metadata or {}).get("index_columns", [])
     pairs: list[tuple[str, Column]] = [
-        (part["name"], pd.Series(range(part["start"], part["stop"], part["step"])))
+        (part["name"], pd.Series(range(part["start"], part["stop"], part["step"])[rows]))
         for part in index
         if isinstance(part, dict) and part["name"]
     ]
@@ -39,19 +50,24 @@ def read_columnar(content: bytes, file: str, options: Options, notes: Notes) -> 
     if options.names is not None:
         header = given_names(header, [True] * len(header), options.names, file, notes)
     columns = {name: column for name, (_, column) in zip(unique_names(header, notes), pairs, strict=True)}
-    return Cells(columns, [Origin(file, np.arange(1, table.num_rows + 1), "row")])
+    return Cells(columns, [Origin(file, np.arange(rows.start, rows.stop) + 1, "row")])
 
 
 def _read_table(content: bytes, file: str) -> pa.Table:
     from pyarrow import ipc, parquet
 
     is_parquet = content.startswith(b"PAR1")
-    try:
+    with damage_named(file, "Parquet" if is_parquet else "Feather"):
         if is_parquet:
             return parquet.ParquetFile(pa.BufferReader(content)).read()
         return (ipc.open_file if content.startswith(b"ARROW1") else ipc.open_stream)(content).read_all()
+
+
+@contextmanager
+def damage_named(file: str, kind: str) -> Iterator[None]:
+    try:
+        yield
     except (pa.ArrowException, OSError) as error:
-        kind = "Parquet" if is_parquet else "Feather"
         raise InputError(f"{file} is a damaged or cut-off {kind} file: {error}") from error
 
 

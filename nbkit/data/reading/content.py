@@ -15,6 +15,7 @@ from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
 
+from nbkit.data.reading.memory import require_room
 from nbkit.data.reading.notes import Notes, excerpt
 from nbkit.data.reading.records import line_at
 from nbkit.data.sources import Source
@@ -22,6 +23,7 @@ from nbkit.errors import InputError, NbkitError, listing
 from nbkit.progress import progress_bar
 
 _DOWNLOAD_BYTES = 1 << 20
+_TAR_MARKS = (b"ustar\0", b"ustar ")
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _MOST_CHAOS = 0.5  # Cyrillic and Japanese code pages score above this when they are read as cp1252.
 _FOREIGN_WORD = re.compile(r"\w*[^\x00-\x7f][^\s,;|\"]*")
@@ -37,17 +39,23 @@ def read_content(source: Source) -> bytes:
                 break
         if content.startswith(b"PK\x03\x04"):
             return _from_zip(content, source.name)
-        return _from_tar(content, source.name) if content[257:263] in (b"ustar\0", b"ustar ") else content
+        return _from_tar(content, source.name) if content[257:263] in _TAR_MARKS else content
     except NbkitError:
         raise
     except _DAMAGE as error:
         raise InputError(f"{source.name} cannot be unpacked: it is damaged or cut off ({error}).") from error
 
 
+def is_packed(head: bytes) -> bool:
+    """Whether a file that starts with `head` is compressed, or an archive."""
+    compressed = any(re.match(magic, head) for magic in _DECOMPRESSORS)
+    return compressed or head.startswith(b"PK\x03\x04") or head[257:263] in _TAR_MARKS
+
+
 def as_utf8(content: bytes, name: str, encoding: str | None, notes: Notes) -> bytes:
     """Re-encode text as UTF-8 with no byte-order mark."""
-    if encoding is None and content.isascii():
-        return content
+    if encoding is None and _is_utf8(content):
+        return content.removeprefix(codecs.BOM_UTF8)
     if encoding is not None:
         try:
             return content.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
@@ -58,16 +66,13 @@ def as_utf8(content: bytes, name: str, encoding: str | None, notes: Notes) -> by
             ) from None
     from charset_normalizer import from_bytes
 
-    # The library's own ranking can put cp1252 above valid UTF-8 in a short file that holds signs such as −.
-    matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
+    matches = from_bytes(content, cp_isolation=["utf_16", "cp1252"], threshold=math.inf)
     match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None or (match.encoding == "cp1252" and match.chaos > _MOST_CHAOS):
         raise InputError(
             f"{name} is not UTF-8, UTF-16 or Western European text. Pass its encoding=, "
             "such as 'cp1251' (Cyrillic), 'cp1250' (Central European), 'cp932' (Japanese) or 'gbk' (Chinese)."
         )
-    if match.encoding == "utf_8":
-        return content.removeprefix(codecs.BOM_UTF8)
     if match.encoding == "cp1252" and (word := _FOREIGN_WORD.search(str(match))):
         notes.doubt(
             f"{name} is not UTF-8, so it was read as cp1252 (Western European). "
@@ -76,10 +81,23 @@ def as_utf8(content: bytes, name: str, encoding: str | None, notes: Notes) -> by
     return str(match).encode().removeprefix(codecs.BOM_UTF8)
 
 
+def _is_utf8(content: bytes) -> bool:
+    """Arrow checks the bytes in place, where decoding them takes up to four times their size."""
+    offsets = pa.array([0, len(content)], pa.int64()).buffers()[1]
+    try:
+        pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(content)]).validate(
+            full=True
+        )
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
 def _stored_bytes(source: Source) -> bytes:
     with source.open() as file:
         if not isinstance(source.location, str):
             return file.read()
+        require_room(getattr(file, "size", None) or 0, source.name)
         content = io.BytesIO()
         title = f"Fetching {Path(source.name).name}"
         with progress_bar(title, getattr(file, "size", None), unit="B", unit_scale=True) as bar:

@@ -20,6 +20,8 @@ from nbkit.data.reading.words import COMMENT_MARKS
 from nbkit.errors import InputError
 from nbkit.progress import progress_bar
 
+_DOS_END = b"\x1a"
+
 
 def plan_splitting(head: bytes, file: str, options: Options, notes: Notes) -> tuple[Splitter, int]:
     """Decide a file's separator and layout from its first bytes. Also return the offset of its data."""
@@ -40,18 +42,34 @@ def plan_splitting(head: bytes, file: str, options: Options, notes: Notes) -> tu
 
 def read_delimited(content: bytes, file: str, options: Options, notes: Notes) -> Cells:
     """Split a whole file of UTF-8 text into columns of strings."""
-    content = content.removesuffix(b"\x1a")  # DOS ends a file with this.
-    splitter, start = plan_splitting(content, file, options, notes)
-    line, quoted_gaps = splitter.layout.first_line, []
+    splitter, start = plan_splitting(content.removesuffix(_DOS_END), file, options, notes)
+    return split_rows(content, splitter, start, splitter.layout.first_line, notes)
+
+
+def split_rows(
+    content: bytes,
+    splitter: Splitter,
+    start: int,
+    line: int,
+    notes: Notes,
+    whole: bool = True,
+    last: bool = True,
+) -> Cells:
+    """Split the rows from offset `start`, which is on `line`: a `whole` file, its `last` piece, or another."""
+    content, file, quoted_gaps = content.removesuffix(_DOS_END), splitter.file, []
     if len(splitter.layout.names) == 1:
         # In a lone column, "" is how writers tell a gap from a blank line.
         text_lines = content.splitlines() if b'""' in content else []
-        quoted_gaps = [number for number, text in enumerate(text_lines, 1) if text == b'""']
+        quoted_gaps = [
+            number for number, text in enumerate(text_lines, 1 if whole else line) if text == b'""'
+        ]
         while line - 1 in quoted_gaps:
             start, line = content.rindex(b'""', 0, start), line - 1
     blocks, blank_lines = [], []
-    with progress_bar(f"Reading {Path(file).name}", len(content), unit="B", unit_scale=True) as bar:
-        for block in splitter.blocks(content, start, line):
+    title = f"Reading {Path(file).name}"
+    with progress_bar(title, len(content), unit="B", unit_scale=True, disable=not whole) as bar:
+        # Pieces are read side by side already.
+        for block in splitter.blocks(content or b"\n", start, line, threaded=whole):
             blank = _blank_rows(block.columns)
             blank = blank[~np.isin(block.lines[blank], quoted_gaps)]
             blank_lines += block.lines[blank].tolist()
@@ -63,12 +81,17 @@ def read_delimited(content: bytes, file: str, options: Options, notes: Notes) ->
     ]
     lines = np.concatenate([block.lines for block in blocks])
     short_lines = [line for block in blocks for line in block.short_lines]
-    if short_lines == [lines[-1]] and not blank_lines[-1:] > short_lines and _ends_abruptly(content, columns):
+    if (
+        short_lines
+        and short_lines == [lines[-1]]
+        and not blank_lines[-1:] > short_lines
+        and _ends_abruptly(content, columns)
+    ):
         raise InputError(
             f"{file} looks cut off: its last row, line {lines[-1]}, is short and has no line end. "
             "Fetch the file again, or complete or remove that line."
         )
-    rows = count_data_rows(columns, lines, notes)
+    rows = count_data_rows(columns, lines, notes, None if whole else file) if last else len(lines)
     if blank_lines:
         notes.add(f"Left out blank {line_listing(blank_lines)}.")
     if short_lines := [line for line in short_lines if line <= lines[rows - 1]]:

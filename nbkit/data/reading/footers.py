@@ -11,6 +11,7 @@ from nbkit.data.reading.distinct import Distinct
 from nbkit.data.reading.notes import Notes, excerpt, line_listing
 from nbkit.data.reading.numbers import Number, looks_numeric, unit_of
 from nbkit.data.reading.words import COMMENT_MARKS, GAPS, is_value, is_word
+from nbkit.errors import InputError
 
 _MOST_REMARKS = 20
 _NEARBY_ROWS = 30
@@ -21,8 +22,13 @@ _TOTAL = re.compile(
 )
 
 
-def count_data_rows(columns: list[pa.ChunkedArray], lines: np.ndarray, notes: Notes) -> int:
-    """Count the rows that are left once remarks and a row of sums are taken off the end."""
+def count_data_rows(
+    columns: list[pa.ChunkedArray], lines: np.ndarray, notes: Notes, end_of: str | None = None
+) -> int:
+    """Count the rows that are left once remarks and a row of sums are taken off the end.
+
+    If these rows are only the `end_of` a file, its sums are unknown, and a row that may hold them is an error.
+    """
     rows = len(lines) - _count_remarks(columns, lines)
     if rows < len(lines):
         first = columns[0][rows].as_py()
@@ -36,6 +42,11 @@ def count_data_rows(columns: list[pa.ChunkedArray], lines: np.ndarray, notes: No
         notes.add(f"Left out line {lines[rows - 1]}, which holds the total of each column.")
         return rows - 1
     if _TOTAL.fullmatch(label) and label not in _nearby(columns[last.index(label)], rows - 1):
+        if end_of:
+            raise InputError(
+                f"Line {lines[rows - 1]} of {end_of} says {label!r}, and a lazy load cannot check whether it "
+                "holds the columns' sums. Remove that line."
+            )
         notes.doubt(
             f"Kept line {lines[rows - 1]}: it says {label!r}, but it does not hold the columns' sums."
         )

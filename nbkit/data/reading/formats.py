@@ -1,5 +1,6 @@
 """Which reader a file needs. Its content decides, since names such as .xls or .data often mislead."""
 
+import codecs
 import io
 import re
 
@@ -51,9 +52,25 @@ def read_cells(source: Source, options: Options, notes: Notes) -> Cells:
         raise InputError(f"{file} is empty.")
     if _ARFF_START.match(content):
         return read_arff(content, file, options, notes)
-    if options.sep is None and (_JSON_NAME.search(file) or _JSON_START.match(content)):
+    if _is_json(content, file, options):
         return read_json(content, file, options, notes)
     return read_delimited(content, file, options, notes)
+
+
+def is_delimited(head: bytes, file: str, options: Options) -> bool:
+    """Whether an unpacked file that starts with `head` is delimited text, with ASCII's bytes for line ends."""
+    if head.startswith(_WORKBOOK) or _COLUMNAR.match(head) or options.sheet is not None:
+        return False
+    _refuse_other_files(head, file, options)
+    head = head.removeprefix(codecs.BOM_UTF8)
+    is_wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in "\n".encode(
+        options.encoding or "utf-8"
+    )
+    return not (is_wide or _ARFF_START.match(head) or _is_json(head, file, options))
+
+
+def _is_json(content: bytes, file: str, options: Options) -> bool:
+    return options.sep is None and bool(_JSON_NAME.search(file) or _JSON_START.match(content))
 
 
 def _refuse_other_files(content: bytes, file: str, options: Options) -> None:

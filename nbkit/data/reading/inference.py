@@ -17,7 +17,7 @@ from nbkit.data.reading.options import Options
 from nbkit.data.reading.strings import strings_of
 from nbkit.data.reading.survey import Survey, survey
 from nbkit.data.reading.threads import in_order
-from nbkit.errors import listing
+from nbkit.errors import InputError, listing
 from nbkit.progress import progress_bar
 
 _ROWS_WORTH_THREADS = 50_000
@@ -30,6 +30,8 @@ def type_columns(cells: Cells, options: Options, notes: Notes) -> tuple[pd.DataF
     """
     names, threaded = list(cells.columns), len(cells) > _ROWS_WORTH_THREADS
     kept = [name for name in names if name not in options.drop]
+    if not kept:
+        raise InputError("drop= leaves no columns.")
     conventions = Conventions(options, cells.place, cells.sep, set(cells.gap_words))
     surveys: dict[str, Survey] = {}
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from nbkit.data.reading.numbers import Number
 from nbkit.data.reading.records import WHITESPACE
-from nbkit.errors import InputError, listing
+from nbkit.errors import InputError, listing, suggestion
 
 _SEPARATOR_BY_NAME = {"tab": "\t", r"\t": "\t", r"\s+": WHITESPACE, r"\|": "|"}
 
@@ -42,6 +42,15 @@ class Options:
 
     def dtype_for(self, column: str) -> Any:
         return self.dtypes.get(column) if isinstance(self.dtypes, dict) else self.dtypes
+
+    def check_columns(self, names: Iterable[str]) -> None:
+        """Refuse an option that names a column which is not among `names`."""
+        columns = dict.fromkeys(names)
+        for option, value in {"drop": self.drop, "dtypes": self.dtypes, "na_values": self.na_values}.items():
+            for name in value if isinstance(value, tuple | dict) else ():
+                if name not in columns:
+                    hint = suggestion(name, columns)
+                    raise InputError(f"{option}= names {name!r}, which is no column. {hint}")
 
 
 def checked_options(*, names: Any, na_values: Any, dtypes: Any, drop: Any, **choices: Any) -> Options:

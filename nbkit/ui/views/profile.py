@@ -31,6 +31,7 @@ def html(report: Profile) -> Markup:
         _full_table(report, first),
         _relation_note(report),
         _folded(report, rest),
+        *map(soft, report.estimates),
     ]
     if report.notes:
         parts += [heading("Load notes"), *(soft(note) for note in report.notes)]

@@ -1,0 +1,170 @@
+"""`load(lazy=True)`: the first rows settle each column's type, and every piece is held to it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbkit.data.lazy.passes import own_dtypes, with_attrs
+from nbkit.data.lazy.pieces import HEAD_BYTES, Piece, TextSpan, pieces_of
+from nbkit.data.reading.cells import Cells, as_strings, combine, drop_empty_unnamed, require_same_columns
+from nbkit.data.reading.column_types import LARGEST_EXACT_FLOAT, ColumnType, Place, Text
+from nbkit.data.reading.conventions import Conventions
+from nbkit.data.reading.conversion import Conversion
+from nbkit.data.reading.dates import YEAR_LAST, Date
+from nbkit.data.reading.inference import type_columns
+from nbkit.data.reading.notes import Notes, excerpt
+from nbkit.data.reading.numbers import Number
+from nbkit.data.reading.options import Options
+from nbkit.data.sources import Source
+from nbkit.errors import InputError, counted, require_package
+from nbkit.progress import progress_bar
+
+_PARTITION_BYTES = 1 << 24
+
+
+def load_lazily(sources: list[Source], options: Options, notes: Notes, partition_size: Any) -> Any:
+    """Return a dask frame over `sources`, having read only the start of each."""
+    frames = require_package("dask.dataframe", "lazy=True", '"dask[dataframe]"')
+    size = _PARTITION_BYTES if partition_size is None else partition_size
+    if type(size) is not int or size < 1000:
+        raise InputError(f"partition_size= must be a number of bytes, 1000 or more, not {size!r}.")
+    if not all(isinstance(source.location, str | Path) for source in sources):
+        raise InputError(
+            "lazy=True reads the table again at each use, so it needs paths or URLs, not open files."
+        )
+    pieces: list[Piece] = []
+    for source in progress_bar("Opening files", len(sources), "file", iterable=sources):
+        pieces += pieces_of(source, options, size, notes.about(source.name) if sources[1:] else notes)
+    reader = PieceReader.learnt(pieces, options, notes)
+    with own_dtypes():
+        frame = frames.from_map(reader, pieces, meta=reader.meta(), label="load", enforce_metadata=False)
+    return with_attrs(frame, {"load_notes": notes.lines})
+
+
+@dataclass(frozen=True)
+class PieceReader:
+    """Turns any piece into a frame with the columns and dtypes of `header`, which came from the file `first`."""
+
+    options: Options
+    header: pd.DataFrame
+    types: dict[str, ColumnType]
+    first: str
+
+    @classmethod
+    def learnt(cls, pieces: list[Piece], options: Options, notes: Notes) -> "PieceReader":
+        piece = pieces[0]
+        if isinstance(piece, TextSpan) and piece.source.size() > 2 * HEAD_BYTES:  # type: ignore[operator]
+            piece = replace(piece, stop=piece.start + HEAD_BYTES)
+        elif isinstance(piece, TextSpan):
+            piece = replace(piece, stop=None)
+        cells = combine([piece.cells(options, notes)], notes)
+        options.check_columns(cells.columns)
+        sample, types = type_columns(cells, options, notes)
+        if piece != pieces[0] or pieces[1:]:
+            notes.add(f"The types come from the first {counted(len(sample), 'row')}.")
+        commas = options.decimal == "," or Number(",") in [kind.syntax for kind in types.values()]
+        types = {name: _for_later_rows(kind, sample[name], commas, options) for name, kind in types.items()}
+        wide = {
+            name: "Int64" for name in sample if options.dtype_for(name) is None and _is_wide(sample[name])
+        }
+        return cls(options, sample.iloc[:0].astype(wide).copy(), types, piece.source.name)
+
+    def meta(self) -> pd.DataFrame:
+        from dask.dataframe.utils import clear_known_categories
+
+        return clear_known_categories(self.header)
+
+    def __call__(self, piece: Piece) -> pd.DataFrame:
+        try:
+            return self._read(piece)
+        except InputError:
+            if not isinstance(piece, TextSpan) or piece.line:
+                raise
+        return self._read(piece.numbered())  # Fails again, and names the right line.
+
+    def _read(self, piece: Piece) -> pd.DataFrame:
+        notes = Notes()
+        cells = piece.cells(self.options, notes)
+        cells.unnamed -= set(self.header.columns)
+        drop_empty_unnamed([cells], notes)
+        found = [name for name in cells.columns if name not in self.options.drop]
+        require_same_columns(list(self.header.columns), self.first, found, piece.source.name)
+        columns = {name: self._column(name, cells).array for name in self.header.columns}
+        notes.issue_warnings()
+        return pd.DataFrame(columns, copy=False)
+
+    def _column(self, name: str, cells: Cells) -> pd.Series:
+        column, kind = cells.columns.pop(name), self.types.get(name)
+        if not len(column):
+            return self.header[name]
+        if kind:
+            decimal = getattr(kind.syntax, "decimal", ".")
+            series = kind.convert(as_strings(column, decimal), cells.place)
+        elif isinstance(column, pd.Series):
+            series = Conversion(name, column, Conventions(self.options, cells.place)).series
+        else:  # Text, where the first file stated a type.
+            lone = Cells({name: column}, cells.origins)
+            series = type_columns(lone, self.options, Notes())[0][name]
+        return _conformed(name, series, self.header[name].dtype, cells.place)
+
+
+def _for_later_rows(kind: ColumnType, sample: pd.Series, commas: bool, options: Options) -> ColumnType:
+    """Settle what the first rows leave open, and leave a dtype that nobody stated to `_conformed`."""
+    syntax, values = kind.syntax, sample.dropna()
+    if isinstance(syntax, Number) and commas and sample.dtype.kind in "iuf" and (values % 1 == 0).all():
+        syntax = replace(syntax, decimal=",")
+    if isinstance(syntax, Date) and syntax.spelling == YEAR_LAST and sample.dtype.kind == "M":
+        if options.dayfirst is not None:
+            syntax = replace(syntax, dayfirst=options.dayfirst)
+        elif (values.dt.day == values.dt.month).all():
+            raise InputError(
+                f"The first dates of column {kind.name!r} do not say whether the day or the month comes "
+                "first. Pass dayfirst=True or dayfirst=False."
+            )
+    return replace(kind, syntax=syntax, dtype=kind.dtype if kind.stated else None)
+
+
+def _is_wide(column: pd.Series) -> bool:
+    return bool(column.dtype == np.int64 and _rounded_by_floats(column).any())
+
+
+def _rounded_by_floats(column: pd.Series) -> pd.Series:
+    return (column > LARGEST_EXACT_FLOAT) | (column < -LARGEST_EXACT_FLOAT)
+
+
+def _conformed(name: str, series: pd.Series, dtype: Any, place: Place) -> pd.Series:
+    """Give a piece its column's dtype, if that changes no value. Gaps widen it, as they do in memory."""
+
+    def refuse(misfits: Iterable[Any], fix: str) -> None:
+        if len(rows := np.flatnonzero(pd.array(misfits, dtype="boolean").fillna(False).to_numpy(bool))):
+            raise InputError(
+                f"Column {name!r} has {excerpt(str(series.iloc[rows[0]]))} at {place(rows[0])}, which does not "
+                f"fit the {dtype} of its first rows. Pass dtypes={{{name!r}: {fix!r}}}."
+            )
+
+    kind, plain = series.dtype.kind, isinstance(dtype, np.dtype)
+    if kind in "iu" and plain and dtype.kind in "if" and dtype.itemsize == 8:
+        refuse(_rounded_by_floats(series), "Int64")
+    if series.dtype == dtype or (isinstance(dtype, pd.CategoricalDtype) and series.dtype == "category"):
+        return series
+    if isinstance(dtype, pd.CategoricalDtype):
+        return series.astype("category")
+    if plain and dtype.kind in "biu" and series.hasnans:
+        target = pd.api.types.pandas_dtype("boolean" if dtype.kind == "b" else "float64")
+    else:
+        target = dtype
+    if series.isna().all():
+        return pd.Series(index=series.index, dtype=target)
+    if kind in "iuf" and dtype.kind in "iu":
+        refuse(series.notna() & (series % 1 != 0), "float64")
+    elif kind == "M" == dtype.kind and (series.dt.tz is None) == (getattr(dtype, "tz", None) is None):
+        refuse(series.notna() & (series.astype(dtype) != series), str(series.dtype))
+    elif kind == "f" == dtype.kind:
+        refuse(series.notna() & (series.astype(dtype) != series), "float64")
+    elif not (kind in "iu" and dtype.kind == "f") and (kind != dtype.kind or kind == "M"):
+        refuse(series.notna(), "str")
+    return ColumnType(name, Text(), dtype=target).cast(series, place)

@@ -1,0 +1,183 @@
+"""Cuts files into pieces that can each be read alone, on any worker."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice, takewhile
+from typing import Any
+
+from nbkit.data.reading.blocks import Splitter
+from nbkit.data.reading.cells import Cells
+from nbkit.data.reading.columnar import cells_of_table, damage_named
+from nbkit.data.reading.content import as_utf8, is_packed
+from nbkit.data.reading.delimited import plan_splitting, split_rows
+from nbkit.data.reading.formats import is_delimited, read_cells
+from nbkit.data.reading.memory import require_room
+from nbkit.data.reading.notes import Notes
+from nbkit.data.reading.options import Options
+from nbkit.data.reading.records import Record, count_line_ends, records
+from nbkit.data.sources import Source
+from nbkit.errors import InputError, StorageError
+
+HEAD_BYTES = 1 << 20
+_WINDOW_BYTES = 1 << 16
+_COUNTING_BYTES = 1 << 24
+_WITNESS_ROWS, _MOST_GUESSES = 30, 200
+_LINE_END = re.compile(rb"\r\n?|\n")
+
+
+@dataclass(frozen=True)
+class WholeFile:
+    """A file that is small, or that cannot be entered in the middle."""
+
+    source: Source
+
+    def cells(self, options: Options, notes: Notes) -> Cells:
+        return read_cells(self.source, options, notes)
+
+
+@dataclass(frozen=True)
+class RowGroups:
+    """Some row groups of a Parquet file. `skipped` rows come before them."""
+
+    source: Source
+    groups: tuple[int, ...]
+    skipped: int
+
+    def cells(self, options: Options, notes: Notes) -> Cells:
+        with _parquet(self.source) as file:
+            table = file.read_row_groups(self.groups, use_threads=False)
+        return cells_of_table(table, self.source.name, options, notes, self.skipped)
+
+
+@dataclass(frozen=True)
+class TextSpan:
+    """The rows of a delimited file that start from about offset `start` to about `stop`.
+
+    Neighbours make the same guess at the row that starts their common edge. A wrong guess leaves a quote open
+    in the earlier piece, which is an error, so no row is ever misread.
+    """
+
+    source: Source
+    splitter: Splitter
+    start: int
+    stop: int | None
+    line: int | None = None  # Known for a file's first piece. Counting it for another reads all before it.
+
+    def cells(self, options: Options, notes: Notes) -> Cells:
+        start = self.start if self.line else self._row_start(self.start)
+        stop = None if self.stop is None else self._row_start(self.stop)
+        content = as_utf8(self.source.read(start, stop), self.source.name, options.encoding, notes)
+        if not self.line:
+            notes = notes.about(f"Counting lines from byte {start:,}")
+        return split_rows(content, self.splitter, 0, self.line or 1, notes, whole=False, last=stop is None)
+
+    def numbered(self) -> "TextSpan":
+        """The same piece, with its true line numbers."""
+        if self.line:
+            return self
+        start, line = self._row_start(self.start), 1
+        for offset in range(0, start, _COUNTING_BYTES):
+            block = self.source.read(offset, min(offset + _COUNTING_BYTES + 1, start))
+            line += count_line_ends(block, 0, len(block)) - count_line_ends(
+                block, _COUNTING_BYTES, len(block)
+            )
+        return replace(self, start=start, line=line)
+
+    def _row_start(self, offset: int) -> int:
+        """Find the first line after `offset` from which the rows look sound, and so not inside quotes."""
+        size = max(_WINDOW_BYTES, 256 * len(self.splitter.layout.names))
+        while not _LINE_END.search((window := self.source.read(offset, offset + size))[:-1]):
+            if len(window) < size:
+                return offset + len(window)
+            size *= 4
+        starts = [end.end() for end in islice(_LINE_END.finditer(window), _MOST_GUESSES)]
+        if b'"' not in window:
+            return offset + starts[0]
+        faults = {}
+        for start in starts:
+            rows = takewhile(lambda row: row.end < len(window), records(window, self.splitter.sep, start))
+            found = [self._is_odd(row, window) for row in islice(rows, _WITNESS_ROWS)]
+            # Lines inside a long quoted value may pass for rows, but then the next quote closes and opens nothing.
+            quote = window.find(b'"', start)
+            closes = (
+                quote > start and window[quote - 1 : quote] not in self.splitter.sep.encode() + b" \t\r\n"
+            )
+            faults[start] = (not found, any(found[:1]), closes, sum(found))
+            if not any(faults[start]):
+                break
+        return offset + min(faults, key=faults.__getitem__)
+
+    def _is_odd(self, row: Record, window: bytes) -> bool:
+        layout = self.splitter.layout
+        misfit = len(row.cells) < layout.fewest_cells or any(row.cells[len(layout.names) :])
+        return row.unclosed_quote or misfit or window.count(b'"', row.start, row.end) % 2 == 1
+
+
+Piece = WholeFile | RowGroups | TextSpan
+
+
+def pieces_of(source: Source, options: Options, size: int, notes: Notes) -> list[Piece]:
+    """Cut a file into pieces of about `size` bytes, as far as its format and its server allow."""
+    stored = source.size()
+    if stored and stored > min(size // 8, HEAD_BYTES) and _serves_ranges(source):
+        head = source.read(0, HEAD_BYTES)
+        if head.startswith(b"PAR1"):
+            return list(_row_groups(source, size))
+        if (
+            stored > min(size, HEAD_BYTES)
+            and not is_packed(head)
+            and is_delimited(head, source.name, options)
+        ):
+            return list(_spans(source, head, stored, options, size, notes))
+    require_room(
+        stored or 0, source.name, "It can only be read whole. Unpack it, or save it as CSV or Parquet."
+    )
+    return [WholeFile(source)]
+
+
+def _serves_ranges(source: Source) -> bool:
+    try:
+        return len(source.read(1, 2)) == 1
+    except StorageError:
+        return False
+
+
+def _spans(
+    source: Source, head: bytes, stored: int, options: Options, size: int, notes: Notes
+) -> Iterator[TextSpan]:
+    if len(head) < stored:
+        head = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1]
+    if not head:
+        raise InputError(f"{source.name} has no line end in its first megabyte. Load it without lazy=True.")
+    text = as_utf8(head, source.name, options.encoding, notes)
+    splitter, _ = plan_splitting(text, source.name, options, notes)
+    line = splitter.layout.first_line
+    # Counted in lines, since the stored bytes may differ from their UTF-8.
+    start = max((end.end() for end in islice(_LINE_END.finditer(head), line - 1)), default=0)
+    count = max(round((stored - start) / size), 1)
+    edges = [start + (stored - start) * number // count for number in range(1, count)]
+    for begin, end in zip([start, *edges], [*edges, None], strict=True):
+        yield TextSpan(source, splitter, begin, end, line if begin == start else None)
+
+
+def _row_groups(source: Source, size: int) -> Iterator[RowGroups]:
+    with _parquet(source) as file:
+        metadata = file.metadata
+    groups: list[int] = []
+    skipped = rows = 0
+    for number in range(metadata.num_row_groups):
+        groups.append(number)
+        rows += metadata.row_group(number).num_rows
+        if 8 * rows * metadata.num_columns >= size or number == metadata.num_row_groups - 1:
+            yield RowGroups(source, tuple(groups), skipped)
+            groups, skipped, rows = [], skipped + rows, 0
+
+
+@contextmanager
+def _parquet(source: Source) -> Iterator[Any]:
+    from pyarrow import parquet
+
+    with source.open(seekable=True) as file, damage_named(source.name, "Parquet"):
+        yield parquet.ParquetFile(file)
