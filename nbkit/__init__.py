@@ -17,6 +17,7 @@ _NAMES_BY_MODULE = {
     "data.splits": ["split"],
     "preparation.preparer": ["Preparer"],
     "preparation.cleaning": ["clean"],
+    "preparation.batching": ["batches"],
     "models.training": ["train"],
     "models.model": ["Model"],
     "models.metrics": ["metric"],
