@@ -1,8 +1,8 @@
 """Peak memory and time of the lazy path on one large CSV file, and on a tenth of its rows.
 
 The file is generated from a fixed seed in a temporary folder, which needs about three times its size. It has
-20 columns, about 160 bytes a row: a row id, a date, categories, whole numbers, near-unique floats with gaps, quoted
-free text, a constant and a noisy target. A fresh process then profiles it, cleans it into Parquet parts, and
+20 columns, about 160 bytes a row: a row id, a date, categories, whole numbers, near-unique floats with gaps,
+quoted text, a constant and a noisy target. A fresh process profiles it, cleans it into Parquet parts, and
 trains 10 rounds of XGBoost on those, with dask's local scheduler. The peak is that process's peak resident size,
 imports included; the times leave the imports out. Linux only.
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbkit.data.lazy.hashing import value_hashes
 from nbkit.data.lazy.passes import results
-from nbkit.data.lazy.thinning import value_hashes
 from nbkit.data.rules import EXAMPLES, REPEATS, Rule, Violation
 from nbkit.errors import InputError
 

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from nbkit.data.frames import group_labels, require_column
+from nbkit.data.lazy.hashing import mixed, value_hashes
 from nbkit.data.lazy.passes import header, merged, own_dtypes, results
 from nbkit.data.lazy.scanning import check_target, with_target
-from nbkit.data.lazy.thinning import bounded, merge_bounded, value_hashes
+from nbkit.data.lazy.thinning import bounded, merge_bounded
 from nbkit.data.splits import count_test_rows, require_training_rows, warn_of_rare_classes
 from nbkit.data.summaries import ColumnSummary, summarize
 from nbkit.data.targets import task_of
@@ -105,7 +106,7 @@ def _hold_quota(
 def _hold_groups(rows: pd.DataFrame, number: int, groups: Hashable, share: float, seed: int) -> np.ndarray:
     group_labels(rows, groups)  # Refuses gaps.
     salt = np.random.default_rng(seed).integers(2**63, dtype=np.uint64)
-    return pd.util.hash_array(value_hashes(rows[groups]) ^ salt) < share * 2.0**64
+    return mixed(value_hashes(rows[groups]) ^ salt) < share * 2.0**64
 
 
 def _side(part: pd.DataFrame, number: int, hold: Any, target: Hashable | None, held: bool) -> pd.DataFrame:

@@ -5,16 +5,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from nbkit.data.lazy.hashing import number_hashes, text_hashes
 from nbkit.data.summaries import ColumnSummary, Tally
-from nbkit.data.values import as_labels, typed
 
-_POINTS = 4096
-_COMMONEST = 8192
-_SAMPLED_VALUES = 16_384
+_POINTS = 2048
+_COMMONEST_LABELS, _COMMONEST_NUMBERS = 8192, 1024
+_SAMPLED_VALUES = 4096
 _EXACT_ENDS = 4  # The range and the gap codes are read from the ends.
-_GAP_HASH = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +25,7 @@ class ThinTally(Tally):
 
     @classmethod
     def joining(cls, *parts: Tally) -> "ThinTally":
-        joined = Tally.of(
-            np.concatenate([p.values for p in parts]), np.concatenate([p.counts for p in parts])
-        )
+        joined = _together(*parts) if parts[1:] else parts[0]
         shares = np.array([part.total for part in parts]) / joined.total
         means, spreads = np.array([(part.mean, part.std(ddof=0)) for part in parts]).T
         centre = float(means[0] + shares @ (means - means[0]))
@@ -51,6 +47,10 @@ class ThinTally(Tally):
         return ThinTally.joining(self, Tally(np.array([value]), np.array([count])))
 
 
+def _together(*parts: Tally) -> Tally:
+    return Tally.of(np.concatenate([p.values for p in parts]), np.concatenate([p.counts for p in parts]))
+
+
 def _at_even_ranks(tally: Tally) -> tuple[np.ndarray, np.ndarray]:
     if len(tally.values) <= 2 * _POINTS:
         return tally.values, tally.counts
@@ -58,7 +58,9 @@ def _at_even_ranks(tally: Tally) -> tuple[np.ndarray, np.ndarray]:
     heavy, last = np.flatnonzero(tally.counts >= step), len(ends) - 1
     edges = np.searchsorted(ends, np.arange(_POINTS) * step, side="right")
     kept_ends = np.arange(_EXACT_ENDS)
-    starts = np.unique(np.concatenate([edges, heavy, heavy + 1, kept_ends, last - kept_ends]).clip(max=last))
+    starts = Tally.of(
+        np.concatenate([edges, heavy, heavy + 1, kept_ends, last - kept_ends]).clip(max=last)
+    ).values
     counts = np.add.reduceat(tally.counts, starts)
     return tally.values[np.searchsorted(ends, np.cumsum(counts) - counts / 2)], counts
 
@@ -79,8 +81,7 @@ class HashSample:
         return cls(Tally(tally.values[:size].copy(), tally.counts[:size].copy()), size)
 
     def merge(self, other: "HashSample") -> "HashSample":
-        a, b = self.tally, other.tally
-        tally = Tally.of(np.concatenate([a.values, b.values]), np.concatenate([a.counts, b.counts]))
+        tally = _together(self.tally, other.tally)
         return HashSample(
             Tally(tally.values[: self.size].copy(), tally.counts[: self.size].copy()), self.size
         )
@@ -158,7 +159,7 @@ def _thinned(summary: ColumnSummary) -> ThinSummary:
     if isinstance(summary, ThinSummary):
         return summary
     is_label = summary.value_type == "label"
-    hashes = _label_hashes(summary.values) if is_label else _number_hashes(summary.numbers)
+    hashes = text_hashes(summary.values.astype("str").array) if is_label else number_hashes(summary.numbers)
     return _commonest_only(
         ThinSummary(
             **{name: getattr(summary, name) for name in ColumnSummary.__dataclass_fields__},
@@ -171,45 +172,10 @@ def _thinned(summary: ColumnSummary) -> ThinSummary:
 
 
 def _commonest_only(summary: Any) -> ThinSummary:
-    counts = summary.counts
-    if len(counts) <= _COMMONEST:
+    counts, room = summary.counts, _COMMONEST_LABELS if summary.value_type == "label" else _COMMONEST_NUMBERS
+    if len(counts) <= room:
         return summary
-    least = np.sort(counts)[-_COMMONEST]
-    kept = counts > least
-    kept[np.flatnonzero(counts == least)[: _COMMONEST - kept.sum()]] = True
+    least = np.sort(counts)[-room]
+    above = np.flatnonzero(counts > least)
+    kept = np.sort(np.concatenate([above, np.flatnonzero(counts == least)[: room - len(above)]]))
     return replace(summary, values=summary.values[kept], counts=counts[kept])
-
-
-def value_hashes(column: pd.Series) -> np.ndarray:
-    """Hash each cell to 64 bits, alike in every partition, whichever dtype the partition's gaps gave it."""
-    value_type, column = typed(column)
-    gaps = column.isna().to_numpy()
-    if value_type == "label":
-        is_text = isinstance(column.dtype, pd.StringDtype)
-        codes, labels = pd.factorize(column.array) if is_text else as_labels(column)
-        return np.append(_label_hashes(labels), _GAP_HASH)[codes]
-    present = column.dropna() if gaps.any() else column
-    numbers = present.array.as_unit("us").asi8 if value_type == "date" else present.to_numpy()
-    hashes = np.full(len(column), _GAP_HASH)
-    hashes[~gaps] = _number_hashes(numbers)
-    return hashes
-
-
-def row_hashes(rows: pd.DataFrame) -> np.ndarray:
-    """Hash each row to 64 bits."""
-    hashes = np.zeros(len(rows), np.uint64)
-    for _, column in rows.items():
-        hashes = hashes * _GAP_HASH + value_hashes(column)
-    return hashes
-
-
-def _label_hashes(labels: Any) -> np.ndarray:
-    return pd.util.hash_array(np.asarray(labels, dtype=object), categorize=False)
-
-
-def _number_hashes(numbers: np.ndarray) -> np.ndarray:
-    floats = numbers.astype(float) + 0.0  # Adding 0 turns -0.0 into 0.0.
-    bits = floats.view(np.uint64)
-    if numbers.dtype.kind in "iu" and (wide := np.abs(floats) >= 2**53).any():
-        bits = np.where(wide, numbers.astype(np.uint64), bits)
-    return pd.util.hash_array(bits + _GAP_HASH)

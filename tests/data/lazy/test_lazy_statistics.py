@@ -4,9 +4,12 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import nbkit as nk
 from nbkit.data.lazy import scanning
+from nbkit.data.lazy.hashing import value_hashes
 
 
 def lazy(frame, parts=7):
@@ -38,7 +41,7 @@ def test_near_unique_columns_are_thinned_and_say_so(varied, parts):
     for name, column in ours.columns.items():
         assert not column.exact
         assert (column.kind, column.count) == (exact[name].kind, varied[name].count())
-        assert column.distinct == pytest.approx(varied[name].nunique(), rel=0.03)
+        assert column.distinct == pytest.approx(varied[name].nunique(), rel=0.05)
         if name != "token":
             assert (column.min, column.max) == (varied[name].min(), varied[name].max())
             assert varied[name].quantile(0.499) <= column.median <= varied[name].quantile(0.501)
@@ -70,6 +73,21 @@ def test_duplicates_across_partitions(varied, monkeypatch):
     report = nk.profile(lazy(frame))
     assert report.duplicates == pytest.approx(10_000, rel=0.1)
     assert "Duplicate rows: about" in repr(report)
+
+
+@given(st.lists(st.none() | st.text("a\0é", max_size=20), min_size=1), st.integers(0, 5))
+def test_equal_texts_and_no_others_hash_alike(texts, start):
+    column = pd.Series(texts * 2, dtype="str")
+    hashes = value_hashes(column)
+    assert np.array_equal(pd.factorize(hashes)[0], pd.factorize(column, use_na_sentinel=False)[0])
+    assert np.array_equal(value_hashes(column[start:]), hashes[start:])
+
+
+def test_numbers_hash_alike_in_any_dtype():
+    hashes = [
+        value_hashes(pd.Series([0, 1, None], dtype=dtype)).tolist() for dtype in (float, "Int64", "boolean")
+    ]
+    assert hashes[0] == hashes[1] == hashes[2] and len(set(hashes[0])) == 3
 
 
 def test_check_adds_up_the_partitions():
