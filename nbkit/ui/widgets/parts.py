@@ -17,7 +17,7 @@ _DARK = "[data-jp-theme-light=false]"
 # A white picture glares on a dark page, so it is inverted; turning the hue back keeps each colour's meaning.
 # One whose shades are its message has the class nk-shaded, and is only dimmed.
 DARK_PICTURES = (
-    f"{_DARK} .nk-picture{{filter:invert(1) hue-rotate(180deg) brightness(1.5);mix-blend-mode:lighten}}"
+    f"{_DARK} .nk-picture{{filter:invert(1) hue-rotate(180deg) brightness(1.25);mix-blend-mode:lighten}}"
 )
 _STYLE = (
     "<style>"
