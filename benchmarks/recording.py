@@ -4,6 +4,7 @@ import json
 import math
 import os
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from nbkit.tuning.judging import Terms
 from nbkit.tuning.messages import Batch, Piece
 from nbkit.tuning.plan import Options, make_rule, plan_search
 from nbkit.tuning.trial import Trial
+from nbkit.tuning.worker import Worker
 
 REFERENCE_GRID = {
     "max_depth": [3, 5, 7, 9],
@@ -56,6 +58,14 @@ class Recording:
         )
 
 
+def _fit(worker: Worker, trial: Trial, fold: int) -> dict:
+    marks, started = trial.marks(every_stride=True), time.process_time()
+    [report] = worker(
+        Batch([Piece((0, 0, 0), fold, trial.params, trial.count_name, marks, marks[-1])], [], math.inf)
+    )
+    return {"seconds": time.process_time() - started, "scores": report.scores}
+
+
 def record(file: str, target: object, drop: list[str], grid: dict, seed: int, task: str) -> Recording:
     """Fit every trial on every fold, or read what an earlier call recorded."""
     data = nk.load(tables() / file, drop=drop or None)
@@ -67,12 +77,7 @@ def record(file: str, target: object, drop: list[str], grid: dict, seed: int, ta
     if not path.exists():
         fits = {}
         for trial in study.trials:
-            marks = trial.marks(every_stride=True)
-            pieces = [
-                Piece((0, 0, f), f, trial.params, trial.count_name, marks, marks[-1]) for f in range(FOLDS)
-            ]
-            reports = study.worker(Batch(pieces, [], math.inf))
-            fits[repr(trial.params)] = [{"seconds": each.seconds, "scores": each.scores} for each in reports]
+            fits[repr(trial.params)] = [_fit(study.worker, trial, fold) for fold in range(FOLDS)]
         path.parent.mkdir(exist_ok=True)
         path.write_text(json.dumps(fits))
     return Recording(study.trials, study.terms.measures, json.loads(path.read_text()))

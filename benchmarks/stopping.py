@@ -1,8 +1,8 @@
 """How often each stopping rule loses the exhaustive winner, and how much work it saves.
 
-The reference grid is fitted in full on eight public tables, five seeds each, three folds. The real rules are then
+The reference grid is fitted in full on seven public tables, five seeds each, three folds. The real rules are then
 replayed on the recorded curves: by rounds, and by folds as for a learner without rounds. A loss is counted in
-standard errors of the exhaustive winner's folds. Recording takes about 12 minutes of one core, once.
+standard errors of the exhaustive winner's folds. Recording takes about ten minutes of one core, once.
 """
 
 import warnings
@@ -20,7 +20,6 @@ TABLES = [
     ("bank.csv", "y", [], "classification"),
     ("day.csv", "cnt", ["casual", "registered"], "regression"),
     ("glass.arff", "Type", [], "classification"),
-    ("winequality-white.csv", "quality", [], "regression"),
 ]
 
 

@@ -30,34 +30,26 @@ class SharedEngines:
     n: int
 
 
-class _Pool:
-    def __init__(self, n: int) -> None:
-        self.cluster = Cluster(n)
-        self._users = 0
-        self._timer: threading.Timer | None = None
-        self._lock = threading.Lock()
+class _Pool(Cluster):
+    """A cluster that its last borrower leaves running for a while."""
 
-    def borrow(self) -> Connection:
-        with self._lock:
-            self._users += 1
-            if self._timer:
-                self._timer.cancel()
-            return self.cluster.link(), self.cluster.timeout, self._give_back
+    _timer: threading.Timer | None = None
 
     def stop_if_unused(self) -> None:
         with self._lock:
-            if not self._users:
-                if self._timer:
-                    self._timer.cancel()
-                self.cluster.stop()
+            self._cancel_timer()
+            if not self._borrowers:
+                self.stop()
 
-    def _give_back(self) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._timer = threading.Timer(IDLE_SECONDS, self.stop_if_unused)
-                self._timer.daemon = True
-                self._timer.start()
+    def _retire(self) -> None:
+        self._cancel_timer()
+        self._timer = threading.Timer(IDLE_SECONDS, self.stop_if_unused)
+        self._timer.daemon = True
+        self._timer.start()
+
+    def _cancel_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
 
 
 _pools: dict[int, _Pool] = {}
@@ -112,9 +104,7 @@ def _connect(cluster: Any) -> Connection:
     if isinstance(cluster, Integral):
         cluster = Cluster(int(cluster))
     if isinstance(cluster, Cluster):
-        # Whoever starts a cluster stops it.
-        release = (lambda: None) if cluster.is_running else cluster.stop
-        return cluster.link(), cluster.timeout, release
+        return cluster.borrow()
     link = Link(client=cluster, owns_client=False)
     return link, 0, link.close
 
@@ -133,7 +123,7 @@ class AutomaticSession:
 
     def expect(self, seconds: float) -> None:
         pool = _pools.get(usable_cores())
-        threshold = _WORTH_SENDING_SECONDS if pool and pool.cluster.is_running else WORTH_STARTING_SECONDS
+        threshold = _WORTH_SENDING_SECONDS if pool and pool.is_running else WORTH_STARTING_SECONDS
         if self._may_move and seconds > threshold:
             self._may_move = False
             try:

@@ -3,6 +3,7 @@
 import atexit
 import threading
 import time
+from collections.abc import Callable
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -59,7 +60,9 @@ class Cluster(Displayable):
         self._settings: dict[str, Any] | None = launch_settings(self.n, launcher, options)
         self.timeout = timeout or (120 if self._settings["is_local"] else 3600)
         self._link: Link | None = None
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+        self._borrowers = 0
+        self._is_lent = False
 
     @classmethod
     def connect(cls, connection: Any = None, *, timeout: float = 60, **options: Any) -> Self:
@@ -106,7 +109,7 @@ class Cluster(Displayable):
     def start(self) -> Self:
         """Start the cluster unless it is running, and return it once its engines are up."""
         was_up = self.is_running and bool(self._link and self._link.engines)
-        link = self.link()
+        link, self._is_lent = self.link(), False
         if was_up:
             return self
         try:
@@ -137,6 +140,26 @@ class Cluster(Displayable):
             atexit.register(self.stop)
             return self._link
 
+    def borrow(self) -> tuple[Link, float, Callable[[], None]]:
+        """Lend the cluster to a call: its link, its timeout, and what to call when done.
+
+        If it has to be started for that, the last borrower to finish stops it.
+        """
+        with self._lock:
+            self._is_lent = self._is_lent if self.is_running else True
+            link = self.link()
+            self._borrowers += 1
+        return link, self.timeout, self._take_back
+
+    def _take_back(self) -> None:
+        with self._lock:
+            self._borrowers -= 1
+            if self._is_lent and not self._borrowers:
+                self._retire()
+
+    def _retire(self) -> None:
+        self.stop()
+
     def engines(self) -> "pd.DataFrame":
         """A row per engine that is up: its `id`, `host` and `pid`, and what nbkit has it doing."""
         import pandas as pd
@@ -166,7 +189,7 @@ class Cluster(Displayable):
         return {**vars(self), "_link": None, "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.Lock())
+        vars(self).update(state, _lock=threading.RLock(), _borrowers=0)
 
     def __repr__(self) -> str:
         state = f"{counted(len(self.engines()), 'engine')} up" if self.is_running else "not running"

@@ -6,12 +6,14 @@ import os
 import pickle
 import sys
 import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 from nbkit.backends.protocol import Service
-from nbkit.backends.shipping import pack_answer, user_packages
+from nbkit.backends.shipping import pack_answer, unpack, user_packages
 
 
 @dataclass(frozen=True)
@@ -19,11 +21,19 @@ class Surroundings:
     """What the user's code may take for granted. `folder` and `path` go only to engines on the same host."""
 
     packages: frozenset[str]
+    environment: dict[str, str | None]
     folder: str | None = None
     path: tuple[str, ...] = ()
 
 
-_services: dict[str, tuple[Service, Surroundings]] = {}
+@dataclass(frozen=True)
+class _Installed:
+    service: Service
+    surroundings: Surroundings
+    modules: dict[str, ModuleType]
+
+
+_services: dict[str, _Installed] = {}
 _packages_before_nbkit = user_packages()
 
 
@@ -34,9 +44,12 @@ def answer(
     try:
         if surroundings is not None and service is not None:
             _install(name, pickle.loads(surroundings), service)
-        if name not in _services:
+        if (installed := _services.get(name)) is None:
             return None
-        return _pack(name, _services[name][0](pickle.loads(request)), None)
+        arguments, modules = unpack(request)
+        sys.modules.update(installed.modules | modules)
+        with _environment(installed.surroundings.environment):
+            return _pack(name, installed.service(arguments), None)
     except KeyboardInterrupt:
         return None
     except BaseException as error:
@@ -52,7 +65,7 @@ def is_serving() -> bool:
 def forget(prefix: str) -> None:
     """Free the services whose names start with `prefix`."""
     for name in [name for name in _services if name.startswith(prefix)]:
-        _services.pop(name)[0].close()
+        _services.pop(name).service.close()
 
 
 def _install(name: str, surroundings: Surroundings, service: bytes) -> None:
@@ -60,16 +73,34 @@ def _install(name: str, surroundings: Surroundings, service: bytes) -> None:
         with suppress(OSError):
             os.chdir(surroundings.folder)
     sys.path[:] = dict.fromkeys([*surroundings.path, *sys.path])
-    # A module that the user's code imports as it runs must be read afresh: it may have been edited.
+    # What earlier sessions left of the user's modules may have been edited since.
     stale = user_packages() - _packages_before_nbkit
     for module in [module for module in sys.modules if module.partition(".")[0] in stale]:
         del sys.modules[module]
     importlib.invalidate_caches()
-    _services[name] = pickle.loads(service), surroundings
+    unpacked, modules = unpack(service)
+    _services[name] = _Installed(unpacked, surroundings, modules)
+
+
+@contextmanager
+def _environment(changes: dict[str, str | None]) -> Iterator[None]:
+    def apply(variables: dict[str, str | None]) -> None:
+        for name, value in variables.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+    before = {name: os.environ.get(name) for name in changes}
+    apply(changes)
+    try:
+        yield
+    finally:
+        apply(before)
 
 
 def _pack(name: str, value: Any, error: BaseException | None) -> bytes:
-    return pack_answer((value, error), _services[name][1].packages if name in _services else ())
+    return pack_answer((value, error), _services[name].surroundings.packages if name in _services else ())
 
 
 def _pack_error(name: str, error: BaseException) -> bytes:

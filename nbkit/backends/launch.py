@@ -98,6 +98,7 @@ class Launch:
             str(checkout) if (checkout / "pyproject.toml").exists() else "",
             os.environ.get("PYTHONPATH"),
         ]
+        self._environment = dict(os.environ)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "nbkit.backends.watchdog"],
@@ -120,6 +121,11 @@ class Launch:
     def engine_came_up(self) -> None:
         """Let the watchdog know that engines can start, so that it replaces those that die."""
         self._tell(b".")
+
+    def environment_changes(self) -> dict[str, str | None]:
+        """The variables that this process has set or removed since the engines inherited its environment."""
+        now = dict(os.environ)
+        return {name: now.get(name) for name, _ in now.items() ^ self._environment.items()}
 
     def end(self) -> None:
         """End every process of the cluster, and wait until they are gone."""

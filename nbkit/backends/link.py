@@ -65,6 +65,11 @@ class Link:
             if self.engines.get(engine.id) is engine:
                 self.client.send_signal(name, targets=engine.id, block=False)
 
+    def withdraw(self, engine: Engine, call: Any) -> None:
+        """Have an engine skip a call that it has not started."""
+        with self._lock, suppress(Exception):
+            self.client.abort(call.msg_ids, targets=engine.id, block=False)
+
     def doubt(self, engine: Engine) -> None:
         """Drop an engine from the roster. If its id is still in use, its holder introduces itself anew."""
         with self._lock:

@@ -22,6 +22,7 @@ from nbkit.errors import ClusterError
 # The controller holds several copies of whatever is on its way, so large uploads take turns.
 _UPLOAD_BYTES = 256 * 2**20
 _SECONDS_WITHOUT_ENGINES = 10
+_SECONDS_TO_OBEY = 1.2
 
 
 class ParallelSession:
@@ -45,6 +46,7 @@ class ParallelSession:
         self._waiting: deque[tuple[Engine, Hashable, Any]] = deque()
         self._finished: queue.SimpleQueue[Engine] = queue.SimpleQueue()
         self._link, self._patience, self._release = connect()
+        self._environment = self._link.launch.environment_changes() if self._link.launch else {}
         self._last_had_engines = time.monotonic()
 
     def submit(self, engine: Engine, service: Hashable, request: Any, label: str = "") -> None:
@@ -91,7 +93,7 @@ class ParallelSession:
             if engine in self._holdings:
                 is_here = self._link.launch is not None and engine.host == socket.gethostname()
                 local = (self._folder, self._path) if is_here else ()
-                surroundings = pickle.dumps(remote.Surroundings(self._packages, *local))
+                surroundings = pickle.dumps(remote.Surroundings(self._packages, self._environment, *local))
                 self._holdings[engine].add(service)
                 self._uploading[engine] = len(self._packed[service])
                 self._send(engine, service, request, surroundings, self._packed[service])
@@ -137,14 +139,22 @@ class ParallelSession:
             )
 
     def _interrupt(self) -> None:
-        """Let short requests end, interrupt the rest, and kill what ignores that if it can be replaced."""
-        steps: list[tuple[float, str]] = [(0.6, "SIGINT")]
-        if self._link.launch and self._link.launch.replaces_engines:
-            steps.append((1.0, "SIGKILL"))
-        for seconds, signal in steps:
-            deadline = time.monotonic() + seconds
-            while time.monotonic() < deadline and not all(f.done() for f in self._running.values()):
-                time.sleep(0.02)
-            for engine, future in self._running.items():
-                if not future.done():
-                    self._link.signal(engine, signal)
+        """Withdraw queued requests, interrupt running ones, and kill what ignores that if it can be replaced."""
+        started = {engine: future for engine, future in self._running.items() if _has_started(future)}
+        for engine, future in self._running.items():
+            # A request that has not started waits behind somebody else's work, which must not get the signal.
+            if engine not in started:
+                self._link.withdraw(engine, future)
+            elif not future.done():
+                self._link.signal(engine, "SIGINT")
+        deadline = time.monotonic() + _SECONDS_TO_OBEY
+        while time.monotonic() < deadline and not all(future.done() for future in started.values()):
+            time.sleep(0.02)
+        for engine, future in started.items():
+            if not future.done() and self._link.launch and self._link.launch.replaces_engines:
+                self._link.signal(engine, "SIGKILL")
+
+
+def _has_started(future: Any) -> bool:
+    # ipyparallel learns the engine's id from the message with which it turns busy.
+    return future.done() or future.metadata["engine_id"] is not None

@@ -11,7 +11,7 @@ from typing import Any
 
 from nbkit.backends.protocol import Answered, Engine, Event, Joined, Services
 
-_GRACE_SECONDS = 0.6
+_PATIENCE_SECONDS = 1.0
 
 
 def usable_cores() -> int:
@@ -48,6 +48,7 @@ class SerialSession:
 
     def submit(self, engine: Engine, service: Hashable, request: Any, label: str = "") -> None:
         self._used.add(service)
+        self._answering = True
         self._calls.put(lambda: self._answer(service, request))
 
     def poll(self, timeout: float) -> list[Event]:
@@ -65,23 +66,23 @@ class SerialSession:
         for service in list(self._used):
             self.retire(service)
         self._calls.put(None)
-        self._thread.join(_GRACE_SECONDS)
         if self._answering:
             # A thread takes no signals. This is Ctrl-C for it, felt when it next runs Python code.
             thread, error = ctypes.c_ulong(self._thread.ident or 0), ctypes.py_object(KeyboardInterrupt)
             ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, error)
-            self._thread.join(_GRACE_SECONDS)
+        self._thread.join(_PATIENCE_SECONDS)
 
     def _work(self) -> None:
-        while call := self._calls.get():
+        while True:
             with suppress(KeyboardInterrupt):
+                if (call := self._calls.get()) is None:
+                    return
                 call()
 
     def _answer(self, service: Hashable, request: Any) -> None:
-        self._answering = True
         try:
-            self._events.put(Answered(self.engine, self._services[service](request)))
+            answer = Answered(self.engine, self._services[service](request))
         except BaseException as error:
-            self._events.put(Answered(self.engine, error=error))
-        finally:
-            self._answering = False
+            answer = Answered(self.engine, error=error)
+        self._answering = False
+        self._events.put(answer)

@@ -3,18 +3,23 @@
 An engine therefore needs no copy of a notebook or of a module beside it, and can never run a stale one.
 """
 
+import dis
 import io
+import pickle
 import pkgutil
 import sys
 import threading
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from types import CodeType, ModuleType
+from typing import Any, TypeVar
 
 import cloudpickle
 
 from nbkit.errors import InputError
 from nbkit.user_code import is_user_module
 
+T = TypeVar("T")
 _registry_lock = threading.Lock()
 
 
@@ -28,8 +33,37 @@ def user_packages() -> set[str]:
     return {name for name, is_own in own.items() if is_own and name in sys.modules} - {"__main__"}
 
 
-def pack(value: Any, packages: Collection[str]) -> bytes:
-    """Serialize `value` for an engine, with whatever it uses of the user's `packages`."""
+class _Shipper(cloudpickle.Pickler):
+    """Notes the modules that the code which travels will import once it runs."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.imported: set[str] = set()
+
+    def reducer_override(self, item: Any) -> Any:
+        if isinstance(item, CodeType):
+            imports = (step.argval for step in dis.get_instructions(item) if step.opname == "IMPORT_NAME")
+            self.imported.update(name.partition(".")[0] for name in imports)
+        return super().reducer_override(item)
+
+
+class _Copier(cloudpickle.Pickler):
+    """Drops the tag by which cloudpickle would know a class again, and hand back the original for a copy."""
+
+    def reducer_override(self, item: Any) -> Any:
+        reduced = super().reducer_override(item)
+        if (
+            isinstance(item, type)
+            and isinstance(reduced, tuple)
+            and reduced[0].__name__ == "_make_skeleton_class"
+        ):
+            *parts, _, extra = reduced[1]
+            return reduced[0], (*parts, None, extra), *reduced[2:]
+        return reduced
+
+
+@contextmanager
+def _by_value(packages: Collection[str]) -> Iterator[None]:
     with _registry_lock:
         names = set(packages) - cloudpickle.list_registry_pickle_by_value()
         modules = [
@@ -38,15 +72,53 @@ def pack(value: Any, packages: Collection[str]) -> bytes:
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
         try:
-            return bytes(cloudpickle.dumps(value))
-        except Exception as error:
-            raise InputError(
-                f"This work cannot be sent to engines: {error}. Create such objects inside the function "
-                'that uses them, or pass cluster="serial".'
-            ) from error
+            yield
         finally:
             for module in modules:
                 cloudpickle.unregister_pickle_by_value(module)
+
+
+def pack(value: Any, packages: Collection[str]) -> bytes:
+    """Serialize `value` for an engine, with whatever it uses or imports of the user's `packages`."""
+    buffer, sent = io.BytesIO(), set[str]()
+    shipper = _Shipper(buffer)
+    try:
+        with _by_value(packages):
+            shipper.dump(value)
+            while wanted := shipper.imported.intersection(packages) - sent:
+                sent |= wanted
+                shipper.dump(
+                    {
+                        name: each
+                        for name, each in list(sys.modules.items())
+                        if name.partition(".")[0] in wanted
+                    }
+                )
+            shipper.dump(None)
+    except Exception as error:
+        raise InputError(
+            f"This work cannot be sent to engines: {error}. Create such objects inside the function that uses "
+            'them, or pass cluster="serial".'
+        ) from error
+    return buffer.getvalue()
+
+
+def unpack(packed: bytes) -> tuple[Any, dict[str, ModuleType]]:
+    """Undo `pack`: return the value, and the modules that its code must find when it imports them."""
+    unpickler = pickle.Unpickler(io.BytesIO(packed))
+    value = unpickler.load()
+    return value, {name: module for modules in iter(unpickler.load, None) for name, module in modules.items()}
+
+
+def snapshot(value: T) -> T:
+    """Copy `value` with the user's code and globals in it, as an engine would get it, if it can be copied."""
+    buffer = io.BytesIO()
+    try:
+        with _by_value(user_packages()):
+            _Copier(buffer).dump(value)
+        return pickle.loads(buffer.getvalue())
+    except Exception:
+        return value
 
 
 def pack_answer(value: Any, packages: Collection[str]) -> bytes:

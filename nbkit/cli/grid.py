@@ -50,11 +50,11 @@ def add_command(commands: Any) -> None:
 
 
 def _dump(options: argparse.Namespace) -> int:
-    from nbkit.tuning.grid import grid_lines, grid_points, is_by_dataset, read_grid
+    from nbkit.tuning.grid import entry_lines, grid_entries, grid_points
 
-    grid = read_grid(options.grid)
-    for name in [options.dataset] if options.dataset else grid if is_by_dataset(grid) else ["all"]:
-        points = grid_points(grid_lines(grid, name))
+    entries = grid_entries(options.grid)
+    for name in [options.dataset] if options.dataset else entries:
+        points = grid_points(entry_lines(entries, name))
         print(f"{name}: {counted(len(points), 'point')}")
         for number, point in enumerate(points, 1):
             print(f"{number:>6}  {json.dumps(point, ensure_ascii=False)}")

@@ -44,6 +44,8 @@ def describe_scorer(scorer: Any) -> dict[str, Any]:
         if module == "sklearn.metrics._classification" or fields["probabilities"]:
             return fields | {"kinds": ("binary", "multiclass")}
         return fields
+    if type(scorer).__name__ == "_PassthroughScorer":  # What check_scoring gives: the estimator's own score.
+        return {"name": "score", "function": partial(call_scorer, function=scorer, sign=1), "maximize": True}
     name, parameters = name_of(scorer), inspect.signature(scorer).parameters.values()
     if (
         sum(each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD for each in parameters)
@@ -102,6 +104,19 @@ class StandIn:
             return self._known
         prepared = prepared_quietly(self._known.rows.preparer, X)
         return Predictions(self._known.fitted, Rows(prepared, np.zeros(len(X))))
+
+    def __getattr__(self, name: str) -> Any:
+        """Fitted attributes, such as ``coef_``, are the learner's own."""
+        learner = None if name.startswith("_") else getattr(self._known.fitted, "estimator", None)
+        if not name.endswith("_") or not hasattr(learner, name):
+            raise AttributeError(f"The estimator that a scorer gets has no {name!r}.")
+        return getattr(learner, name)
+
+    def score(self, X: pd.DataFrame, y: Any, sample_weight: Any = None) -> float:
+        from sklearn.metrics import accuracy_score, r2_score
+
+        measure = accuracy_score if self._task == "classification" else r2_score
+        return float(measure(y, self.predict(X), sample_weight=sample_weight))
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         predicted = self._about(X).predicted

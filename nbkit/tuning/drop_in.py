@@ -16,6 +16,7 @@ from sklearn.utils import indexable
 from sklearn.utils.validation import _check_method_params, _num_samples
 
 from nbkit.backends.choice import SharedEngines, check_cluster
+from nbkit.backends.serial import usable_cores
 from nbkit.errors import InputError, SearchError, warn
 from nbkit.tuning.array_fitter import ArrayFitter, unscored
 from nbkit.tuning.curves import Measure
@@ -41,7 +42,7 @@ class GridSearchCV(model_selection.GridSearchCV):
     estimator, param_grid, scoring, refit, cv, verbose, error_score, return_train_score
         As in scikit-learn. `pre_dispatch` is accepted and has nothing to limit.
     n_jobs : int, optional
-        The number of local engines, which later calls reuse. By default all runs in this process.
+        The number of local engines (two a core at most), which later calls reuse. By default there are none.
     stopping : None, "auto", "median" or MedianStopping
         Stop losing candidates between folds. Their remaining scores are NaN, and they rank last.
     cluster : "serial", int, Cluster or ipyparallel.Client, optional
@@ -158,7 +159,7 @@ class GridSearchCV(model_selection.GridSearchCV):
         terms = Terms((score,), make_rule(self.stopping, False, score, score), every_fold=True)
         folds = FoldPlan(list(fitter.splits), list(range(len(fitter.splits))))
         study = _Candidates("GridSearchCV", points, trials, terms, folds, Worker(fitter, True, None), cells=0)
-        engines = effective_n_jobs(self.n_jobs)
+        engines = min(effective_n_jobs(self.n_jobs), 2 * usable_cores())
         runner = Runner([study], self.cluster or (SharedEngines(engines) if engines > 1 else "serial"))
         try:
             runner.finished.result()

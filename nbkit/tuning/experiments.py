@@ -4,8 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from pandas.api.types import is_hashable
+
 from nbkit.backends.choice import check_cluster
-from nbkit.errors import InputError, NbkitError, SearchError, counted, listing, suggestion, warn
+from nbkit.errors import InputError, SearchError, counted, listing, suggestion, warn
 from nbkit.files import PathLike
 from nbkit.fingerprints import fingerprint
 from nbkit.home import workspace_folder
@@ -13,8 +15,7 @@ from nbkit.models.learners import learner_name
 from nbkit.models.metrics import parse_objective
 from nbkit.tuning.catalog import Dataset, chosen_names, named_datasets
 from nbkit.tuning.experiment_result import ExperimentResult
-from nbkit.tuning.folds import checked_seeds
-from nbkit.tuning.grid import Line, grid_lines, is_by_dataset, read_grid
+from nbkit.tuning.grid import Line, entry_lines, grid_entries
 from nbkit.tuning.plan import Options, Refit, plan_search
 from nbkit.tuning.report import Report, entry_for, plain
 from nbkit.tuning.result import SearchResult
@@ -71,20 +72,23 @@ def experiment(
     """
     check_cluster(cluster)
     options = _options(search_arguments, discretize)
-    named, grid = named_datasets(datasets), read_grid(grid)
+    named = named_datasets(datasets)
+    entries = grid_entries(grid, named)
     names = chosen_names(named, only, exclude, continue_from)
-    for name in grid if is_by_dataset(grid) else ():
+    for name in entries:
         if name != "all" and name not in named:
             warn(f"The grid's entry {name!r} is for no data set, and is not used. {suggestion(name, named)}")
     fixed = {"smoothing": [smoothing]} if smoothing else {}
-    lines = {name: [fixed | line for line in grid_lines(grid, name)] for name in names}
+    lines = {name: [fixed | line for line in entry_lines(entries, name)] for name in names}
     settings = _settings(options, discretize, smoothing)
     path = (
         report
-        or workspace_folder() / "experiments" / f"{settings['model']}-{fingerprint(plain(settings))[:8]}.json"
+        or workspace_folder()
+        / "experiments"
+        / f"{settings['model']}-{fingerprint([plain(settings), sorted(named)])[:8]}.json"
     )
     run = ExperimentRun(
-        {name: named[name] for name in names}, lines, options, Report(path, settings, names), cluster
+        {name: named[name] for name in names}, lines, options, Report(path, settings), cluster
     )
     return run.block(progress)
 
@@ -94,8 +98,7 @@ def _options(arguments: dict[str, Any], discretize: str | None) -> Options:
         raise InputError(
             f"experiment has no argument {name!r}. {suggestion(name, Options.__dataclass_fields__)}"
         )
-    options = Options(**arguments)
-    options.check()
+    options = Options(**arguments).checked()
     if discretize is None:
         return options
     if not isinstance(options.prepare, Mapping | None):
@@ -113,9 +116,12 @@ def _settings(options: Options, discretize: str | None, smoothing: str | None) -
         "discretize": discretize or False,
         "smoothing": smoothing,
         "prepare": options.prepare,
+        "task": options.task,
+        "positive": options.positive,
+        "groups": options.groups if is_hashable(options.groups) else "an array",
         "stratified": options.stratify,
         "n_folds": options.cv,
-        "seeds": checked_seeds(options.seeds),
+        "seeds": options.seeds,
         "nested": options.nested or 0,
     }
 
@@ -140,7 +146,7 @@ class ExperimentRun(Run[ExperimentResult]):
             try:
                 study, self._refits[name] = plan_search(*dataset(), lines[name], options, name)
                 studies.append(study)
-            except NbkitError as error:
+            except Exception as error:
                 problems[name] = error
         if not studies:
             raise next(iter(problems.values()))

@@ -137,6 +137,10 @@ class Splitter:
     def _checked(self, train: np.ndarray, test: np.ndarray) -> Split:
         if not len(train) or not len(test):
             raise InputError("A fold has no training rows or no held-out rows. Use fewer folds.")
+        is_trained_on = np.zeros(len(self.y), bool)
+        is_trained_on[train] = True
+        if is_trained_on[test].any():
+            raise InputError("A fold holds out rows that it also trains on, so its score would be too good.")
         if self.groups is not None and np.isin(self.groups[test], self.groups[train]).any():
             raise InputError(
                 "The splitter puts rows of one group on both sides of a fold. Pass cv as a number, or use a "

@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -20,14 +20,23 @@ Line = dict[str, Sequence[Any]]
 Point = dict[str, Any]
 
 
-def read_grid(grid: Any) -> Any:
-    """Return the content of a grid file, or `grid` itself if it is not a path."""
-    if not isinstance(grid, str | os.PathLike):
-        return grid
-    try:
-        return json.loads(existing_file(grid).read_bytes(), object_pairs_hook=_without_repeats)
-    except (json.JSONDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"The grid file {grid} is not valid JSON: {error}.") from error
+def grid_entries(grid: Any, datasets: Collection[str] = ()) -> dict[str, Any]:
+    """Read a grid or a grid file, and return its grids by ``"all"`` or a data set's name."""
+    from_file = isinstance(grid, str | os.PathLike)
+    if from_file:
+        try:
+            grid = json.loads(existing_file(path := grid).read_bytes(), object_pairs_hook=_without_repeats)
+        except (json.JSONDecodeError, UnicodeDecodeError) as error:
+            raise InputError(f"The grid file {path} is not valid JSON: {error}.") from error
+    # A parameter's values may be dicts too, so outside a file the names decide.
+    is_named = isinstance(grid, Mapping) and grid and (from_file or bool({"all", *datasets} & set(grid)))
+    return dict(grid) if is_named and all(map(_holds_lines, grid.values())) else {"all": grid}
+
+
+def _holds_lines(entry: Any) -> bool:
+    return isinstance(entry, Mapping) or (
+        isinstance(entry, list) and all(isinstance(e, Mapping) for e in entry)
+    )
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -37,29 +46,17 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
-def is_by_dataset(grid: Any) -> bool:
-    """Whether `grid` maps ``"all"`` and data sets' names to lines, as a grid file does."""
-
-    def holds_lines(entry: Any) -> bool:
-        lines = [entry] if isinstance(entry, Mapping) else entry
-        return isinstance(lines, list) and bool(lines) and all(map(is_line, lines))
-
-    def is_line(line: Any) -> bool:
-        return isinstance(line, Mapping) and all(isinstance(values, list) for values in line.values())
-
-    return (
-        isinstance(grid, Mapping) and bool(grid) and ("all" in grid or all(map(holds_lines, grid.values())))
-    )
-
-
-def grid_lines(grid: Any, dataset: str | None = None) -> list[Line]:
+def grid_lines(grid: Any, dataset: str = "all") -> list[Line]:
     """Check a grid and return its lines. The entry of `dataset`, if there is one, replaces ``"all"``."""
-    grid = read_grid(grid)
-    if is_by_dataset(grid):
-        if dataset not in grid and "all" not in grid:
-            wanted = f'{dataset!r} or "all"' if dataset else '"all"'
-            raise InputError(f"The grid has no entry for {wanted}, only for {listing(grid)}.")
-        grid = grid.get(dataset, grid.get("all"))
+    return entry_lines(grid_entries(grid, [dataset]), dataset)
+
+
+def entry_lines(entries: dict[str, Any], dataset: str) -> list[Line]:
+    """The checked lines that `dataset` gets from `grid_entries`."""
+    if dataset not in entries and "all" not in entries:
+        wanted = listing(dict.fromkeys([dataset, "all"]))
+        raise InputError(f"The grid has no entry for {wanted}, only for {listing(entries)}.")
+    grid = entries.get(dataset, entries.get("all"))
     lines = [grid] if isinstance(grid, Mapping) else grid
     if not isinstance(lines, list | tuple) or not all(isinstance(line, Mapping) for line in lines):
         raise InputError(
@@ -117,18 +114,3 @@ def grid_points(lines: Iterable[Line]) -> list[Point]:
             point = dict(zip(names, values, strict=True))
             points.append({name: point[name] for name in line})
     return points
-
-
-def centre_first(points: Sequence[Point]) -> list[int]:
-    """Order points from the middle of their numeric ranges outwards, ties in a fixed shuffled order.
-
-    People centre a grid on what they expect to work, and an early good score lets more trials be stopped.
-    """
-    distance = np.zeros(len(points))
-    for name in dict.fromkeys(name for point in points for name in point):
-        numbers = [value if isinstance(value := point.get(name), Real) else None for point in points]
-        levels = sorted({number for number in numbers if number is not None and number == number})
-        offsets = {level: (rank + 0.5) / len(levels) - 0.5 for rank, level in enumerate(levels)}
-        distance += [offsets.get(number, 0.0) ** 2 for number in numbers]  # type: ignore[arg-type]
-    shuffled = np.random.RandomState(0).permutation(len(points))
-    return shuffled[np.argsort(distance.round(9)[shuffled], kind="stable")].tolist()

@@ -46,7 +46,9 @@ FieldOf = Callable[[int], Field] | None
 
 def judge(trial: Trial, record: Record, terms: Terms, field_of: FieldOf) -> Standing:
     """Judge a trial on what is recorded. ``field_of(n)`` gives its peers over `n` steps, if it can have any."""
-    return (_judge_rounds if terms.by_rounds else _judge_folds)(trial, record, terms, field_of)
+    if terms.by_rounds:
+        return _judge_rounds(trial, record, terms, field_of)
+    return _judge_folds(trial, record, terms, field_of)
 
 
 def _leading(known: np.ndarray) -> int:

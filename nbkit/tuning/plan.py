@@ -1,5 +1,6 @@
 """Checks a search's arguments and turns them into a study. Nothing here starts an engine or fits a learner."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,11 +10,12 @@ import pandas as pd
 from sklearn import get_config
 from sklearn.base import clone
 
+from nbkit.backends.shipping import snapshot
 from nbkit.data.frames import group_labels, require_frame
-from nbkit.errors import InputError, unknown
+from nbkit.errors import InputError, unknown, warn
 from nbkit.models import user_metrics
 from nbkit.models.fitted import FittedConstant
-from nbkit.models.learners import is_plain_xgboost
+from nbkit.models.learners import is_plain_xgboost, task_of_learner
 from nbkit.models.metrics import Metric, merged, parse_objective, resolve_metric, resolve_metrics
 from nbkit.models.predictions import Predictions, Rows
 from nbkit.models.problem import define_problem
@@ -49,15 +51,20 @@ class Options:
     stopping: Any = "auto"
     resume: bool = True
 
-    def check(self) -> None:
-        """Refuse what would be wrong on any table."""
-        check_folds(self.cv, self.nested, checked_seeds(self.seeds))
+    def checked(self) -> "Options":
+        """Refuse what would be wrong on any table, and return a copy that later changes cannot reach."""
+        seeds = checked_seeds(self.seeds)
+        check_folds(self.cv, self.nested, seeds)
+        task_of_learner(self.learner)
         check_stopping(self.stopping)
         if parse_objective(self.metric).segment == "train":
             raise InputError(
                 f"A search is judged on held-out rows, so {self.metric!r} would reward overfitting. "
                 "Use the validation segment, or the metric's name alone."
             )
+        learner, prepare = clone(self.learner, safe=False), clone(self.prepare, safe=False)
+        cv = list(self.cv) if isinstance(self.cv, Iterator) else self.cv
+        return replace(self, learner=learner, prepare=prepare, seeds=seeds, cv=cv)
 
 
 @dataclass(frozen=True)
@@ -103,11 +110,16 @@ def make_rule(stopping: Any, by_rounds: bool, objective: Measure, judged: Measur
 
 
 def plan_search(
-    data: pd.DataFrame, target: Any, lines: list[Line], options: Options, name: str = "search"
+    data: pd.DataFrame,
+    target: Any,
+    lines: list[Line],
+    options: Options,
+    name: str = "search",
+    detached: bool = False,
 ) -> tuple[Study, Refit]:
-    """Plan the search of one table."""
-    options.check()
-    # The caller may go on to change the frame or the estimator while the search runs.
+    """Plan the search of one table. A `detached` one works on a copy of the user's code and its globals."""
+    options = options.checked()
+    # The caller may go on to change the frame while the search runs.
     data, groups = require_frame(data).copy(deep=False), group_labels(data, options.groups)
     if groups is not None and pd.api.types.is_hashable(options.groups) and options.groups in data.columns:
         if options.groups == target:
@@ -121,51 +133,67 @@ def plan_search(
         learner=options.learner,
         metric=options.metric,
     )
-    options = replace(
-        options, learner=clone(options.learner, safe=False), prepare=clone(options.prepare, safe=False)
-    )
     kept = np.ones(len(data), bool) if target is None else data[target].notna().to_numpy()
     recipe = Recipe(options.learner, problem, prepare=options.prepare)
 
     points = grid_points(lines)
-    trials = shared_trials(points, partial(_checked_estimator, recipe, set()), len(X))
+    checker = _PointChecker(recipe)
+    trials = shared_trials(points, checker, len(X))
     by_rounds = all(t.count_name == "n_estimators" for t in trials) and is_plain_xgboost(recipe.estimator)
-    objective = replace(recipe, params=points[0]).metric(options.metric)
-    metrics, terms = _terms(recipe, objective, options, by_rounds)
+    objective = checker.least_able.metric(options.metric)
+    metrics, terms = _terms(checker.least_able, objective, options, by_rounds)
 
     can_score = partial(_can_score, recipe, objective)
     splitter = Splitter(
         problem, X, y, None if groups is None else groups[kept], kept, options.stratify, can_score
     )
-    folds = splitter.plan(options.cv, options.nested, checked_seeds(options.seeds))
+    folds = splitter.plan(options.cv, options.nested, options.seeds)
     if (fits := len(points) * len(folds.splits)) > MAX_FITS:
         raise InputError(
             f"Points × folds make {fits:,} fits, and the limit is {MAX_FITS:,}. Use fewer of either."
         )
 
-    # A fresh recipe has cached nothing, so the journal's key depends only on what was asked for.
-    fitter = TableFitter(replace(recipe), X, y, folds.splits, metrics)
+    if terms.rule and not by_rounds and terms.rule.first_step > max(len(folds.final) - 1, 2):
+        warn(
+            f"The rule will stop nothing: a step of this learner is one of {len(folds.final)} folds, and it "
+            f"judges from step {terms.rule.first_step}. Pass MedianStopping(min_steps=2)."
+        )
+
+    parts = (replace(recipe), metrics)
+    parts, copies = snapshot((parts, [trial.params for trial in trials])) if detached else (parts, [])
+    fitter = TableFitter(parts[0], X, y, folds.splits, parts[1])
     study = Study(name, points, trials, terms, folds, Worker(fitter), X.size)
     study.open_journal(
         (X, y, problem, options.learner, options.prepare, metrics, get_config()), read=options.resume
     )
+    for trial, params in zip(trials, copies, strict=False):
+        trial.params.update(params)
     return study, Refit(data[kept], target, options, problem.task)
 
 
-def _checked_estimator(base: Recipe, checked: set[Any], point: Point) -> Any:
-    recipe = replace(base, params=point)
-    swapped = tuple(id(value) for value in point.values() if hasattr(value, "get_params"))
-    if (names := (tuple(point), swapped)) not in checked:
-        checked.add(names)
-        recipe.check()
-    if any(name.startswith("prepare__") for name in point):
-        _ = recipe.preparer
-    if is_plain_xgboost(recipe.estimator) and recipe.rounds and recipe.estimator.early_stopping_rounds:
-        raise InputError(
-            "early_stopping_rounds would choose the tree count on the rows that also score it. Leave it out, "
-            "and list several n_estimators in the grid: they cost one fit."
-        )
-    return recipe.estimator
+class _PointChecker:
+    """Builds and checks each point's estimator. `least_able` lacks probabilities if any point does."""
+
+    def __init__(self, base: Recipe) -> None:
+        self._base = self.least_able = base
+        self._checked_names: set[Any] = set()
+
+    def __call__(self, point: Point) -> Any:
+        recipe = replace(self._base, params=point)
+        swapped = tuple(id(value) for value in point.values() if hasattr(value, "get_params"))
+        if (names := (tuple(point), swapped)) not in self._checked_names:
+            self._checked_names.add(names)
+            recipe.check()
+        if any(name.startswith("prepare__") for name in point):
+            _ = recipe.preparer
+        if recipe.rounds and recipe.estimator.early_stopping_rounds:
+            raise InputError(
+                "early_stopping_rounds would choose the tree count on the rows that also score it. Leave it "
+                "out, and list several n_estimators in the grid: they cost one fit."
+            )
+        if self.least_able is self._base or not recipe.has_probabilities:
+            self.least_able = recipe
+        return recipe.estimator
 
 
 def _terms(

@@ -4,7 +4,7 @@ import datetime
 import json
 import math
 import platform
-from collections.abc import Collection
+import re
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,12 @@ def plain(value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else repr(value)
-    return value if isinstance(value, str | int | float | None) else repr(value)
+    # An address would make the same settings look different in each process.
+    return (
+        value
+        if isinstance(value, str | int | float | None)
+        else re.sub(" at 0x[0-9a-fA-F]+", "", repr(value))
+    )
 
 
 def read_report(path: PathLike) -> dict[str, Any]:
@@ -71,11 +76,10 @@ def entry_for(result: SearchResult, lines: list[Line]) -> dict[str, Any]:
 
 
 class Report:
-    """The file at `path`, for a run of `names` with `settings`. Other runs may add to it at the same time."""
+    """The file at `path`, for a run with `settings`. Other runs may add to it at the same time."""
 
-    def __init__(self, path: PathLike, settings: dict[str, Any], names: Collection[str]) -> None:
+    def __init__(self, path: PathLike, settings: dict[str, Any]) -> None:
         self.path, self._settings = Path(path).expanduser().absolute(), plain(settings)
-        self._names = names
         self.content = self._current()
         # Finding out that the file cannot be written must not wait until the work is done.
         if not self.path.exists():
@@ -98,14 +102,14 @@ class Report:
     def _current(self) -> dict[str, Any]:
         earlier = read_report(self.path) if self.path.exists() else {"results": {}}
         changed = [key for key, value in self._settings.items() if earlier.get(key) != value]
-        if changed and (others := earlier["results"].keys() - set(self._names)):
+        if changed and earlier["results"]:
             raise InputError(
-                f"{self.path} has results for {', '.join(sorted(others))} with {changed[0]} "
-                f"{earlier.get(changed[0])!r}, not {self._settings[changed[0]]!r}. They would not compare "
-                "with this run's: name another report file."
+                f"{self.path} has results with {changed[0]} {earlier.get(changed[0])!r}, not "
+                f"{self._settings[changed[0]]!r}. They would not compare with this run's: name another report "
+                "file, or delete this one."
             )
         empty = {"score": "", "duration": 0, "results": {}, "errors": {}}
-        kept = empty if changed else {key: earlier.get(key, value) for key, value in empty.items()}
+        kept = {key: earlier.get(key, value) for key, value in empty.items()}
         return {"format": FORMAT, **self._settings, "date": _now(), "platform": platform.node(), **kept}
 
 

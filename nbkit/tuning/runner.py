@@ -19,6 +19,7 @@ from nbkit.tuning.study import Study
 
 # Below this, a second thread costs a fit more than it saves.
 _CELLS_PER_THREAD = 100_000
+_GRACE_SECONDS = 0.7
 
 
 @dataclass(frozen=True)
@@ -129,6 +130,12 @@ class Runner:
             # The first fits pay for imports and caches, so they say little about the rest.
             if self._working_since and (worked := time.monotonic() - self._working_since) > 1:
                 session.expect(self._scheduler.seconds_left(untimed=worked))
+        # Pieces are short, so most end within a moment and need not be redone.
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while self._scheduler.is_busy and self.stopping.is_set() and time.monotonic() < deadline:
+            for event in session.poll(0.05):
+                self._take(event)
+            self._advance_studies()
 
     def _send(self, session: Session, engine: Engine, study: Study, batch: Batch) -> None:
         self._working_since = self._working_since or time.monotonic()

@@ -24,6 +24,7 @@ class _EngineState:
     held: dict[FitId, int] = field(default_factory=dict)
     pieces: list[Piece] = field(default_factory=list)
     planned_seconds: float = 0.0
+    taken_away: list[FitId] = field(default_factory=list)
 
 
 @dataclass
@@ -60,6 +61,11 @@ class Scheduler:
     def is_over(self) -> bool:
         """Whether every contest has ended and been taken."""
         return not self._running
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether some engine has yet to answer."""
+        return any(state.pieces for state in self._engines.values())
 
     def join(self, engine: Hashable) -> None:
         """Let an engine have work."""
@@ -114,6 +120,7 @@ class Scheduler:
                 for engine in list(offers):
                     if not self._take_one(engine, offers[engine]):
                         del offers[engine]
+            self._rebalance([engine for engine, state in idle.items() if not state.pieces])
         return [self._dispatch(engine, state) for engine, state in idle.items() if state.pieces]
 
     def seconds_left(self, untimed: float = 0.0) -> float:
@@ -165,6 +172,28 @@ class Scheduler:
             return has_room and pace is not None and not is_suspect
         return False
 
+    def _rebalance(self, idle: list[Hashable]) -> None:
+        """Give idle engines the fits that queue behind others, where starting afresh would finish sooner."""
+        queued = []
+        for state in self._engines.values() if idle else ():
+            ends = {fit: end for fit in state.held if (end := self._end_of(fit))}
+            backlog = sum(end - state.held[fit] for fit, end in ends.items())
+            movable = [
+                fit for fit in ends if not self._is_planned(state, fit) and fit[:2] not in self._suspects
+            ]
+            queued += sorted([(ends[fit] - backlog, state.held[fit], fit) for fit in movable])[:1]
+        for engine, (delay, _, fit) in zip(idle, sorted(queued), strict=False):
+            if delay < 0:
+                owner = self._engines[self._owners[fit]]
+                del owner.held[fit]
+                owner.taken_away.append(fit)
+                self._plan(engine, fit, self._end_of(fit))
+
+    def _end_of(self, fit: FitId) -> int:
+        """How far a fit may still have to go; 0 if nothing waits for it."""
+        standing = self.contests[fit[0]].waiting.get(fit[1])
+        return standing.ahead.get(fit[2], 0) if standing else 0
+
     @staticmethod
     def _is_planned(state: _EngineState, fit: FitId) -> bool:
         return any(piece.fit == fit for piece in state.pieces)
@@ -187,7 +216,9 @@ class Scheduler:
 
     def _dispatch(self, engine: Hashable, state: _EngineState) -> tuple[Hashable, Hashable, Batch]:
         service = self.contests[state.pieces[0].fit[0]].service
-        planned, release = {piece.fit for piece in state.pieces}, []
+        planned = {piece.fit for piece in state.pieces}
+        release = [fit for fit in state.taken_away if self.contests[fit[0]].service == service]
+        state.taken_away = [fit for fit in state.taken_away if fit not in release]
         for fit in [fit for fit in state.held if fit not in planned]:
             contest = self.contests[fit[0]]
             is_surplus = fit[1] not in contest.waiting and len(state.held) > _MOST_FITS_HELD

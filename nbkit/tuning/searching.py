@@ -120,9 +120,12 @@ def start_search(
     options = Options(
         learner, task, positive, metric, cv, stratify, groups, seeds, nested, prepare, stopping, resume
     )
-    return _start(data, target, grid, options, cluster)
+    # The user goes on working, and may change a global that the learner reads, while this one runs.
+    return _start(data, target, grid, options, cluster, detached=cluster != "serial")
 
 
-def _start(data: pd.DataFrame, target: Any, grid: Any, options: Options, cluster: Any) -> SearchRun:
+def _start(
+    data: pd.DataFrame, target: Any, grid: Any, options: Options, cluster: Any, detached: bool = False
+) -> SearchRun:
     check_cluster(cluster)
-    return SearchRun(*plan_search(data, target, grid_lines(grid), options), cluster)
+    return SearchRun(*plan_search(data, target, grid_lines(grid), options, detached=detached), cluster)

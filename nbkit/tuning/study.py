@@ -10,9 +10,10 @@ from nbkit.fingerprints import Unfingerprintable, fingerprint, library_versions
 from nbkit.home import workspace_folder
 from nbkit.tuning.contest import Contest
 from nbkit.tuning.folds import FoldPlan, OuterFold
-from nbkit.tuning.grid import Point, centre_first
+from nbkit.tuning.grid import Point
 from nbkit.tuning.journal import Journal
 from nbkit.tuning.judging import Terms
+from nbkit.tuning.ordering import ordered
 from nbkit.tuning.trial import Scores, Trial
 from nbkit.tuning.worker import Worker
 
@@ -37,7 +38,7 @@ class Study:
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.trials = [self.trials[at] for at in centre_first([trial.params for trial in self.trials])]
+        self.trials = ordered(self.trials, stops=self.terms.rule is not None)
         self.contests: list[Contest] = []
         self.outer_contests: dict[int, Contest] = {}
         self.final = self._contest(self.trials, self.folds.final, self.terms)

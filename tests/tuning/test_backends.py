@@ -187,6 +187,34 @@ def test_a_late_engine_gets_work_and_a_dead_controller_loses_none(tmp_path):
     assert_as_if_undisturbed(start("serial", metric=gate(tmp_path)).result(), metric=gate(tmp_path))
 
 
+def test_a_stop_spares_other_work_on_the_engines(local_cluster, tmp_path):
+    def own_work(folder):
+        import time
+
+        while not (folder / "go").exists():
+            time.sleep(0.01)
+        return "whole"
+
+    own_work.__module__ = "__main__"
+    own, log = local_cluster.client[:].apply_async(own_work, tmp_path), str(tmp_path / "log")
+    run = nk.start_search(numbers(), "y", {"offset": [0.0]}, learner=Probe(log=log), cluster=local_cluster)
+    wait_until(lambda: "idle" not in set(local_cluster.engines()["activity"]))
+    run.stop()
+    (tmp_path / "go").touch()
+    assert own.get(60) == ["whole"] * 2
+
+
+def test_a_cluster_that_searches_started_stops_with_the_last_of_them(tmp_path):
+    cluster, log = nk.Cluster(1), str(tmp_path / "log")
+    first, second = (
+        nk.start_search(numbers(), "y", {"offset": [offset]}, learner=Probe(log=log), cluster=cluster)
+        for offset in (0, 1)
+    )
+    first.stop()
+    assert second.result().best_params == {"offset": 1}
+    assert not cluster.is_running
+
+
 def test_two_searches_share_a_cluster(local_cluster):
     for run in [start(local_cluster, resume=False) for _ in range(2)]:
         assert_as_if_undisturbed(run.result())

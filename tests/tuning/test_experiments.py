@@ -67,8 +67,10 @@ def test_filters_choose_data_sets_and_earlier_results_stay(catalog):
     assert (list(later), list(later.report["results"])) == (["wine"], ["iris", "wine"])
     with pytest.raises(nk.NbkitError, match="Did you mean 'wine'"):
         run(catalog, only="wien")
-    with pytest.raises(nk.NbkitError, match="iris, wine with n_folds 3, not 4"):
-        run(catalog, only="made", cv=4)
+    with pytest.raises(nk.NbkitError, match="with n_folds 3, not 4"):
+        run(catalog, cv=4)
+    with pytest.raises(nk.NbkitError, match="task None, not 'classification'"):
+        run(catalog, only="made", task="classification")
     assert list(json.loads(Path("report.json").read_text())["results"]) == ["iris", "wine"]
 
 
@@ -81,8 +83,14 @@ def test_a_file_that_is_no_report_is_never_overwritten(catalog):
 def test_data_sets_that_fail_do_not_stop_the_others():
     grid = {"all": [{"C": [1]}], "<b>": [{"C": [-1]}]}
     iris = nk.example("iris")
-    datasets = {"gone": ("gone.csv", "y"), "<b>": iris, "iris": (iris, "target"), "typo": (iris, "targt")}
-    with pytest.warns(nk.NbkitWarning, match="3 data sets failed"):
+    datasets = {
+        "gone": ("gone.csv", "y"),
+        "<b>": iris,
+        "iris": (iris, "target"),
+        "typo": (iris, "targt"),
+        "lists": iris.assign(target=[[1, 2]] * 150),
+    }
+    with pytest.warns(nk.NbkitWarning, match="4 data sets failed"):
         result = nk.experiment(datasets, grid, learner="linear", cv=2)
     assert list(result) == ["iris"]
     assert "Did you mean 'target'" in result.errors["typo"]

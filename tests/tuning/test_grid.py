@@ -9,7 +9,9 @@ from scipy.stats import uniform
 from sklearn.model_selection import ParameterGrid
 
 import nbkit as nk
-from nbkit.tuning.grid import centre_first, grid_lines, grid_points
+from nbkit.tuning.grid import grid_lines, grid_points
+from nbkit.tuning.ordering import ordered
+from nbkit.tuning.trial import Trial
 
 line = st.dictionaries(
     st.sampled_from("dcba"), st.lists(st.integers(0, 3), min_size=1, max_size=3), min_size=1
@@ -20,7 +22,6 @@ line = st.dictionaries(
 def test_points_come_in_scikit_learns_order(grid):
     points = grid_points(grid_lines(grid))
     assert points == list(ParameterGrid(grid))
-    assert sorted(centre_first(points)) == list(range(len(points)))
 
 
 def test_values_may_be_typed_in_any_usual_way():
@@ -31,7 +32,8 @@ def test_values_may_be_typed_in_any_usual_way():
 
 
 def test_a_list_of_dict_values_is_not_taken_for_a_data_sets_entry():
-    assert len(grid_points(grid_lines({"class_weight": [{0: 1, 1: 2}, {0: 1, 1: 5}]}))) == 2
+    assert len(grid_points(grid_lines({"kw_args": [{"columns": ["a"]}, {"columns": ["b"]}]}))) == 2
+    assert grid_points(grid_lines({"iris": {"C": np.array([1.5])}}, "iris")) == [{"C": 1.5}]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -52,7 +54,6 @@ def test_a_data_sets_entry_replaces_all(encoding):
         ({"rate": uniform()}, "distribution"),
         ({name: range(1000) for name in "abcd"}, "1,000,000,000,000 points, and the limit is 100,000"),
         ("nowhere.json", "No file 'nowhere.json'"),
-        ({"iris": [{"k": [1]}]}, "no entry"),
     ],
 )
 def test_a_bad_grid_is_refused(grid, message):
@@ -61,7 +62,12 @@ def test_a_bad_grid_is_refused(grid, message):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [('{"k": [1,]}', "line 1 column"), ('{"k": [1], "k": [2]}', "twice")]
+    ("text", "message"),
+    [
+        ('{"k": [1,]}', "line 1 column"),
+        ('{"k": [1], "k": [2]}', "twice"),
+        ('{"iris": [{"k": [1]}]}', "no entry"),
+    ],
 )
 def test_a_bad_grid_file_is_refused(text, message):
     Path("grid.json").write_text(text)
@@ -69,6 +75,11 @@ def test_a_bad_grid_file_is_refused(text, message):
         grid_lines("grid.json")
 
 
-def test_the_middle_of_the_grid_goes_first():
-    points = grid_points(grid_lines({"depth": [1, 5, 9], "rate": [0.01, 0.1, 1]}))
-    assert points[centre_first(points)[0]] == {"depth": 5, "rate": 0.1}
+def test_the_middle_of_the_grid_goes_first_and_the_cheapest_last():
+    points = grid_points(grid_lines({"max_depth": [1, 3, 5, 7, 9], "learning_rate": [0.01, 0.1, 1]}))
+    order = [
+        trial.params for trial in ordered([Trial(point, "n", {100: [0]}) for point in points], stops=True)
+    ]
+    assert order[0] == {"max_depth": 5, "learning_rate": 0.1}
+    assert order[-1] == {"max_depth": 1, "learning_rate": 1}
+    assert sorted(map(str, order)) == sorted(map(str, points))

@@ -149,3 +149,35 @@ def test_two_kernels_share_a_workspace(request):
     resumed = search([n / 8 for n in range(60)]).to_frame()
     assert fits_in("log") == []
     pd.testing.assert_frame_equal(resumed, search([n / 8 for n in range(60)], resume=False).to_frame())
+
+
+def test_a_module_imported_during_a_fit_is_the_one_that_was_fingerprinted(backend, tmp_path, monkeypatch):
+    def score(model, X, y):
+        import my_level
+
+        return my_level.VALUE + int(os.environ["MY_OFFSET"])
+
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("MY_OFFSET", "0")
+    Path("my_level.py").write_text("VALUE = 1")
+    options = {"metric": score, "learner": Probe(), "cluster": backend}
+    assert search(**options).best_score == 1
+    Path("my_level.py").write_text("VALUE = 250")
+    assert search([0.0, 5.0], **options).to_frame()["score"].tolist() == [1, 1]
+    importlib.reload(sys.modules["my_level"])
+    monkeypatch.setenv("MY_OFFSET", "7")
+    assert search(**options).best_score == 257
+    del sys.modules["my_level"]
+
+
+def test_a_background_search_keeps_the_globals_that_it_started_with(tmp_path):
+    notebook = {"__name__": "__main__", "Probe": Probe, "LEVEL": 0}
+    exec("class Mine(Probe):\n    def predict(self, X): return super().predict(X) + LEVEL", notebook)
+    nk.stop_shared_engines()
+    run = nk.start_search(
+        numbers(), "y", {"offset": [0.0]}, learner=notebook["Mine"](log="log", trouble="wait"), cv=2
+    )
+    notebook["LEVEL"] = 100
+    (tmp_path / "log.go").touch()
+    assert run.result().best_score < 5
+    assert notebook["Mine"]().fit([0], [0]).predict([0]) == 100

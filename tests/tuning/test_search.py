@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import ensemble, model_selection
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import fbeta_score, make_scorer
+from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
+from sklearn.metrics import check_scoring, fbeta_score, make_scorer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -110,6 +110,11 @@ def test_the_seven_lines_and_adults_test_error(tables, adult):
         ({"cv": 1000}, "Could not split 300 rows"),
         ({"cv": model_selection.KFold(), "seeds": (0, 1)}, "used as given"),
         ({"cv": model_selection.KFold(), "groups": np.arange(300) % 7}, "both sides"),
+        ({"cv": [(range(200), range(150, 300))]}, "also trains on"),
+        (
+            {"learner": SGDClassifier(), "grid": {"loss": ["log_loss", "hinge"]}, "metric": "logloss"},
+            "probabilities",
+        ),
         ({"groups": "aa"}, "Did you mean 'a'"),
         ({"cluster": "mpi"}, "launcher="),
     ],
@@ -170,6 +175,30 @@ def test_scorers_and_several_metrics_keep_their_signs():
     ).fit(data.drop(columns="y"), data.y)
     np.testing.assert_allclose(frame["score"], peer.cv_results_["mean_test_f"])
     np.testing.assert_allclose(frame["logloss"], -peer.cv_results_["mean_test_loss"])
+
+
+def test_a_grid_in_which_some_points_have_no_probabilities_is_scored_on_accuracy():
+    assert (
+        nk.search(classes(), "y", {"loss": ["log_loss", "hinge"]}, learner=SGDClassifier(), cv=2).metric
+        == "accuracy"
+    )
+
+
+@pytest.mark.parametrize(
+    "scorer", [check_scoring(Ridge()), lambda model, X, y: model.score(X, y) + 0 * model.coef_[0]]
+)
+def test_a_scorer_may_use_the_estimators_own_score_and_attributes(scorer):
+    own, named = (
+        nk.search(numbers(), "y", {"alpha": [50]}, learner=Ridge(), metric=m) for m in (scorer, "r2")
+    )
+    assert own.best_score == pytest.approx(named.best_score)
+
+
+def test_a_rule_that_can_never_judge_says_so():
+    with pytest.warns(nk.NbkitWarning, match="will stop nothing.*min_steps=2"):
+        nk.search(
+            numbers(), "y", {"alpha": [1]}, learner=Ridge(), stopping=nk.MedianStopping(), seeds=iter([0])
+        )
 
 
 def test_seeds_repeat_the_folds():
