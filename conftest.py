@@ -8,6 +8,8 @@ import pytest
 from hypothesis import settings
 
 os.environ.setdefault("MPLBACKEND", "agg")
+# Tests run side by side, and OpenMP threads that spin for a busy core make a fit forty times slower.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("quick")
 
@@ -42,5 +44,5 @@ def adult(tables):
 def pytest_sessionfinish(session):
     """CI has everything that the tests need, so a skip there is a failure."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if os.environ.get("NBKIT_NO_SKIPS") and reporter.stats.get("skipped"):
+    if os.environ.get("NBKIT_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
