@@ -21,12 +21,11 @@ def bench(opened, churn, monkeypatch):
 
 @pytest.fixture
 def held(monkeypatch):
-    """While this event is clear, all but the first batch of fits wait."""
-    free, batches, call = threading.Event(), [], Worker.__call__
+    """While this event is clear, fits wait."""
+    free, call = threading.Event(), Worker.__call__
 
     def gated(self, batch):
-        batches.append(batch)
-        while len(batches) > 1 and not free.is_set():
+        while not free.is_set():
             time.sleep(0.01)
         return call(self, batch)
 
@@ -37,7 +36,7 @@ def held(monkeypatch):
 
 def start(bench):
     bench.search_panel.start()
-    return wait_until(lambda: bench.run and bench.run.progress.share and bench.run)
+    return wait_until(lambda: bench.run)
 
 
 def test_stop_and_resume_end_where_the_shown_code_does(bench, held, rerun, churn, monkeypatch):
@@ -94,7 +93,7 @@ def test_closing_mid_search_leaves_no_thread(opened, churn, held, monkeypatch):
     assert [each.name for each in set(threading.enumerate()) - before if "nbkit" in each.name] == []
 
 
-def test_outside_a_notebook_a_search_shows_a_text_bar(churn, held, capsys):
-    threading.Timer(1.5, held.set).start()
+def test_outside_a_notebook_a_search_shows_a_text_bar(churn, held, capsys, monkeypatch):
+    monkeypatch.setattr("nbkit.ui.views.run.in_notebook", held.set)  # Asked once the search has proved slow.
     nk.search(churn, "churn", {"max_depth": [1, 2, 3], "n_estimators": [5]}, cv=2, cluster="serial")
     assert "100%|" in capsys.readouterr().err
