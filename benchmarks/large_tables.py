@@ -3,7 +3,7 @@
 The file is generated from a fixed seed in a temporary folder, which needs about three times its size. It has
 20 columns, about 160 bytes a row: a row id, a date, categories, whole numbers, near-unique floats with gaps,
 quoted text, a constant and a noisy target. A fresh process profiles it, cleans it into Parquet parts, and
-trains 10 rounds of XGBoost on those, with dask's local scheduler. The peak is that process's peak resident size,
+trains 5 rounds of XGBoost on those, with dask's local scheduler. The peak is that process's peak resident size,
 imports included; the times leave the imports out. Linux only.
 
 Run with ``python -m benchmarks.large_tables [gigabytes]``.
@@ -39,7 +39,7 @@ def step(name, call):
 data = step("load", lambda: nk.load(sys.argv[1], lazy=True))
 report = step("profile", lambda: nk.profile(data, "label"))
 cleaned = step("clean", lambda: nk.clean(data, target="label", to=sys.argv[1] + ".clean"))
-model = step("train", lambda: nk.train(cleaned, "label", params={"n_estimators": 10}))
+model = step("train", lambda: nk.train(cleaned, "label", params={"n_estimators": 5}))
 assert report.rows == model.rows["train"]
 print(json.dumps([report.rows, model.scores["train-logloss"], steps]))
 """

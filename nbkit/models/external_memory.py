@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import xgboost
 
 from nbkit.data.lazy.passes import results
@@ -110,6 +111,7 @@ def paged(data: Any, problem: Problem, sample: Rows, weight: Any, fingerprinted:
             pages.add(waiting, problem, fingerprinted)
         if not pages.weights:
             raise InputError("Every sample weight is 0. Give some rows a weight above 0.")
+        pa.default_memory_pool().release_unused()  # Boosting has the peak, and cannot reuse Arrow's memory.
         yield pages
 
 

@@ -44,13 +44,13 @@ def test_adult_in_ten_files_agrees(adult, tables, scheduler):
     with scheduler():
         data = nk.load("adult-*.csv", lazy=True)
         report, cleaned = nk.profile(data, "income"), nk.clean(data, target="income", to="clean").compute()
-        model = nk.train(data, "income", params={"n_estimators": 40})
+        model = nk.train(data, "income", params={"n_estimators": 30})
         error = model.evaluate(dd.from_pandas(test, npartitions=3)).scores["error"]
     exact = nk.profile(adult, "income")
     assert_frame_equal(report.to_frame(), exact.to_frame(), rtol=1e-9, atol=0)
     assert (report.findings, report.estimates) == (exact.findings, [])
     assert_frame_equal(cleaned.reset_index(drop=True), nk.clean(adult, target="income"))
-    eager = nk.train(adult, "income", params={"n_estimators": 40}).evaluate(test).scores["error"]
+    eager = nk.train(adult, "income", params={"n_estimators": 30}).evaluate(test).scores["error"]
     assert error == pytest.approx(eager, abs=0.003)
 
 

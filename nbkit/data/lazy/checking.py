@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,8 @@ def lazy_violations(data: Any, rules: dict[Hashable, Rule]) -> dict[Hashable, li
         for new in violations:
             by_problem, problem = found[new.column], new.problem.partition(" (")[0]
             old = by_problem.get(problem, Violation(new.column, new.problem))
-            examples = (*old.examples, *((offset + row, value) for row, value in new.examples))
+            moved = [(offset + cast(int, row), value) for row, value in new.examples]
+            examples = (*old.examples, *moved)
             by_problem[problem] = replace(old, rows=old.rows + new.rows, examples=examples[:EXAMPLES])
         for name, parts in hashes.items():
             parts.append(part_hashes[name])

@@ -57,10 +57,10 @@ class PieceReader:
     @classmethod
     def learnt(cls, pieces: list[Piece], options: Options, notes: Notes) -> "PieceReader":
         piece = pieces[0]
-        if isinstance(piece, TextSpan) and piece.source.size() > 2 * HEAD_BYTES:  # type: ignore[operator]
-            piece = replace(piece, stop=piece.start + HEAD_BYTES)
-        elif isinstance(piece, TextSpan):
-            piece = replace(piece, stop=None)
+        if isinstance(piece, TextSpan):
+            # Only a piece that runs to the end of the file has its footer taken off.
+            is_long = (piece.source.size() or 0) > piece.start + 1.25 * HEAD_BYTES
+            piece = replace(piece, stop=piece.start + HEAD_BYTES if is_long else None)
         cells = combine([piece.cells(options, notes)], notes)
         options.check_columns(cells.columns)
         sample, types = type_columns(cells, options, notes)

@@ -105,6 +105,6 @@ def _scheduling() -> tuple[int, dict[str, Any]]:
     scheduler = dask.base.get_scheduler()
     if scheduler is None:
         return dask.config.get("num_workers", None) or thread_count(), {"scheduler": "sync"}
-    client = getattr(scheduler, "__self__", None)
+    client: Any = getattr(scheduler, "__self__", None)
     threads = sum(client.nthreads().values()) if hasattr(client, "nthreads") else 1
     return min(max(threads, 1), _MOST_IN_FLIGHT), {"scheduler": scheduler}

@@ -18,10 +18,10 @@ from nbkit.data.reading.strings import holds_any, strings_of
 from nbkit.data.reading.threads import in_order
 from nbkit.errors import InputError, counted
 
-_BLOCK_BYTES = 1 << 21
+_BLOCK_BYTES = 1 << 22
 _BYTES_PER_COLUMN = 1 << 14  # Each column of each block has a fixed cost, so wide files get longer blocks.
 _LONGEST_BLOCK = 1 << 26
-_SMALL_BLOCKS = 32
+_SMALL_BLOCKS = 64
 _QUOTE = ord('"')
 _LINE_END = re.compile(rb"\r\n?|\n|\Z")
 

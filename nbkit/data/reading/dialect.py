@@ -17,7 +17,7 @@ _MARKS = tuple(mark.encode() for mark in COMMENT_MARKS)
 
 class _Fit(NamedTuple):
     agreement: float  # The share of rows that have the commonest width.
-    values: float  # The share of cells that are numbers or dates.
+    values: float  # The share of cells below the first row that are numbers or dates.
     width: int
 
 
@@ -76,6 +76,17 @@ def _fit(content: bytes, sep: str, titles: bool = True) -> _Fit | None:
     header_splits = rows[0] is split[0]
     if not header_splits and (len(split) < 2 or 2 * len(split) <= len(below_titles)):
         return None
-    width, count = Counter(len(record.cells) for record in split).most_common(1)[0]
-    cells = [cell.decode().strip() for record in split[-_FEWEST_ROWS:] for cell in record.cells[:50]]
+    # A row that ends in a separator also agrees with those that are a cell shorter, as its header may be.
+    widths = Counter(len(record.cells) for record in split)
+    widths.update(
+        len(record.cells) - 1
+        for record in split
+        if len(record.cells) - 1 in widths and not record.cells[-1].strip()
+    )
+    width, count = widths.most_common(1)[0]
+    cells = [
+        cell.decode().strip()
+        for record in (split[1:] or split)[-_FEWEST_ROWS:]
+        for cell in record.cells[: min(width, 50)]
+    ]
     return _Fit(count / len(rows), sum(map(is_value, cells)) / len(cells), width)

@@ -92,6 +92,18 @@ def test_delimited_text(table, dialect, style):
     assert_frame_equal(nk.load(io.BytesIO(content)), frame_of(table), check_exact=True)
 
 
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("a\tb\n1,234,567\tTrue\t\n1,234,567\tFalse\t\n", [[1234567, True], [1234567, False]]),
+        ("a;b;c\n0,5;1.234.567;x;\n2,25;0;y;\n", [[0.5, 1234567, "x"], [2.25, 0, "y"]]),
+        ("a 0\tb 1\n1 234 567\t7\t\n", [[1234567, 7]]),
+    ],
+)
+def test_a_few_rows_that_end_in_a_separator_keep_their_separator(text, values):
+    assert nk.load(io.StringIO(text)).to_numpy().tolist() == values
+
+
 @settings(max_examples=15, suppress_health_check=[HealthCheck.too_slow])
 @given(columns(), DIALECTS)
 def test_blocks_and_threads_change_nothing(table, dialect):
