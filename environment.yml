@@ -25,7 +25,6 @@ dependencies:
   - pandas>=3
   - psutil
   - pyarrow
-  - python-calamine>=0.12
   - scikit-learn>=1.8
   - scipy
   - skops
@@ -33,5 +32,5 @@ dependencies:
   - tqdm
   - xgboost>=3.2
   - pip
-  - pip:
+  - pip:  # nbkit itself, and a recent python-calamine
       - --editable .

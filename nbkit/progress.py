@@ -1,6 +1,7 @@
 """Progress bars for long calls: a widget in a notebook, text in a terminal, nothing for short work."""
 
 import sys
+import threading
 from typing import Any
 
 
@@ -13,7 +14,8 @@ def in_notebook() -> bool:
 def progress_bar(description: str, total: float | None, unit: str = "it", **options: Any) -> Any:
     """Return a tqdm bar that appears only once the work has taken two seconds, and then clears itself."""
     defaults = {"desc": description, "total": total, "unit": unit, "delay": 2, "leave": False}
-    if "ipyparallel.engine.kernel" in sys.modules:  # Nobody watches an engine, and it must load no widgets.
+    # Nobody watches an engine, which must load no widgets. A panel's thread has no cell to show a bar in.
+    if "ipyparallel.engine.kernel" in sys.modules or threading.current_thread().name == "nbkit-panel":
         from tqdm import tqdm
 
         return tqdm(**defaults | options | {"disable": True})

@@ -92,6 +92,7 @@ class Launch:
             # Batch systems write their jobs' output here from other hosts, so it must not be in /tmp.
             parent = None if settings["is_local"] else workspace_folder()
             scratch = cluster["profile_dir"] = tempfile.mkdtemp(prefix="nbkit-cluster-", dir=parent)
+            cluster["cluster_file"] = ""  # Its last update would bring the folder back after its removal.
         # Engines must find this very nbkit, also when it is run from a checkout that is not installed.
         checkout = Path(__file__).parents[2]
         paths = [

@@ -86,7 +86,9 @@ def _customers(random: np.random.RandomState) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "customer_id": [f"C{number:05d}" for number in range(1, _CUSTOMERS + 1)],
-            "signup_date": (np.datetime64("2025-01-01") - days).astype("datetime64[us]"),
+            "signup_date": (np.datetime64("2025-01-01") - days.astype("timedelta64[D]")).astype(
+                "datetime64[us]"
+            ),
             "age": (18 + random.gamma(4, 6, _CUSTOMERS)).clip(max=90).round(),
             "region": pick(north=0.3, south=0.27, east=0.22, west=0.2, islands=0.01),
             "plan": plan,

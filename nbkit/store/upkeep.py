@@ -11,7 +11,7 @@ from nbkit.store.database import FILE_NAME, Database
 from nbkit.store.runs import status_of
 
 _SCRATCH = re.compile(r"\.[0-9a-f]+\.partial")
-_PARTS = ["datasets", "models", "runs", "cache", "searches", "experiments", "index", "unused"]
+_PARTS = ["datasets", "models", "runs", "cache", "searches", "experiments", "uploads", "index", "unused"]
 
 
 def usage(database: Database) -> pd.Series:
@@ -24,7 +24,7 @@ def usage(database: Database) -> pd.Series:
     sizes = dict.fromkeys(_PARTS, 0)
     for file in _stored_files(database):
         sizes[part_of.get(file.name, "unused")] += _size(file)
-    for part in ("searches", "experiments"):
+    for part in ("searches", "experiments", "uploads"):
         sizes[part] = sum(map(_size, (database.folder / part).rglob("*")))
     sizes["index"] = _size(database.path)
     return pd.Series(sizes, name="bytes")

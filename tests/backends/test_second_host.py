@@ -14,7 +14,7 @@ from nbkit.backends.mapping import map_items
 from tests.tuning.support import SUBSAMPLED_GRID, classes
 
 # The range that RFC 2544 sets aside for tests. Both ends exist only inside this machine.
-HERE, THERE = "198.18.77.1", "198.18.77.2"
+HERE, THERE = (f"198.18.{os.getpid() % 250}.{host}" for host in (1, 2))
 
 
 @pytest.fixture

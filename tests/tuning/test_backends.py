@@ -61,7 +61,10 @@ def test_the_table_is_the_same_on_any_number_of_engines_which_are_then_gone(engi
     before = descendants()
     with nk.Cluster(engines) as cluster:
         assert_as_if_undisturbed(start(cluster).result())
+        keys = Path(controller_of(cluster).environ()["IPP_PROFILE_DIR"])
+        assert keys.stat().st_mode & 0o077 == 0
     assert descendants() <= before
+    assert not keys.exists()
 
 
 def test_a_number_of_engines_is_started_and_stopped_by_the_search():

@@ -66,7 +66,8 @@ def _values(column: ColumnProfile) -> Markup:
         shares = (column.vocabulary.head(3) / column.count).items()
         items = [join([_cut(v, 20), " ", tag("span", _percent(s), class_="nk-soft")]) for v, s in shares]
         return Markup(", ").join([*items, "…"] if column.distinct > 3 else items)
-    centre = f"median {cell_text(column.median)}, mean {cell_text(column.mean)} ± {cell_text(column.std)}"
+    median = f"{'' if column.exact else '≈ '}{cell_text(column.median)}"
+    centre = f"median {median}, mean {cell_text(column.mean)} ± {cell_text(column.std)}"
     aside = tag("span", centre, class_="nk-soft") if column.kind == "numeric" else None
     return join([_range(column), Markup(" &ensp;"), aside])
 

@@ -34,7 +34,14 @@ def leaderboard(result: SearchResult, limit: int = 8) -> Markup:
         order += others[: max(limit - len(order), status == "failed")]
     if not order:
         return Markup()
-    header = ["#", *result.parameters, result.metric, "std", f"{result.terms.step_name}s", "status"]
+    header = [
+        "#",
+        *result.parameters,
+        tag("div", result.metric, class_="nk-num"),
+        "std",
+        f"{result.terms.step_name}s",
+        "status",
+    ]
     rest = len(result.points) - len(order)
     rows = [_row(result, at, rank) for rank, at in enumerate(order, 1)]
     return join([table(header, rows), soft(f"… and {rest:,} more in to_frame()" if rest else None)])
