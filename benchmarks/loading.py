@@ -1,10 +1,10 @@
 """`nk.load` beside `pandas.read_csv` on CSV files of 100 MB, and how its time grows.
 
-Three files are generated from a fixed seed: a mix of numbers, dates, categories and free text with gaps and
-quotes; floats alone; and short categories and whole numbers. pandas reads each with its defaults, which leave
-dates as text. Times are the best of three runs, taken in turn, with the file in the page cache. Peak memory is
-the growth of the peak resident size of a fresh process during one load, after its imports. Growth compares the
-mixed file with a tenth of its rows, and a table of 2,000 columns with one of 200.
+Three files are generated from a fixed seed: a mix of numbers, dates, categories and free text with gaps, quotes
+and emoji; floats alone; and short categories and whole numbers. pandas reads each with its defaults, which
+leave dates as text. Times are the best of three runs, taken in turn, with the file in the page cache. Peak
+memory is the growth of the peak resident size of a fresh process during one load, after its imports. Growth
+compares the mixed file with a tenth of its rows, and a table of 2,000 columns with one of 200.
 
 Run with ``python -m benchmarks.loading [megabytes]``.
 """
@@ -36,7 +36,9 @@ print(peak() - before)
 
 
 def mixed(random: np.random.Generator, rows: int) -> pd.DataFrame:
-    words = np.array(["late", "paid", "call back", "moved, see file", "ok", "refund", "new address"], object)
+    words = np.array(
+        ["late", "paid", "call back", "moved, see file", "ok 👍", "refund", "new address"], object
+    )
     return pd.DataFrame(
         {
             "id": np.arange(rows),

@@ -15,7 +15,7 @@ from nbkit.data.reading.dates import Date
 from nbkit.data.reading.distinct import Distinct
 from nbkit.data.reading.notes import excerpt
 from nbkit.data.reading.numbers import Number, first_code
-from nbkit.data.reading.strings import Strings, holds_any, is_ascii, only_where
+from nbkit.data.reading.strings import Strings, holds_any, is_ascii, offsets_and_bytes, only_where
 from nbkit.data.reading.words import TRUTH_BY_WORD
 from nbkit.errors import InputError
 
@@ -24,6 +24,7 @@ Place = Callable[[int], str]
 TEXT_DTYPE = pd.StringDtype("pyarrow", na_value=np.nan)
 LARGEST_EXACT_FLOAT = 2**53
 _SEPARATE_ACCENT = "[\u0300-\u036f\u3099\u309a\u1161-\u11c2]"
+_ACCENT_LEAD_BYTES = b"\xcc\xcd\xe1\xe3"  # How those characters start in UTF-8.
 _MORE_TRUTHS = {"yes": True, "no": False, "y": True, "n": False, "t": True, "f": False, "1": True, "0": False}
 
 
@@ -138,6 +139,9 @@ def to_series(values: pa.ChunkedArray) -> pd.Series:
 
 
 def _with_joined_accents(chunk: pa.StringArray) -> pa.StringArray:
+    data = offsets_and_bytes(chunk)[1].tobytes()
+    if not any(lead in data for lead in _ACCENT_LEAD_BYTES):
+        return chunk
     apart = pc.match_substring_regex(chunk, _SEPARATE_ACCENT).fill_null(False)
     joined = [unicodedata.normalize("NFC", value) for value in chunk.filter(apart).to_pylist()]
     return pc.replace_with_mask(chunk, apart, pa.array(joined, pa.string())) if joined else chunk

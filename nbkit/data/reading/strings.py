@@ -29,7 +29,9 @@ def holds_any(values: Strings, characters: str) -> bool:
     wanted = [character.encode() for character in characters]
 
     def found(strings: Strings) -> bool:
-        return any(sign in data for data in map(bytes, _used_bytes(strings)) for sign in wanted)
+        # One byte is found many times faster than several.
+        chunks = map(bytes, _used_bytes(strings))
+        return any(sign[0] in data and sign in data for data in chunks for sign in wanted)
 
     # A value that was made null still has its bytes.
     return found(values) and (not values.null_count or found(values.drop_null()))
