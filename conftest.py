@@ -6,12 +6,15 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 os.environ.setdefault("MPLBACKEND", "agg")
 # Tests run side by side, and OpenMP threads that spin for a busy core make a fit forty times slower.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("quick")
+# Even when derandomized, Hypothesis mixes in constants from whichever project modules happen to be imported.
+providers._get_local_constants = providers.Constants
 
 _DATA = Path(os.environ["NBKIT_TEST_DATA"]).absolute() if os.environ.get("NBKIT_TEST_DATA") else None
 

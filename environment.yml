@@ -25,7 +25,7 @@ dependencies:
   - pandas>=3
   - psutil
   - pyarrow
-  - scikit-learn>=1.8
+  - scikit-learn>=1.9
   - scipy
   - skops
   - threadpoolctl

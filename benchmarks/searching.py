@@ -130,7 +130,7 @@ def main(names: list[str]) -> None:
             else np.nan
         )
         print(
-            f"{name:16} {row['seconds']:6.1f} s  {first['seconds'] / row['seconds']:.2f}×  score {row['score']:.6f}  "
+            f"{name:16} {row['seconds']:6.1f} s  {first['seconds'] / row['seconds']:.2f}×  {row['score']:.6f}  "
             f"same winner: {row['winner'] == first['winner']}  score gap: {gap:.1g}",
             flush=True,
         )

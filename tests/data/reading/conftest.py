@@ -2,16 +2,8 @@ import warnings
 from pathlib import Path
 
 import pytest
-from hypothesis.internal.conjecture import providers
 
 import nbkit as nk
-
-
-@pytest.fixture(autouse=True)
-def _same_examples_in_every_run(monkeypatch):
-    """Hypothesis mixes in constants from whichever project modules are imported, even when derandomized."""
-    monkeypatch.setattr(providers, "_get_local_constants", providers.Constants)
-    providers.CONSTANTS_CACHE.cache.clear()
 
 
 @pytest.fixture
