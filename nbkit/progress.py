@@ -7,8 +7,9 @@ from typing import Any
 
 def in_notebook() -> bool:
     """Whether this process is a notebook's kernel."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    return hasattr(shell, "kernel")
+    # Another thread may be halfway through importing IPython, as ipyparallel does. A kernel has long had it.
+    get_shell = getattr(sys.modules.get("IPython"), "get_ipython", None)
+    return get_shell is not None and hasattr(get_shell(), "kernel")
 
 
 def progress_bar(description: str, total: float | None, unit: str = "it", **options: Any) -> Any:

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 import nbkit as nk
 from nbkit.backends.mapping import map_items
 from nbkit.cli.main import main
+from nbkit.progress import in_notebook
 from tests.support import descendants
 from tests.tuning.support import classes
 
@@ -64,3 +66,8 @@ def test_the_demo_names_bad_input(arguments, message, capsys):
     classes().to_csv("table.csv", index=False)
     assert main(["demo", *arguments]) == 1
     assert message in capsys.readouterr().err
+
+
+def test_a_half_imported_ipython_is_no_notebook(monkeypatch):
+    monkeypatch.setitem(sys.modules, "IPython", types.ModuleType("IPython"))
+    assert not in_notebook()
