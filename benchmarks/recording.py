@@ -15,6 +15,7 @@ from nbkit.tuning.curves import Measure
 from nbkit.tuning.grid import grid_lines
 from nbkit.tuning.judging import Terms
 from nbkit.tuning.messages import Batch, Piece
+from nbkit.tuning.ordering import ordered
 from nbkit.tuning.plan import Options, make_rule, plan_search
 from nbkit.tuning.trial import Trial
 from nbkit.tuning.worker import Worker
@@ -48,10 +49,12 @@ class Recording:
         objective = Measure(metric, next(each.maximize for each in self.measures if each.name == metric))
         loss = objective if metric == self.measures[0].name else Measure(self.measures[0].name, False, 1)
         rule = make_rule(stopping, by_rounds, objective, loss if stopping == "auto" else objective)
+        in_grid_order = sorted(self.trials, key=lambda trial: min(map(min, trial.points.values())))
+        trials = ordered(in_grid_order, stops=rule is not None)
         terms = Terms((objective, loss), rule, by_rounds)
         return Contest(
             "replay",
-            self.trials,
+            trials,
             range(FOLDS),
             terms,
             lambda t, f: self.scores(t.params, f, metric) if recall else {},

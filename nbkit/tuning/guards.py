@@ -7,8 +7,10 @@ import numpy as np
 from nbkit.tuning.curves import STRIDE, Curve, Measure, standard_error
 from nbkit.tuning.stopping import Field, Stop, best_so_far, running_average
 
-# Allowances for noise, in standard deviations.
+# Allowances for noise, in standard errors of the leader's folds. Even a loss wanders a little on a small table.
+_WANDER_ALLOWANCE = 0.5
 _JUMPY_ALLOWANCE = 1.0
+# In standard deviations of one fold's score.
 _FOLD_ALLOWANCE = 1.0
 
 
@@ -42,9 +44,10 @@ class RoundGuard:
         if field.leader is None or field.leader.folds is None:
             return None
         losses, to_beat = self.measure.as_loss(curve.values), self.measure.as_loss(field.leader.folds).mean()
+        noise = standard_error(self.measure.as_loss(field.leader.folds))
         reach = _optimistic_end(curve.steps, losses, last_step)
         behind = losses > field.medians
-        verdicts = (behind | (losses > best_so_far(losses))) & (reach > to_beat)
+        verdicts = (behind | (losses > best_so_far(losses))) & (reach > to_beat + _WANDER_ALLOWANCE * noise)
         verdicts &= curve.steps >= self.first_step
         leading = self.objective.as_loss(field.leader.folds)
         hope = _optimistic_end(curve.steps, best_so_far(self.objective.as_loss(curve.values)), last_step)
@@ -57,7 +60,7 @@ class RoundGuard:
         state = state if behind[at] else f"past its best, {show(best_so_far(losses)[at])}"
         why = (
             f"{self.measure.name} {show(losses[at])} is {state}; at its pace it reaches {show(reach[at])} "
-            f"by round {last_step:,}, and the leader has {show(to_beat)}"
+            f"by round {last_step:,}, and the leader has {show(to_beat)} ± {noise:.2g}"
         )
         if self.objective != self.measure:
             show = self.objective.show

@@ -97,6 +97,12 @@ def test_the_guard_stops_a_trial_that_overfits_while_ahead_of_the_median():
     assert RoundGuard(LOSS, LOSS).first_stop(by_rounds(0.4, 0.35, 0.35), 99, field) is None
 
 
+def test_the_guard_spares_a_trial_that_noise_could_carry_past_the_leader():
+    flat = by_rounds(0.31, 0.31)
+    assert RoundGuard(LOSS, LOSS).first_stop(flat, 99, against([0.299, 0.301], 0.3, 2)).position == 1
+    assert RoundGuard(LOSS, LOSS).first_stop(flat, 99, against([0.27, 0.33], 0.3, 2)) is None
+
+
 def test_a_jumpy_objective_must_be_out_of_reach_too():
     guard = RoundGuard(Measure("logloss", False, 1), Measure("accuracy", True))
     field = against([[0.88, 0.3], [0.92, 0.3]], 0.35, 2)
