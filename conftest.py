@@ -11,6 +11,8 @@ from hypothesis.internal.conjecture import providers
 os.environ.setdefault("MPLBACKEND", "agg")
 # Tests run side by side, and OpenMP threads that spin for a busy core make a fit forty times slower.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+# Containers often run tests as root, which Open MPI refuses unless told twice.
+os.environ.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("quick")
 # Even when derandomized, Hypothesis mixes in constants from whichever project modules happen to be imported.

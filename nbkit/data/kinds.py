@@ -6,7 +6,7 @@ from typing import Literal
 
 import pandas as pd
 
-from nbkit.data.summaries import ColumnSummary, summarize
+from nbkit.data.summaries import ColumnSummary
 
 Kind = Literal["numeric", "boolean", "date", "category", "text", "id", "empty"]
 
@@ -18,17 +18,11 @@ _ID_NAME = re.compile(
 )
 
 
-def column_kind(column: pd.Series) -> Kind:
+def kind_of(summary: ColumnSummary) -> Kind:
     """Return ``numeric``, ``boolean``, ``date``, ``category``, ``text``, ``id`` or ``empty``.
 
-    >>> column_kind(pd.Series([7, 8, 9], name="CustomerID")), column_kind(pd.Series([7, 8, 9], name="age"))
-    ('id', 'numeric')
+    The order of the column's rows plays no part.
     """
-    return kind_of(summarize(column))
-
-
-def kind_of(summary: ColumnSummary) -> Kind:
-    """Return the kind of a summarized column. The order of its rows plays no part."""
     if not summary.count:
         return "empty"
     if summary.value_type == "label":

@@ -29,7 +29,6 @@ _LEARNERS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
     "bayes": {"classification": ("nbkit.models.bayes.NaiveBayes", {})},
     "kmeans": {"clustering": ("sklearn.cluster.KMeans", {"n_init": 10})},
 }
-LEARNERS = tuple(_LEARNERS)
 _TASK_BY_TAG = {
     "classifier": "classification",
     "regressor": "regression",

@@ -6,8 +6,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from nbkit.data.kinds import column_kind, is_counter
+from nbkit.data.kinds import is_counter, kind_of
 from nbkit.data.summaries import summarize
+
+
+def column_kind(column):
+    return kind_of(summarize(column))
+
 
 DAY = datetime.date(2024, 1, 31)
 
