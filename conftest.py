@@ -4,11 +4,13 @@ import os
 import sys
 from pathlib import Path
 
+import matplotlib
 import pytest
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
-os.environ.setdefault("MPLBACKEND", "agg")
+matplotlib.use("agg")
+os.environ.pop("MPLBACKEND", None)  # The tutorials' kernels must draw inline.
 # Tests run side by side, and OpenMP threads that spin for a busy core make a fit forty times slower.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 # Containers often run tests as root, which Open MPI refuses unless told twice.

@@ -120,7 +120,7 @@ def plan_search(
     """Plan the search of one table. A `detached` one works on a copy of the user's code and its globals."""
     options = options.checked()
     # The caller may go on to change the frame while the search runs.
-    data, groups = require_frame(data).copy(deep=False), group_labels(data, options.groups)
+    data, groups = require_frame(data).copy(), group_labels(data, options.groups)
     if groups is not None and pd.api.types.is_hashable(options.groups) and options.groups in data.columns:
         if options.groups == target:
             raise InputError("groups cannot be the target: every fold would hold out classes it never saw.")

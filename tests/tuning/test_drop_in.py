@@ -6,10 +6,11 @@ import pytest
 from scipy import sparse
 from sklearn import model_selection as selection
 from sklearn.base import clone
-from sklearn.cluster import KMeans
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KernelDensity
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -86,7 +87,7 @@ CASES = {
     ),
     "groups": (SVC(), [{}, {"C": [9]}], {"cv": selection.GroupKFold(3)}, {"groups": np.arange(150) % 5}),
     "kernel": (SVC(kernel="precomputed"), {"C": [0.1, 1]}, {}, {"X": X.to_numpy() @ X.to_numpy().T}),
-    "no target": (KMeans(random_state=0), {"n_clusters": [2, 3]}, {"refit": False}, {"y": None}),
+    "no target": (KernelDensity(), {"bandwidth": [1, 2]}, {"refit": False}, {"y": None}),
     "failures": (
         FOREST,
         {"max_depth": [-1, 2], "n_estimators": [0, 2, 4]},
@@ -126,7 +127,7 @@ def test_results_equal_scikit_learns(case, where, request):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
-    ("estimator", "grid"), [(Ridge(), {"alpha": [1, 2]}), (LogisticRegression(), {"C": [1, 2]})]
+    ("estimator", "grid"), [(Ridge(), {"alpha": [1, 2]}), (GaussianNB(), {"var_smoothing": [1e-9, 1e-3]})]
 )
 def test_it_passes_every_estimator_check_that_scikit_learns_own_does(estimator, grid):
     def failures(kind):

@@ -53,14 +53,14 @@ def test_exhaustive_scores_equal_grid_search_cv(case, where, request):
     options = {"learner": estimator, "metric": metric, "cv": folds, "prepare": False, "stopping": None}
     result = nk.search(data, "y", grid, cluster=cluster, **options)
     peer = model_selection.GridSearchCV(estimator, grid, scoring=scoring, cv=folds).fit(
-        data.drop(columns="y"), data.y
+        make().drop(columns="y"), data.y
     )
     frame, sign = result.to_frame(), 1 if result.maximize else -1
     np.testing.assert_allclose(sign * frame["score"], peer.cv_results_["mean_test_score"], rtol=0, atol=1e-6)
     np.testing.assert_allclose(frame["std"], peer.cv_results_["std_test_score"], rtol=0, atol=1e-6)
     assert result.best_params == peer.best_params_
     np.testing.assert_allclose(
-        result.best_model.predict(data), peer.predict(data.drop(columns="y")), atol=1e-6
+        result.best_model.predict(data), peer.predict(make().drop(columns="y")), atol=1e-6
     )
     pd.testing.assert_frame_equal(data, make())
 
