@@ -21,6 +21,8 @@ def workspace():
     (workspace.path / "searches/one/journal").write_bytes(b"j" * 1000)
     (workspace.path / "experiments").mkdir()
     (workspace.path / "experiments/report.html").write_text("report")
+    (workspace.path / "uploads").mkdir()
+    (workspace.path / "uploads/table.csv").write_text("a,b")
     return workspace
 
 
@@ -67,6 +69,7 @@ def test_journals_go_only_when_asked(workspace):
     assert workspace.clean(searches=True) == 1000
     assert not (workspace.path / "searches").exists()
     assert (workspace.path / "experiments/report.html").exists()
+    assert (workspace.path / "uploads/table.csv").exists()
 
 
 def test_a_running_run_is_kept(workspace):
