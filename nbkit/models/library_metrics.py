@@ -123,7 +123,7 @@ def xgboost_score(p: Predictions, name: str) -> float:
 
 
 def _evaluate_margins(params: dict[str, Any], margins: np.ndarray, p: Predictions) -> float:
-    """A booster without trees predicts its base margin, so it can score any predictions."""
+    """A booster whose leaves are zero predicts its base margin, so it can score any predictions."""
     import xgboost
 
     from nbkit.models.boosting import plain_errors
@@ -131,7 +131,10 @@ def _evaluate_margins(params: dict[str, Any], margins: np.ndarray, p: Prediction
     with plain_errors(f"XGBoost cannot compute {params['eval_metric']!r}"):
         blank = np.zeros((len(margins), 1), dtype=np.float32)
         matrix = xgboost.DMatrix(blank, p.truth, weight=p.weights, base_margin=margins, nthread=1)
-        return float(xgboost.Booster(params, [matrix]).eval(matrix).rpartition(":")[2])
+        # From XGBoost 3.5 a booster must have been fitted, so it gets one round that learns nothing.
+        idle = params | {"eta": 0, "base_score": 0.5}
+        booster = xgboost.train(idle, xgboost.DMatrix(blank[:1], [0], nthread=1), num_boost_round=1)
+        return float(booster.eval(matrix).rpartition(":")[2])
 
 
 def cluster_score(p: Predictions, name: str) -> float:

@@ -79,7 +79,7 @@ class Date:
             day, month = month, day
         year = year + (_lengths(parts, "year") == 2) * np.where(year > _LAST_SHORT_YEAR, 1900, 2000)
         months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-        days = months.astype("datetime64[D]") + (day - 1)
+        days = months.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
         return days.astype(np.int64), (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
 
 
