@@ -35,17 +35,23 @@ def busy(cluster: nk.Cluster, name: str) -> nk.SearchRun:
     return run
 
 
+def is_idle(engine: psutil.Process) -> bool:
+    try:
+        return engine.cpu_percent(0.05) < 50
+    except psutil.NoSuchProcess:
+        return True
+
+
 def stopping(cluster: nk.Cluster) -> None:
     for name in LONG_SEARCHES:
         run, engines = busy(cluster, name), [psutil.Process(pid) for pid in cluster.engines()["pid"]]
         started = time.perf_counter()
         run.stop()
-        wait_until(lambda engines=engines: all(each.cpu_percent(0.05) < 50 for each in alive(engines)))
-        free = time.perf_counter() - started
-        wait_until(
-            lambda: len(alive(map(psutil.Process, filter(psutil.pid_exists, cluster.engines()["pid"])))) == 2
-        )
-        print(f"Stop during {name}: idle in {free:.1f} s, both up in {time.perf_counter() - started:.1f} s")
+        wait_until(lambda engines=engines: all(map(is_idle, engines)))
+        idle = time.perf_counter() - started
+        time.sleep(0.3)  # For the roster to learn of any deaths.
+        wait_until(lambda: len(cluster.engines()) == 2)
+        print(f"Stop during {name}: idle in {idle:.1f} s, both up in {time.perf_counter() - started:.1f} s")
 
 
 def dead_controller(cluster: nk.Cluster) -> None:
