@@ -56,6 +56,11 @@ def warn(message: str) -> None:
     warnings.warn(message, NbkitWarning, stacklevel=level)
 
 
+def in_words(error: BaseException) -> str:
+    """nbkit's own messages stand alone; any other error needs its kind."""
+    return str(error) if isinstance(error, NbkitError) else f"{type(error).__name__}: {error}"
+
+
 def listing(values: Iterable[object], limit: int = 8) -> str:
     """Quote the first `limit` values and count the rest.
 

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import sklearn
 from threadpoolctl import ThreadpoolController
 
-from nbkit.errors import NbkitError
+from nbkit.errors import in_words
 from nbkit.tuning.messages import Batch, FitId, Piece, Report
 
 # Yields the tree count whenever the fit can be paused, with the scores if that count is a mark.
@@ -106,7 +106,7 @@ class Worker:
             except (Exception, SystemExit) as problem:
                 if self._raises:
                     raise
-                error = _in_words(problem)
+                error = " ".join(in_words(problem).split())[:1000]
         scores, position = (fit.scores, fit.position) if fit else ({}, 0)
         is_over = fit is None or error is not None or position >= fit.last
         if fit:
@@ -122,11 +122,6 @@ class Worker:
     def _drop(self, name: FitId) -> None:
         if fit := self._fits.pop(name, None):
             fit.close()
-
-
-def _in_words(error: BaseException) -> str:
-    text = str(error) if isinstance(error, NbkitError) else f"{type(error).__name__}: {error}"
-    return " ".join(text.split())[:1000]
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from nbkit.errors import NbkitError, NbkitWarning
+from nbkit.errors import NbkitError, NbkitWarning, in_words
 
 # Every panel's state changes under this one lock, and never for long. Panels feed each other, and locks
 # of their own could deadlock.
@@ -103,11 +103,6 @@ class Jobs:
         with STATE:
             job.is_done = True
             self._on_change()
-
-
-def in_words(error: BaseException) -> str:
-    """nbkit's own messages stand alone; any other error needs its kind."""
-    return str(error) if isinstance(error, NbkitError) else f"{type(error).__name__}: {error}"
 
 
 class _WarningRouter:

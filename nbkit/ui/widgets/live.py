@@ -11,6 +11,7 @@ from IPython.display import display
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
+from nbkit.errors import in_words
 from nbkit.tuning.result import SearchResult
 from nbkit.tuning.run import Run
 from nbkit.ui.html import card, tag
@@ -18,7 +19,6 @@ from nbkit.ui.plots import png
 from nbkit.ui.views.run import html, status_line
 from nbkit.ui.views.search_result import leaderboard
 from nbkit.ui.widgets import parts
-from nbkit.ui.widgets.jobs import in_words
 
 _TICK_SECONDS = 0.5
 # Drawing competes with the engines for a core, so it gets at most this share of the time.

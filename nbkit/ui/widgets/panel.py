@@ -7,9 +7,10 @@ from typing import Any
 
 import ipywidgets as w
 
+from nbkit.errors import in_words
 from nbkit.ui.html import card, notes, tag
 from nbkit.ui.widgets import parts
-from nbkit.ui.widgets.jobs import STATE, Job, Jobs, in_words
+from nbkit.ui.widgets.jobs import STATE, Job, Jobs
 from nbkit.ui.widgets.traces import Traced, script
 
 _CLOSING_SECONDS = 20
