@@ -14,23 +14,29 @@ def _clusters():
         cluster.stop()
 
 
-def _whole(clusters, launcher):
+def _lend(clusters, launcher):
     if launcher not in clusters:
         clusters[launcher] = nk.Cluster(2, launcher=launcher)
     cluster = clusters[launcher].start()
-    wait_until(lambda: len(cluster.engines()) == 2, seconds=90)
-    return cluster
+    yield cluster
+    # The next test must meet neither a dead engine nor the start of its replacement.
+    wait_until(lambda: _answering(cluster) == 2, seconds=90)
+
+
+def _answering(cluster):
+    link = cluster.link()
+    return sum(link.call(engine, int).exception(60) is None for engine in link.engines)
 
 
 @pytest.fixture
 def local_cluster(_clusters):
-    return _whole(_clusters, "local")
+    yield from _lend(_clusters, "local")
 
 
 @pytest.fixture
 def mpi_cluster(_clusters):
     require_mpi()
-    return _whole(_clusters, "mpi")
+    yield from _lend(_clusters, "mpi")
 
 
 @pytest.fixture(params=["local", "mpi"])

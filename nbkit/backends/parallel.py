@@ -43,6 +43,8 @@ class ParallelSession:
         self._holdings: dict[Engine, set[Hashable]] = {}
         self._running: dict[Engine, concurrent.futures.Future[Any]] = {}
         self._uploading: dict[Engine, int] = {}
+        self._pinged: set[Engine] = set()
+        self._after_ping: dict[Engine, tuple[Hashable, Any]] = {}
         self._waiting: deque[tuple[Engine, Hashable, Any]] = deque()
         self._finished: queue.SimpleQueue[Engine] = queue.SimpleQueue()
         self._link, self._patience, self._release = connect()
@@ -51,18 +53,20 @@ class ParallelSession:
 
     def submit(self, engine: Engine, service: Hashable, request: Any, label: str = "") -> None:
         self._link.activities[engine] = label or "working"
-        if service in self._holdings[engine]:
-            self._send(engine, service, request)
+        if engine in self._pinged:
+            self._deliver(engine, service, request)
         else:
-            self._waiting.append((engine, service, request))
-            self._start_uploads()
+            # Engines die together, and the news comes late. A request must not be blamed for one that is dead.
+            self._pinged.add(engine)
+            self._after_ping[engine] = (service, request)
+            self._call(engine, int)
 
     def poll(self, timeout: float) -> list[Event]:
         self._link.check()
         events = self._roster_changes()
         for engine in drain(self._finished, 0 if events else min(timeout, 0.05)):
-            if engine in self._running:
-                events.append(self._collect(engine))
+            if engine in self._running and (event := self._collect(engine)):
+                events.append(event)
         self._start_uploads()
         self._check_engines_remain()
         return events
@@ -87,6 +91,13 @@ class ParallelSession:
                 self._link.activities.pop(engine, None)
             self._release()
 
+    def _deliver(self, engine: Engine, service: Hashable, request: Any) -> None:
+        if service in self._holdings[engine]:
+            self._send(engine, service, request)
+        else:
+            self._waiting.append((engine, service, request))
+            self._start_uploads()
+
     def _start_uploads(self) -> None:
         while self._waiting and sum(self._uploading.values()) < _UPLOAD_BYTES:
             engine, service, request = self._waiting.popleft()
@@ -99,18 +110,24 @@ class ParallelSession:
                 self._send(engine, service, request, surroundings, self._packed[service])
 
     def _send(self, engine: Engine, service: Hashable, request: Any, *upload: bytes) -> None:
-        arguments = (self._names[service], pack(request, self._packages), *upload)
-        self._running[engine] = future = self._link.call(engine.id, remote.answer, *arguments)
+        self._call(engine, remote.answer, self._names[service], pack(request, self._packages), *upload)
+
+    def _call(self, engine: Engine, function: Callable[..., Any], *arguments: Any) -> None:
+        self._running[engine] = future = self._link.call(engine.id, function, *arguments)
         future.add_done_callback(lambda _: self._finished.put(engine))
 
-    def _collect(self, engine: Engine) -> Event:
-        future = self._running.pop(engine)
-        self._uploading.pop(engine, None)
-        self._link.activities.pop(engine, None)
+    def _collect(self, engine: Engine) -> Event | None:
+        future = self._running[engine]
         error = future.exception()
         if error or future.result() is None:
             self._link.doubt(engine)
-            return self._lose(engine, died=getattr(error, "ename", None) == "EngineError")
+            return self._lose(engine, crashed=getattr(error, "ename", None) == "EngineError")
+        del self._running[engine]
+        if engine in self._after_ping:
+            self._deliver(engine, *self._after_ping.pop(engine))
+            return None
+        self._uploading.pop(engine, None)
+        self._link.activities.pop(engine, None)
         return Answered(engine, *pickle.loads(future.result()))
 
     def _roster_changes(self) -> list[Event]:
@@ -119,12 +136,20 @@ class ParallelSession:
         new = [engine for engine in roster if engine not in self._holdings]
         self._holdings.update({engine: set() for engine in new})
         self.notes += [text for text in self._link.complaints.values() if text not in self.notes]
-        return [*(self._lose(engine, died=True) for engine in gone), *map(Joined, new)]
+        return [*(self._lose(engine, crashed=True) for engine in gone), *map(Joined, new)]
 
-    def _lose(self, engine: Engine, died: bool) -> Left:
-        for table in (self._holdings, self._running, self._uploading, self._link.activities):
+    def _lose(self, engine: Engine, crashed: bool) -> Left:
+        had_request = engine in self._running and engine not in self._after_ping
+        for table in (
+            self._holdings,
+            self._running,
+            self._uploading,
+            self._after_ping,
+            self._link.activities,
+        ):
             table.pop(engine, None)
-        return Left(engine, died)
+        self._pinged.clear()
+        return Left(engine, crashed and had_request)
 
     def _check_engines_remain(self) -> None:
         if self._holdings or self._link.is_probing:
@@ -153,6 +178,7 @@ class ParallelSession:
         for engine, future in started.items():
             if not future.done() and self._link.launch and self._link.launch.replaces_engines:
                 self._link.signal(engine, "SIGKILL")
+                self._link.doubt(engine)
 
 
 def _has_started(future: Any) -> bool:

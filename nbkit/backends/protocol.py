@@ -45,7 +45,7 @@ class Answered:
 
 @dataclass(frozen=True)
 class Left:
-    """The engine is gone with all that it held. `died` tells a crash from an orderly leave."""
+    """The engine is gone with all that it held. `died` says that it crashed with a request, perhaps of it."""
 
     engine: Engine
     died: bool = True

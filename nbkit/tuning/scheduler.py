@@ -14,7 +14,6 @@ _BATCH_SECONDS = 0.15
 _SLICE_SECONDS = 0.5
 _MOST_PIECES = 400
 _MOST_FITS_HELD = 32
-_DEATHS_BEFORE_ISOLATION = 2
 
 TrialId = tuple[int, int]
 
@@ -24,14 +23,18 @@ class _EngineState:
     held: dict[FitId, int] = field(default_factory=dict)
     pieces: list[Piece] = field(default_factory=list)
     planned_seconds: float = 0.0
+    retrying: TrialId | None = None
     taken_away: list[FitId] = field(default_factory=list)
 
 
 @dataclass
 class _Suspicion:
-    """Engines died under this trial. It is cleared once each fit has got as far as it was going then."""
+    """Engines died under this trial. It is cleared once each fit has got as far as it was going then.
 
-    deaths: int = 0
+    Until then it runs on one engine at a time, so that an accident counts once however many engines it takes.
+    """
+
+    died_again: bool = False
     goals: dict[int, int] = field(default_factory=dict)
 
 
@@ -80,7 +83,7 @@ class Scheduler:
         for trial in trials:
             suspicion = self._suspects.setdefault(trial, _Suspicion())
             suspicion.goals |= {piece.fit[2]: piece.goal for piece in state.pieces if piece.fit[:2] == trial}
-            suspicion.deaths += 1
+            suspicion.died_again |= state.retrying == trial
             if state.pieces is self._isolated:
                 self._condemn(trial)
 
@@ -103,7 +106,7 @@ class Scheduler:
         for piece in state.pieces:
             if piece.fit not in state.held:
                 del self._owners[piece.fit]
-        state.pieces, state.planned_seconds = [], 0.0
+        state.pieces, state.planned_seconds, state.retrying = [], 0.0, None
         for number, place in sorted({report.fit[:2] for report in reports}):
             self.contests[number].review(place)
         return [(fit, scores) for fit, scores in news if scores]
@@ -163,6 +166,8 @@ class Scheduler:
             is_taken = fit in self._owners and (fit not in state.held or self._is_planned(state, fit))
             if is_taken or (state.pieces and (is_suspect or fit[0] != state.pieces[0].fit[0])):
                 continue
+            if is_suspect and any(other.retrying == fit[:2] for other in self._engines.values()):
+                continue
             if state.pieces and fit not in state.held and self._is_near_the_end():
                 return False
             pace = self._pace(contest)
@@ -213,6 +218,8 @@ class Scheduler:
         piece = Piece(fit, contest.folds[fit[2]], trial.params, trial.count_name, marks, goal)
         self._owners[fit] = engine
         self._engines[engine].pieces.append(piece)
+        if fit[:2] in self._suspects:
+            self._engines[engine].retrying = fit[:2]
 
     def _dispatch(self, engine: Hashable, state: _EngineState) -> tuple[Hashable, Hashable, Batch]:
         service = self.contests[state.pieces[0].fit[0]].service
@@ -232,7 +239,7 @@ class Scheduler:
         for trial, suspicion in self._suspects.items():
             standing = self.contests[trial[0]].waiting.get(trial[1])
             folds = [fold for fold in suspicion.goals if standing and fold in standing.ahead]
-            if standing and folds and suspicion.deaths >= _DEATHS_BEFORE_ISOLATION:
+            if standing and folds and suspicion.died_again:
                 if idle and len(idle) == len(self._engines):
                     fit = (*trial, folds[0])
                     engine = self._owners.get(fit, next(iter(idle)))

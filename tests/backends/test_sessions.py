@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import signal
 import sys
 import threading
 import time
@@ -13,7 +14,7 @@ import pytest
 import nbkit as nk
 from nbkit.backends.choice import open_session
 from nbkit.backends.mapping import map_items
-from nbkit.backends.protocol import Answered, Joined
+from nbkit.backends.protocol import Answered, Joined, Left
 from tests.support import wait_until
 
 
@@ -61,8 +62,24 @@ def test_closing_interrupts_a_request_that_never_ends(backend, tmp_path):
     with closing(open_session(backend, {"tally": Tally(tmp_path)})) as session:
         engine = next_of(session, Joined).engine
         session.submit(engine, "tally", "spin")
-        wait_until((tmp_path / "spinning").exists)
+        wait_until(lambda: (session.poll(0.05), (tmp_path / "spinning").exists())[1])
     wait_until((tmp_path / f"closed-{engine.pid}").exists)
+
+
+def test_an_engine_that_was_dead_already_is_not_held_against_the_request(local_cluster, tmp_path):
+    with closing(open_session(local_cluster, {"tally": Tally(tmp_path)})) as session:
+        engines = [event.engine for event in session.poll(0)]
+        session.submit(engines[1], "tally", "a")
+        next_of(session, Answered)
+        session.submit(engines[0], "tally", "spin")
+        wait_until(lambda: session.poll(0.05) or (tmp_path / "spinning").exists())
+        # Frozen, it stands for an engine that died with the first and whose death is heard of later.
+        os.kill(engines[1].pid, signal.SIGSTOP)
+        os.kill(engines[0].pid, signal.SIGKILL)
+        first = next_of(session, Left)
+        session.submit(engines[1], "tally", "spin")
+        os.kill(engines[1].pid, signal.SIGKILL)
+        assert [first, next_of(session, Left)] == [Left(engines[0], True), Left(engines[1], False)]
 
 
 def test_map_keeps_order_and_reports_each_result(backend):

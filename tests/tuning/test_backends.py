@@ -159,6 +159,19 @@ def test_a_killed_engines_work_is_redone(any_cluster, tmp_path):
     assert_as_if_undisturbed(run.result(), metric=gate(tmp_path))
 
 
+def test_engines_that_died_before_a_search_do_not_count_against_its_points(local_cluster, tmp_path):
+    dead = list(local_cluster.engines().pid)
+    for pid in dead:
+        os.kill(pid, signal.SIGSTOP)  # They stay on the roster, as dead ones do for a moment.
+    run = start(local_cluster, metric=gate(tmp_path))
+    wait_until(lambda: "idle" not in set(local_cluster.engines()["activity"]))
+    for pid in dead:
+        os.kill(pid, signal.SIGKILL)
+    os.kill(held_engine(tmp_path), signal.SIGKILL)
+    (tmp_path / "go").touch()
+    assert_as_if_undisturbed(run.result(), metric=gate(tmp_path))
+
+
 def test_a_point_that_keeps_killing_its_engine_fails_alone(any_cluster):
     grid = {"offset": [0.0], "trouble": [None, "exit", "none at all"]}
     with pytest.warns(nk.NbkitWarning, match="engine died"):

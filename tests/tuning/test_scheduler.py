@@ -12,6 +12,7 @@ from nbkit.tuning.contest import Contest
 from nbkit.tuning.curves import Measure
 from nbkit.tuning.judging import Terms
 from nbkit.tuning.plan import make_rule
+from nbkit.tuning.scheduler import Scheduler
 from nbkit.tuning.trial import Trial
 from tests.tuning.support import simulate
 
@@ -68,6 +69,19 @@ def test_only_the_trials_that_kill_engines_fail(engines, seed, all_die, by_round
     simulate(run, scores_of, engines, seed, kills=lambda piece: piece.params["id"] in (3, 4), all_die=all_die)
     assert sorted(at for at, outcome in run.outcomes.items() if outcome.status != "completed") == [6, 7, 8, 9]
     assert "engine died" in run.outcomes[6].reason
+
+
+@pytest.mark.parametrize("engines", [1, 2, 4, 9])
+def test_a_trial_fails_after_three_tries_however_many_engines_each_accident_takes(engines):
+    run, scheduler, used = contest(None, by_rounds=True, trials=1), Scheduler(), []
+    scheduler.add(run)
+    while not run.is_over:
+        for engine in range(engines):
+            scheduler.join(engine)
+        used.append(len(scheduler.assign()))
+        for engine in range(engines):
+            scheduler.leave(engine, died=True)
+    assert used == [min(engines, FOLDS), 1, 1]
 
 
 def test_a_search_applies_the_published_rule_to_the_mean_of_the_folds():
