@@ -1,7 +1,6 @@
 """Cached results: when one may be reused, and if not, why not."""
 
 import json
-import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from nbkit.errors import FormatError, InputError
-from nbkit.fingerprints import Unfingerprintable, fingerprint
+from nbkit.fingerprints import Unfingerprintable
 from nbkit.pipelines.calls import Call, Event, folder_name
 from nbkit.pipelines.keys import Key
 from nbkit.pipelines.needs import Checker
 from nbkit.pipelines.scopes import Outcome
-from nbkit.pipelines.watching import absolute
 from nbkit.store import catalog
 from nbkit.store.catalog import LATEST, MissingVersionError
 from nbkit.store.contents import from_file, holds_code, to_file
@@ -59,7 +57,7 @@ class Cache:
             return Plan(self._differences(call, key), key)
         try:
             entry = json.loads(bytes(self._database.read(rows[0]["file"])))
-            if complaints := list(dict.fromkeys(self._complaints(entry, call, key))):
+            if complaints := list(dict.fromkeys(self._complaints(entry, key))):
                 return Plan(_some(complaints), key)
             value = self._value(entry, call.definition.trusted)
         except (FormatError, InputError):
@@ -73,7 +71,7 @@ class Cache:
         entry = {
             "call": {field: outcome.event[field] for field in ("events", "outputs")},
             "value": self._encoded(call, outcome.value, files),
-            "present": _present(call),
+            "present": key.presence(),
         }
         name = add_file(files, json.dumps(entry).encode(), "json")
         with self._database.writing():
@@ -122,7 +120,7 @@ class Cache:
             self._database_at(folder).read(file)
         return from_json(entry["value"], other)
 
-    def _complaints(self, entry: Event, call: Call, key: Key) -> Iterator[str]:
+    def _complaints(self, entry: Event, key: Key) -> Iterator[str]:
         own: set[object] = set()  # The versions and tags that the call set itself before it looked them up.
         complaint = None
         for event in all_events(entry["call"]):
@@ -137,8 +135,8 @@ class Cache:
                     yield f"a parent of {record['name']} was removed"
             elif event["event"] in ("found", "missed", "tag"):
                 yield from self._version_complaints(event, own)
-        if not complaint and entry["present"] != _present(call):
-            yield "a file that it is given has appeared or gone"
+        if not complaint and entry["present"] != key.presence():
+            yield "a file that it is given or looks for has appeared or gone"
 
     def _version_complaints(self, event: Event, own: set[object]) -> Iterator[str]:
         place = (event["folder"], event["kind"], event["name"])
@@ -190,10 +188,6 @@ def _event_files(call: Event) -> Iterator[tuple[str | None, str]]:
             yield event["folder"], event["record"]["value"]["file"]
         elif event["event"] == "log" and event["kind"] != "score":
             yield None, event["value"]["file"]
-
-
-def _present(call: Call) -> str:
-    return fingerprint(sorted(text for text in call.paths if os.path.exists(absolute(text))))  # noqa: PTH110
 
 
 def _changes(old: dict[str, str], new: dict[str, str]) -> list[str]:

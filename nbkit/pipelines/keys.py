@@ -1,6 +1,9 @@
 """The cache key of a call, and the named parts that it is made of."""
 
+import os
 import random
+import re
+import sys
 from collections.abc import Iterator
 from types import FunctionType
 from typing import Any
@@ -8,33 +11,35 @@ from typing import Any
 import numpy as np
 
 from nbkit.fingerprints import Unfingerprintable, library_versions
-from nbkit.fingerprints.bytecode import read_code
 from nbkit.fingerprints.hasher import Hasher
 from nbkit.fingerprints.libraries import is_library
 from nbkit.pipelines.calls import Call, leaves, paths_in
+from nbkit.pipelines.clues import Clues, is_memoized_reader
+from nbkit.pipelines.needs import absolute
 
 _STREAMS = (np.random.Generator, np.random.RandomState, random.Random, Iterator)
 
 
 class _StepHasher(Hasher):
-    """Also keeps the random generators and iterators that it meets, and the names and values in the code."""
+    """Also keeps the generators, iterators and memoized readers that it meets, and the clues in the code."""
 
     def __init__(self) -> None:
         super().__init__()
         self.streams: list[object] = []
-        self.named: list[object] = []
-        self.identifiers: set[str] = set()
+        self.memos: list[Any] = []
+        self.clues = Clues()
 
     def content(self, value: Any) -> object:
         if isinstance(value, _STREAMS):
             self.streams.append(value)
         if isinstance(value, FunctionType) and not is_library(value.__globals__.get("__name__")):
-            self.named += sorted(read_code(value.__code__).texts)
-            self.identifiers |= read_code(value.__code__).names
+            self.clues.read(value)
+        if is_memoized_reader(value):
+            self.memos.append(value)
         return super().content(value)
 
     def note_variable(self, name: str, value: object) -> None:
-        self.named.append(value)
+        self.clues.values.append(value)
         super().note_variable(name, value)
 
 
@@ -59,25 +64,62 @@ class Key:
             f"the argument {name}": self._digest(f"the argument {name}", value)
             for name, value in call.arguments.items()
         }
+        settings = {what: self._digest(what, value) for what, value in self._settings()}
         versions = {**library_versions(), **library_versions(hasher.libraries)}
-        self.parts = {**hasher.parts, **arguments, **{f"the version of {k}": v for k, v in versions.items()}}
-        self.digest = hasher.fingerprint([call.definition.name, code, arguments, versions])
-        self._stream_states = Hasher().fingerprint(hasher.streams)
+        self.parts = {**hasher.parts, **arguments, **settings}
+        self.parts |= {f"the version of {name}": version for name, version in versions.items()}
+        self.digest = hasher.fingerprint([call.definition.name, code, arguments, settings, versions])
+        self._stream_states = ""
+
+    def prepare_to_run(self) -> None:
+        """Note where the generators stand, and have memoized helpers read their files again, in sight."""
+        self._stream_states = self._streams()
+        for memo in self.hasher.memos:
+            memo.cache_clear()
 
     def has_used_streams(self) -> bool:
         """Say whether a generator or an iterator from outside has moved on. A reuse would not move it."""
-        return Hasher().fingerprint(self.hasher.streams) != self._stream_states
+        return self._streams() != self._stream_states
 
     def named_paths(self) -> list[str]:
         """The texts and paths among the code's constants and globals."""
-        return paths_in(self.hasher.named)
+        return paths_in(self.hasher.clues.values)
+
+    def presence(self) -> str:
+        """A digest of which paths exist, among those that the call is given or may ask about."""
+        texts, clues = self._call.paths, self.hasher.clues
+        if clues.tests_existence:
+            texts = [*texts, *self.named_paths()]
+            texts += clues.joined(texts)
+        return Hasher().fingerprint(sorted({text for text in texts if os.path.exists(absolute(text))}))  # noqa: PTH110
 
     def values_at_hand(self) -> Iterator[object]:
         """The texts and dicts that the call is given or names, among which the secret of a URL may be."""
-        for value in [*self._call.arguments.values(), *self.hasher.named]:
+        for value in [*self._call.arguments.values(), *self.hasher.clues.values]:
             if isinstance(value, dict):
                 yield from (item for item in (value, *value.values()) if isinstance(item, dict))
             yield from (leaf for leaf in leaves(value) if isinstance(leaf, str))
+
+    def _settings(self) -> Iterator[tuple[str, object]]:
+        """What the code looks up by a name that may come from a global, a caller or an argument."""
+        clues = self.hasher.clues
+        if clues.identifiers & {"environ", "getenv"}:
+            for name in sorted({*self._call.paths, *self.named_paths()} & set(os.environ)):
+                yield f"the environment variable {name}", os.environ[name]
+        if clues.querying:
+            texts = " ".join([*self._call.paths, *self.named_paths()])
+            for name in sorted(set(re.findall(r"@(\w+)", texts))):
+                if values := [each.__globals__[name] for each in clues.querying if name in each.__globals__]:
+                    yield f"the value of {name}", values
+        output = sys.modules["sklearn"].get_config()["transform_output"] if "sklearn" in sys.modules else None
+        if output not in (None, "default"):
+            yield "scikit-learn's transform_output", output
+
+    def _streams(self) -> str:
+        """NumPy's shared generator counts once it is seeded, unless the step may be the one that seeds it."""
+        shared = np.random.get_bit_generator()
+        is_input = shared.seed_seq is None and "seed" not in self.hasher.clues.identifiers
+        return Hasher().fingerprint([self.hasher.streams, shared.state if is_input else None])
 
     def _digest(self, what: str, value: object) -> str:
         try:

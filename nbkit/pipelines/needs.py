@@ -23,6 +23,8 @@ _PHRASES = {
     "matches": "the files that match {} changed",
     "listing": "the files in {} changed",
     "tree": "the content of the folder {} changed",
+    "presence": "{} has appeared",
+    "log": "the content of {} changed",
 }
 
 # URLs with a login or a query, and storage options, by fingerprint. They are never written to disk.
@@ -34,6 +36,14 @@ def is_url(text: str) -> bool:
     return bool(_URL.fullmatch(text))
 
 
+def absolute(name: str) -> str:
+    """One spelling for each local path. It is quick, because any text among the arguments comes here."""
+    try:
+        return os.path.abspath(os.path.expanduser(name))  # noqa: PTH100, PTH111
+    except ValueError:
+        return ""
+
+
 def state_of(kind: str, location: str, options: dict[str, Any] | None = None) -> str | None:
     """Digest one `kind` of fact about a location, or return ``None`` if it cannot be read."""
     with suppress(NbkitError, OSError, ValueError):
@@ -41,6 +51,11 @@ def state_of(kind: str, location: str, options: dict[str, Any] | None = None) ->
             return fingerprint(sorted(path.name for path in Path(location).iterdir() if path.name[0] != "."))
         if kind == "tree":
             return _tree_state(location)
+        if kind == "presence":
+            return str(os.path.lexists(absolute(location)))
+        if kind == "log":  # While any connection is open, SQLite may keep its latest changes beside the file.
+            is_used = (stamp(log := f"{absolute(location)}-wal") or (0, 0))[1]
+            return state_of("content", log) if is_used else "empty"
         sources = resolve_sources(location, options)
         if kind == "matches":
             return fingerprint([source.name for source in sources])

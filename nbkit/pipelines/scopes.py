@@ -67,7 +67,8 @@ class Scope(Access):
         start = time.perf_counter()
         self._watch = Watch(call.paths, self.thorough)
         if key:
-            self._watch.suspect(key.named_paths(), key.hasher.identifiers)
+            key.prepare_to_run()
+            self._watch.suspect(key.named_paths(), key.hasher.clues)
         outcome = Outcome({**header, "events": self.events, "outputs": [], "status": "ran", "error": None})
         try:
             with using(self), watched(self._watch, self.home):
@@ -84,7 +85,9 @@ class Scope(Access):
             self.events += self._watch.needs(paths_in(outcome.value))
         if key and key.has_used_streams():
             self.events.append(
-                blind("it draws from a random generator or an iterator from outside; pass a seed")
+                blind(
+                    "it draws from an iterator, or a random generator made or seeded outside it; pass a seed"
+                )
             )
         return outcome
 

@@ -12,24 +12,18 @@ from typing import Any
 from nbkit.data.sources import resolve_sources, without_credentials
 from nbkit.errors import NbkitError
 from nbkit.pipelines.calls import Event
-from nbkit.pipelines.needs import is_url, need, stamp, state_of
-
-# Functions that open files without Python's knowing.
-_COMPILED_READERS = {"read_parquet", "read_hdf", "ParquetFile", "ParquetDataset", "scan_parquet", "scan_csv"}
-_COMPILED_WRITERS = {"to_parquet", "to_hdf", "write_table", "write_parquet", "save_model"}
-
-
-def absolute(name: str) -> str:
-    """One spelling for each local path. It is quick, because any text among the arguments comes here."""
-    try:
-        return os.path.abspath(os.path.expanduser(name))  # noqa: PTH100, PTH111
-    except ValueError:
-        return ""
+from nbkit.pipelines.clues import Clues, is_folder
+from nbkit.pipelines.needs import absolute, is_url, need, stamp, state_of
 
 
 def blind(reason: str) -> Event:
     """The event which says that a result cannot be cached."""
     return {"event": "blind", "reason": reason}
+
+
+def _tree_need(folder: str) -> Event:
+    state = state_of("tree", folder)
+    return need("tree", folder, state) if state else blind(f"the folder {folder} is too large to check")
 
 
 @dataclass
@@ -52,8 +46,9 @@ class Watch:
         self._given = given
         self._thorough = thorough
         self._named: list[str] = []
-        self._readers: list[str] = []
-        self._writes_unseen = False
+        self._clues = Clues()
+        self._readers: set[str] = set()
+        self._unborn: list[str] = []
         self._files: dict[str, _File] = {}
         self._listed: dict[str, str] = {}
         self._urls: dict[str, Event] = {}
@@ -65,13 +60,14 @@ class Watch:
             elif stamp(absolute(text)):
                 self._file(text).declared = True
 
-    def suspect(self, named: list[str], identifiers: set[str]) -> None:
-        """Note the texts and names in the step's code: a file that it mentions may be used unseen."""
-        self._named, self._readers = named, sorted(identifiers & _COMPILED_READERS)
-        self._writes_unseen = bool(identifiers & _COMPILED_WRITERS)
-        for text in named:
+    def suspect(self, named: list[str], clues: Clues) -> None:
+        """Note the texts in the step's code: a file that it mentions may be used unseen."""
+        self._named, self._clues, self._readers = named, clues, set(clues.readers)
+        for text in (*named, *clues.joined([*self._given, *named])):
             if stamp(absolute(text)):
                 self._file(text)
+            elif clues.writes_unseen:
+                self._unborn.append(text)
 
     def loaded(self, source: Any, options: dict[str, Any] | None) -> None:
         """Note a source that `load` is about to read."""
@@ -94,6 +90,23 @@ class Watch:
         file.read |= reads
         file.read_as_found |= reads and not file.replaced
 
+    def connected(self, name: str) -> None:
+        """Note an SQLite database that is about to be opened."""
+        if stamp(absolute(name)):
+            self.opened(name, reads=True, writes=False, replaces=False)
+            self._events.append(need("log", name, state_of("log", name)))
+
+    def parquet_read(self, name: str, is_local: bool) -> None:
+        """Note a file or a folder that Arrow is about to read."""
+        if is_url(name):
+            self._note_url(name, None)
+        elif not is_local:
+            self._readers.add("read_parquet")
+        elif os.path.isdir(absolute(name)):  # noqa: PTH112
+            self._events.append(_tree_need(name))
+        else:
+            self.opened(name, reads=True, writes=False, replaces=False)
+
     def listed(self, name: str) -> None:
         """Note a folder whose files are about to be listed."""
         self._listed.setdefault(absolute(name), name)
@@ -111,8 +124,8 @@ class Watch:
 
     def needs(self, returned: list[str]) -> list[Event]:
         """At the end: what must stay as it is for the result, which holds the `returned` texts."""
-        for text in (*self._given, *returned):
-            if stamp(path := absolute(text)) and (path not in self._files or self._files[path].replaced):
+        for text in (*self._given, *returned, *self._unborn):
+            if stamp(path := absolute(text)) and path not in self._files:
                 self._file(text).declared = True  # An output, which a reuse would not write again.
         for text in self._given:
             if is_url(text) and text not in self._urls:
@@ -127,34 +140,34 @@ class Watch:
 
     def _file_need(self, path: str) -> Event | None:
         file, now = self._files[path], stamp(path)
-        if self._writes_unseen and now != file.stamp and not (file.read or file.written):
-            file.written = file.replaced = file.declared = True
+        if self._clues.writes_unseen and now != file.stamp and not (file.read or file.written):
+            file.written = file.replaced = True
         if file.written:
             if file.read_as_found:
                 return blind(f"it changes {file.name}, which it also reads") if file.declared else None
-            matters = now and file.replaced and (file.declared or file.read)
+            matters = now and file.replaced
         else:
             if now != file.stamp and (now or file.declared):
                 return blind(f"{file.name} changed while it ran")
+            if file.read and not (file.stamp or os.path.lexists(path)):
+                return need("presence", file.name, state_of("presence", path))
             matters = now
         return need("content", file.name, self._digest(path)) if matters else None
 
     def _unseen_needs(self) -> Iterator[Event]:
-        """Compiled code, such as Arrow's, opens files unseen, so a folder that it may be given counts."""
+        """Compiled code and other processes open files unseen, so a folder that they may be given counts."""
         touched = [Path(path) for path in (*self._files, *self._listed)]
+        reads_unseen = self._readers or self._clues.reads_in_processes
+        texts = [*self._given, *([*self._named, *self._listed.values()] if reads_unseen else ())]
         folders = [
             text
-            for text in dict.fromkeys([*self._given, *(self._named if self._readers else ())])
-            if re.search(r"\w", text)  # "." and "/" are separators more often than folders.
-            and os.path.isdir(path := absolute(text))  # noqa: PTH112
-            and (self._readers or not any(other.is_relative_to(path) for other in touched))
+            for text in filter(is_folder, dict.fromkeys(texts))
+            if reads_unseen or not any(other.is_relative_to(absolute(text)) for other in touched)
         ]
-        for text in folders:
-            state = state_of("tree", text)
-            yield need("tree", text, state) if state else blind(f"the folder {text} is too large to check")
+        yield from map(_tree_need, folders)
         suspects = [file for file in self._files.values() if not (file.read or file.written)]
         if self._readers and not (folders or suspects or self._urls):
-            yield blind(f"the file that {self._readers[0]} reads is not known; pass it in, or use nk.load")
+            yield blind(f"the file that {min(self._readers)} reads is not known; pass it in, or use nk.load")
 
     def _file(self, name: str) -> _File:
         path = absolute(name)

@@ -43,6 +43,8 @@ def to_file(value: Any, files: Files, include_rows: bool = False) -> Description
         return {**to_file(value.to_frame("values"), files), "type": "series", "name": to_json(value.name)}
     if isinstance(value, pd.Index):
         return {**to_file(pd.DataFrame(index=value), files), "type": "index"}
+    if isinstance(value, pd.api.extensions.ExtensionArray):  # What Series.unique gives.
+        return {**to_file(pd.DataFrame({"values": value}), files), "type": "pandas array"}
     if type(value) is np.ndarray:
         np.save(buffer, value, allow_pickle=False)
         return {"type": "array", "file": add_file(files, buffer.getvalue(), "npy")}
@@ -88,6 +90,8 @@ def from_file(description: Description, content: Content, trusted: bool = False)
                 return load_model(path, trusted=trusted)
     frame = frame_from_parquet(content)
     frame.attrs = from_json(description["attrs"])
+    if description["type"] == "pandas array":
+        return frame["values"].array
     if description["type"] == "series":
         series = frame["values"]
         series.name = from_json(description["name"])

@@ -5,6 +5,7 @@ import datetime as dt
 import decimal
 import math
 import zoneinfo
+from collections import Counter, OrderedDict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
@@ -74,6 +75,8 @@ _FORMS: dict[type, tuple[str, Callable[[Any], Any], Callable[[Any], Any]]] = {
     set: ("set", list, set),
     frozenset: ("frozenset", list, frozenset),
     dict: ("dict", lambda mapping: [list(pair) for pair in mapping.items()], dict),
+    Counter: ("Counter", dict, Counter),
+    OrderedDict: ("OrderedDict", dict, OrderedDict),
     range: ("range", lambda span: [span.start, span.stop, span.step], lambda parts: range(*parts)),
     bytes: ("bytes", lambda data: base64.b64encode(data).decode(), base64.b64decode),
     type(Path()): ("path", str, Path),

@@ -1,13 +1,16 @@
 """A step is reused exactly when nothing that it depends on has changed, and the run says why."""
 
 import threading
+from collections import Counter, OrderedDict
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
+from sklearn.preprocessing import StandardScaler
 
 import nbkit as nk
 from nbkit.errors import InputError, StorageError
@@ -167,6 +170,60 @@ def test_a_shared_random_generator_is_never_replayed(notebook):
     assert "pass a seed" in last()[0][1]
 
 
+@pytest.fixture
+def shared_generator():
+    """NumPy's shared generator is put back afterwards."""
+    before = np.random.get_bit_generator()
+    np.random.set_bit_generator(np.random.MT19937())
+    yield
+    np.random.set_bit_generator(before)
+
+
+def test_numpys_shared_generator_is_an_input_once_it_is_seeded(notebook, shared_generator):
+    kernel = notebook(
+        """
+        draw = nk.step(lambda: np.random.rand(), cache=True)
+        own = nk.step(lambda: np.random.seed(5) or np.random.rand(), cache=True)
+        fit = nk.step(lambda: nk.train(nk.example("iris"), "target", params={"n_estimators": 2}), cache=True)
+        """
+    )
+    for seed in (1, 2):
+        assert kernel(f"np.random.seed({seed}) or draw()") == np.random.RandomState(seed).rand()
+    kernel("own(), fit()")
+    assert kernel.why("own()") == kernel.why("fit()") == {}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "NAME = 'NBKIT_REGION'\ndef read(name): return os.environ[NAME]",
+        "def get(name): return os.getenv(name)\ndef read(name): return get('NBKIT_REGION')",
+        "def read(name): return os.environ.get(name)",
+    ],
+)
+def test_an_environment_variable_counts_wherever_its_name_comes_from(notebook, monkeypatch, source):
+    kernel = notebook("import os", source, "read = nk.step(read, cache=True)")
+    for region in ("north", "south"):
+        monkeypatch.setenv("NBKIT_REGION", region)
+        assert (kernel("read('NBKIT_REGION')"), kernel.why("read('NBKIT_REGION')")) == (region, {})
+
+
+def test_a_variable_in_a_query_that_is_passed_in(notebook):
+    kernel = notebook(
+        "count = nk.step(lambda rule: len(pd.DataFrame({'a': [1, 2]}).query(rule)), cache=True)"
+    )
+    for limit in (0, 1):
+        kernel.run(f"LIMIT = {limit}")
+        assert kernel("count('a > @LIMIT')") == 2 - limit
+
+
+def test_scikit_learns_kind_of_output_counts():
+    scale = nk.step(lambda: StandardScaler().fit_transform([[1], [2]]), cache=True)
+    assert isinstance(scale(), np.ndarray)
+    with sklearn.config_context(transform_output="pandas"):
+        assert isinstance(scale(), pd.DataFrame)
+
+
 def test_changing_a_frame_changes_neither_the_cache_nor_the_caller():
     @nk.step(cache=True)
     def extend(table):
@@ -188,6 +245,7 @@ def test_nested_results_come_back_equal():
         X = iris.iloc[:, :3]
         return {
             "data": [iris, (iris["target"], iris.columns, X.to_numpy())],
+            "counts": [iris["target"].unique(), pd.Categorical(["a"]), Counter("aab"), OrderedDict(a=1)],
             ("version", 1): nk.Workspace().datasets.add("iris", iris),
             "models": [nk.train(iris, "target", learner=name) for name in ("xgboost", "linear")],
             "estimator": RandomForestRegressor(2, random_state=0).fit(X, iris.iloc[:, 3]),

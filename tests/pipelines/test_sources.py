@@ -1,6 +1,8 @@
 """Files, folders and URLs count by their content, however a step gets at them."""
 
 import os
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +12,8 @@ import nbkit as nk
 from nbkit.pipelines import needs
 
 IMPORTS = """
-import dataclasses, glob, os, pathlib, pyarrow.parquet as pq
+import dataclasses, functools, glob, joblib, os, pathlib, sqlite3
+import dask.dataframe as dd, pyarrow as pa, pyarrow.csv, pyarrow.dataset as ds, pyarrow.parquet as pq
 from concurrent.futures import ThreadPoolExecutor
 PARTS = pathlib.Path("parts")
 Config = dataclasses.make_dataclass("Config", ["path"])
@@ -49,6 +52,12 @@ def reader(notebook, body):
         ("pq.read_table('parts/in.parquet').to_pandas()", ""),
         ("pd.read_parquet(PARTS / f'{x}.parquet')", "'in'"),
         ("pd.read_csv(x / 'in.csv')", "pathlib.Path('data')"),
+        ("pd.read_parquet(f'{x}ts/in.parquet')", "'par'"),
+        ("pd.read_parquet(f'{x}ts')", "'par'"),
+        ("pq.ParquetFile(source=f'{x}ts/in.parquet').read().to_pandas()", "'par'"),
+        ("pa.csv.read_csv(x).to_pandas()", "'data/in.csv'"),
+        ("ds.dataset('parts').to_table().to_pandas()", ""),
+        ("joblib.Parallel(2, 'threading')([joblib.delayed(pd.read_csv)(x + 'a/in.csv')])[0]", "'dat'"),
     ],
 )
 def test_a_changed_file_shows(notebook, body, argument):
@@ -67,6 +76,9 @@ def test_a_changed_file_shows(notebook, body, argument):
         ("nk.load('data/*.csv')", "the files that match data/*.csv changed"),
         ("pd.concat(map(pd.read_csv, glob.glob('data/*.csv')))", "the files in data changed"),
         ("nk.load(pathlib.Path('data').glob('*.csv'))", "the files in data changed"),
+        ("dd.read_csv('data/*.csv').compute()", "the files in "),
+        ("nk.load('data/new.csv' if os.path.exists('data/new.csv') else 'data/in.csv')", "has appeared"),
+        ("nk.load('data/in.csv') + (PARTS / 'new.parquet').exists()", "has appeared"),
         ("nk.load(x) if os.path.exists(x) else nk.load('data/in.csv')", "has appeared"),
     ],
 )
@@ -79,10 +91,82 @@ def test_a_new_file_shows(notebook, body, cause):
     assert cause in kernel.why(call)["read"]
 
 
-def test_a_file_that_compiled_code_finds_by_itself_is_not_cached(notebook):
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def read(x): return pa.csv.read_csv(x + 'a/in.csv').num_rows",
+        "from pyarrow.csv import read_csv\ndef read(x): return read_csv(x + 'a/in.csv').num_rows",
+        "def read(x):\n from pyarrow import csv\n return csv.read_csv(x + 'a/in.csv').num_rows",
+    ],
+)
+def test_a_file_that_compiled_code_finds_by_itself_is_not_cached(notebook, source):
     write(1)
-    reason = reader(notebook, "pd.read_parquet(f'{x}ts/in.parquet')").why("read('par')")["read"]
-    assert reason.startswith("not cached: the file that read_parquet reads is not known")
+    reason = notebook(IMPORTS, source).why("nk.step(read, cache=True)('dat')")["read"]
+    assert reason.startswith("not cached: the file that read_csv reads is not known")
+
+
+def test_parquet_files_count_one_by_one(notebook):
+    write(1), write(10, "data/extra")
+    kernel = reader(notebook, "pd.read_parquet(x) + pd.read_parquet(PARTS / x[6:].replace('in', 'extra'))")
+    assert kernel("read('parts/in.parquet')") == 11
+    write(5, "data/unrelated")
+    assert kernel.why("read('parts/in.parquet')") == {}
+    write(20, "data/extra")
+    assert kernel("read('parts/in.parquet')") == 21
+
+
+def test_a_file_that_was_missing_shows_once_it_is_there():
+    @nk.step(cache=True)
+    def setting(name):
+        try:
+            return Path(f"{name}.txt").read_text()
+        except FileNotFoundError:
+            return "default"
+
+    assert setting("mode") == setting("mode") == "default"
+    assert setting.last_run.steps["status"].tolist() == ["reused"]
+    Path("mode.txt").write_text("mine")
+    assert setting("mode") == "mine"
+
+
+def test_a_memoized_helper_hides_no_file(notebook):
+    write(1)
+    helper = "@functools.cache\ndef table(name): return pd.read_csv(f'data/{name}.csv')"
+    for value in (1, 2):
+        kernel = reader(notebook, "table('in')")
+        kernel.run(helper + "\ntable('in')")
+        write(value)
+        assert kernel("read()") == value
+
+
+@pytest.mark.parametrize(
+    ("address", "mode"), [("'file:a.db?mode=ro', uri=True", "delete"), ("'a.db'", "wal")]
+)
+def test_a_changed_sqlite_database_shows(notebook, address, mode):
+    kernel = notebook(
+        IMPORTS,
+        f"""
+        @nk.step(cache=True)
+        def count():
+            rows = (connection := sqlite3.connect({address})).execute("SELECT * FROM t").fetchall()
+            connection.close()
+            return len(rows)
+        """,
+    )
+    with closing(sqlite3.connect("a.db", isolation_level=None)) as writer:
+        writer.executescript(f"PRAGMA journal_mode = {mode}; CREATE TABLE t (a)")
+        assert (kernel("count()"), kernel.why("count()")) == (0, {})
+        writer.execute("INSERT INTO t VALUES (1)")
+        assert kernel("count()") == 1
+
+
+@pytest.mark.parametrize(("kind", "path"), [("csv", "'out.csv'"), ("parquet", "PARTS / 'out.parquet'")])
+def test_a_file_that_one_step_hands_to_the_next_is_never_left_over(notebook, kind, path):
+    write(0)
+    kernel = reader(notebook, f"pd.read_{kind}({path})")
+    kernel.run(f"export = nk.step(lambda n: pd.DataFrame(dict(a=[n])).to_{kind}({path}), cache=True)")
+    assert [kernel(f"export({n}) or read()") for n in (1, 2, 1)] == [1, 2, 1]
+    assert kernel.why("export(1)") == kernel.why("read()") == {}
 
 
 def test_a_deleted_file_is_not_papered_over(notebook):
