@@ -13,6 +13,7 @@ from nbkit.data.values import typed
 MOST_CATEGORIES = 1000
 _FEW_NUMBERS = 5
 _FEW_CATEGORIES = 20
+_MADE_UP_ROWS = 16
 _QUARTILES = [25, 50, 75]
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _DATES = {"datetime64", "datetime", "date"}
@@ -84,6 +85,16 @@ class Distributions:
         """The columns' names, in order."""
         return [column.name for column in self.columns]
 
+    def made_up_rows(self) -> pd.DataFrame:
+        """Return a few mixes of the bins' means and the commonest categories.
+
+        Saved files hold a model's answers for these rows, so they must never change.
+        """
+        rows = np.arange(_MADE_UP_ROWS)
+        columns = [_typical(c, rows + (rows // 4 + 1) * at) for at, c in enumerate(self.columns)]
+        frame = pd.DataFrame(dict(enumerate(columns)))
+        return frame.set_axis(pd.Index(self.names, tupleize_cols=False), axis=1)
+
     def to_state(self) -> dict[str, Any]:
         """Return plain JSON data. A category that JSON cannot hold becomes its text."""
         return {"columns": [_column_state(column) for column in self.columns]}
@@ -96,17 +107,33 @@ class Distributions:
 
 
 def plain(value: Any) -> Any:
-    """Return `value` as JSON can hold it: a number, a boolean, or else its text."""
+    """Return a label or a category as JSON can hold it: a number, a boolean, or else its text."""
     value = value.item() if isinstance(value, np.number | np.bool_) else value
-    return (
-        value if isinstance(value, int) or (isinstance(value, float) and np.isfinite(value)) else str(value)
-    )
+    return value if isinstance(value, int | float) else str(value)
+
+
+def local_times(dates: pd.Series) -> np.ndarray:
+    """Return dates of any dtype as their own clock shows them, or in UTC if they have several zones."""
+    zones = {getattr(value, "tzinfo", None) for value in dates.dropna()} if dates.dtype == object else ()
+    return pd.DatetimeIndex(pd.to_datetime(dates, utc=len(zones) > 1)).tz_localize(None).to_numpy()
 
 
 def ticks(times: np.ndarray, unit: str) -> np.ndarray:
     """Count dates since 1970, or durations, in `unit`s. A gap becomes NaN."""
     origin = np.datetime64(0, unit) if times.dtype.kind == "M" else np.timedelta64(0, unit)  # type: ignore[call-overload]
     return np.asarray((times - origin) / np.timedelta64(1, unit))  # type: ignore[call-overload]
+
+
+def _typical(column: Bins | Categories, picks: np.ndarray) -> pd.Series:
+    values = (column.values if isinstance(column, Categories) else column.means) or [np.nan]
+    picked = pd.Series([values[pick % len(values)] for pick in picks])
+    if isinstance(column, Categories):
+        return picked
+    picked = picked.round() if column.whole else picked
+    if column.kind == "number":
+        return picked
+    convert: Any = pd.to_datetime if column.kind == "date" else pd.to_timedelta
+    return convert(picked, unit=column.unit)
 
 
 def _column_state(column: Bins | Categories) -> dict[str, Any]:
@@ -125,8 +152,7 @@ def _summarize(name: Hashable, column: pd.Series, categorical: bool, keep_unique
     if held in _NUMBERS:
         return _bins(name, column, column.to_numpy(dtype=float, na_value=np.nan), "number", None)
     if held in _DATES:
-        mixed_zones = held == "datetime" and len({value.tzinfo for value in column.dropna()}) > 1
-        times = pd.DatetimeIndex(pd.to_datetime(column, utc=mixed_zones)).tz_localize(None).to_numpy()
+        times = local_times(column)
     elif held in _DURATIONS:
         times = pd.to_timedelta(column).to_numpy()
     else:

@@ -27,7 +27,8 @@ class NumberColumn:
         self.complete = True
         self._ends = np.array([-math.inf, *bins.cuts, math.inf])
         self._gap = len(bins.counts)
-        self._dtype = pd.api.types.pandas_dtype(bins.dtype)
+        # pandas cannot read the name of an Arrow decimal type back.
+        self._dtype = pd.api.types.pandas_dtype("float64" if "decimal" in bins.dtype else bins.dtype)
         if not bins.counts:  # Only gaps were seen, yet a row may hold a number.
             self.counts, self._gap = np.array([0.0, bins.missing]), 1
 

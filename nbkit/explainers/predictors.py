@@ -17,7 +17,7 @@ from nbkit.models.model import Model
 
 Feed = Callable[[np.ndarray, Mapping[int, np.ndarray]], Any]
 
-_METHODS = ("predict_proba", "decision_function", "predict")
+METHODS = ("predict_proba", "decision_function", "predict")
 
 
 @dataclass(frozen=True)
@@ -96,9 +96,9 @@ class Predictor:
 def estimator_in(model: Any) -> Any:
     """Return the fitted estimator that `model` is, or is a method of. For a plain function, return None."""
     owner = getattr(model, "__self__", None)
-    if getattr(model, "__name__", None) in _METHODS and hasattr(owner, "fit"):
+    if getattr(model, "__name__", None) in METHODS and hasattr(owner, "fit"):
         model = owner
-    if isinstance(model, type) or not (callable(model) or any(hasattr(model, name) for name in _METHODS)):
+    if isinstance(model, type) or not (callable(model) or any(hasattr(model, name) for name in METHODS)):
         cause = "cannot score new rows" if hasattr(model, "fit") else "is none of those"
         kind = f"the class {model.__name__}" if isinstance(model, type) else f"a {type(model).__name__}"
         fix = " Pass its .best_model." if hasattr(type(model), "best_model") else ""
@@ -112,7 +112,7 @@ def estimator_in(model: Any) -> Any:
         except NotFittedError as error:
             if type(model).__module__.startswith(("sklearn.", "xgboost.")):  # Others may mark it otherwise.
                 raise InputError(f"The {type(model).__name__} is not fitted. Call its fit first.") from error
-    return model if any(hasattr(model, name) for name in _METHODS) else None
+    return model if any(hasattr(model, name) for name in METHODS) else None
 
 
 def predictor_for(model: Any, feed: Feed, sample: Callable[[int], np.ndarray]) -> Predictor:
@@ -122,7 +122,7 @@ def predictor_for(model: Any, feed: Feed, sample: Callable[[int], np.ndarray]) -
         return _tried(model, feed, sample)
     if hasattr(estimator, "inplace_predict"):  # The predict of an XGBoost Booster takes no frame.
         return _tried(estimator.inplace_predict, feed, sample)
-    method = model.__name__ if estimator is not model else next(m for m in _METHODS if hasattr(model, m))
+    method = model.__name__ if estimator is not model else next(m for m in METHODS if hasattr(model, m))
     if hasattr(estimator, "classes_"):
         return _classifier(estimator, method, feed)
     last = _last_step(estimator)

@@ -1,9 +1,5 @@
 """Puts a fitted learner together with what a `Model` keeps of its training."""
 
-from typing import Any
-
-import numpy as np
-
 from nbkit.data.distributions import Distributions
 from nbkit.fingerprints import library_versions
 from nbkit.models.clusters import Clusters
@@ -13,6 +9,7 @@ from nbkit.models.inputs import feature_columns
 from nbkit.models.metrics import Metric, is_registered
 from nbkit.models.model import Model
 from nbkit.models.monitoring import History
+from nbkit.models.plain import plain_setting
 from nbkit.models.predictions import Predictions, Rows
 from nbkit.models.recipe import Recipe
 
@@ -36,7 +33,7 @@ def assemble(
         preparer=rows.preparer,
         schema={name: str(dtype) for name, dtype in X.dtypes.items()},
         learner=recipe.name,
-        params={name: _plain(value) for name, value in sorted((recipe.params or {}).items())},
+        params={name: plain_setting(value) for name, value in sorted((recipe.params or {}).items())},
         seed=int(recipe.seed),
         rows={segment: len(each.truth) for segment, each in segments.items()},
         distributions=Distributions.from_frame(X),
@@ -50,15 +47,3 @@ def assemble(
         model.clusters = Clusters.of(X, Predictions(fitted, rows).predicted, len(model.labels), rows.weights)
     model.known_importance = training_importance(model, X, rows.prepared.shape[1])
     return model
-
-
-def _plain(value: Any) -> Any:
-    """A parameter's value as JSON can hold it, for the record: an object becomes its description."""
-    value = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
-    if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
-    if isinstance(value, dict):
-        return {str(key): _plain(each) for key, each in value.items()}
-    if value is None or isinstance(value, str | int | float):
-        return value
-    return getattr(value, "__qualname__", None) or repr(value).partition(" at 0x")[0]

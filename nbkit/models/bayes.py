@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import softmax, xlogy
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from nbkit.data.distributions import plain
 from nbkit.errors import InputError, unknown
 
 SMOOTHINGS = ("original", "laplace", "cestnik")
@@ -100,4 +101,4 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
 
 def _factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
     positions, found = pd.factorize(column)
-    return positions, [value if isinstance(value, int | float) else str(value) for value in found.tolist()]
+    return positions, [plain(value) for value in found.tolist()]

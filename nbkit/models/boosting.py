@@ -14,6 +14,7 @@ import pandas as pd
 import xgboost
 from scipy.special import expit
 
+from nbkit.data.distributions import plain
 from nbkit.errors import InputError, listing, warn
 from nbkit.models.fitted import Fitted
 from nbkit.models.predictions import Rows
@@ -63,7 +64,7 @@ def _codes(column: pd.Series, categories: list[Any]) -> np.ndarray:
 
 
 def _plain(categories: pd.Index) -> list[Any]:
-    return [value if isinstance(value, int | float) else str(value) for value in categories.tolist()]
+    return [plain(value) for value in categories.tolist()]
 
 
 def categories_of(prepared: pd.DataFrame) -> dict[int, list[Any]]:

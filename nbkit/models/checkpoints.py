@@ -1,21 +1,25 @@
 """The last good state of a training run, in a folder named after everything that the run depends on."""
 
+import hashlib
 import json
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import xgboost
+
 from nbkit.errors import FormatError, InputError, StorageError, warn
 from nbkit.files import PathLike, check_format_version
-from nbkit.fingerprints import Unfingerprintable, fingerprint, library_versions
+from nbkit.fingerprints import Unfingerprintable, fingerprint
 from nbkit.models.archives import read_archive, write_archive
 from nbkit.models.monitoring import History
 
-_FORMAT = 1
+FORMAT = 1
 _PREFIX = "nbkit-checkpoint-"
 _OWN_FILE = re.compile(r"checkpoint\.zip|\.[0-9a-f]{16}\.partial")
 _ROUNDS, _SECONDS = 10, 10.0
@@ -35,12 +39,7 @@ class Checkpoint:
     """Where the run that `identity` describes keeps its snapshot, inside the user's `folder`."""
 
     def __init__(self, folder: PathLike, identity: Any) -> None:
-        try:
-            self._key = fingerprint([identity, library_versions()])
-        except Unfingerprintable as error:
-            raise InputError(
-                f"A checkpoint must know when data or settings change, and here it cannot: {error}"
-            ) from error
+        self._key = digest(identity)
         self._own = Path(folder).expanduser().absolute() / f"{_PREFIX}{self._key[:20]}"
         self._file = self._own / "checkpoint.zip"
         try:
@@ -56,16 +55,20 @@ class Checkpoint:
         if not self._file.exists():
             if any(self._own.parent.glob(f"{_PREFIX}*/checkpoint.zip")):
                 warn(
-                    f"The checkpoints in {self._own.parent} are of other data, settings or library versions. "
+                    f"The checkpoints in {self._own.parent} are of other data or settings. "
                     "They stay as they are, and training starts from the first round."
                 )
             return None
         try:
             members = read_archive(self._file, "checkpoint")
             state = json.loads(members["state.json"])
-            check_format_version(state["format"], _FORMAT, "It")
+            check_format_version(state["format"], FORMAT, "It")
             if state["key"] != self._key:
                 raise FormatError("It belongs to another run.")
+            if _release(state["xgboost"]) > _release(
+                xgboost.__version__
+            ):  # It may be misread without a word.
+                raise FormatError(f"It needs XGBoost {state['xgboost']} or newer.")
             return Snapshot(members["booster.ubj"], History(**state["history"]), members.get("best.ubj"))
         except (KeyError, ValueError) as error:
             warn(f"The checkpoint cannot be used, so training starts from the first round. {error}")
@@ -79,7 +82,12 @@ class Checkpoint:
     def write(self, take: Callable[[], Snapshot]) -> None:
         """Replace the snapshot with the one that `take` returns, whole or not at all."""
         start, snapshot = time.monotonic(), take()
-        state = {"format": _FORMAT, "key": self._key, "history": asdict(snapshot.history)}
+        state = {
+            "format": FORMAT,
+            "key": self._key,
+            "xgboost": xgboost.__version__,
+            "history": asdict(snapshot.history),
+        }
         members = {"state.json": json.dumps(state).encode(), "booster.ubj": snapshot.booster}
         write_archive(
             self._file, members | ({"best.ubj": snapshot.best} if snapshot.best else {}), packed=False
@@ -100,3 +108,29 @@ class Checkpoint:
             warn(
                 f"Training finished, but its checkpoint in {self._own} could not be removed: {error.strerror}."
             )
+
+
+def digest(value: Any) -> str:
+    """A digest of plain data and arrays that is the same in every release, so that a run outlives an upgrade.
+
+    Anything else, such as a user's function, counts by its fingerprint, which includes library versions.
+    """
+    try:
+        return hashlib.sha256(json.dumps(_spelled(value)).encode()).hexdigest()
+    except Unfingerprintable as error:
+        raise InputError(
+            f"A checkpoint must know when data or settings change, and here it cannot: {error}"
+        ) from error
+
+
+def _spelled(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        return [value.dtype.str, value.shape, hashlib.sha256(np.ascontiguousarray(value).data).hexdigest()]
+    if isinstance(value, Mapping | list | tuple):
+        return [_spelled(each) for each in (value.items() if isinstance(value, Mapping) else value)]
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, str | int | float | None) else fingerprint(value)
+
+
+def _release(version: str) -> list[int]:
+    return [int(number) for number in version.split(".")[:2]]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbkit.data.distributions import plain
+from nbkit.data.distributions import local_times, plain, ticks
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Clusters:
 
 def _centres(column: pd.Series, members: np.ndarray, count: int, weights: np.ndarray) -> list[Any]:
     if column.dtype.kind == "M":
-        column = (column.dt.tz_localize(None) - pd.Timestamp(0)).dt.total_seconds()
+        column = pd.Series(ticks(local_times(column), "s"))
         return [None if mean is None else round(mean) for mean in _centres(column, members, count, weights)]
     if column.dtype.kind in "biuf":
         values = column.to_numpy(dtype=float, na_value=np.nan)

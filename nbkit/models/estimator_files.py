@@ -2,16 +2,14 @@
 
 import copy
 import hashlib
-import io
 import json
 from pathlib import PurePath
 from typing import Any
 
-import numpy as np
-
 from nbkit.errors import InputError, listing
 from nbkit.models.archives import unzipped, zipped
 from nbkit.models.estimator_parts import check_trees, parts
+from nbkit.models.stand_ins import bring_up_to_date, with_originals, with_stand_ins
 
 # Beyond what skops trusts itself, which includes scikit-learn's public estimators. These only hold data.
 _ALLOWED = [
@@ -23,7 +21,6 @@ _ALLOWED = [
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
-    "sklearn.tree._tree.Tree",
 ]
 
 
@@ -31,15 +28,24 @@ class UntrustedError(InputError):
     """A model file that can be opened only by running code in it."""
 
 
-def estimator_member(stem: str, estimator: Any) -> dict[str, bytes]:
-    """The member ``<stem>.skops``; or ``<stem>.dill`` if that would not load back without trust."""
+def estimator_member(stem: str, estimator: Any, with_code: list[Any] | None = None) -> dict[str, bytes]:
+    """The member ``<stem>.skops``; or ``<stem>.dill`` if that would not load back without trust.
+
+    The objects that dill stores, among them the globals that functions use, are added to `with_code`.
+    """
     from skops.io import dumps
 
+    estimator = without_indexes(estimator)
     try:
-        content = _without_addresses(dumps(estimator))
+        content = _without_addresses(dumps(with_stand_ins(estimator)))
         _from_skops(content)
     except Exception:  # skops has no one error for an object that it cannot take.
-        return {f"{stem}.dill": _dilled(estimator)}
+        from nbkit.models.code_files import dilled
+
+        content, met = dilled(estimator)
+        if with_code is not None:
+            with_code += met
+        return {f"{stem}.dill": content}
     return {f"{stem}.skops": content}
 
 
@@ -48,11 +54,12 @@ def estimator_from(members: dict[str, bytes], stem: str, trusted: bool) -> Any:
     if f"{stem}.dill" not in members:
         estimator = _from_skops(members[f"{stem}.skops"], trusted)
     elif trusted:
-        import dill
+        from nbkit.models.code_files import undilled
 
-        estimator = dill.loads(members[f"{stem}.dill"], ignore=True)
+        estimator = undilled(members[f"{stem}.dill"])
     else:
         raise UntrustedError(f"its {stem} is stored as Python code")
+    bring_up_to_date(estimator)
     for part in _indexed(estimator):
         from sklearn.neighbors import BallTree, KDTree
 
@@ -83,31 +90,9 @@ def _from_skops(content: bytes, trusted: bool = False) -> Any:
     types = get_untrusted_types(data=content)
     if (others := sorted(set(types).difference(_ALLOWED))) and not trusted:
         raise UntrustedError(f"it uses {listing(others)}")
-    estimator = loads(content, trusted=types)
+    estimator = with_originals(loads(content, trusted=types))
     check_trees(estimator)
     return estimator
-
-
-def _dilled(estimator: Any) -> bytes:
-    import dill
-
-    try:
-        return bytes(dill.dumps(estimator, recurse=True))
-    except (dill.PicklingError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(
-            f"{type(estimator).__name__} holds something that cannot be saved: {error}"
-        ) from error
-
-
-def _without_padding(file: bytes) -> bytes:
-    """The gaps between the fields of a tree's nodes hold whatever was in memory. Zero them."""
-    if not file.startswith(b"\x93NUMPY") or b"'descr': [" not in file[:32]:
-        return file
-    nodes = np.load(io.BytesIO(file))
-    clean = np.zeros(nodes.shape, nodes.dtype)
-    for name in nodes.dtype.names:
-        clean[name] = nodes[name]
-    return file[: len(file) - nodes.nbytes] + clean.data.tobytes()
 
 
 def _without_addresses(content: bytes) -> bytes:
@@ -118,7 +103,7 @@ def _without_addresses(content: bytes) -> bytes:
         if isinstance(node.get("__loader__"), str):
             node.pop("__id__", None)
             if isinstance(node.get("file"), str):
-                held = _without_padding(members[node["file"]])
+                held = members[node["file"]]
                 node["file"] = hashlib.sha256(held).hexdigest()[:32] + PurePath(node["file"]).suffix
                 files[node["file"]] = held
         return node

@@ -1,6 +1,6 @@
 """Looks inside fitted estimators: for training rows, and for trees that point outside themselves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -10,7 +10,16 @@ import pandas as pd
 from nbkit.errors import FormatError
 
 # Where scikit-learn's estimators keep training rows.
-_ROW_ATTRIBUTES = ("support_vectors_", "_fit_X", "X_fit_", "X_train_", "X_", "_X", "subcluster_centers_")
+_ROW_ATTRIBUTES = (
+    "support_vectors_",
+    "_fit_X",
+    "X_fit_",
+    "X_train_",
+    "X_",
+    "_X",
+    "subcluster_centers_",
+    "x_scores_",
+)
 _ROW_HOLDERS = ("KDTree", "BallTree", "Nystroem", "AffinityPropagation")
 
 
@@ -33,9 +42,12 @@ def parts(whole: Any) -> Iterator[Any]:
             waiting += getattr(part, "__dict__", {}).values()
 
 
-def row_holder(whole: Any, rows: int) -> str | None:
-    """The class name of a part of `whole` that keeps some of its `rows` training rows, if there is one."""
-    for part in parts(whole):
+def row_holder(whole: Any, rows: int, with_code: Sequence[Any] = ()) -> str | None:
+    """Name a part of `whole` that keeps some of its `rows` training rows, if there is one.
+
+    `with_code` is all that is stored along with its functions and classes.
+    """
+    for part in parts([whole, [each for each in with_code if hasattr(type(each), "predict")]]):
         kind, attributes = type(part), getattr(part, "__dict__", {})
         if kind.__name__ in _ROW_HOLDERS or any(
             np.size(attributes.get(name, ())) for name in _ROW_ATTRIBUTES
@@ -44,16 +56,21 @@ def row_holder(whole: Any, rows: int) -> str | None:
         foreign = hasattr(part, "fit") and not kind.__module__.startswith(("sklearn.", "nbkit.", "xgboost."))
         if foreign and any(_is_table(inner, rows) for inner in parts(attributes)):
             return kind.__name__
+    own = {id(part): part for part in parts(whole)}
+    if any(id(part) not in own and (_is_table(part, rows) or _height(part) > rows) for part in with_code):
+        return "code uses a variable that"
     return None
 
 
 def _is_table(value: Any, rows: int) -> bool:
     if isinstance(value, list):
         return len(value) == rows and isinstance(value[0], list | tuple | dict | np.ndarray)
-    shape = getattr(value, "shape", ())
-    return isinstance(value, pd.DataFrame) or (
-        isinstance(shape, tuple) and len(shape) == 2 and shape[0] == rows
-    )
+    return isinstance(value, pd.DataFrame) or _height(value) == rows
+
+
+def _height(value: Any) -> int:
+    shape = None if isinstance(value, type) else getattr(value, "shape", None)
+    return shape[0] if isinstance(shape, tuple) and len(shape) == 2 else 0
 
 
 def check_trees(whole: Any) -> None:

@@ -17,8 +17,8 @@ from nbkit.data.lazy.passes import results
 from nbkit.data.lazy.scanning import with_target
 from nbkit.data.sources import explained
 from nbkit.errors import InputError
-from nbkit.fingerprints import fingerprint
 from nbkit.models.boosting import categories_of, feature_array, matrix_options, plain_errors
+from nbkit.models.checkpoints import digest
 from nbkit.models.fitted import FittedConstant, prepared_quietly
 from nbkit.models.inputs import checked_weights, feature_columns
 from nbkit.models.predictions import Rows
@@ -52,7 +52,7 @@ class Pages:
             self.answers.append(FittedConstant.of(problem, page["label"], weights).answer)
             self.weights.append(weight)
         if fingerprinted:
-            self.fingerprints.append(fingerprint(page))
+            self.fingerprints.append(digest(page))
         self.files.append(self.folder / f"{len(self.files)}.npz")
         with explained(f"the prepared rows to {self.folder} (TMPDIR sets the place)", "write"):
             np.savez(self.files[-1], **page)  # type: ignore[arg-type]

@@ -12,7 +12,7 @@ from nbkit.data.frames import is_lazy, require_column
 from nbkit.data.lazy.passes import header, mapped
 from nbkit.data.lazy.scanning import Scan, sample_of, scan, target_values, with_target
 from nbkit.data.splits import split
-from nbkit.errors import InputError, counted, warn
+from nbkit.errors import InputError, warn
 from nbkit.models.boosting import is_quantized
 from nbkit.models.external_memory import paged
 from nbkit.models.inputs import labelled, require_share, require_weight_column, validation_rows
@@ -58,12 +58,8 @@ def train_lazily(
         segments["validation"] = validation_rows(segments["train"], held, quiet=not own_table)
     with paged(data, recipe.problem, segments["train"], weight, checkpoint is not None) as pages:
         model = fit_by_rounds(recipe, segments, monitor, checkpoint, pages)
-    for segment, total in totals.items():
-        if total > model.rows[segment]:
-            model.notes.append(
-                f"The {segment} scores are those of a sample of {counted(model.rows[segment], 'row')}."
-            )
-    return replace(model, rows=model.rows | totals, baseline=pages.baseline)
+    sampled = {segment: rows for segment, rows in model.rows.items() if totals.get(segment, 0) > rows}
+    return replace(model, rows=model.rows | totals, sampled=sampled, baseline=pages.baseline)
 
 
 def _check_arguments(data: Any, target: Any, draft: Recipe, weight: Any) -> None:

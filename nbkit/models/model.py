@@ -15,6 +15,7 @@ from nbkit.data.lazy.passes import header, mapped
 from nbkit.display import Plottable
 from nbkit.errors import InputError, counted, warn
 from nbkit.files import PathLike
+from nbkit.models.archives import write_archive
 from nbkit.models.evaluation import Evaluation, evaluate
 from nbkit.models.fitted import Fitted
 from nbkit.models.importance import Importance, shuffled_importance
@@ -73,7 +74,8 @@ class Model(Plottable):
     versions: dict[str, str]
     clusters: Clusters | None = None
     known_importance: Importance | None = None
-    notes: list[str] = field(default_factory=list)
+    sampled: dict[str, int] = field(default_factory=dict)  # Of a lazy table: the rows that were scored.
+    resumed_at: int = 0  # Not saved, since a resumed run gives the same file as an unbroken one.
 
     @property
     def problem(self) -> Problem:
@@ -192,9 +194,10 @@ class Model(Plottable):
 
         A learner or imputer that keeps training rows, such as an SVM, is saved only with `include_rows`.
         """
-        from nbkit.models.persistence import save_model
+        from nbkit.models.persistence import model_members
 
-        return save_model(self, path, include_rows=include_rows)
+        write_archive(path, model_members(self, include_rows))
+        return Path(path).expanduser()
 
     def to_frame(self) -> pd.DataFrame:
         """The final scores: a row for each metric, and a column for each segment."""
@@ -215,6 +218,15 @@ class Model(Plottable):
         if self.clusters:
             parts.append(counted(len(self.clusters.sizes), "cluster"))
         return ", ".join(parts)
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the scores should know."""
+        resumed = [f"Resumed from a checkpoint after {counted(self.resumed_at, 'round')}."]
+        return (resumed if self.resumed_at else []) + [
+            f"The {segment} scores are those of a sample of {counted(rows, 'row')}."
+            for segment, rows in self.sampled.items()
+        ]
 
     def __repr__(self) -> str:
         scores = ", ".join(f"{name} {score:.5g}" for name, score in self.scores.items())

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbkit.data.distributions import plain
 from nbkit.data.frames import require_column, require_frame
 from nbkit.data.targets import infer_task, labelled_rows
 from nbkit.errors import InputError, counted, listing, suggestion, unknown, warn
@@ -159,7 +160,7 @@ def _classification(values: pd.Series, target: Any, positive: Any, implied_by: s
     mixed = len({isinstance(label, str) for label in found}) > 1
     labels = sorted(found, key=str) if mixed else sorted(found)
     if positive is not None:
-        return _against_rest(target, labels, _plain(positive))
+        return _against_rest(target, labels, plain(positive))
     if implied_by and _is_numeric(values):
         whole = all(float(label).is_integer() for label in labels)
         if len(labels) > (_MAX_IMPLIED_CLASSES if whole else 10):
@@ -189,13 +190,7 @@ def _against_rest(target: Any, labels: list[Any], positive: Any) -> Problem:
 
 def _factorize(values: pd.Series) -> tuple[np.ndarray, list[Any]]:
     positions, found = pd.factorize(values)
-    return positions, [_plain(label) for label in found]
-
-
-def _plain(value: Any) -> Any:
-    """A label as JSON can hold it. Dates and intervals become their text."""
-    value = value.item() if isinstance(value, np.generic) else value
-    return value if isinstance(value, str | bool | int | float) else str(value)
+    return positions, [plain(label) for label in found]
 
 
 def _is_numeric(values: pd.Series) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from nbkit.errors import InputError, counted
+from nbkit.errors import InputError
 from nbkit.files import PathLike
 from nbkit.models.assembly import assemble
 from nbkit.models.boosting import (
@@ -11,6 +11,7 @@ from nbkit.models.boosting import (
     FittedBooster,
     booster_from,
     categories_of,
+    feature_array,
     rounds_are_final,
     scoring_matrix,
     training_matrix,
@@ -18,6 +19,7 @@ from nbkit.models.boosting import (
 )
 from nbkit.models.checkpoints import Checkpoint, Snapshot
 from nbkit.models.external_memory import Pages
+from nbkit.models.metrics import is_registered
 from nbkit.models.model import Model
 from nbkit.models.monitoring import History, Monitor, log_line
 from nbkit.models.predictions import Predictions, Rows
@@ -122,8 +124,7 @@ def fit_by_rounds(
     fitted, history = run.finish(), run.history
     scores = history.scores_at(history.best_round or history.rounds[-1])
     model = assemble(recipe, fitted, segments, monitor.metrics, scores, history)
-    if run.resumed_at:
-        model.notes.append(f"Resumed from a checkpoint after {counted(run.resumed_at, 'round')}.")
+    model.resumed_at = run.resumed_at
     if checkpoint:
         checkpoint.remove()
     return model
@@ -131,7 +132,16 @@ def fit_by_rounds(
 
 def _identity(recipe: Recipe, segments: dict[str, Rows], monitor: Monitor) -> list[Any]:
     """Everything that a run's result depends on."""
-    settings = recipe.estimator.get_params() | {"n_jobs": None, "verbosity": None}
-    rows = [(each.raw, each.prepared, each.truth, each.weights) for each in segments.values()]
-    judging = [monitor.metrics, monitor.segment, monitor.patience]
-    return [vars(recipe.problem), sorted(settings.items()), rows, judging]
+    problem, unset = recipe.problem, {"n_jobs": None, "verbosity": None}
+    settings = [
+        pair for pair in sorted((recipe.estimator.get_params() | unset).items()) if pair[1] is not None
+    ]
+    categories = categories_of(segments["train"].prepared)
+    rows = [
+        (list(each.prepared), feature_array(each.prepared, categories), each.truth, each.weights)
+        for each in segments.values()
+    ]
+    metrics = [each.name if is_registered(each) else each for each in monitor.metrics]
+    raw = [] if all(map(is_registered, monitor.metrics)) else [each.raw for each in segments.values()]
+    asked = [problem.task, problem.target, problem.labels, problem.rest]
+    return [asked, settings, categories, rows, metrics, raw, monitor.segment, monitor.patience]

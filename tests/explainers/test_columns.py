@@ -1,8 +1,10 @@
 import datetime
 import re
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -185,3 +187,10 @@ def test_every_kind_of_column_is_scored_as_the_model_scores_it_also_after_loadin
         assert np.ravel(explanation.prediction) == pytest.approx(model.predict(rows).to_numpy(), abs=1e-12)
     loaded = nk.load_model(model.save("model"))
     assert nk.explain(loaded, data).to_frame().equals(nk.explain(model, data).to_frame())
+
+
+def test_arrow_decimals_are_numbers():
+    prices = pd.Series([Decimal(cents) / 4 for cents in range(80)], dtype=pd.ArrowDtype(pa.decimal128(5, 2)))
+    rows = pd.DataFrame({"price": prices, "dear": np.arange(80) >= 60})
+    (term,) = nk.explain(nk.train(rows, "dear"), rows.iloc[-1]).terms()
+    assert (term.condition, term.weight) == ("price > 14.81", pytest.approx(0.9, abs=0.1))

@@ -1,29 +1,19 @@
-"""format-1.explainer is ``nk.Explainer(nk.train(small_table(), "y", params={"n_estimators": 3}))``, saved."""
-
 import json
 import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 import xgboost
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 
 import nbkit as nk
 from nbkit.models.archives import read_archive, write_archive
 
-SAVED = Path(__file__).with_name("format-1.explainer")
-
-
-def small_table():
-    numbers = np.arange(60)
-    plan = np.where(numbers % 3 == 0, "pro", "basic")
-    return pd.DataFrame(
-        {"age": 20 + numbers * 7 % 41, "plan": plan, "y": np.where(plan == "pro", "yes", "no")}
-    )
+SAVED = Path(__file__).parents[1] / "models" / "files" / "format-1-model.explainer"
 
 
 def rewritten(change):
@@ -48,15 +38,6 @@ def test_a_new_process_gives_the_same_bits_from_an_explainer_or_a_model(model, c
         pd.testing.assert_frame_equal(pd.read_pickle(name), expected, check_exact=True)
 
 
-def test_the_first_format_still_opens():
-    explainer = nk.Explainer.load(SAVED)
-    explanation = explainer.explain({"age": 30, "plan": "pro"})
-    gap = explainer.model.predict_proba(small_table().head(2))["yes"].diff(-1)[0]
-    assert gap > 0.3
-    assert explanation.terms()[0][:2] == ("plan = pro", pytest.approx(gap, abs=0.001))
-    assert explainer.to_frame().set_index("condition")["share"]["plan = pro"] == pytest.approx(1 / 3)
-
-
 @pytest.mark.parametrize(
     "make",
     [
@@ -66,6 +47,10 @@ def test_the_first_format_still_opens():
         lambda X, y: xgboost.XGBClassifier(n_estimators=3).fit(X, y + (X["y"] > 0)),
         lambda X, y: xgboost.XGBRegressor(n_estimators=3, missing=0).fit(X, y),
         lambda X, y: xgboost.XGBRegressor(n_estimators=3).fit(X, y).get_booster(),
+        lambda X, y: xgboost.XGBClassifier(early_stopping_rounds=2).fit(
+            X, y, eval_set=[(X, 1 - y)], verbose=0
+        ),
+        lambda X, y: make_pipeline(nk.Preparer(), RandomForestClassifier(3, random_state=0)).fit(X, y),
     ],
 )
 def test_estimators_open_without_trust(normal, make):
@@ -123,3 +108,20 @@ def test_other_files_are_refused(model):
     ]:
         with pytest.raises(nk.NbkitError, match=message):
             nk.Explainer.load(path)
+
+
+def test_a_model_inside_a_function_is_stored_as_data(model, churn):
+    explainer = nk.Explainer(lambda rows: model.outputs(rows)[:, 1], churn[model.features])
+    assert b"nbkit.models" not in read_archive(explainer.save("saved"), "explainer")["estimator.dill"]
+    loaded = nk.Explainer.load("saved", trusted=True)
+    assert (
+        loaded.explain(churn.iloc[0], samples=64).terms()
+        == explainer.explain(churn.iloc[0], samples=64).terms()
+    )
+
+
+def test_rows_that_a_function_refers_to_are_saved_only_when_asked(normal):
+    svm = nk.train(normal.head(50).assign(t=lambda rows: rows["x"] > 0), "t", learner="svm")
+    for function in (lambda rows: rows["x"] - normal["x"].mean(), lambda rows: svm.outputs(rows)):
+        with pytest.raises(nk.NbkitError, match="include_rows=True"):
+            nk.Explainer(function, normal).save("saved")

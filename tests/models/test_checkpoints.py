@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import xgboost
 
 import nbkit as nk
 from nbkit.models.boosting import Boosting
@@ -71,6 +72,7 @@ def test_a_resumed_run_keeps_its_curves_and_its_best_round(make_table, monkeypat
     [
         {"data": lambda rows: rows.assign(x=rows["x"].mask(rows.index == 7, 0))},
         {"data": lambda rows: rows.assign(y=rows["y"].to_numpy()[::-1])},
+        {"data": lambda rows: rows.replace({"plan": {"b": "c"}})},
         {"params": PARAMS | {"max_depth": 3}},
         {"seed": 1},
         {"positive": "no"},
@@ -85,7 +87,7 @@ def test_other_data_or_settings_start_afresh_and_leave_the_checkpoint(make_table
     rows, options = make_table(), {"params": PARAMS, **change}
     file = interrupted(monkeypatch, rows)
     before, rows = file.read_bytes(), options.pop("data", lambda same: same)(rows)
-    with pytest.warns(nk.NbkitWarning, match="other data, settings"):
+    with pytest.warns(nk.NbkitWarning, match="other data or settings"):
         model = nk.train(rows, "y", checkpoint="kept", **options)
     assert model.notes == []
     np.testing.assert_array_equal(model.outputs(rows), nk.train(rows, "y", **options).outputs(rows))
@@ -116,3 +118,22 @@ def test_a_file_is_no_checkpoint_folder(make_table):
     with pytest.raises(nk.NbkitError, match="Cannot keep checkpoints in the folder taken"):
         nk.train(make_table(), "y", checkpoint="taken")
     assert Path("taken").read_text() == "mine"
+
+
+def test_a_checkpoint_of_a_newer_xgboost_is_not_used(make_table, monkeypatch):
+    rows = make_table()
+    interrupted(monkeypatch, rows)
+    monkeypatch.setattr(xgboost, "__version__", "3.1.0")
+    with pytest.warns(nk.NbkitWarning, match="starts from the first round.*needs XGBoost"):
+        assert nk.train(rows, "y", params=PARAMS, checkpoint="kept").notes == []
+
+
+def test_a_changed_metric_function_starts_afresh(make_table, monkeypatch):
+    def scaled(factor):
+        return nk.metric(lambda actual, predicted: factor * np.mean(actual != predicted), maximize=False)
+
+    rows = make_table()
+    interrupted(monkeypatch, rows, metric=scaled(1))
+    with pytest.warns(nk.NbkitWarning, match="other data or settings"):
+        assert nk.train(rows, "y", params=PARAMS, checkpoint="kept", metric=scaled(2)).notes == []
+    assert nk.train(rows, "y", params=PARAMS, checkpoint="kept", metric=scaled(1)).notes

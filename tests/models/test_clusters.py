@@ -56,3 +56,12 @@ def test_what_is_not_a_clustering_says_so(make_table):
         nk.train(rows, params={"max_depth": 3})
     with pytest.raises(nk.NbkitError, match="Only a clustering"):
         _ = nk.train(rows, "y", learner="linear").centres
+
+
+@pytest.mark.parametrize(
+    ("year", "dtype"), [(2024, "timestamp[us][pyarrow]"), (2024, "date32[pyarrow]"), (1500, "datetime64[s]")]
+)
+def test_centres_of_dates_of_any_dtype(year, dtype):
+    days = pd.Series(np.array([f"{year}-{day}" for day in ("01-01", "01-03", "09-01", "09-03")], "M8[s]"))
+    model = nk.train(pd.DataFrame({"day": days.astype(dtype)}), params={"n_clusters": 2})
+    assert sorted(map(str, model.centres["day"])) == [f"{year}-01-02 00:00:00", f"{year}-09-02 00:00:00"]

@@ -127,3 +127,12 @@ def test_refusals_come_before_any_pass():
         nk.train(data, "y", params={"max_dept": 2})
     with pytest.raises(nk.NbkitError, match="Sample it first"):
         nk.search(data, "y", {"max_depth": [2]})
+
+
+def test_a_file_still_says_that_its_scores_are_of_a_sample(make_table, monkeypatch):
+    monkeypatch.setattr("nbkit.models.lazy_training._VALIDATION_ROWS", 50)
+    rows, held = (dd.from_pandas(make_table(seed=seed), npartitions=2) for seed in (0, 1))
+    model = nk.train(rows, "y", params={"n_estimators": 2}, validation=held)
+    assert nk.load_model(model.save("model")).notes == [
+        "The validation scores are those of a sample of 50 rows."
+    ]

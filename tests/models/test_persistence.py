@@ -10,8 +10,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+import xgboost
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingClassifier
 from sklearn.impute import KNNImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
@@ -20,10 +23,11 @@ from sklearn.preprocessing import FunctionTransformer
 
 import nbkit as nk
 from nbkit.fingerprints import fingerprint
+from nbkit.models import code_files
 from nbkit.models.archives import unzipped, zipped
 from nbkit.models.persistence import FORMAT
+from nbkit.models.stand_ins import with_stand_ins
 
-FILES = Path(__file__).parent / "files"
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 
@@ -45,6 +49,11 @@ def rewrite(path, changes):
         ("multiclass", {"learner": "bayes"}),
         ("binary", {"learner": HistGradientBoostingClassifier(max_iter=2, random_state=0)}),
         ("binary", {"learner": make_pipeline(nk.Preparer(), LogisticRegression())}),
+        (
+            "binary",
+            {"learner": CalibratedClassifierCV(make_pipeline(nk.Preparer(), LogisticRegression()), cv=2)},
+        ),
+        ("regression", {"learner": GradientBoostingRegressor(n_estimators=2)}),
     ],
     ids=lambda value: str(value)[:30],
 )
@@ -82,16 +91,6 @@ explained = numpy.ravel(nbkit.explain(model, test, label="yes").prediction)
 print(json.dumps([model.predict_proba(test)["yes"].tolist(), explained.tolist()]))
 """
     assert json.loads(subprocess.check_output([sys.executable, "-c", script])) == [expected, expected]
-
-
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-@pytest.mark.parametrize("learner", ["xgboost", "linear", "bayes"])
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_files_of_every_format_still_load(version, learner):
-    known = json.loads((FILES / f"format-{version}.json").read_text())
-    model = nk.load_model(FILES / f"format-{version}-{learner}.nbkit")
-    np.testing.assert_allclose(model.predict_proba(known["rows"])["yes"], known[learner], rtol=1e-6)
-    assert model.distributions.names == model.features
 
 
 def test_a_cut_or_changed_file_is_refused(make_table):
@@ -183,7 +182,7 @@ def test_a_tree_that_points_outside_itself_is_refused(make_table):
     model = nk.train(make_table(), "y", learner="forest", params={"n_estimators": 1})
     path = model.save("model")
     model.estimator.estimators_[0].tree_.children_left[0] = 10**6
-    rewrite(path, {"learner.skops": skops.io.dumps(model.estimator)})
+    rewrite(path, {"learner.skops": skops.io.dumps(with_stand_ins(model.estimator))})
     with pytest.raises(nk.NbkitError, match="points outside itself"):
         nk.load_model(path)
 
@@ -231,3 +230,53 @@ def test_a_file_does_not_grow_with_the_rows_or_hold_their_ids(make_table, learne
         assert b"secret" not in content
         sizes.append(len(content))
     assert sizes[1] < sizes[0] + 1000
+
+
+def test_xgboost_in_a_pipeline_opens_without_trust(make_table):
+    rows = make_table("multiclass")
+    model = nk.train(rows, "y", learner=make_pipeline(nk.Preparer(), xgboost.XGBRFClassifier(n_estimators=2)))
+    loaded = nk.load_model(model.save("model"))
+    np.testing.assert_array_equal(loaded.outputs(rows), model.outputs(rows))
+    assert loaded.estimator[-1].n_estimators == 2
+
+
+def test_code_of_another_python_is_refused_rather_than_run(make_table, monkeypatch):
+    rows = make_table()
+    steps = nk.Preparer(), FunctionTransformer(lambda X: 2 * X), LogisticRegression()
+    model = nk.train(rows, "y", learner=make_pipeline(*steps))
+    assert b"nbkit.preparation" not in unzipped(model.save("model").read_bytes())["learner.dill"]
+    np.testing.assert_array_equal(nk.load_model("model", trusted=True).outputs(rows), model.outputs(rows))
+    monkeypatch.setattr(code_files, "_PYTHON", "3.99")
+    with pytest.raises(nk.NbkitError, match=r"runs only on Python 3\.\d+, and this is 3\.99"):
+        nk.load_model("model", trusted=True)
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+def test_rows_that_a_function_refers_to_are_saved_only_when_asked(make_table, as_array):
+    rows = make_table().drop(columns="plan")
+    known = rows[["x", "z"]].to_numpy() if as_array else rows[["x", "z"]]
+    centred = FunctionTransformer(lambda X: X - known.mean(axis=0))
+    model = nk.train(rows, "y", learner=make_pipeline(centred, LogisticRegression()), validation=0.2)
+    with pytest.raises(nk.NbkitError, match="code uses a variable that keeps training rows"):
+        model.save("model")
+    assert json.loads(unzipped(model.save("model", include_rows=True).read_bytes())["model.json"])[
+        "holds_rows"
+    ]
+
+
+def test_the_scores_of_partial_least_squares_count_as_rows(make_table):
+    with pytest.raises(nk.NbkitError, match="PLSRegression keeps training rows"):
+        nk.train(make_table("regression"), "y", learner=PLSRegression()).save("model")
+
+
+def test_a_model_that_other_libraries_would_misread_is_refused(make_table):
+    """XGBoost 3.2 opens a dart model of 3.5, and drops the trees' weights. Another learner stands for that."""
+    rows = make_table()
+    path, other = (nk.train(rows, "y", params={"n_estimators": n}).save(f"model-{n}") for n in (3, 4))
+    manifest = json.loads(unzipped(path.read_bytes())["model.json"])
+    manifest["versions"]["xgboost"] = manifest["answers"]["versions"]["xgboost"] = "9.0"
+    rewrite(path, {"model.json": json.dumps(manifest).encode()})
+    assert nk.load_model(path).versions["xgboost"] == "9.0"
+    rewrite(path, {"learner.ubj": unzipped(other.read_bytes())["learner.ubj"]})
+    with pytest.raises(nk.NbkitError, match=r"does not predict as it did.*xgboost 9\.0"):
+        nk.load_model(path)
