@@ -5,15 +5,15 @@ import codecs
 import gzip
 import io
 import lzma
-import math
 import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
+from charset_normalizer import from_bytes
 
 from nbkit.data.reading.memory import require_room
 from nbkit.data.reading.notes import Notes, excerpt
@@ -25,8 +25,10 @@ from nbkit.progress import progress_bar
 _DOWNLOAD_BYTES = 1 << 20
 _TAR_MARKS = (b"ustar\0", b"ustar ")
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_MOST_CHAOS = 0.5  # Cyrillic and Japanese code pages score above this when they are read as cp1252.
-_FOREIGN_WORD = re.compile(r"\w*[^\x00-\x7f][^\s,;|\"]*")
+_PASSAGE_BYTES = 1 << 17
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_GARBLED = re.compile(r"([^\x00-\x7f\xa0])(?!\1)[^\x00-\x7f\xa0]{3}")  # No Western word has such a run.
+_FOREIGN_WORD = re.compile(r"\w{0,30}[^\x00-\x7f][^\s,;|\"]*")
 
 
 def read_content(source: Source) -> bytes:
@@ -54,8 +56,6 @@ def is_packed(head: bytes) -> bool:
 
 def as_utf8(content: bytes, name: str, encoding: str | None, notes: Notes) -> bytes:
     """Re-encode text as UTF-8 with no byte-order mark."""
-    if encoding is None and _is_utf8(content):
-        return content.removeprefix(codecs.BOM_UTF8)
     if encoding is not None:
         try:
             return content.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
@@ -64,33 +64,39 @@ def as_utf8(content: bytes, name: str, encoding: str | None, notes: Notes) -> by
             raise InputError(
                 f"Line {line} of {name} is not {encoding} text. Pass another encoding=."
             ) from None
-    from charset_normalizer import from_bytes
-
-    matches = from_bytes(content, cp_isolation=["utf_16", "cp1252"], threshold=math.inf)
-    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-    if match is None or (match.encoding == "cp1252" and match.chaos > _MOST_CHAOS):
-        raise InputError(
-            f"{name} is not UTF-8, UTF-16 or Western European text. Pass its encoding=, "
-            "such as 'cp1251' (Cyrillic), 'cp1250' (Central European), 'cp932' (Japanese) or 'gbk' (Chinese)."
-        )
-    if match.encoding == "cp1252" and (word := _FOREIGN_WORD.search(str(match))):
+    recoded, word = {}, None
+    for start, end in _passages(content):
+        # With no chunk to judge, the first encoding that fits wins. Judging takes some UTF-8 for cp1252.
+        match = from_bytes(
+            content[start:end], steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        ).best()
+        if match is None or (match.encoding == "cp1252" and _GARBLED.search(str(match))):
+            raise InputError(
+                f"{name} is not UTF-8, UTF-16 or Western European text. Pass its encoding=, such as "
+                "'cp1251' (Cyrillic), 'cp1250' (Central European), 'cp932' (Japanese) or 'gbk' (Chinese)."
+            )
+        if match.encoding != "utf_8":
+            recoded[start] = match.output()
+        if match.encoding == "cp1252":
+            word = word or _FOREIGN_WORD.search(str(match))
+    if word:
         notes.doubt(
             f"{name} is not UTF-8, so it was read as cp1252 (Western European). "
             f"If {excerpt(word[0])} looks wrong, pass encoding=."
         )
-    return str(match).encode().removeprefix(codecs.BOM_UTF8)
+    if recoded:
+        content = b"".join(recoded.get(start, content[start:end]) for start, end in _passages(content))
+    return content.removeprefix(codecs.BOM_UTF8)
 
 
-def _is_utf8(content: bytes) -> bool:
-    """Arrow checks the bytes in place, where decoding them takes up to four times their size."""
-    offsets = pa.array([0, len(content)], pa.int64()).buffers()[1]
-    try:
-        pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(content)]).validate(
-            full=True
-        )
-    except pa.ArrowInvalid:
-        return False
-    return True
+def _passages(content: bytes) -> Iterator[tuple[int, int]]:
+    """Cut between lines, since a whole file as a string takes up to four times its size."""
+    size = len(content) if b"\0" in content[:_PASSAGE_BYTES] else _PASSAGE_BYTES  # UTF-16 stays whole.
+    start = 0
+    while start < len(content):
+        end = content.find(b"\n", start + size) + 1 or len(content)
+        yield start, end
+        start = end
 
 
 def _stored_bytes(source: Source) -> bytes:

@@ -13,6 +13,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import nbkit as nk
+from nbkit.data.reading.content import as_utf8
+from nbkit.data.reading.notes import Notes
 
 FRAME = pd.DataFrame(
     {
@@ -102,6 +104,28 @@ def test_encodings(load):
     with pytest.raises(nk.NbkitError, match=r"Line 2.*not utf-8"):
         load(western.encode("cp1252"), encoding="utf-8")
     assert load("x\n−4\n3\n")["x"].tolist() == [-4, 3]
+
+
+@pytest.mark.parametrize(
+    "word", ["£5", "да", "→", "✓", "\u200bx", "½", "ÄÖÜ", "«\xa0Été…\xa0»", "charset=cp1252"]
+)
+def test_short_odd_text_is_not_taken_for_another_encoding(word):
+    for text in (word, f"name\n{word}\n"):
+        for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1252"):
+            if encoding != "cp1252" or max(word) <= "ÿ" or "…" in word:
+                notes = Notes()
+                assert as_utf8(text.encode(encoding), "a.csv", None, notes).decode() == text
+                assert bool(notes.doubts) == (encoding == "cp1252" and not word.isascii())
+
+
+def test_the_only_foreign_word_of_a_long_file(load):
+    text = "city,n\n" + "Oslo,1\n" * 50_000 + "{},2\n"
+    for encoding in ("utf-8", "utf-16"):
+        assert load(text.format("上海").encode(encoding))["city"].tolist() == ["Oslo"] * 50_000 + ["上海"]
+    with pytest.warns(nk.NbkitWarning, match="'Köln'.*encoding="):
+        assert load(text.format("Köln").encode("cp1252"))["city"].tolist() == ["Oslo"] * 50_000 + ["Köln"]
+    with pytest.raises(nk.NbkitError, match="encoding="):
+        load(text.format("Москва").encode("cp1251"))
 
 
 def test_a_sheet_follows_the_rules_of_text(load):
