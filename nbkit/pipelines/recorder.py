@@ -29,11 +29,11 @@ class RunRecord:
         self.origins: dict[str, str] = {}
         self.positions = itertools.count()
         self._start = time.perf_counter()
-        self.id: int = self.database.execute(
-            "INSERT INTO runs (name, status, started, parameters, scores, host, pid) "
-            "VALUES (?, 'running', ?, ?, '{}', ?, ?) RETURNING id",
-            *(name, time.time(), json.dumps(parameters), socket.gethostname(), os.getpid()),
-        )[0]["id"]
+        with self.database.writing():
+            row = {"name": name, "status": "running", "started": time.time(), "scores": "{}"}
+            process = {"host": socket.gethostname(), "pid": os.getpid()}
+            self.database.put("runs", **row, **process, parameters=json.dumps(parameters))
+            self.id: int = self.database.execute("SELECT last_insert_rowid()")[0][0]
 
     def end(self, status: str, error: str | None) -> None:
         """Close the row, with what a listing of runs shows."""

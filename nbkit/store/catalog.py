@@ -60,7 +60,8 @@ def add(database: Database, record: Record, files: Files, origins: Sequence[str]
         database.keep("version", record["id"], [record["value"]["file"]], files)
         sources = list(dict.fromkeys([*record["parents"], *origins]))
         upstream = ancestry(database, sources)
-        if database.execute("UPDATE versions SET removed = 0 WHERE id = ? RETURNING 1", record["id"]):
+        if database.execute("SELECT 1 FROM versions WHERE id = ?", record["id"]):
+            database.execute("UPDATE versions SET removed = 0 WHERE id = ?", record["id"])
             _follow_new_source(database, record["id"], sources, upstream)
         else:
             inferred = [id for id in nearest_datasets(upstream, origins) if _is_stored(database, id)]
@@ -92,7 +93,8 @@ def remove(database: Database, record: Record) -> None:
             )
         database.execute("UPDATE versions SET removed = 1 WHERE id = ?", record["id"])
         database.execute("DELETE FROM uses WHERE kind = 'version' AND owner = ?", record["id"])
-        dropped = database.execute("DELETE FROM tags WHERE version = ? RETURNING tag", record["id"])
+        dropped = database.execute("SELECT tag FROM tags WHERE version = ?", record["id"])
+        database.execute("DELETE FROM tags WHERE version = ?", record["id"])
         rest = records(database, record["kind"], record["name"])
         if rest and LATEST in [row["tag"] for row in dropped]:
             tag(database, rest[-1]["id"], LATEST)

@@ -52,9 +52,9 @@ def to_file(value: Any, files: Files, include_rows: bool = False) -> Description
         sys.modules["scipy.sparse"].save_npz(buffer, value, compressed=False)
         return {"type": "sparse", "file": add_file(files, buffer.getvalue(), "npz")}
     if is_estimator(value):
-        from nbkit.models.estimator_files import estimator_member, without_indexes
+        from nbkit.models.estimator_files import estimator_member
 
-        archive = zipped(estimator_member("estimator", without_indexes(value)))
+        archive = zipped(estimator_member("estimator", value))
         return {"type": "estimator", "file": add_file(files, archive, "zip")}
     if not is_model(value):
         refuse(value)

@@ -62,25 +62,26 @@ class Database:
         self.folder = folder
         self.path = folder / "workspace.sqlite"
         self.objects = folder / "objects"
+        self._identity = folder.resolve()  # Reached through a link, it must not wait for its own lock.
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Keep other writers out, and make the block's changes together or not at all. Blocks may nest."""
-        if self.folder in _transactions.by_folder:
+        if self._identity in _transactions.by_folder:
             yield
             return
         with self._connection() as connection:
             connection.execute("BEGIN IMMEDIATE")
-            _transactions.by_folder[self.folder] = connection
+            _transactions.by_folder[self._identity] = connection
             try:
                 yield
             finally:
-                del _transactions.by_folder[self.folder]
+                del _transactions.by_folder[self._identity]
             connection.execute("COMMIT")
 
     def execute(self, statement: str, *parameters: object) -> list[sqlite3.Row]:
         """Run one statement, inside this thread's `writing` block if there is one."""
-        if connection := _transactions.by_folder.get(self.folder):
+        if connection := _transactions.by_folder.get(self._identity):
             return connection.execute(statement, parameters).fetchall()
         with self._connection() as connection:
             return connection.execute(statement, parameters).fetchall()

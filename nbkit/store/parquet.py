@@ -5,6 +5,7 @@ metadata holds a layout that restores them.
 """
 
 import json
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from pandas.tseries.frequencies import to_offset
 
 from nbkit.errors import listing
 from nbkit.files import check_format_version
@@ -37,6 +39,10 @@ def frame_to_parquet(frame: pd.DataFrame) -> bytes:
         "columns": _index_layout(frame.columns, inline=True),
         "fields": [field for _, field in stored],
     }
+    try:  # What is reported as saved must open.
+        _index(json.loads(json.dumps(layout["columns"])), [])
+    except (ValueError, TypeError) as error:
+        raise Unstorable(f"its column labels would not come back as they are ({error})") from error
     names = _distinct([str(label) for label, _ in columns])
     table = pa.table([array for array, _ in stored], names, metadata={"nbkit": json.dumps(layout)})
     repeating = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
@@ -154,7 +160,7 @@ def _dtype_layout(dtype: Any) -> Any:
         return {"arrow": pa.schema([("values", dtype.pyarrow_dtype)]).serialize().to_pybytes().hex()}
     if isinstance(dtype, pd.SparseDtype):
         return {"sparse": str(dtype.subtype), "fill": to_json(dtype.fill_value)}
-    return str(dtype)
+    return "string[python]" if dtype == pd.StringDtype("python") else str(dtype)
 
 
 def _dtype(layout: Any) -> Any:
@@ -176,11 +182,19 @@ def _index_layout(index: pd.Index, inline: bool) -> Layout:
     return {
         "names": names,
         "multiple": isinstance(index, pd.MultiIndex),
-        "frequency": index.freqstr if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) else None,
+        "frequency": _frequency(index),
         "levels": [
             [_dtype_layout(level.dtype), to_json(level.tolist())] if inline else None for level in levels
         ],
     }
+
+
+def _frequency(index: pd.Index) -> str | None:
+    """Its name, unless that fails to say it all, as for business days with holidays."""
+    if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) and index.freq is not None:
+        with suppress(ValueError):
+            return index.freqstr if to_offset(index.freqstr) == index.freq else None
+    return None
 
 
 def _index(layout: Layout, arrays: list[Any]) -> pd.Index:

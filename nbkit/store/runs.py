@@ -28,6 +28,10 @@ from nbkit.store.lineage import Lineage, Node, ancestry, in_order
 _COLUMNS = ["name", "status", "started", "seconds", "ran", "reused"]
 
 
+class MissingRunError(InputError, IndexError):
+    """A position at which there is no run."""
+
+
 @dataclass(frozen=True)
 class Picture:
     """A logged figure. It shows itself in a notebook, and `png` holds its bytes."""
@@ -206,7 +210,13 @@ class Runs(Displayable):
         return int(self._database.execute("SELECT count(*) FROM runs")[0][0])
 
     def __getitem__(self, position: int) -> Run:
-        return self.get(self._ids()[position])
+        ids = self._ids()
+        if not isinstance(position, Integral) or not -len(ids) <= position < len(ids):
+            raise MissingRunError(
+                f"There is no run at position {position!r} among {counted(len(ids), 'run')}. "
+                "runs[-1] is the latest, and runs.get takes an id or a pipeline's name."
+            )
+        return self.get(ids[position])
 
     def __iter__(self) -> Iterator[Run]:
         database = self._database

@@ -31,7 +31,7 @@ def summarize(value: Any) -> Any:
     (3, "[1, 'a']", 'ndarray 5 × 2')
     """
     if isinstance(value, np.number | np.bool_):
-        value = value.item()
+        value = float(value) if isinstance(value, np.floating) else value.item()
     if value is None or isinstance(value, int | float):
         return value
     if isinstance(value, str | os.PathLike):

@@ -3,6 +3,7 @@
 import datetime
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import pandas as pd
 
@@ -12,6 +13,9 @@ from nbkit.store import catalog
 from nbkit.store.access import current_access
 from nbkit.store.catalog import Record
 from nbkit.store.contents import from_file
+
+# The id that each loaded model came from. Its fingerprint differs once its library has been upgraded.
+loaded_models: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
 
 class Version(Displayable):
@@ -46,7 +50,10 @@ class Version(Displayable):
                 f"The {self.kind} {self.label!r} is damaged: {str(error).rstrip('.')}. "
                 "Restore the file from a backup, or add the same content again."
             ) from error
-        return from_file(self.record["value"], content, trusted)
+        value = from_file(self.record["value"], content, trusted)
+        if self.kind == "model":
+            loaded_models[value] = self.id
+        return value
 
     @property
     def number(self) -> int:

@@ -10,12 +10,13 @@ from nbkit.files import PathLike
 from nbkit.fingerprints.hasher import Hasher
 from nbkit.store import catalog, upkeep
 from nbkit.store.access import current_access
+from nbkit.store.contents import is_model
 from nbkit.store.database import Database
 from nbkit.store.lineage import Lineage, ancestry, origin_of
 from nbkit.store.registries import Datasets, Models
 from nbkit.store.runs import Run, Runs
 from nbkit.store.summaries import summarize
-from nbkit.store.versions import Version
+from nbkit.store.versions import Version, loaded_models
 
 
 class Workspace(Displayable):
@@ -106,15 +107,15 @@ class Workspace(Displayable):
 
     def _node_of(self, database: Database, x: object) -> str | None:
         if isinstance(x, str):
-            is_model = catalog.records(database, "model", x) or not catalog.records(database, "dataset")
-            x = (self.models if is_model else self.datasets).version(x)
+            names_model = catalog.records(database, "model", x) or not catalog.records(database, "dataset")
+            x = (self.models if names_model else self.datasets).version(x)
         if isinstance(x, Version):
             return x.id
         content = Hasher().fingerprint(x)
         stored = database.execute(
             "SELECT id FROM versions WHERE content = ? AND NOT removed ORDER BY created DESC", content
         )
-        origin = origin_of(database, content)
+        origin = origin_of(database, content) or (loaded_models.get(x) if is_model(x) else None)
         return origin if not stored or origin in [row["id"] for row in stored] else stored[0]["id"]
 
     def _fingerprint_content_(self) -> str:

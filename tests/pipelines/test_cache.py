@@ -368,3 +368,11 @@ def test_what_cannot_be_a_step():
         nk.step(lambda: (yield))
     with pytest.raises(InputError, match="decorates a function"):
         nk.step(True)
+
+
+def test_the_workspace_under_another_name_does_not_wait_for_itself(monkeypatch):
+    monkeypatch.setattr("nbkit.store.database._WAIT_SECONDS", 0)
+    Path("link").symlink_to(nk.Workspace().path)
+    add = nk.step(lambda: nk.Workspace("link").datasets.add("d", pd.DataFrame({"a": [1]})), cache=True)
+    assert add() == add() == nk.Workspace().datasets.version("d", 1)
+    assert last()[0][0] == "reused"

@@ -190,3 +190,18 @@ def test_a_newer_or_damaged_index_is_refused_and_left_alone(workspace):
     with pytest.raises(FormatError, match="is damaged"):
         nk.Workspace()
     assert index.read_bytes() == b"not a database" * 100
+
+
+@pytest.mark.parametrize(
+    "frequency", [pd.offsets.CustomBusinessDay(holidays=["2020-01-03"]), pd.DateOffset(months=1)]
+)
+def test_dates_whose_frequency_has_no_name_still_open(frequency):
+    frame = pd.DataFrame({"a": 1}, index=pd.date_range("2020-01-01", periods=9, freq=frequency))
+    for table in (frame, frame.T):
+        assert nk.Workspace().datasets.add("days", table).load().equals(table)
+
+
+def test_labels_that_would_not_open_are_refused():
+    table = pd.DataFrame([[1]], columns=pd.date_range("2020", periods=1, tz="dateutil/Europe/Paris"))
+    with pytest.raises(nk.NbkitError, match="Cannot add"):
+        nk.Workspace().datasets.add("days", table)

@@ -86,3 +86,9 @@ def test_an_interrupt_is_recorded():
         nk.pipeline(lambda: slow())()
     run = slow.last_run
     assert (run.status, run.steps["status"].tolist()) == ("interrupted", ["interrupted"])
+
+
+@pytest.mark.parametrize("position", [0, -1, "name"])
+def test_a_position_without_a_run_is_a_clear_error(position):
+    with pytest.raises(nk.NbkitError, match="no run at position"):
+        nk.Workspace().runs[position]
