@@ -156,7 +156,7 @@ class ModelPanel(Panel):
 
     def _save(self, may_replace: str | None = None) -> None:
         model, path, options = self.trained, self.path.value.strip(), self._rows_option()
-        if not model or self._jobs.is_pending("keep"):
+        if not model or self._jobs.is_pending("save"):
             return
         if not path:
             raise InputError("Type a name for the file first.")
@@ -172,7 +172,7 @@ class ModelPanel(Panel):
                 None, "Saved. Read it back with ", tag("code", f"nk.load_model({path!r})")
             )
 
-        self._do("keep", Job("Saving", lambda: model.call("save", path, **options), show))
+        self._do("save", Job("Saving", lambda: model.call("save", path, **options), show))
 
     def _register(self) -> None:
         model, name, options = self.trained, self.name.value.strip(), self._rows_option()
@@ -191,7 +191,7 @@ class ModelPanel(Panel):
                 None, f"Registered as {added[1]}. Read it back with ", tag("code", reading)
             )
 
-        self._do("keep", Job("Registering", work, show))
+        self._do("register", Job("Registering", work, show))
 
     def _rows_option(self) -> dict[str, Any]:
         return {"include_rows": True} if self.include_rows.value else {}

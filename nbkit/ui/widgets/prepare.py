@@ -66,7 +66,7 @@ class PreparePanel(Panel):
         )
         super().__init__("prepare", [controls, self.hint], [self.picture, self.report])
         self._on(self._fit, self.gaps, self.outliers, self.fence, self.scaling)
-        self._on(self._draw, self.column)
+        self._on(self._pick, self.column)
         self.use(table, target)
 
     @property
@@ -84,7 +84,7 @@ class PreparePanel(Panel):
         """Work on another table."""
         with self._quietly():
             self._table, self._target = table, target
-            self.column.options = ()
+            self.column.options, self._picked = (), None
             self._fit()
         self._refresh()
 
@@ -116,14 +116,20 @@ class PreparePanel(Panel):
 
     def _show(self, fitted: tuple[Traced, Traced, str]) -> None:
         self._preparer, self._prepared, self.report.value = fitted
-        plan, shown = self._preparer.value.to_frame(), self.column.label
+        plan = self._preparer.value.to_frame()
         plan = plan[(plan["kind"] == "numeric") & (plan["outputs"] > 0)]
-        names = plan.sort_values("gaps", ascending=False, kind="stable").index.tolist()
+        # Until the user picks one, show the column that the settings change the most.
+        order = ["outliers", "gaps"] if self.outliers.value else ["gaps"]
+        names = plan.sort_values(order, ascending=False, kind="stable").index.tolist()
         with self._quietly():
             self.column.options = [(str(name), name) for name in names]
             self.column.index = next(
-                (at for at, n in enumerate(names) if str(n) == shown), 0 if names else None
+                (at for at, n in enumerate(names) if str(n) == self._picked), 0 if names else None
             )
+        self._draw()
+
+    def _pick(self) -> None:
+        self._picked = self.column.label
         self._draw()
 
     def _draw(self) -> None:

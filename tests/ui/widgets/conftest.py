@@ -23,7 +23,7 @@ def opened():
     yield open_panel
     for panel in panels:
         panel.close()
-    wait_until(lambda: not [t for t in set(threading.enumerate()) - threads if t.name.startswith("nbkit")], 5)
+    wait_until(lambda: not [t for t in set(threading.enumerate()) - threads if t.name.startswith("nbkit")])
     assert set(ipywidgets.widgets.widget._instances) <= widgets
 
 

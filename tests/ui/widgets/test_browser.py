@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import nbkit as nk
+from tests.support import wait_until
 from tests.ui.widgets.lab import jupyter_lab
 
 pytestmark = [pytest.mark.browser, pytest.mark.timeout(600)]
@@ -25,16 +26,24 @@ def gated(self, batch, call=Worker.__call__):
 
 Worker.__call__, os.environ["LOKY_MAX_CPU_COUNT"] = gated, "1"
 """
+# While the file "hold" exists, the first fits are too slow to be sent in batches, and the rest wait.
 SLOW_SEARCH = f"""
-import time
+import os, time
 import nbkit as nk
 from sklearn.linear_model import Ridge
 
 class Slow(Ridge):
+    fits = 0
+
     def fit(self, X, y):
-        time.sleep(0.25)
+        Slow.fits += 1
+        while os.path.exists("hold"):
+            time.sleep(0.25)
+            if Slow.fits <= 8:
+                break
         return super().fit(X, y)
 
+open("hold", "w").close()
 table = nk.example("diabetes")
 options = dict(learner=Slow(), cv=2, stopping=None, cluster="serial")
 odd = dict(solver=["auto", {DOLLARS + MARKUP!r}])
@@ -111,7 +120,10 @@ def test_the_whole_job_by_clicking(lab):
     explain.locator(".nk-mistakes select").select_option(index=0)
     explain.locator(".nk-label select").select_option("yes")
     explain.locator(".nk-column select").select_option(MARKUP)
-    lab.printed("bench.wait()")
+    # The kernel fills the box in, which must not come after the typing.
+    panel = "bench.explain_panel"
+    wait_until(lambda: lab.printed(f"bench.wait()\nprint({panel}.column.value)") == MARKUP)
+    expect(explain.locator(".nk-value input")).to_have_value(lab.printed(f"print({panel}.new_value.value)"))
     explain.locator(".nk-value input").fill("7")
     explain.locator(".nk-value input").press("Enter")
     assert_plain_text(explain.locator(".nk-changes"), "with your edits", MARKUP)
@@ -135,7 +147,7 @@ def test_the_whole_job_by_clicking(lab):
 
 def test_a_bare_search_stops_and_turns_into_saved_output(lab):
     lab.printed(SLOW_SEARCH)
-    source = "run = nk.start_search(table, 'target', dict(alpha=range(1, 500), **odd), **options)\nrun"
+    source = "run = nk.start_search(table, 'target', dict(alpha=range(1, 20), **odd), **options)\nrun"
     output = lab.start(source)
     assert_plain_text(output.locator(".nk-leaderboard"), "best", DOLLARS + MARKUP)
     expect(output.locator(".nk-curves")).to_be_visible()
@@ -157,10 +169,12 @@ def test_a_blocking_search_shows_progress_and_no_stop_button(lab):
     output = lab.start("nk.search(table, 'target', dict(alpha=range(1000, 1016)), **options)")
     expect(output.locator(".nk-status")).to_contain_text("interrupt the kernel to stop")
     expect(output.locator(".nk-halt")).to_be_hidden()
+    lab.path.with_name("hold").unlink()
     expect(output).to_contain_text("Best: rmse")
     expect(output.locator(".nk-live")).to_have_count(0)
 
-    output = lab.start("nk.search(table, 'target', dict(alpha=range(2000, 2500)), **options)")
+    lab.printed(SLOW_SEARCH)
+    output = lab.start("nk.search(table, 'target', dict(alpha=range(2000, 2016)), **options)")
     expect(output.locator(".nk-leaderboard")).to_contain_text("best")
     lab.command("notebook:interrupt-kernel")
     expect(output).to_contain_text("Run the same call again")

@@ -9,7 +9,8 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import nbkit as nk
-from tests.support import alive, descendants, wait_until
+from nbkit.ui.widgets.jobs import STATE
+from tests.support import alive, controller_of, descendants, wait_until
 
 MARKUP, ESCAPED = "<img src=x>", "&lt;img src=x&gt;"
 
@@ -68,7 +69,8 @@ def test_warnings_show_in_the_panel_each_time_and_nowhere_else(opened, churn):
         after(panel, (panel.test_percent, 30))
         warnings.warn("the user's own", stacklevel=1)
     assert "with no value in the target" in panel.messages.value
-    assert [str(each.message) for each in elsewhere if each.category is not DeprecationWarning] == [
+    # Other kinds come from what earlier tests left to the garbage collector.
+    assert [str(each.message) for each in elsewhere if issubclass(each.category, UserWarning)] == [
         "the user's own"
     ]
 
@@ -98,14 +100,25 @@ def test_prepare_shows_the_effect_of_the_chosen_steps(opened, rerun, churn):
     assert prepared.notna().all() and prepared.max() == pytest.approx(high + 1.5 * (high - low))
 
 
+def test_prepare_shows_the_most_affected_column_until_one_is_picked(opened):
+    table = pd.DataFrame({"even": range(20), "spiky": [*range(19), 1000]}) / 2
+    panel = opened(nk.PreparePanel(table))
+    after(panel, (panel.outliers, "clip them"))
+    assert panel.column.label == "spiky"
+    after(panel, (panel.column, "even"), (panel.fence, 2))
+    assert panel.column.label == "even"
+
+
 def test_cluster_starts_once_shows_its_engine_and_ends_with_the_panel(opened):
-    before, panel = descendants(), opened(nk.ClusterPanel())
+    panel = opened(nk.ClusterPanel())
     after(panel, (panel.kind, "a running cluster"), (panel.file, "nowhere.json"), panel.start_button)
     assert "nowhere.json" in panel.errors[0]
     after(panel, (panel.kind, "local engines"), (panel.count, 1))
     panel.start_button.click()
     after(panel, panel.start_button)
-    [engine], started = panel.cluster.engines().itertuples(), descendants() - before
+    [engine], watchdog = panel.cluster.engines().itertuples(), controller_of(panel.cluster).parent()
+    started = {watchdog, *descendants(watchdog.pid)}
+    assert engine.pid in {process.pid for process in started}
     assert all(str(part) in panel.table.value for part in (engine.host, engine.pid, "idle"))
     assert panel.code.endswith("cluster = nk.Cluster(1).start()")
     opened(nk.ClusterPanel(panel.cluster)).close()
@@ -168,6 +181,14 @@ def test_model_evaluates_saves_and_registers(opened, rerun, model, churn):
     for kept in (nk.load_model("model.nbkit"), nk.Workspace().models.get("model")):
         assert kept.predict(test).equals(model.predict(test))
     assert rerun(panel, model=model, test=test)["version"].id == panel.version.id
+
+
+def test_register_straight_after_save_does_both(opened, model):
+    panel = opened(nk.ModelPanel(model))
+    with STATE:  # No job can begin between the clicks.
+        panel.save_button.click()
+        panel.register_button.click()
+    assert panel.wait(120) and Path("model.nbkit").exists() and panel.version.number == 1
 
 
 def test_explain_lists_the_worst_mistakes_of_rows_with_repeated_labels(opened, model, churn):

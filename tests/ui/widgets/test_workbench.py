@@ -90,7 +90,10 @@ def test_closing_mid_search_leaves_no_thread(opened, churn, held, monkeypatch):
     run = start(bench)
     bench.close()
     assert run.state == "stopped"
-    assert [each.name for each in set(threading.enumerate()) - before if "nbkit" in each.name] == []
+    names = {each.name for each in set(threading.enumerate()) - before}
+    assert not names & {"nbkit-panel", "nbkit-live"}
+    # A fit that is cut short gets only a moment to end. It is still held, so only the close can have ended it.
+    wait_until(lambda: not [each for each in set(threading.enumerate()) - before if "nbkit" in each.name])
 
 
 def test_outside_a_notebook_a_search_shows_a_text_bar(churn, held, capsys, monkeypatch):
