@@ -12,7 +12,13 @@ from nbkit.data.frames import require_column, require_columns, require_frame
 from nbkit.errors import InputError, counted
 from nbkit.explainers.encoding import Encoding
 from nbkit.explainers.neighbourhood import Neighbourhood
-from nbkit.explainers.predictors import Predictor, estimator_in, model_predictor, predictor_for
+from nbkit.explainers.predictors import (
+    Predictor,
+    estimator_in,
+    model_predictor,
+    predictor_for,
+    require_fitted,
+)
 from nbkit.explainers.rarity import Rarity
 from nbkit.explainers.sampling import draw_samples
 from nbkit.explainers.shortcut import Shortcut, plan_of_booster
@@ -71,7 +77,7 @@ def background_for(model: Any, data: Any, categorical: Collection[Hashable]) -> 
         if known is None or known[0] != state:
             known = _OF_MODELS[model] = state, Background(model.distributions)
         return known[1]
-    estimator = estimator_in(model)
+    require_fitted(estimator := estimator_in(model))
     if data is None:
         raise InputError(
             "Only an nbkit Model knows its training columns. For an estimator or a function, pass the "

@@ -164,7 +164,7 @@ class CategoryColumn:
 
     def encode(self, raw: Any) -> np.ndarray:
         """Turn raw values into floats."""
-        if raw.dtype == object:
+        if raw.dtype == object or len(raw) == 1:
             return np.array([self._level(value) for value in raw], dtype=float)
         codes, uniques = pd.factorize(raw)
         return np.array([*map(self._level, uniques), len(self.values)], dtype=float)[codes]

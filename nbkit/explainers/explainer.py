@@ -17,6 +17,7 @@ from nbkit.explainers.encoding import Rows
 from nbkit.explainers.explanation import Explanation
 from nbkit.explainers.neighbourhood import Neighbourhood
 from nbkit.files import PathLike
+from nbkit.models.failures import as_input_error
 
 DEFAULT_SAMPLES = {"fast": 2**14, "lime": 5000}
 _FEWEST_SAMPLES = 64
@@ -118,6 +119,10 @@ class Explainer(Displayable):
     ) -> Explanation:
         """Explain one row or many. The arguments are those of `nbkit.explain`."""
         encoding, rarity = self._background.encoding, self._background.rarity
+        features, samples = (
+            lime_options.get("num_features", features),
+            lime_options.get("num_samples", samples),
+        )
         samples = _checked_samples(samples, engine, len(encoding.columns), lime_options)
         _require_whole("features", features, 1)
         _require_whole("seed", seed, 0, 2**32 - 1)
@@ -138,10 +143,10 @@ class Explainer(Displayable):
         else:
             from nbkit.explainers.lime_engine import LimeEngine
 
-            lime = LimeEngine(
-                encoding, predictor, seed, {"num_features": features, "num_samples": samples, **lime_options}
-            )
-            surrogates, conditions = lime.fit(encoded, explained, predictions)
+            options = {**lime_options, "num_features": features, "num_samples": samples}
+            with as_input_error("lime could not explain these rows with these options"):
+                lime = LimeEngine(encoding, predictor, seed, options)
+                surrogates, conditions = lime.fit(encoded, explained, predictions)
         return Explanation(
             predictor.subject,
             encoded.index,

@@ -103,6 +103,11 @@ def estimator_in(model: Any) -> Any:
         kind = f"the class {model.__name__}" if isinstance(model, type) else f"a {type(model).__name__}"
         fix = " Pass its .best_model." if hasattr(type(model), "best_model") else ""
         raise InputError(f"Explain an nbkit Model, a fitted estimator or a function: {kind} {cause}.{fix}")
+    return model if any(hasattr(model, name) for name in METHODS) else None
+
+
+def require_fitted(model: Any) -> None:
+    """Refuse an estimator that was never fitted."""
     if hasattr(model, "__sklearn_tags__") and hasattr(model, "fit"):
         from sklearn.exceptions import NotFittedError
         from sklearn.utils.validation import check_is_fitted
@@ -112,7 +117,6 @@ def estimator_in(model: Any) -> Any:
         except NotFittedError as error:
             if type(model).__module__.startswith(("sklearn.", "xgboost.")):  # Others may mark it otherwise.
                 raise InputError(f"The {type(model).__name__} is not fitted. Call its fit first.") from error
-    return model if any(hasattr(model, name) for name in METHODS) else None
 
 
 def predictor_for(model: Any, feed: Feed, sample: Callable[[int], np.ndarray]) -> Predictor:

@@ -84,3 +84,16 @@ def test_a_lasso_path_may_keep_fewer_features(normal):
     assert [len(one.terms()) for one in explanation] == explanation.to_frame().groupby("row").size().tolist()
     assert len({len(one.terms()) for one in explanation}) > 1
     assert explanation.summary()["rows"]["x"] == 9
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"distance_metric": "nope"}, "lime could not.*'metric' parameter"),
+        ({"kernel_width": "wide"}, "lime could not.*wide"),
+        ({"num_samples": 1}, "at least 64"),
+    ],
+)
+def test_bad_values_of_options_are_refused(normal, options, message):
+    with pytest.raises(nk.NbkitError, match=message):
+        nk.explain(lambda rows: rows["x"], normal.iloc[0], data=normal, engine="lime", **options)
