@@ -107,6 +107,10 @@ class FittedEstimator(Fitted):
 
     def _predicted(self, prepared: pd.DataFrame) -> np.ndarray:
         predicted = self._ask("predict", prepared).reshape(len(prepared))
+        if self.problem.task == "clustering" and (predicted < 0).any():
+            raise InputError(
+                f"{type(self.estimator).__name__} leaves rows out of every cluster. Use one that places them all."
+            )
         if self.problem.task == "clustering" or not self.speaks_labels:
             return self.codes[predicted.astype(np.intp)]
         codes = pd.Index(self.problem.estimator_labels()).get_indexer(predicted)

@@ -59,6 +59,11 @@ def task_of_learner(learner: Any) -> str | None:
             f"that can predict new rows, or one of {', '.join(_LEARNERS)}."
         )
     tags = learner.__sklearn_tags__() if hasattr(learner, "__sklearn_tags__") else None
+    if getattr(tags, "estimator_type", "") == "outlier_detector":
+        raise InputError(
+            f"{learner_name(learner)} finds outliers, which is none of nbkit's tasks. "
+            "Pass a classifier, a regressor or a clusterer."
+        )
     return _TASK_BY_TAG.get(getattr(tags, "estimator_type", ""))
 
 

@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any
 
 from nbkit.errors import InputError, warn
-from nbkit.models.metrics import Metric, merged, parse_objective, resolve_metrics
+from nbkit.models.metrics import Metric, merged, parse_objective
 from nbkit.models.predictions import Predictions
 from nbkit.models.recipe import Recipe
 
@@ -26,15 +26,15 @@ class Monitor:
     def of(cls, recipe: Recipe, metric: Any, metrics: Any, early_stopping: Any, verbose: Any) -> "Monitor":
         """Merge `train`'s arguments with XGBoost's own ``eval_metric`` and ``early_stopping_rounds``."""
         listed = sorted(metrics, key=str) if isinstance(metrics, set | frozenset) else metrics
-        others = resolve_metrics(listed, recipe.problem)
+        others = recipe.metrics(listed)
         if recipe.rounds is not None:
-            own = resolve_metrics(recipe.estimator.eval_metric, recipe.problem)
+            own = recipe.metrics(recipe.estimator.eval_metric)
             others, metric = own + others, metric or own[-1:]
             early_stopping = (
                 recipe.estimator.early_stopping_rounds if early_stopping is None else early_stopping
             )
         objective = parse_objective(metric)
-        every = merged([*others, *resolve_metrics(metric, recipe.problem), recipe.metric(metric)])
+        every = merged([*others, *recipe.metrics(metric), recipe.metric(metric)])
         recipe.metric(every)
         if verbose is None:
             log_every = objective.frequency

@@ -14,7 +14,7 @@ from nbkit.errors import InputError, suggestion, unknown
 from nbkit.models import learners, xgboost_params
 from nbkit.models.fitted import Fitted, prepared_quietly
 from nbkit.models.fitting import fit_estimator
-from nbkit.models.metrics import Metric, resolve_metric, resolve_metrics
+from nbkit.models.metrics import Metric, find_metric, is_registered, resolve_metric, resolve_metrics
 from nbkit.models.predictions import Rows
 from nbkit.models.problem import Problem
 from nbkit.preparation.preparer import Preparer
@@ -168,14 +168,29 @@ class Recipe:
         shown = self.estimator if hasattr(self.estimator, "predict") else type(self.estimator)
         return isinstance(self.learner, str) or hasattr(shown, "predict_proba")
 
+    def metrics(self, spec: Any) -> list[Metric]:
+        """Every metric in `spec`. One that has a setting among XGBoost's parameters takes it from there."""
+        found = resolve_metrics(spec, self.problem)
+        if not learners.is_xgboost(self.estimator):
+            return found
+        return [
+            find_metric(xgboost_params.with_setting(each.name, self.estimator))
+            if is_registered(each)
+            else each
+            for each in found
+        ]
+
     def metric(self, spec: Any) -> Metric:
         """The deciding metric of `spec`. By default a classifier without probabilities gets accuracy."""
         if not spec and self.problem.task == "classification" and not self.has_probabilities:
             spec = "accuracy"
+        if not spec and learners.is_xgboost(self.estimator):
+            spec = xgboost_params.own_metric(self.estimator)
+        found = self.metrics(spec)
         if not self.has_probabilities:
-            for each in resolve_metrics(spec, self.problem):
+            for each in found:
                 each.refuse_without_probabilities(self.problem, self.name)
-        return resolve_metric(spec, self.problem)
+        return resolve_metric(found, self.problem)
 
     def training_rows(
         self, X: pd.DataFrame, y: np.ndarray, weights: np.ndarray | None = None, *, quiet: bool = True

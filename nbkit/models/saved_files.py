@@ -44,7 +44,7 @@ def answers_of(score: Scorer, distributions: dict[str, Any], members: Members) -
         return None
     try:
         outputs = score(Distributions.from_state(distributions).made_up_rows())
-    except (ValueError, TypeError):  # A user's pipeline need not take every mix of values.
+    except Exception:  # A user's pipeline need not take every mix of values, and may fail in any way.
         return None
     return (
         {"versions": library_versions(), "outputs": outputs.tolist()} if np.isfinite(outputs).all() else None

@@ -113,8 +113,9 @@ def train(
         draft = Recipe(learner, any_task, params, prepare, seed, threads)
         return train_lazily(data, target, draft, settle, validation, sample_weight, checkpoint)
     recipe, monitor, rows = settle(require_frame(data))
+    weights = weights_of(data, target, sample_weight)
     X = rows.X.drop(columns=[sample_weight]) if names_a_column(sample_weight) else rows.X
-    rows = Labelled(X, rows.y, weights_of(data, target, sample_weight))
+    rows = Labelled(X, rows.y, weights)
     validation = monitor.default_validation() if validation is None else validation
     training, held = with_validation(rows, validation, recipe.problem, sample_weight, seed)
     segments = {"train": recipe.training_rows(training.X, training.y, training.weights, quiet=False)}

@@ -31,6 +31,27 @@ NATIVE_ONLY = (
     *("seed_per_iteration", "boost_from_average", "disable_default_eval_metric", "fail_on_invalid_gpu_id"),
 )
 _CLASSIFYING = ("binary:", "multi:")
+# Objectives that do not aim at the mean, so that the RMSE would stop them at the wrong round.
+_METRIC_OF_OBJECTIVE = {"reg:quantileerror": "quantile", "survival:cox": "cox-nloglik"}
+_PARAMETER_OF_METRIC = {
+    "quantile": "quantile_alpha",
+    "mphe": "huber_slope",
+    "tweedie-nloglik": "tweedie_variance_power",
+}
+
+
+def own_metric(estimator: Any) -> str | None:
+    """The default metric for an objective that the task's usual one would misjudge."""
+    return _METRIC_OF_OBJECTIVE.get(estimator.objective) if isinstance(estimator.objective, str) else None
+
+
+def with_setting(metric: str, estimator: Any) -> str:
+    """Complete a name such as ``quantile`` from the estimator's parameters, as XGBoost does."""
+    value: Any = (getattr(estimator, "kwargs", None) or {}).get(_PARAMETER_OF_METRIC.get(metric))
+    numbers = np.ravel(value)
+    if numbers.dtype.kind not in "if" or len(numbers) != 1:
+        return metric
+    return f"{metric}@{np.format_float_positional(float(numbers[0]), trim='-')}"
 
 
 def task_of_objective(objective: Any) -> str | None:

@@ -23,6 +23,7 @@ def interrupted(monkeypatch, rows, after=15, **options):
         step(self)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("nbkit.models.checkpoints._SECONDS", np.inf)  # Only rounds decide, on any machine.
         patch.setattr(Boosting, "step", step_or_stop)
         nk.train(rows, "y", **{"params": PARAMS, "checkpoint": "kept", **options})
     (file,) = Path("kept").glob("nbkit-checkpoint-*/checkpoint.zip")
@@ -33,7 +34,9 @@ def test_a_killed_process_is_resumed_by_another(make_table):
     rows = make_table()
     rows.to_parquet("rows.parquet")
     script = f"""
-import os, signal, sys, pandas, nbkit
+import os, signal, sys, pandas, nbkit, nbkit.models.checkpoints
+
+nbkit.models.checkpoints._SECONDS = float("inf")
 
 class KillsAtRound15:
     def write(self, text):

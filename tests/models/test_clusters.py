@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 from sklearn.cluster import DBSCAN, KMeans
+from sklearn.ensemble import IsolationForest
 from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import StandardScaler
 
@@ -65,3 +66,17 @@ def test_centres_of_dates_of_any_dtype(year, dtype):
     days = pd.Series(np.array([f"{year}-{day}" for day in ("01-01", "01-03", "09-01", "09-03")], "M8[s]"))
     model = nk.train(pd.DataFrame({"day": days.astype(dtype)}), params={"n_clusters": 2})
     assert sorted(map(str, model.centres["day"])) == [f"{year}-01-02 00:00:00", f"{year}-09-02 00:00:00"]
+
+
+class LeavesRowsOut(KMeans):
+    def predict(self, X):
+        return super().predict(X) - 1
+
+
+@pytest.mark.parametrize(
+    ("learner", "message"),
+    [(IsolationForest(), "finds outliers"), (LeavesRowsOut(3), "out of every cluster")],
+)
+def test_rows_marked_minus_one_never_pass_for_the_last_cluster(make_table, learner, message):
+    with pytest.raises(nk.NbkitError, match=message):
+        nk.train(make_table().drop(columns="y"), learner=learner)

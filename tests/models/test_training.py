@@ -185,3 +185,28 @@ def test_progress_counts_the_rounds(make_table, monkeypatch, capsys):
 def test_bad_arguments_are_refused(make_table, options, message):
     with pytest.raises(nk.NbkitError, match=message):
         nk.train(make_table(), "y", **options)
+
+
+@pytest.mark.parametrize(
+    ("params", "name"),
+    [
+        ({"objective": "reg:quantileerror", "quantile_alpha": 0.9}, "quantile@0.9"),
+        (
+            {"objective": "reg:quantileerror", "quantile_alpha": 0.1, "eval_metric": "quantile"},
+            "quantile@0.1",
+        ),
+        ({"objective": "reg:pseudohubererror", "huber_slope": 5, "eval_metric": "mphe"}, "mphe@5"),
+    ],
+)
+def test_a_loss_with_a_setting_stops_where_xgboost_stops(make_table, params, name):
+    rows, held = (make_table("regression", seed=seed).drop(columns="plan") for seed in (0, 1))
+    model = nk.train(rows, "y", params=params, validation=held, early_stopping=5)
+    theirs = xgboost.XGBRegressor(**params, early_stopping_rounds=5)
+    theirs.fit(rows[["x", "z"]], rows["y"], eval_set=[(held[["x", "z"]], held["y"])], verbose=False)
+    assert model.best_round == theirs.best_iteration + 1
+    assert model.scores[f"validation-{name}"] == pytest.approx(theirs.best_score, rel=1e-5)
+
+
+def test_a_mistyped_weight_column_is_named(make_table):
+    with pytest.raises(nk.NbkitError, match="sample_weight column 'wieght'. Did you mean 'weight'"):
+        nk.train(make_table().assign(weight=1.0), "y", sample_weight="wieght")

@@ -45,7 +45,8 @@ def _classes(evaluation: Evaluation) -> Markup:
         [str(label), *counts, recall if counts.any() else None]
         for label, counts, recall in zip(evaluation.labels, matrix.to_numpy(), recalls, strict=True)
     ]
-    header = ["actual ↓  predicted →", *map(str, evaluation.labels), "recall"]
+    names = (h.tag("span", str(label), style="white-space:normal") for label in evaluation.labels)
+    header = ["actual ↓  predicted →", *names, "recall"]
     return h.join([h.heading("Confusion matrix"), h.table(header, rows)])
 
 

@@ -28,7 +28,7 @@ def row(explanation: Explanation, ax: Axes | None, features: int) -> Axes:
         height=0.7,
         error_kw={"ecolor": _INK, "elinewidth": 1.2},
     )
-    ax.set_xlabel(literal(f"Weight on {explanation.subject.output(explanation.label)}, ± 2 errors", 70))
+    ax.set_xlabel(f"Weight on {literal(explanation.subject.output(explanation.label), 48)}, ± 2 errors")
     return ax
 
 
