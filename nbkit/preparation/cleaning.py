@@ -196,8 +196,14 @@ def _filled(column: pd.Series, fill: Any) -> pd.Series:
     if column.isna().all():
         return pd.Series(fill, index=column.index)
     if column.dtype == object or isinstance(column.dtype, pd.StringDtype):
-        return column.fillna(_spelt_like(column.dropna(), fill)).infer_objects()
-    if isinstance(fill, float) and column.dtype.kind in "iu" and not fill.is_integer():
+        cell = _spelt_like(column.dropna(), fill)  # It may be a list or a dict, which fillna would unpack.
+        cells = pd.Series([cell]).array.take(np.zeros(len(column), np.intp))
+        return column.where(column.notna(), cells).infer_objects()
+    if isinstance(fill, str):  # Codes such as 01067 and 80331, of which this table has only numbers.
+        return column.astype(object).map(label_of, na_action="ignore").astype("str").fillna(fill)
+    if isinstance(fill, bool | np.bool_) and column.dtype.kind in "iuf":
+        return column.fillna(int(fill))
+    if isinstance(fill, float) and column.dtype.kind in ("O" if fill.is_integer() else "Oiu"):
         return pd.Series(as_numbers(column), index=column.index).fillna(fill)
     return column.fillna(fill)
 

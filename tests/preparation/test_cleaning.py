@@ -2,6 +2,7 @@ import datetime
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal, assert_series_equal
 
@@ -83,3 +84,18 @@ def test_bad_input():
         nk.clean(TRAIN, target="site")
     with pytest.raises(nk.NbkitError, match="target='y'"):
         nk.clean(TRAIN, "y")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("train", "test", "filled"),
+    [
+        ([[1], [1], [2, 3]], [[2, 3], None, [1]], [[2, 3], [1], [1]]),
+        ([{"a": 1}, {"a": 1}, {"a": 2}], [None, {"a": 1}], [{"a": 1}, {"a": 1}]),
+        (["01067", "01067", "80331"], [80331, None], ["80331", "01067"]),
+        ([True, True, False], [0, None], [0, 1]),
+        ([1, 2, 4], pd.array([1, None], pd.ArrowDtype(pa.decimal128(5, 2))), [1, 2]),
+    ],
+)
+def test_gaps_are_filled_among_values_of_any_type(train, test, filled):
+    assert nk.clean(pd.DataFrame({"x": train}), pd.DataFrame({"x": test}))[1]["x"].tolist() == filled
