@@ -12,6 +12,7 @@ Kind = Literal["numeric", "boolean", "date", "category", "text", "id", "empty"]
 
 # Fewer rows than this cannot show that a column never repeats.
 _ENOUGH_ROWS = 30
+_MORE_ROWS_THAN_YEARS = 300
 _ID_NAME = re.compile(
     r"(.* )?(id|uuid|guid)|id .*|(row|user|customer|client|order|record|u)id|index|idx|#|no|nr|unnamed \d+"
     r"|(row|record|serial|case|customer|account|order|invoice|ticket|sr|s) ?(number|num|no|nr)|row|serial"
@@ -34,13 +35,16 @@ def kind_of(summary: ColumnSummary) -> Kind:
 
 
 def is_counter(summary: ColumnSummary) -> bool:
-    """Say whether a column counts from 0 or 1 without repeats, as a row id does, or a day's number.
+    """Say whether a column counts up without repeats, as a row id does, or a day's number.
 
     The values cannot tell those two apart. Holes are allowed, so that a split or a fold gets the same answer.
     """
     if summary.count < _ENOUGH_ROWS or summary.distinct < summary.rows or not summary.whole:
         return False
-    return bool(0 <= summary.tally.values[0] <= 10 and summary.tally.values[-1] <= 2 * summary.rows)
+    first, last = summary.tally.values[[0, -1]].tolist()
+    if summary.count >= _MORE_ROWS_THAN_YEARS:
+        return bool(last - first <= 2 * summary.rows)
+    return bool(0 <= first <= 10 and last <= 2 * summary.rows)
 
 
 def _kind_of_labels(summary: ColumnSummary) -> Kind:

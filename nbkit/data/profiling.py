@@ -1,6 +1,6 @@
 """A first look at a table."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -190,6 +190,9 @@ class Profile(Plottable):
         if name not in self.columns:
             raise unknown("column", name, self.columns)
         return self.columns[name]
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self.columns)
 
     def __repr__(self) -> str:
         table = self.to_frame().drop(columns=["count", "std"]).rename_axis(None)

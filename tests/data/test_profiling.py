@@ -194,3 +194,11 @@ def test_unknown_names(noise):
         nk.profile(noise, "A")
     with pytest.raises(nk.NbkitError, match="Did you mean 'a'"):
         nk.profile(noise)["A"]
+
+
+def test_row_numbers_from_any_start_are_flagged_and_years_are_not():
+    report = nk.profile(pd.DataFrame({"loan_ref": range(100_001, 100_401)}))
+    assert report.findings == ["Looks like a row id: 'loan_ref' (it counts up)."]
+    assert "loan_ref" in report
+    assert "other" not in report
+    assert nk.profile(pd.DataFrame({"year": range(1800, 2025)})).findings == []
