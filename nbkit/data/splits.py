@@ -99,6 +99,13 @@ def count_test_rows(test_size: Any, rows: int) -> int:
     return size
 
 
+def count_held_groups(sizes: np.ndarray, size: int) -> int:
+    """Count the first groups that come nearest to `size` rows, and leave each part a group."""
+    if len(sizes) < 2:
+        raise InputError("All rows are in one group, so none can be held out. Use finer groups, or none.")
+    return 1 + int(np.abs(np.cumsum(sizes)[:-1] - size).argmin())
+
+
 def _hold_rows(classes: np.ndarray, order: np.ndarray, size: int) -> np.ndarray:
     """Hold out the `size` rows that come earliest within their class, relative to the class's size."""
     shuffled = classes[order]
@@ -119,14 +126,11 @@ def _hold_groups(
     """Of several random orders of the groups, cut the one that best meets each class's quota."""
     group = pd.factorize(group, sort=True)[0]
     sizes, totals = np.bincount(group), np.bincount(classes)
-    if len(sizes) < 2:
-        raise InputError("All rows are in one group, so none can be held out. Use finer groups, or none.")
 
     def draw() -> np.ndarray:
         order = random.permutation(len(sizes))
-        taken = 1 + np.abs(np.cumsum(sizes[order])[:-1] - size).argmin()
         chosen = np.zeros(len(sizes), bool)
-        chosen[order[:taken]] = True
+        chosen[order[: count_held_groups(sizes[order], size)]] = True
         return chosen[group]
 
     def misfit(held: np.ndarray) -> tuple[int, float]:

@@ -136,3 +136,35 @@ def test_empty_partitions_and_tables():
         nk.profile(data[data["n"] < 0])
     with pytest.raises(nk.NbkitError, match="constant"):
         nk.split(data, "c")
+
+
+def test_a_split_by_few_groups_leaves_neither_part_empty():
+    import dask.dataframe
+
+    frame = pd.DataFrame({"site": list("abcde") * 40, "n": range(200), "one": 1})
+    lazy, held = dask.dataframe.from_pandas(frame, npartitions=2), set()
+    for seed in range(6):
+        train, test = (part.compute() for part in nk.split(lazy, groups="site", seed=seed))
+        assert (len(train), len(test), test["site"].nunique()) == (160, 40, 1)
+        held.update(test["site"])
+    assert len(held) > 1
+    with pytest.raises(nk.NbkitError, match="one group"):
+        nk.split(lazy, groups="one")
+
+
+def test_a_split_does_not_leak_when_a_partitions_rows_come_in_a_new_order_each_time():
+    import dask.dataframe
+
+    frame, random = pd.DataFrame({"n": range(300), "y": [0, 1, 1] * 100}), np.random.default_rng(0)
+    lazy = dask.dataframe.from_pandas(frame, npartitions=2)
+    unsteady = lazy.map_partitions(lambda part: part.sample(frac=1, random_state=random), meta=frame[:0])
+    train, test = (part.compute() for part in nk.split(unsteady, "y"))
+    assert sorted([*train["n"], *test["n"]]) == list(range(300))
+    assert test["y"].value_counts().to_dict() == {1: 40, 0: 20}
+
+
+def test_a_split_spreads_equal_rows_over_both_parts():
+    import dask.dataframe
+
+    lazy = dask.dataframe.from_pandas(pd.DataFrame({"x": [0, 1] * 1000}), npartitions=1)
+    assert 0.4 < nk.split(lazy)[1].compute()["x"].mean() < 0.6
