@@ -12,7 +12,7 @@ from nbkit.data.reading.content import as_utf8, read_content
 from nbkit.data.reading.formats import read_cells
 from nbkit.data.reading.inference import type_columns
 from nbkit.data.reading.memory import require_room
-from nbkit.data.reading.notes import Notes
+from nbkit.data.reading.notes import NoRowsError, Notes
 from nbkit.data.reading.options import Options, checked_options
 from nbkit.data.sources import Source, resolve_sources
 from nbkit.errors import InputError
@@ -51,7 +51,7 @@ def load(
     na_values
         More codes for a missing value, such as ``-200``: one, a list, or a dict of those by column.
     dtypes
-        A dtype for every column, or a dict by column. ``"str"`` keeps a column as it is written.
+        A dtype for every column, or a dict by column. ``"str"`` keeps a column as text, only trimmed.
     drop
         Columns to leave out.
     sep
@@ -142,7 +142,12 @@ def _read_all(sources: list[Source], options: Options, notes: Notes) -> Cells:
     tables = []
     with progress_bar("Reading files", len(sources), unit="file", disable=len(sources) == 1) as bar:
         for source in sources:
-            tables.append(read_cells(source, options, notes.about(source.name) if sources[1:] else notes))
+            try:
+                tables.append(read_cells(source, options, notes.about(source.name) if sources[1:] else notes))
+            except NoRowsError as error:
+                if source is sources[-1] and not tables:
+                    raise
+                notes.doubt(f"Left out a file: {error}")
             bar.update()
     options.check_columns(name for table in tables for name in table.columns)
     for name in options.drop:
@@ -150,4 +155,4 @@ def _read_all(sources: list[Source], options: Options, notes: Notes) -> Cells:
         if not all(name in table.columns for table in tables):
             for table in tables:
                 table.columns.pop(name, None)
-    return combine(tables, notes)
+    return combine(tables, options, notes)

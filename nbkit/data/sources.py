@@ -4,6 +4,7 @@ import glob
 import io
 import os
 import re
+import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -34,6 +35,11 @@ class Source:
     name: str
     location: Any = field(repr=False)  # A Path, a URL or an open file.
     storage_options: dict[str, Any] = field(default_factory=dict, repr=False, hash=False)
+    _token: str = field(default_factory=lambda: secrets.token_hex(16), repr=False, compare=False)
+
+    def __dask_tokenize__(self) -> str:
+        """Differ at each load, since the file may have. Options such as an SSL context cannot be hashed."""
+        return self._token
 
     @contextmanager
     def open(self, *, seekable: bool = False) -> Iterator[IO[bytes]]:
@@ -48,6 +54,12 @@ class Source:
                 options = {"block_size": 0} if _WEB.match(self.location) else {}
                 options = {"cache_type": "none"} if seekable else options  # type: ignore[dict-item]
                 with system.open(path, "rb", **options) as remote:
+                    if (
+                        getattr(remote, "size", None) == 0
+                        and not _WEB.match(self.location)
+                        and system.isdir(path)
+                    ):
+                        raise _folder_error(self.name)
                     yield remote
             else:
                 yield io.BytesIO(_rest_of(self.location))
@@ -113,9 +125,7 @@ def _resolve_one(source: Any, storage_options: dict[str, Any]) -> list[Source]:
 def _paths(text: str) -> list[Path]:
     path = Path(text).expanduser()
     if path.is_dir():
-        raise MissingFileError(
-            f"{text} is a folder. To read its files, pass a glob such as '{path / '*.csv'}'."
-        )
+        raise _folder_error(text)
     if path.exists():
         return [path]
 
@@ -123,6 +133,12 @@ def _paths(text: str) -> list[Path]:
         return [name for name in glob.glob(pattern, recursive=True) if Path(name).is_file()]  # noqa: PTH207
 
     return [Path(name) for name in _matches(str(path), files)] or [existing_file(path)]
+
+
+def _folder_error(name: str) -> MissingFileError:
+    return MissingFileError(
+        f"{name} is a folder. To read its files, pass a glob such as '{name.rstrip('/')}/*.csv'."
+    )
 
 
 def _urls(url: str, storage_options: dict[str, Any]) -> list[str]:
@@ -194,5 +210,7 @@ def explained(name: str, action: str = "read") -> Iterator[None]:
         reason = f"the server answered {status}" if status else getattr(cause, "strerror", None) or cause
         refused = status in (401, 403) or isinstance(error, PermissionError) or "redential" in str(error)
         fix = " Pass credentials in storage_options=." if refused and _URL.match(name) else ""
+        if "CERTIFICATE_VERIFY_FAILED" in str(cause):
+            fix = " If you trust its issuer, set SSL_CERT_FILE to that certificate before Python starts."
         reason = without_credentials(str(reason) or type(cause).__name__).rstrip(".")
         raise StorageError(f"Could not {action} {name}: {reason}.{fix}") from None

@@ -1,14 +1,20 @@
 """Paths, globs, open files, and URLs served on loopback."""
 
+import datetime
 import gzip
 import io
+import ipaddress
+import re
 import socket
+import ssl
 import sys
 import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, HTTPServer, ThreadingHTTPServer
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from pandas.testing import assert_frame_equal
 
 import nbkit as nk
 from nbkit.data.sources import resolve_sources
@@ -122,7 +128,72 @@ def test_a_server_that_is_down():
             nk.load(f"http://127.0.0.1:{silent.getsockname()[1]}/a.csv")
 
 
-def test_s3():
+LONG = pd.DataFrame({"n": range(1500), "x": ["a", "b, c", "d"] * 500})
+FILES = {"long.csv": LONG.to_csv(index=False).encode(), "long.parquet": LONG.to_parquet(row_group_size=500)}
+
+
+def read_lazily(url, options):
+    lazy = nk.load(url, storage_options=options, lazy=True, partition_size=5000)
+    assert_frame_equal(lazy.compute().reset_index(drop=True), LONG)
+    return lazy
+
+
+class RangeHandler(Handler):
+    def do_GET(self):
+        _, folder, name = self.path.split("/")
+        content = FILES[name]
+        wanted = folder == "ranges" and re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers["Range"] or "")
+        self.send_response(206 if wanted else 200)
+        if wanted:
+            self.send_header("Content-Range", f"bytes {wanted[1]}-{wanted[2]}/{len(content)}")
+            content = content[int(wanted[1]) : int(wanted[2]) + 1]
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(content)
+
+    do_HEAD = do_GET
+
+
+def write_certificate(path):
+    from cryptography import x509
+    from cryptography.hazmat.primitives import hashes, serialization
+    from cryptography.hazmat.primitives.asymmetric import ec
+
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=loopback")
+    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
+    address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    pem = serialization.Encoding.PEM
+    Path(path).write_bytes(
+        builder.add_extension(address, critical=False).sign(key, hashes.SHA256()).public_bytes(pem)
+        + key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    )
+
+
+def test_https():
+    write_certificate("site.pem")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("site.pem")
+    trusting = {"ssl": ssl.create_default_context(cafile="site.pem")}
+    with ThreadingHTTPServer(("127.0.0.1", 0), RangeHandler) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        site = f"https://127.0.0.1:{server.server_port}"
+        try:
+            for name in FILES:
+                assert_frame_equal(nk.load(f"{site}/ranges/{name}", storage_options=trusting), LONG)
+                assert read_lazily(f"{site}/ranges/{name}", trusting).npartitions > 1
+            assert read_lazily(f"{site}/whole/long.csv", trusting).npartitions == 1
+            with pytest.raises(nk.NbkitError, match="certificate verify failed.*SSL_CERT_FILE"):
+                nk.load(f"{site}/ranges/long.csv")
+        finally:
+            server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def bucket():
+    """A function that stores a file in the bucket ``tables``, and the options that reach it."""
     import boto3
     from moto.server import ThreadedMotoServer
 
@@ -135,11 +206,28 @@ def test_s3():
         client.create_bucket(Bucket="tables")
         options = {"key": "dummy", "secret": "dummy", "endpoint_url": endpoint}
         options["client_kwargs"] = {"region_name": "us-east-1"}
-        for number, key in enumerate(["part1.csv", "part[1].csv"]):
-            client.put_object(Bucket="tables", Key=key, Body=f"n,x\n{number},a\n")
-            assert numbers("s3://tables/part*.csv", storage_options=options) == list(range(number + 1))
-        assert numbers("s3://tables/part[1].csv", storage_options=options) == [1]
-        with pytest.raises(FileNotFoundError, match=r"s3://tables/other\.csv"):
-            nk.load("s3://tables/other.csv", storage_options=options)
+        yield lambda key, body: client.put_object(Bucket="tables", Key=key, Body=body), options
     finally:
         server.stop()
+
+
+def test_s3(bucket):
+    put, options = bucket
+    for number, key in enumerate(["part1.csv", "part[1].csv"]):
+        put(key, f"n,x\n{number},a\n")
+        assert numbers("s3://tables/part*.csv", storage_options=options) == list(range(number + 1))
+    assert numbers("s3://tables/part[1].csv", storage_options=options) == [1]
+    with pytest.raises(FileNotFoundError, match=r"s3://tables/other\.csv"):
+        nk.load("s3://tables/other.csv", storage_options=options)
+
+
+def test_lazy_tables_are_read_from_s3_and_written_to_it(bucket):
+    put, options = bucket
+    for name, content in FILES.items():
+        put(name, content)
+        lazy = read_lazily(f"s3://tables/{name}", options)
+        assert lazy.npartitions > 1
+    nk.clean(lazy, to="s3://tables/clean", storage_options=options)
+    read_lazily("s3://tables/clean/*.parquet", options)
+    with pytest.raises(nk.NbkitError, match=r"is a folder.*s3://tables/clean/\*"):
+        nk.load("s3://tables/clean", storage_options=options)

@@ -11,16 +11,16 @@ import pandas as pd
 from nbkit.data.lazy.passes import own_dtypes, with_attrs
 from nbkit.data.lazy.pieces import HEAD_BYTES, Piece, TextSpan, pieces_of
 from nbkit.data.reading.cells import Cells, as_strings, combine, drop_empty_unnamed, require_same_columns
-from nbkit.data.reading.column_types import LARGEST_EXACT_FLOAT, ColumnType, Place, Text
+from nbkit.data.reading.column_types import ColumnType, Place, Text, rounded_by_floats
 from nbkit.data.reading.conventions import Conventions
 from nbkit.data.reading.conversion import Conversion
 from nbkit.data.reading.dates import YEAR_LAST, Date
 from nbkit.data.reading.inference import type_columns
-from nbkit.data.reading.notes import Notes, excerpt
+from nbkit.data.reading.notes import NoRowsError, Notes, excerpt
 from nbkit.data.reading.numbers import Number
 from nbkit.data.reading.options import Options
 from nbkit.data.sources import Source
-from nbkit.errors import InputError, counted, require_package
+from nbkit.errors import InputError, counted, require_package, warn
 from nbkit.progress import progress_bar
 
 _PARTITION_BYTES = 1 << 24
@@ -39,7 +39,14 @@ def load_lazily(sources: list[Source], options: Options, notes: Notes, partition
     pieces: list[Piece] = []
     for source in progress_bar("Opening files", len(sources), "file", iterable=sources):
         pieces += pieces_of(source, options, size, notes.about(source.name) if sources[1:] else notes)
-    reader = PieceReader.learnt(pieces, options, notes)
+    while True:
+        try:
+            reader = PieceReader.learnt(pieces, options, notes)
+            break
+        except NoRowsError as error:
+            if not (pieces := pieces[1:]):
+                raise
+            notes.doubt(f"Left out a file: {error}")
     with own_dtypes():
         frame = frames.from_map(reader, pieces, meta=reader.meta(), label="load", enforce_metadata=False)
     return with_attrs(frame, {"load_notes": notes.lines})
@@ -61,7 +68,7 @@ class PieceReader:
             # Only a piece that runs to the end of the file has its footer taken off.
             is_long = (piece.source.size() or 0) > piece.start + 1.25 * HEAD_BYTES
             piece = replace(piece, stop=piece.start + HEAD_BYTES if is_long else None)
-        cells = combine([piece.cells(options, notes)], notes)
+        cells = combine([piece.cells(options, notes)], options, notes)
         options.check_columns(cells.columns)
         sample, types = type_columns(cells, options, notes)
         if piece != pieces[0] or pieces[1:]:
@@ -81,6 +88,9 @@ class PieceReader:
     def __call__(self, piece: Piece) -> pd.DataFrame:
         try:
             return self._read(piece)
+        except NoRowsError as error:
+            warn(f"Left out a file: {error}")
+            return self.header.copy()
         except InputError:
             if not isinstance(piece, TextSpan) or piece.line:
                 raise
@@ -102,12 +112,14 @@ class PieceReader:
         if not len(column):
             return self.header[name]
         if kind:
+            if name in cells.spelt and isinstance(kind.syntax, Number):
+                kind = replace(kind, syntax=replace(kind.syntax, decimal=self.options.decimal or "."))
             decimal = getattr(kind.syntax, "decimal", ".")
             series = kind.convert(as_strings(column, decimal), cells.place)
         elif isinstance(column, pd.Series):
             series = Conversion(name, column, Conventions(self.options, cells.place)).series
         else:  # Text, where the first file stated a type.
-            lone = Cells({name: column}, cells.origins)
+            lone = Cells({name: column}, cells.origins, spelt=cells.spelt)
             series = type_columns(lone, self.options, Notes())[0][name]
         return _conformed(name, series, self.header[name].dtype, cells.place)
 
@@ -129,11 +141,7 @@ def _for_later_rows(kind: ColumnType, sample: pd.Series, commas: bool, options: 
 
 
 def _is_wide(column: pd.Series) -> bool:
-    return bool(column.dtype == np.int64 and _rounded_by_floats(column).any())
-
-
-def _rounded_by_floats(column: pd.Series) -> pd.Series:
-    return (column > LARGEST_EXACT_FLOAT) | (column < -LARGEST_EXACT_FLOAT)
+    return bool(column.dtype == np.int64 and rounded_by_floats(column).any())
 
 
 def _conformed(name: str, series: pd.Series, dtype: Any, place: Place) -> pd.Series:
@@ -148,7 +156,7 @@ def _conformed(name: str, series: pd.Series, dtype: Any, place: Place) -> pd.Ser
 
     kind, plain = series.dtype.kind, isinstance(dtype, np.dtype)
     if kind in "iu" and plain and dtype.kind in "if" and dtype.itemsize == 8:
-        refuse(_rounded_by_floats(series), "Int64")
+        refuse(rounded_by_floats(series), "Int64")
     if series.dtype == dtype or (isinstance(dtype, pd.CategoricalDtype) and series.dtype == "category"):
         return series
     if isinstance(dtype, pd.CategoricalDtype):

@@ -1,6 +1,7 @@
 """Cuts files into pieces that can each be read alone, on any worker."""
 
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -44,9 +45,12 @@ class RowGroups:
     source: Source
     groups: tuple[int, ...]
     skipped: int
+    shape: tuple[int, int]  # The file's rows and row groups when it was loaded.
 
     def cells(self, options: Options, notes: Notes) -> Cells:
         with _parquet(self.source) as file:
+            if (file.metadata.num_rows, file.metadata.num_row_groups) != self.shape:
+                raise _changed(self.source)
             table = file.read_row_groups(self.groups, use_threads=False)
         return cells_of_table(table, self.source.name, options, notes, self.skipped)
 
@@ -61,11 +65,16 @@ class TextSpan:
 
     source: Source
     splitter: Splitter
+    above: tuple[
+        int, int
+    ]  # The length and checksum of what precedes the rows, from which `splitter` was made.
     start: int
     stop: int | None
     line: int | None = None  # Known for a file's first piece. Counting it for another reads all before it.
 
     def cells(self, options: Options, notes: Notes) -> Cells:
+        if self.above[0] and zlib.crc32(self.source.read(0, self.above[0])) != self.above[1]:
+            raise _changed(self.source)
         start = self.start if self.line else self._row_start(self.start)
         stop = None if self.stop is None else self._row_start(self.stop)
         content = as_utf8(self.source.read(start, stop), self.source.name, options.encoding, notes)
@@ -124,7 +133,7 @@ def pieces_of(source: Source, options: Options, size: int, notes: Notes) -> list
     if stored and stored > min(size // 8, HEAD_BYTES) and _serves_ranges(source):
         head = source.read(0, HEAD_BYTES)
         if head.startswith(b"PAR1"):
-            return list(_row_groups(source, size))
+            return [*_row_groups(source, size)] or [WholeFile(source)]
         if (
             stored > min(size, HEAD_BYTES)
             and not is_packed(head)
@@ -135,6 +144,10 @@ def pieces_of(source: Source, options: Options, size: int, notes: Notes) -> list
         stored or 0, source.name, "It can only be read whole. Unpack it, or save it as CSV or Parquet."
     )
     return [WholeFile(source)]
+
+
+def _changed(source: Source) -> StorageError:
+    return StorageError(f"{source.name} has changed since it was loaded. Load it again.")
 
 
 def _serves_ranges(source: Source) -> bool:
@@ -158,8 +171,9 @@ def _spans(
     start = max((end.end() for end in islice(_LINE_END.finditer(head), line - 1)), default=0)
     count = max(round((stored - start) / size), 1)
     edges = [start + (stored - start) * number // count for number in range(1, count)]
+    above = start, zlib.crc32(head[:start])
     for begin, end in zip([start, *edges], [*edges, None], strict=True):
-        yield TextSpan(source, splitter, begin, end, line if begin == start else None)
+        yield TextSpan(source, splitter, above, begin, end, line if begin == start else None)
 
 
 def _row_groups(source: Source, size: int) -> Iterator[RowGroups]:
@@ -171,7 +185,7 @@ def _row_groups(source: Source, size: int) -> Iterator[RowGroups]:
         groups.append(number)
         rows += metadata.row_group(number).num_rows
         if 8 * rows * metadata.num_columns >= size or number == metadata.num_row_groups - 1:
-            yield RowGroups(source, tuple(groups), skipped)
+            yield RowGroups(source, tuple(groups), skipped, (metadata.num_rows, metadata.num_row_groups))
             groups, skipped, rows = [], skipped + rows, 0
 
 

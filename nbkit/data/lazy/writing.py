@@ -62,7 +62,7 @@ class Destination:
         dtypes = header(data).dtypes.items() if self.format == "csv" else ()
         return load(
             [f"{self.folder}/{name}" for name in names],
-            header=True,
+            header=0,
             sep=",",
             decimal=".",
             dtypes={

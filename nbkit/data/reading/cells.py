@@ -9,7 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nbkit.data.reading.column_types import rounded_by_floats
 from nbkit.data.reading.notes import Notes
+from nbkit.data.reading.options import Options
 from nbkit.data.reading.strings import strings_of
 from nbkit.errors import InputError, listing
 
@@ -34,6 +36,9 @@ class Cells:
     unnamed: set[str] = field(default_factory=set)
     gap_words: set[str] = field(default_factory=set)  # Those found among numbers that the file typed.
     sep: str | None = None
+    spelt: set[str] = field(
+        default_factory=set
+    )  # Columns in which floats that the file typed became strings.
 
     def __len__(self) -> int:
         return sum(len(origin.numbers) for origin in self.origins)
@@ -47,7 +52,7 @@ class Cells:
         raise IndexError(row)
 
 
-def combine(tables: list[Cells], notes: Notes) -> Cells:
+def combine(tables: list[Cells], options: Options, notes: Notes) -> Cells:
     """Stack the tables of several files, matching columns by name, and leave out empty unnamed columns."""
     drop_empty_unnamed(tables, notes)
     first = tables[0]
@@ -55,11 +60,22 @@ def combine(tables: list[Cells], notes: Notes) -> Cells:
         return first
     for table in tables[1:]:
         require_same_columns(first.columns, first.origins[0].file, table.columns, table.origins[0].file)
+    spelt = {
+        name
+        for table in tables
+        for name, column in table.columns.items()
+        if name in table.spelt or (isinstance(column, pd.Series) and _has_fractions(column))
+    }
+    decimal = options.decimal or "."
     return Cells(
-        {name: _stack([table.columns.pop(name) for table in tables]) for name in list(first.columns)},
+        {
+            name: _stack([table.columns.pop(name) for table in tables], decimal)
+            for name in list(first.columns)
+        },
         [origin for table in tables for origin in table.origins],
         gap_words=set().union(*(table.gap_words for table in tables)),
         sep=first.sep,
+        spelt=spelt,
     )
 
 
@@ -111,15 +127,24 @@ def require_same_columns(wanted: Collection[str], first: str, found: Collection[
         )
 
 
-def _stack(parts: list[Column]) -> Column:
+def _has_fractions(column: pd.Series) -> bool:
+    return column.dtype.kind == "f" and bool((column % 1 > 0).any())
+
+
+def _stack(parts: list[Column], decimal: str) -> Column:
     if all(isinstance(part, pd.Series) for part in parts):
         filled = [part for part in parts if not _is_empty(part)] or parts
         stacked = (
             pd.concat(filled, ignore_index=True) if len(filled) == len(parts) else _with_gaps(parts, filled)
         )
-        if stacked.dtype != object or all(part.dtype == object for part in filled):
+        rounded = stacked.dtype.kind == "f" and any(
+            part.dtype.kind in "iu" and rounded_by_floats(part).any() for part in filled
+        )
+        if not rounded and (stacked.dtype != object or all(part.dtype == object for part in filled)):
             return stacked
-    return pa.chunked_array([chunk for part in parts for chunk in as_strings(part).chunks], pa.string())
+    return pa.chunked_array(
+        [chunk for part in parts for chunk in as_strings(part, decimal).chunks], pa.string()
+    )
 
 
 def _with_gaps(parts: list[pd.Series], filled: list[pd.Series]) -> pd.Series:

@@ -22,7 +22,7 @@ from nbkit.errors import InputError
 Place = Callable[[int], str]
 
 TEXT_DTYPE = pd.StringDtype("pyarrow", na_value=np.nan)
-LARGEST_EXACT_FLOAT = 2**53
+_LARGEST_EXACT_FLOAT = 2**53
 _SEPARATE_ACCENT = "[\u0300-\u036f\u3099\u309a\u1161-\u11c2]"
 _ACCENT_LEAD_BYTES = b"\xcc\xcd\xe1\xe3"  # How those characters start in UTF-8.
 _MORE_TRUTHS = {"yes": True, "no": False, "y": True, "n": False, "t": True, "f": False, "1": True, "0": False}
@@ -130,12 +130,17 @@ def to_series(values: pa.ChunkedArray) -> pd.Series:
         return pd.Series(pd.BooleanDtype().__from_arrow__(values))
     if values.null_count and pa.types.is_int64(values.type):
         extremes = pc.min_max(values).as_py().values()
-        if any(abs(extreme or 0) > LARGEST_EXACT_FLOAT for extreme in extremes):
+        if any(abs(extreme or 0) > _LARGEST_EXACT_FLOAT for extreme in extremes):
             return pd.Series(pd.Int64Dtype().__from_arrow__(values))
     # Arrow's own arrays are read-only. Joining the chunks makes the one copy that a frame needs.
     chunks = values.chunks or [pa.array([], values.type)]
     series = pd.Series(np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in chunks]), copy=False)
     return series.dt.tz_localize("UTC") if getattr(values.type, "tz", None) else series
+
+
+def rounded_by_floats(column: pd.Series) -> pd.Series:
+    """Which whole numbers a float cannot hold."""
+    return (column > _LARGEST_EXACT_FLOAT) | (column < -_LARGEST_EXACT_FLOAT)
 
 
 def _with_joined_accents(chunk: pa.StringArray) -> pa.StringArray:
@@ -148,7 +153,7 @@ def _with_joined_accents(chunk: pa.StringArray) -> pa.StringArray:
 
 
 def _unfit(series: pd.Series, dtype: Any) -> pd.Series:
-    """Which values `astype` would silently wrap, truncate or drop."""
+    """Which values `astype` would silently wrap, truncate, drop or make infinite."""
     if isinstance(dtype, pd.CategoricalDtype) and dtype.categories is not None:
         return series.notna() & ~series.isin(dtype.categories)
     if dtype.kind in "iu" and series.dtype.kind in "iuf":
@@ -156,4 +161,7 @@ def _unfit(series: pd.Series, dtype: Any) -> pd.Series:
         return (series.notna() & ((series % 1 != 0) | (series < limits.min) | (series > limits.max))).astype(
             bool
         )
+    if dtype.kind == "f" and dtype.itemsize < 8 and series.dtype.kind in "iuf":
+        sizes = series.astype(float).abs()
+        return sizes.between(float(np.finfo(f"f{dtype.itemsize}").max), np.inf, inclusive="neither")
     return pd.Series([], dtype=bool)

@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from nbkit.data.reading.cells import Cells, Column, Origin
 from nbkit.data.reading.column_types import to_series
+from nbkit.data.reading.memory import require_room
 from nbkit.data.reading.naming import given_names, unique_names
-from nbkit.data.reading.notes import Notes
+from nbkit.data.reading.notes import NoRowsError, Notes
 from nbkit.data.reading.options import Options
 from nbkit.errors import InputError
 
@@ -27,7 +28,7 @@ def cells_of_table(table: pa.Table, file: str, options: Options, notes: Notes, s
     """
     rows = slice(skipped, skipped + table.num_rows)
     if not table.num_rows or not table.num_columns:
-        raise InputError(f"{file} has no rows.")
+        raise NoRowsError(f"{file} has no rows.")
     header = table.column_names
     stored = (table.schema.pandas_metadata or {}).get("columns", [])
     dtypes = {column["field_name"]: column["numpy_type"] for column in stored}
@@ -59,8 +60,15 @@ def _read_table(content: bytes, file: str) -> pa.Table:
     is_parquet = content.startswith(b"PAR1")
     with damage_named(file, "Parquet" if is_parquet else "Feather"):
         if is_parquet:
-            return parquet.ParquetFile(pa.BufferReader(content)).read()
+            stored = parquet.ParquetFile(pa.BufferReader(content))
+            require_room(stored.metadata.num_rows * sum(map(_least_bytes, stored.schema_arrow.types)), file)
+            return stored.read()
         return (ipc.open_file if content.startswith(b"ARROW1") else ipc.open_stream)(content).read_all()
+
+
+def _least_bytes(kind: pa.DataType) -> int:
+    """What a cell takes once it is unpacked, which can be a hundred times what it takes in the file."""
+    return kind.bit_width // 8 if pa.types.is_primitive(kind) and not pa.types.is_null(kind) else 1
 
 
 @contextmanager

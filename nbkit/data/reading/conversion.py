@@ -15,7 +15,7 @@ from nbkit.data.reading.notes import Notes, excerpt
 from nbkit.data.reading.numbers import Number
 from nbkit.data.reading.survey import Survey, candidates_for
 from nbkit.data.reading.words import CERTAIN_GAPS, GAPS
-from nbkit.errors import counted, listing
+from nbkit.errors import InputError, counted, listing
 
 _DATE_NAME = re.compile(r"(^|[\W_])(?i:date|datum|fecha)($|[\W_])|[a-z]Date|(?i:ed_(at|on))$")
 _SERIAL_DAYS = (25_569, 54_789)  # 1970 to 2050, as spreadsheets count days.
@@ -70,12 +70,23 @@ class Conversion:
         if isinstance(syntax, Date):
             guessed = syntax.spelling == YEAR_LAST and options.dayfirst is None
             remarks[f"Read the {'day' if syntax.dayfirst else 'month'} first in the dates of"] = guessed
-            remarks["Read two-digit years as 1969 to 2068 in"] = has_short_year(
-                syntax, found.column.sample[0]
-            )
+            short_year = has_short_year(syntax, found.column.sample[0])
+            remarks["Read two-digit years as 1969 to 2068 in"] = short_year
+            if guessed and short_year and syntax.dayfirst:
+                self._refuse_year_first(series, found.column.sample[0])
             remarks["Converted times to UTC in"] = syntax.zoned
         self.remarks += [remark for remark, applies in remarks.items() if applies]
         return kind, series
+
+    def _refuse_year_first(self, series: pd.Series, cell: str) -> None:
+        """Dates like 24-01-15 also read with the day first. Then few days would spread over many years."""
+        dates = series.dropna().dt
+        spread = dates.year.nunique() > max(dates.day.nunique(), 2)
+        if spread and dates.year.between(2001, 2031).all() and not dates.is_month_end.all():
+            raise InputError(
+                f"Column {self.name!r} has dates such as {cell!r}, in which the year may come first. "
+                f"Pass dayfirst=True if the day does, or else dtypes={{{self.name!r}: 'str'}}."
+            )
 
     def _doubt_serial_days(self, series: pd.Series) -> None:
         if (

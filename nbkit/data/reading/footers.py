@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -41,12 +42,14 @@ def count_data_rows(
     if _holds_sums(columns, rows - 1, last, label):
         notes.add(f"Left out line {lines[rows - 1]}, which holds the total of each column.")
         return rows - 1
-    if _TOTAL.fullmatch(label) and label not in _nearby(columns[last.index(label)], rows - 1):
-        if end_of:
-            raise InputError(
-                f"Line {lines[rows - 1]} of {end_of} says {label!r}, and a lazy load cannot check whether it "
-                "holds the columns' sums. Remove that line."
-            )
+    says_total = _TOTAL.fullmatch(label) and label not in _nearby(columns[last.index(label)], rows - 1)
+    if end_of and (says_total or _outweighs(columns, rows - 1, last)):
+        sign = f"says {label!r}" if says_total else "looks like a row of totals"
+        raise InputError(
+            f"Line {lines[rows - 1]} of {end_of} {sign}, and a lazy load cannot check whether it "
+            "holds the columns' sums. Remove that line."
+        )
+    if says_total:
         notes.doubt(
             f"Kept line {lines[rows - 1]}: it says {label!r}, but it does not hold the columns' sums."
         )
@@ -92,11 +95,27 @@ def _holds_sums(columns: list[pa.ChunkedArray], row: int, cells: list[str], labe
         return False
     if not all(_is_sum(column, cell, fewest_terms=0) for column, cell in numbers):
         return False
+    if all(_is_ordinary(*pair) for pair in numbers):
+        return False  # Signed or sparse columns sum to such values by chance.
     blank = any(not cell and all(_nearby(column, row)) for column, cell in zip(columns, cells, strict=True))
     if blank and not label:
-        return sum(_is_sum(column, cell, fewest_terms=2) for column, cell in numbers) >= (2 if row < 4 else 1)
+        telling = [cell for column, cell in numbers if _is_sum(column, cell, fewest_terms=2)]
+        return len(telling) >= 2 or (row >= 4 and any(len(cell) > 1 for cell in telling))
     sums = sum(_is_sum(column, cell, fewest_terms=3) for column, cell in numbers)
     return sums >= 2 and (row >= 5 or any(len(cell) > 2 for _, cell in numbers))
+
+
+def _outweighs(columns: list[pa.ChunkedArray], row: int, cells: list[str]) -> bool:
+    """Whether most of a row's numbers exceed the sums of many rows above, as a whole file's totals do."""
+    numbers = [
+        (column[:row], cell) for column, cell in zip(columns, cells, strict=True) if looks_numeric(cell)
+    ]
+    heavy = 0
+    for column, cell in numbers[:10] if row > _NEARBY_ROWS else ():
+        for number, total in islice(_readings(column, cell), 1):
+            terms = _terms(number, column[-_LONG_TABLE:])
+            heavy += bool(np.count_nonzero(terms) > _NEARBY_ROWS and abs(total) > np.abs(terms).sum())
+    return 2 * heavy > len(numbers[:10]) and (heavy > 1 or not all(cells))
 
 
 def _is_sum(column: pa.ChunkedArray, cell: str, fewest_terms: int = 1) -> bool:

@@ -34,12 +34,15 @@ def type_columns(cells: Cells, options: Options, notes: Notes) -> tuple[pd.DataF
         raise InputError("drop= leaves no columns.")
     conventions = Conventions(options, cells.place, cells.sep, set(cells.gap_words))
     surveys: dict[str, Survey] = {}
+    decimal = options.decimal or "."
 
     def examine(name: str) -> None:
         column = cells.columns[name]
         if not isinstance(column, pd.Series) or _needs_parsing(column, options.dtype_for(name)):
-            strings = as_strings(cells.columns.pop(name), options.decimal or ".")
-            surveys[name] = _survey(name, Distinct.of(strings), options)
+            strings = as_strings(cells.columns.pop(name), decimal)
+            surveys[name] = _survey(
+                name, Distinct.of(strings), options, decimal if name in cells.spelt else None
+            )
 
     def convert(name: str) -> Conversion:
         return Conversion(
@@ -60,10 +63,10 @@ def type_columns(cells: Cells, options: Options, notes: Notes) -> tuple[pd.DataF
     return frame, {done.name: done.type for done in conversions if done.type}
 
 
-def _survey(name: str, column: Distinct, options: Options) -> Survey:
+def _survey(name: str, column: Distinct, options: Options, decimal: str | None) -> Survey:
     column, _ = column.without(options.gap_words_for(name))
     dtype = options.dtype_for(name)
-    found = Survey(column) if is_text(dtype) else survey(column)
+    found = Survey(column) if is_text(dtype) else survey(column, decimal)
     settled = len(found.readings) == 1 and options.decimal is None and dtype is None
     if settled and isinstance(next(iter(found.readings)), Number):
         # The strings are most of a load's memory, and no message will quote these.

@@ -16,6 +16,11 @@ from nbkit.data.reading.options import Options
 from nbkit.errors import InputError, listing
 from nbkit.progress import progress_bar
 
+_CONSTANTS = {
+    "NaN": None,
+    "Infinity": np.inf,
+    "-Infinity": -np.inf,
+}  # Python writes any column's gaps as NaN.
 _NEXT_VALUE = re.compile(r"\S")
 
 
@@ -39,7 +44,7 @@ def read_json(content: bytes, file: str, options: Options, notes: Notes) -> Cell
 
 
 def _values(text: str, file: str) -> Iterator[Any]:
-    decoder, position = json.JSONDecoder(), 0
+    decoder, position = json.JSONDecoder(parse_constant=_CONSTANTS.get), 0
     with progress_bar(f"Reading {Path(file).name}", len(text), unit="B", unit_scale=True) as bar:
         while start := _NEXT_VALUE.search(text, position):
             try:

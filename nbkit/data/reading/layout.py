@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from nbkit.data.reading.dates import spelling_of
 from nbkit.data.reading.naming import given_names, same_names
-from nbkit.data.reading.notes import Notes, excerpt, line_listing
+from nbkit.data.reading.notes import NoRowsError, Notes, excerpt, line_listing
 from nbkit.data.reading.numbers import UNIT_NAME
 from nbkit.data.reading.options import Options
 from nbkit.data.reading.words import COMMENT_MARKS, GAPS, is_value, is_word
@@ -18,6 +18,7 @@ _BODY_ROWS = 12
 _MOST_DETAILS = 12
 _RULE = re.compile(r":?[-=]+:?")
 _UNIT = re.compile(rf"\(.*\)|\[.*\]|(?i:yyyy.*|.*yyyy)|{UNIT_NAME.pattern}")
+_MEASURED = re.compile(r"[<>≤≥~≈]=? ?[-.,]?\d.*")
 _YEAR = re.compile(r"(18|19|20|21)\d\d")
 
 
@@ -94,7 +95,10 @@ class _Body:
             return in_order and 2 * sum(bool(_YEAR.fullmatch(cell)) for cell in below) <= len(below)
         if words:
             return len(cells) > 1 and min(steps) > 0 and len(steps) == 1
-        return cells[0] == "0" and steps == {1} and not any(cell.lstrip("-").isdigit() for cell in below)
+        if cells[0] != "0" or steps != {1}:
+            return False
+        # pandas numbers unnamed columns, and leaves the index unnamed. A short run may be data too.
+        return len(cells) > 5 or not row.cells[0] or not any(cell.lstrip("-").isdigit() for cell in below)
 
 
 def find_layout(rows: list[Row], file: str, options: Options, notes: Notes) -> Layout:
@@ -113,7 +117,9 @@ def find_layout(rows: list[Row], file: str, options: Options, notes: Notes) -> L
         extent = max(min(row.extent, width) for row in rows[top:])
         return _named([""] * width, extent, rows[top:], file, options, notes)
     if not below:
-        raise InputError(f"{file} has a header and no rows. If line {first.line} is data, pass header=False.")
+        raise NoRowsError(
+            f"{file} has a header and no rows. If line {first.line} is data, pass header=False."
+        )
     if not stated and len(below) > 1 and _is_units(below[0], below[1:], body):
         notes.add(f"Left out line {below[0].line}, which holds units or a rule: {below[0].shown}.")
         below = below[1:]
@@ -212,7 +218,10 @@ def _has_header(first: Row, below: list[Row], body: _Body, options: Options, not
     if options.header != "auto":
         return bool(options.header)
     if options.names is not None:
-        return same_names(first.cells, options.names) or (bool(below) and body.labels(first))
+        is_header = same_names(first.cells, options.names) or (bool(below) and body.labels(first))
+        if not is_header and not body.typed:
+            notes.add(f"Took line {first.line} as data, above text alone. If not, pass header=True.")
+        return is_header
     if not below:
         is_header = (
             not any(map(is_value, first.cells)) or sum(bool(_YEAR.fullmatch(c)) for c in first.cells) > 1
@@ -248,7 +257,8 @@ def _is_units(row: Row, below: list[Row], body: _Body) -> bool:
         return True
     filled = {position: cell for position, cell in enumerate(row.cells) if cell and cell not in GAPS}
     typed = [position for position in body.typed if position in filled]
-    if not typed or any(map(is_value, filled.values())) or row.extent > body.width:
+    holds_values = any(is_value(cell) or _MEASURED.fullmatch(cell) for cell in filled.values())
+    if not typed or holds_values or row.extent > body.width:
         return False
     if any(
         other.cell(position) == cell

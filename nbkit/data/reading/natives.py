@@ -51,7 +51,11 @@ def cells_of_columns(columns: dict[str, Sequence[Any]], origin: Origin, options:
     """Keep the type of a column whose cells agree on one. Others become strings, for the rules to type."""
     cells = Cells({}, [origin])
     for name, values in columns.items():
-        cells.columns[name] = _column(values, cells.gap_words, options.decimal or ".")
+        column = cells.columns[name] = _column(values, cells.gap_words, options.decimal or ".")
+        if isinstance(column, pa.ChunkedArray) and any(
+            type(value) is float and value % 1 for value in values
+        ):
+            cells.spelt.add(name)
     return cells
 
 

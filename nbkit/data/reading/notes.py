@@ -3,9 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from nbkit.errors import warn
+from nbkit.errors import InputError, warn
 
 _MOST_WARNINGS = 10
+
+
+class NoRowsError(InputError):
+    """A file with columns and no rows. Among several it is left out, since writers leave such parts."""
 
 
 @dataclass

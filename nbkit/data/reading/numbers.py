@@ -65,6 +65,8 @@ class Number:
 
     def parse(self, values: Strings) -> pa.ChunkedArray:
         """Read trimmed strings: as int64 if all are written whole, else as float64. Misfits are null."""
+        if self.unit in ("%", "‰"):  # Beside 5%, a bare 0.5 may be 0.5% or 50%.
+            values = only_where(matching(values, f".*{self.unit}.*|[0.,]+"), values)
         if self.unit:
             values = pc.replace_substring_regex(values, self._unit_pattern(), "", max_replacements=1)
         if self.decimal == "." or not holds_any(values, "."):

@@ -32,8 +32,11 @@ class Survey:
     near_miss: tuple[Syntax, np.ndarray] | None = None  # A reading that fits all rows but these.
 
 
-def survey(column: Distinct) -> Survey:
-    """Try the readings that a sample of the values suggests on all of them."""
+def survey(column: Distinct, decimal: str | None = None) -> Survey:
+    """Try the readings that a sample of the values suggests on all of them.
+
+    `decimal` is the mark with which typed numbers were put among the strings. They read in no other way.
+    """
     words = sum(not _PLAIN_NUMBER.fullmatch(cell) and is_word(cell) for cell in column.sample)
     if 2 * words > len(column.sample):
         return Survey(column)
@@ -42,6 +45,8 @@ def survey(column: Distinct) -> Survey:
         return Survey(column)
     if isinstance(candidates[0], Number) and (code := first_code(filled)):
         return Survey(column, code=code)
+    if decimal and isinstance(candidates[0], Number):
+        candidates = [Number(decimal, candidates[0].unit)]
     if not all(map(_PLAIN_NUMBER.fullmatch, filled.sample)):
         filled = filled.deduplicated()
     results = {syntax: syntax.parse(filled.values) for syntax in candidates}
@@ -53,7 +58,9 @@ def survey(column: Distinct) -> Survey:
     (first, parsed), *others = readings.items()
     if others and not pc.any(pc.not_equal(parsed, others[0][1])).as_py():
         return Survey(filled, {first: parsed}, gap_words)
-    return Survey(filled, readings, gap_words, decides=not others and _has_rival(first, filled))
+    return Survey(
+        filled, readings, gap_words, decides=not others and not decimal and _has_rival(first, filled)
+    )
 
 
 def candidates_for(column: Distinct, must_be_dates: bool = False) -> list[Syntax]:

@@ -127,6 +127,11 @@ def test_a_row_of_totals_is_never_taken_for_data():
     Path("a.csv").write_text("k,v\n" + "a,1\n" * 3000 + "Total,3000\n")
     with pytest.raises(nk.NbkitError, match="Line 3002 of a.csv says 'Total'"):
         rows_of("a.csv")
+    Path("a.csv").write_text("k,v\n" + "a,1\n" * 3000 + ",3000\n")
+    with pytest.raises(nk.NbkitError, match="Line 3002 of a.csv looks like a row of totals"):
+        rows_of("a.csv")
+    Path("a.csv").write_text("k,v\n" + "a,1\n" * 3000 + ",20\n")
+    same_as_eager("a.csv")
 
 
 def test_parquet_by_row_group_and_remote_files():
@@ -140,6 +145,47 @@ def test_parquet_by_row_group_and_remote_files():
         file.write(frame.to_csv().encode())
     same_as_eager("memory://lazy/a.csv")
     fsspec.filesystem("memory").rm("/lazy", recursive=True)
+
+
+@pytest.mark.parametrize("writer", ["to_csv", "to_parquet"])
+def test_parts_without_rows_are_left_out_with_a_warning(writer):
+    frame = pd.DataFrame({"n": [1, 2, 3, 4], "v": list("abcd")})
+    for number, rows in enumerate([frame[:0], frame[:2], frame[:0], frame[2:]]):
+        getattr(rows, writer)(f"part{number}", index=False)
+    for read in (nk.load, rows_of):
+        with pytest.warns(nk.NbkitWarning, match="Left out a file: part[02] has") as warned:
+            assert_frame_equal(read("part*"), frame)
+        assert len(warned) == 2
+        with pytest.raises(nk.NbkitError, match="no rows"):
+            read(["part0", "part2"])
+
+
+def test_a_file_that_was_rewritten_is_not_read_by_its_old_layout():
+    text = nk.load(numbered(), lazy=True, partition_size=2000)
+    numbered("1500,7")
+    assert len(text.compute()) == 1501
+    frame = nk.load(numbered(header="v,n"))
+    frame.to_parquet("a.parquet", row_group_size=500)
+    groups = nk.load("a.parquet", lazy=True, partition_size=2000)
+    frame.to_parquet("a.parquet", row_group_size=100)
+    for stale in (text, groups):
+        with pytest.raises(nk.NbkitError, match="has changed since it was loaded"):
+            stale.compute()
+
+
+def test_a_second_load_is_not_mistaken_for_a_first_that_a_cluster_holds():
+    first = nk.load(numbered(value="1"), lazy=True)
+    second = nk.load(numbered(value="2"), lazy=True)
+    assert set(first.__dask_keys__()).isdisjoint(second.__dask_keys__())
+
+
+def test_a_small_parquet_file_that_unpacks_past_memory_is_refused():
+    pd.DataFrame({"zero": np.zeros(1_000_000)}).to_parquet("a.parquet")
+    with (
+        mock.patch.object(memory, "free_bytes", return_value=10**7),
+        pytest.raises(nk.NbkitError, match="will not fit.*lazy=True"),
+    ):
+        nk.load("a.parquet")
 
 
 def test_an_eager_load_that_cannot_fit_is_refused_unread():

@@ -225,3 +225,26 @@ def test_arff(load):
 def test_a_bad_arff_row_is_named(load, row):
     with pytest.raises(nk.NbkitError, match="line 12"):
         load(ARFF + row)
+
+
+def test_a_typed_number_among_strings_is_never_read_as_thousands(load):
+    rows = [["a", "b"], [1.234, "1,5"], ["2", "2,5"]]
+    for content in (workbook(Data=rows), '[{"a": 1.234, "b": "1,5"}, {"a": "2", "b": "2,5"}]'):
+        assert load(content).to_dict("list") == {"a": [1.234, 2], "b": [1.5, 2.5]}
+    pd.DataFrame({"a": [1.234, 2.0], "b": "x"}).to_parquet("1.parquet")
+    Path("2.csv").write_text("a;b\n1,5;y\n")
+    assert nk.load(["1.parquet", "2.csv"], decimal=",")["a"].tolist() == [1.234, 2, 1.5]
+    with pytest.warns(nk.NbkitWarning, match="'1,5' at line 2 of 2.csv"):
+        assert nk.load(["1.parquet", "2.csv"])["a"][0] == "1.234"
+
+
+def test_nan_in_json_is_a_gap_in_text_too(load):
+    frame = load('[{"a": Infinity, "b": "x"}, {"a": 1, "b": NaN}]')
+    assert_frame_equal(frame, pd.DataFrame({"a": [float("inf"), 1], "b": ["x", None]}))
+
+
+@pytest.mark.parametrize("other", [[None, None], [None, 1.0]])
+def test_long_whole_numbers_are_not_rounded_by_another_files_gaps(other):
+    pd.DataFrame({"id": [2**58 + 1, 2**58 + 3]}).to_parquet("1.parquet")
+    pd.DataFrame({"id": other}).to_parquet("2.parquet")
+    assert nk.load("*.parquet")["id"][:2].tolist() == [2**58 + 1, 2**58 + 3]

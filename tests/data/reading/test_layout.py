@@ -106,6 +106,9 @@ def test_the_total_of_a_long_table_is_found(load):
         "a,b\n0,0\n0,0\n0,0\n0,0\n",
         "k,v\na,1\nb,2\nc,3\nd,6\n",
         "a,b\n1,1\n1,1\n1,1\n3,3\n",
+        "a,b\n-1,-1\n1,-1\n-1,1\n1,1\n0,0\n0,0\n0,0\n",
+        "a,b\n0.01,0\n-0.02,1\n0.03,1\n-0.01,0\n0.01,\n",
+        "a,b\n1,x\n0,y\n1,x\n0,y\n2,\n",
     ],
 )
 def test_a_chance_sum_is_data(load, content):
@@ -120,6 +123,22 @@ def test_a_total_that_does_not_add_up_is_kept_with_a_warning(load):
 def test_a_first_row_with_a_word_is_not_taken_for_units(load):
     with pytest.warns(nk.NbkitWarning, match="'unknown' at line 2"):
         assert len(load("name,age\nAnn,unknown\nBob,4\nCy,5\n")) == 3
+
+
+def test_a_first_row_below_a_detection_limit_is_not_taken_for_units(load):
+    with pytest.warns(nk.NbkitWarning, match="at line 2"):
+        assert load("lead,zinc\n<0.1,ND\n0.5,3\n0.7,4\n0.9,5\n")["lead"][0] == "<0.1"
+
+
+def test_numbered_columns_beside_an_index(load):
+    frame = load(pd.DataFrame([[10, 20], [11, 21]]).to_csv())
+    assert frame.to_dict("list") == {"column_1": [0, 1], "0": [10, 11], "1": [20, 21]}
+
+
+def test_names_above_text_alone_note_the_guess(load):
+    frame = load("x,y\nfoo,bar\n", names=["p", "q"])
+    assert len(frame) == 2
+    assert "header=True" in notes(frame)
 
 
 def test_a_header_with_an_unnamed_column_is_not_passed_over(load):
@@ -161,6 +180,7 @@ def test_without_a_header_every_row_is_kept(load, content):
         "country,2020\nDE,83.1\nFR,67.4\n",
         "place,2020-01-22,2020-01-23\nA,1,2\nB,3,4\n",
         "id,1,2,3\n7,4,4,1\n8,5,2,2\n",
+        "0,1,2,3,4,5\n0,0,7,16,2,0\n0,3,9,12,0,0\n",
         "0,1,2\n0.5,1.5,2.5\n3.5,4.5,5.5\n",
         "name,Na\nx,1.5\ny,2.5\n",
         "city,land\nRome,Italy\nOslo,Norway\n",

@@ -251,3 +251,24 @@ def test_the_layout_and_types_of_the_first_rows_convert_later_ones():
     for late in (b"2,6", b"x", b"007"):
         with pytest.raises(nk.NbkitError, match=r"'n'.*line 90.*dtypes="):
             convert(b"03.04.2024;1;" + late + b";DE\n")
+
+
+def test_a_bare_number_among_percentages_is_not_guessed(load):
+    assert load("p,n\n5%,1\n0,2\n7.5%,3\n")["p"].tolist() == [5, 0, 7.5]
+    with pytest.warns(nk.NbkitWarning, match="'0.5' at line 3"):
+        assert load("p,n\n5%,1\n0.5,2\n7%,3\n")["p"].tolist() == ["5%", "0.5", "7%"]
+
+
+def test_a_number_too_large_for_its_float_is_refused(load):
+    assert load("a,n\ninf,1\n2.5,2\n", dtypes={"a": "float32"})["a"].tolist() == [float("inf"), 2.5]
+    with pytest.raises(nk.NbkitError, match="line 3.*float32"):
+        load("a,n\n1,1\n1e60,2\n", dtypes={"a": "float32"})
+
+
+def test_a_short_year_that_may_come_first_is_not_taken_for_the_day(load):
+    content = "d,n\n24-01-15,1\n24-02-16,2\n24-03-17,3\n"
+    with pytest.raises(nk.NbkitError, match="year may come first.*dayfirst=True"):
+        load(content)
+    assert load("d,n\n31/12/19,1\n31/12/20,2\n31/12/21,3\n")["d"].dt.year.tolist() == [2019, 2020, 2021]
+    assert load(content, dayfirst=True)["d"].dt.year.tolist() == [2015, 2016, 2017]
+    assert load("d,n\n15-01-24,1\n16-02-24,2\n17-03-23,3\n")["d"].dt.day.tolist() == [15, 16, 17]
