@@ -113,9 +113,8 @@ def plain(value: Any) -> Any:
 
 
 def local_times(dates: pd.Series) -> np.ndarray:
-    """Return dates of any dtype as their own clock shows them, or in UTC if they have several zones."""
-    zones = {getattr(value, "tzinfo", None) for value in dates.dropna()} if dates.dtype == object else ()
-    return pd.DatetimeIndex(pd.to_datetime(dates, utc=len(zones) > 1)).tz_localize(None).to_numpy()
+    """Return dates of any dtype as their own clock shows them."""
+    return pd.DatetimeIndex(pd.to_datetime(dates)).tz_localize(None).to_numpy()
 
 
 def ticks(times: np.ndarray, unit: str) -> np.ndarray:
@@ -149,6 +148,10 @@ def _summarize(name: Hashable, column: pd.Series, categorical: bool, keep_unique
     held = "categorical" if categorical else pd.api.types.infer_dtype(column)
     if held == "string" and (dates := typed(column))[0] == "date" and column.nunique() > _FEW_CATEGORIES:
         return replace(_summarize(name, dates[1], False, keep_unique), dtype="str")
+    if isinstance(column.dtype, pd.PeriodDtype) and not categorical:
+        return replace(_summarize(name, typed(column)[1], False, keep_unique), dtype=str(column.dtype))
+    if held == "datetime" and any(value.tzinfo for value in column.dropna()):  # No dtype keeps their zones.
+        column = pd.to_datetime(column, utc=True)
     if held in _NUMBERS:
         return _bins(name, column, column.to_numpy(dtype=float, na_value=np.nan), "number", None)
     if held in _DATES:

@@ -130,6 +130,8 @@ class TimeColumn(NumberColumn):
             times = times.tz_localize(zone, ambiguous=np.ones(len(times), bool), nonexistent="shift_forward")
         if isinstance(self._dtype, pd.StringDtype):
             return pd.Series(times).dt.strftime(_ISO.get(self.bins.unit, "%Y-%m-%d %H:%M:%S.%f")).array
+        if isinstance(self._dtype, pd.PeriodDtype):
+            return times.to_period(self._dtype.freq)
         if self.bins.dtype == "object":
             return times.date if self.bins.unit == "D" else times.astype(object)
         return times.astype(self._dtype)
@@ -139,7 +141,10 @@ class TimeColumn(NumberColumn):
             raise TypeError("Numbers are not dates.")
         if self.bins.kind == "duration":
             return ticks(pd.to_timedelta(raw).to_numpy(), str(self.bins.unit))
-        in_utc = isinstance(self._dtype, pd.StringDtype)  # Text may have a different offset in each row.
+        if pd.api.types.infer_dtype(raw[~pd.isna(raw)]) == "period":
+            raw = pd.PeriodIndex(raw).to_timestamp()
+        # Text and objects may have a different offset in each row.
+        in_utc = isinstance(self._dtype, pd.StringDtype) or str(getattr(self._dtype, "tz", None)) == "UTC"
         times = pd.DatetimeIndex(
             pd.to_datetime(raw, format="ISO8601", utc=in_utc)
         )  # 03/04/2024 is ambiguous.

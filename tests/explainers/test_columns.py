@@ -194,3 +194,24 @@ def test_arrow_decimals_are_numbers():
     rows = pd.DataFrame({"price": prices, "dear": np.arange(80) >= 60})
     (term,) = nk.explain(nk.train(rows, "dear"), rows.iloc[-1]).terms()
     assert (term.condition, term.weight) == ("price > 14.81", pytest.approx(0.9, abs=0.1))
+
+
+@pytest.mark.parametrize(
+    ("times", "condition"),
+    [
+        (pd.period_range("2020-01", periods=60, freq="M"), "when > 2023-09"),
+        (
+            pd.date_range("2020-01-01", periods=60, freq="h", tz="Asia/Tokyo").astype(object),
+            "when > 2020-01-02 11:",
+        ),
+    ],
+    ids=["periods", "objects with a zone"],
+)
+def test_other_forms_of_dates_reach_the_model_unchanged(times, condition):
+    rows = pd.DataFrame({"when": pd.Series(times, dtype=times.dtype), "y": np.arange(60.0)})
+    rows.loc[3, "when"] = None
+    model = nk.load_model(nk.train(rows, "y").save("model"))
+    np.testing.assert_allclose(nk.explain(model, rows).prediction, model.predict(rows), atol=1e-5)
+    (term,) = nk.explain(model, rows.iloc[-1]).terms()
+    assert term.condition.startswith(condition)
+    assert term.weight == pytest.approx(30, abs=3)
