@@ -36,6 +36,8 @@ def object_content(hasher: "Hasher", value: Any) -> object:
         return kind, dict(value) if isinstance(value, types.MappingProxyType) else list(value)
     if hasattr(kind, "__dask_graph__"):
         raise TypeError("a lazy table stands for data that it does not hold")
+    if (kind.__module__, kind.__name__) == ("xgboost.core", "Booster"):
+        return kind, bytes(value.save_raw("ubj"))  # Its pickle also holds settings that a saved one has lost.
     reducer: Any = copyreg.dispatch_table.get(kind)
     recipe = reducer(value) if reducer else value.__reduce_ex__(4)
     if isinstance(recipe, str):

@@ -3,7 +3,7 @@
 import copy
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from nbkit.errors import InputError, NbkitError
 from nbkit.files import PathLike
 from nbkit.fingerprints import Unfingerprintable
 from nbkit.pipelines.calls import Call, Definition, Event
-from nbkit.pipelines.keys import Key
+from nbkit.pipelines.keys import Key, transform_output
 from nbkit.pipelines.scopes import Outcome, Scope
 from nbkit.store.access import Access
 from nbkit.store.catalog import LATEST, Record
@@ -118,6 +118,7 @@ class Worker:
     working_folder: Path
     thorough: bool
     answers: Answers = field(default_factory=dict)
+    output: str | None = field(default_factory=transform_output)
 
     def call_for(self, item: Any) -> Call:
         """The call of the step with `item`."""
@@ -131,7 +132,12 @@ class Worker:
         with suppress(Unfingerprintable):
             key = Key(call) if self.definition.cache else None
         scope = Scope(self.home, mailbox, None, self.thorough or self.definition.cache)
-        outcome = scope.run(call, task.header, key, shield=True)
+        with ExitStack() as settings:
+            if self.output:
+                from sklearn import config_context
+
+                settings.enter_context(config_context(transform_output=self.output))
+            outcome = scope.run(call, task.header, key, shield=True)
         if mailbox.unanswered:
             return Reply(question=mailbox.unanswered)
         if isinstance(outcome.error, KeyboardInterrupt):

@@ -20,6 +20,12 @@ from nbkit.pipelines.needs import absolute
 _STREAMS = (np.random.Generator, np.random.RandomState, random.Random, Iterator)
 
 
+def transform_output() -> str | None:
+    """What scikit-learn's transformers have been set to return, if not arrays."""
+    output = sys.modules["sklearn"].get_config()["transform_output"] if "sklearn" in sys.modules else None
+    return None if output == "default" else output
+
+
 class _StepHasher(Hasher):
     """Also keeps the generators, iterators and memoized readers that it meets, and the clues in the code."""
 
@@ -111,13 +117,12 @@ class Key:
             for name in sorted(set(re.findall(r"@(\w+)", texts))):
                 if values := [each.__globals__[name] for each in clues.querying if name in each.__globals__]:
                     yield f"the value of {name}", values
-        output = sys.modules["sklearn"].get_config()["transform_output"] if "sklearn" in sys.modules else None
-        if output not in (None, "default"):
+        if output := transform_output():
             yield "scikit-learn's transform_output", output
 
     def _streams(self) -> str:
         """NumPy's shared generator counts once it is seeded, unless the step may be the one that seeds it."""
-        shared = np.random.get_bit_generator()
+        shared = np.random.mtrand.get_bit_generator()
         is_input = shared.seed_seq is None and "seed" not in self.hasher.clues.identifiers
         return Hasher().fingerprint([self.hasher.streams, shared.state if is_input else None])
 

@@ -11,6 +11,7 @@ import sklearn
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.preprocessing import StandardScaler
+from xgboost import XGBRegressor
 
 import nbkit as nk
 from nbkit.errors import InputError, StorageError
@@ -249,6 +250,7 @@ def test_nested_results_come_back_equal():
             ("version", 1): nk.Workspace().datasets.add("iris", iris),
             "models": [nk.train(iris, "target", learner=name) for name in ("xgboost", "linear")],
             "estimator": RandomForestRegressor(2, random_state=0).fit(X, iris.iloc[:, 3]),
+            "booster": XGBRegressor(n_estimators=2, n_jobs=1).fit(X, iris.iloc[:, 3]),
             "plain": [None, np.float32(1.5), {1}, Path("x"), float("nan"), pd.Timestamp("2020")],
         }
 

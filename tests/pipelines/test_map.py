@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import sklearn
+from sklearn.preprocessing import StandardScaler
 
 import nbkit as nk
 from nbkit.errors import InputError
@@ -111,6 +113,13 @@ def test_items_call_other_steps_and_cannot_change_a_shared_frame(cluster):
 
     assert outer.map([3, 2, 3], cluster=cluster, table=pd.DataFrame({"a": [0]})) == [5, 1, 5]
     assert outer.last_run.steps["depth"].tolist() == [0, 1, 1, 1, 0, 1, 1, 0, 1, 1, 1]
+
+
+def test_items_get_the_callers_kind_of_transformer_output(cluster):
+    kind = nk.step(lambda n: type(StandardScaler().fit_transform([[n]])).__name__, cache=True)
+    with sklearn.config_context(transform_output="pandas"):
+        assert kind.map([1], cluster=cluster) == ["DataFrame"]
+    assert kind.map([1], cluster=cluster) == ["ndarray"]
 
 
 def test_what_an_engine_cannot_do_is_said(local_cluster):

@@ -105,6 +105,15 @@ def test_a_file_that_compiled_code_finds_by_itself_is_not_cached(notebook, sourc
     assert reason.startswith("not cached: the file that read_csv reads is not known")
 
 
+def test_parquet_on_another_file_system_counts_only_if_it_is_given(notebook, tmp_path):
+    url = f"memory://{tmp_path.name}/in.parquet"
+    kernel = reader(notebook, "pd.read_parquet(x + '.parquet' * (not x.endswith('t')))")
+    for value in (1, 2):
+        pd.DataFrame({"a": [value]}).to_parquet(url)
+        assert kernel(f"read({url!r})") == kernel(f"read({url.removesuffix('.parquet')!r})") == value
+    assert kernel.why(f"read({url!r})") == {}
+
+
 def test_parquet_files_count_one_by_one(notebook):
     write(1), write(10, "data/extra")
     kernel = reader(notebook, "pd.read_parquet(x) + pd.read_parquet(PARTS / x[6:].replace('in', 'extra'))")
