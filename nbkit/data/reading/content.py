@@ -13,7 +13,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
-from charset_normalizer import from_bytes
 
 from nbkit.data.reading.memory import require_room
 from nbkit.data.reading.notes import Notes, excerpt
@@ -64,6 +63,8 @@ def as_utf8(content: bytes, name: str, encoding: str | None, notes: Notes) -> by
             raise InputError(
                 f"Line {line} of {name} is not {encoding} text. Pass another encoding=."
             ) from None
+    from charset_normalizer import from_bytes
+
     recoded, word = {}, None
     for start, end in _passages(content):
         # With no chunk to judge, the first encoding that fits wins. Judging takes some UTF-8 for cp1252.

@@ -17,7 +17,7 @@ from nbkit.data.reading.survey import Survey, candidates_for
 from nbkit.data.reading.words import CERTAIN_GAPS, GAPS
 from nbkit.errors import InputError, counted, listing
 
-_DATE_NAME = re.compile(r"(^|[\W_])(?i:date|datum|fecha)($|[\W_])|[a-z]Date|(?i:ed_(at|on))$")
+_DATE_NAME = re.compile(r"(^|[\W_])(?i:date|day|datum|fecha)($|[\W_])|[a-z]Date|(?i:ed_(at|on))$")
 _SERIAL_DAYS = (25_569, 54_789)  # 1970 to 2050, as spreadsheets count days.
 
 

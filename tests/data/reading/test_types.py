@@ -173,8 +173,9 @@ def test_labels_that_look_alike(column):
 
 
 def test_spreadsheet_day_numbers(load):
-    with pytest.warns(nk.NbkitWarning, match="day numbers"):
-        load("start_date\n45322\n45323\n")
+    for name in ("start_date", "day"):
+        with pytest.warns(nk.NbkitWarning, match="day numbers"):
+            load(f"{name}\n45322\n45323\n")
     assert load("d\n45322.5\n45323\n", dtypes="datetime")["d"][0] == pd.Timestamp("2024-01-31 12:00")
 
 
