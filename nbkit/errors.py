@@ -7,8 +7,8 @@ import warnings
 from collections.abc import Iterable
 from types import FrameType, ModuleType
 
-# scikit-learn wraps a transformer's methods, which puts a frame of its own between nbkit and the user.
-_OWN_FRAMES = ("nbkit.", "sklearn.utils._set_output.")
+# Wrappers of nbkit's methods and properties put a frame of their own between nbkit and the user.
+_OWN_FRAMES = ("nbkit.", "sklearn.utils._set_output.", "functools.", "contextlib.")
 
 
 class NbkitError(Exception):

@@ -230,6 +230,12 @@ def test_a_class_with_fewer_rows_than_folds_is_a_warning(learner, metric):
     assert np.isfinite(result.best_score)
 
 
+def test_a_warning_of_the_refit_points_at_the_users_line():
+    with pytest.warns(nk.NbkitWarning, match="customer_id") as caught:
+        nk.search(nk.example("churn"), "churn", {"n_estimators": [2]}, cv=2).best_model  # noqa: B018
+    assert {each.filename for each in caught} == {__file__}
+
+
 def test_clusters_are_searched_without_a_target():
     blobs = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 2)) + 20 * (np.arange(90) % 3)[:, None])
     assert nk.search(blobs, None, {"n_clusters": [2, 3, 5]}, learner="kmeans", cv=3).best_params == {
