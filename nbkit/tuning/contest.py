@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from nbkit.tuning.curves import STRIDE, Outcome
+from nbkit.tuning.curves import STRIDE, Outcome, ranked
 from nbkit.tuning.judging import Standing, Terms, judge
 from nbkit.tuning.peers import Peers
 from nbkit.tuning.trial import Record, Scores, Trial
@@ -129,9 +129,5 @@ class Contest:
         return Peers(self.terms.rule, self.terms.measures[0], steps)
 
     def winner(self) -> int | None:
-        """The position of the best completed point, the earliest of a tie."""
-        sign = -1 if self.terms.measures[0].maximize else 1
-        completed = [
-            (sign * each.score, at) for at, each in self.outcomes.items() if each.status == "completed"
-        ]
-        return min(completed)[1] if completed else None
+        """The position of the best completed point."""
+        return next(iter(ranked(self.outcomes, self.terms.measures[0])), None)

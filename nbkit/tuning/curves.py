@@ -1,5 +1,6 @@
 """Learning curves, and what a search concludes from them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -60,3 +61,10 @@ class Outcome:
 def standard_error(scores: np.ndarray) -> float:
     """The noise in the mean of the folds' scores; 0 for a single fold."""
     return float(scores.std(ddof=1) / np.sqrt(len(scores))) if len(scores) > 1 else 0.0
+
+
+def ranked(outcomes: Mapping[int, Outcome], measure: Measure) -> list[int]:
+    """The positions of the completed points, best first; ties go to the earliest."""
+    sign = -1 if measure.maximize else 1
+    completed = [at for at, outcome in outcomes.items() if outcome.status == "completed"]
+    return sorted(completed, key=lambda at: (sign * outcomes[at].score, at))

@@ -13,11 +13,12 @@ from nbkit.fingerprints import fingerprint
 from nbkit.home import workspace_folder
 from nbkit.models.learners import learner_name
 from nbkit.models.metrics import parse_objective
+from nbkit.models.plain import plain_setting
 from nbkit.tuning.catalog import Dataset, chosen_names, named_datasets
 from nbkit.tuning.experiment_result import ExperimentResult
 from nbkit.tuning.grid import Line, entry_lines, grid_entries
 from nbkit.tuning.plan import Options, Refit, plan_search
-from nbkit.tuning.report import Report, entry_for, plain
+from nbkit.tuning.report import Report, entry_for
 from nbkit.tuning.result import SearchResult
 from nbkit.tuning.run import Run, total_failure
 from nbkit.tuning.runner import Runner
@@ -85,7 +86,7 @@ def experiment(
         report
         or workspace_folder()
         / "experiments"
-        / f"{settings['model']}-{fingerprint([plain(settings), sorted(named)])[:8]}.json"
+        / f"{settings['model']}-{fingerprint([plain_setting(settings), sorted(named)])[:8]}.json"
     )
     run = ExperimentRun(
         {name: named[name] for name in names}, lines, options, Report(path, settings), cluster

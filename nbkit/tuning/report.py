@@ -2,39 +2,20 @@
 
 import datetime
 import json
-import math
 import platform
-import re
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from filelock import FileLock
 
 from nbkit.errors import FormatError, InputError
 from nbkit.files import PathLike, check_format_version, existing_file, write_text
+from nbkit.models.plain import plain_setting
 from nbkit.tuning.grid import Line
 from nbkit.tuning.result import SearchResult
 
 FORMAT = 1
-
-
-def plain(value: Any) -> Any:
-    """A value as strict JSON: NaN becomes null, and an object its repr."""
-    if isinstance(value, dict):
-        return {str(key): plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple | range):
-        return [plain(each) for each in value]
-    value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else repr(value)
-    # An address would make the same settings look different in each process.
-    return (
-        value
-        if isinstance(value, str | int | float | None)
-        else re.sub(" at 0x[0-9a-fA-F]+", "", repr(value))
-    )
 
 
 def read_report(path: PathLike) -> dict[str, Any]:
@@ -72,14 +53,14 @@ def entry_for(result: SearchResult, lines: list[Line]) -> dict[str, Any]:
     }
     if result.is_nested:
         entry["outer_folds"] = result.outer_folds.to_dict("records")
-    return plain(entry)
+    return plain_setting(entry)
 
 
 class Report:
     """The file at `path`, for a run with `settings`. Other runs may add to it at the same time."""
 
     def __init__(self, path: PathLike, settings: dict[str, Any]) -> None:
-        self.path, self._settings = Path(path).expanduser().absolute(), plain(settings)
+        self.path, self._settings = Path(path).expanduser().absolute(), plain_setting(settings)
         self.content = self._current()
         # Finding out that the file cannot be written must not wait until the work is done.
         if not self.path.exists():

@@ -10,7 +10,7 @@ import pandas as pd
 
 from nbkit.display import Plottable
 from nbkit.errors import SearchError, counted
-from nbkit.tuning.curves import Outcome, standard_error
+from nbkit.tuning.curves import Outcome, ranked, standard_error
 from nbkit.tuning.grid import Point
 from nbkit.tuning.study import Study
 
@@ -63,9 +63,7 @@ class SearchResult(Plottable):
     @cached_property
     def ranking(self) -> list[int]:
         """The positions of the completed points, best first; ties go to the earliest."""
-        sign = -1 if self.maximize else 1
-        completed = [at for at, outcome in enumerate(self.outcomes) if outcome.status == "completed"]
-        return sorted(completed, key=lambda at: sign * self.outcomes[at].score)
+        return ranked(dict(enumerate(self.outcomes)), self.terms.measures[0])
 
     @property
     def best_index(self) -> int:
