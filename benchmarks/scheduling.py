@@ -5,7 +5,7 @@
 - The real scheduler with 64 simulated engines on a 1,000-point grid, whose curves and timings were recorded on
   German credit. A round trip takes 5 ms, and the driver handles one at a time, taking the time
   that it really takes. Work is useful if the settled verdicts need it; running past a verdict is not. The timings
-  are also scaled up, to stand for larger tables.
+  are also scaled up, to stand for larger tables. Each figure is the median of three runs.
 """
 
 import heapq
@@ -111,8 +111,8 @@ def useful_share(recording: Recording, stopping: object, engines: int, scale: fl
 def many_engines() -> None:
     recording = record("credit-g.arff", "class", [], LARGE_GRID, 0, "classification")
     for stopping in (None, "auto"):
-        for scale in (1, 10, 100):
-            share, seconds = useful_share(recording, stopping, 64, scale)
+        for scale in (1, 10, 30, 100):
+            share, seconds = sorted(useful_share(recording, stopping, 64, scale) for _ in range(3))[1]
             print(
                 f"64 engines, stopping={stopping}, timings ×{scale}: {share:.0%} useful over {seconds:.1f} s"
             )

@@ -92,9 +92,8 @@ def _judge_rounds(trial: Trial, record: Record, terms: Terms, field_of: FieldOf)
     ahead = record.goals(folds, marks[-1])
     if not (terms.rule and field_of):
         return Standing(outcomes, ahead, ahead)
-    # The folds move together, in strides that grow so that long fits need few messages.
-    look = max(terms.rule.first_step + STRIDE - 1, front + max(2 * STRIDE, front // 4))
-    return Standing(outcomes, record.goals(folds, look), ahead)
+    next_verdict = max(terms.rule.first_step + STRIDE - 1, marks[scored])
+    return Standing(outcomes, record.goals(folds, next_verdict), ahead)
 
 
 def _judge_folds(trial: Trial, record: Record, terms: Terms, field_of: FieldOf) -> Standing:

@@ -1,21 +1,27 @@
 """Decides which engine fits what next. It is pure: no clock, no engines, no files."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
 from nbkit.tuning.contest import Contest
+from nbkit.tuning.curves import STRIDE
 from nbkit.tuning.messages import Batch, FitId, Piece, Report
+from nbkit.tuning.suspects import Suspects, TrialId
 from nbkit.tuning.trial import Scores
 
-# A message costs a few milliseconds, so small pieces travel together, up to this much work.
-_BATCH_SECONDS = 0.15
+# A message costs a few milliseconds, so small pieces travel together, and are not cut finer than needed.
+_LEAST_SECONDS, _BATCH_SECONDS = 0.05, 0.15
 # A worker answers after this long at the latest, which bounds what a stop or a crash can cost.
 _SLICE_SECONDS = 0.5
 _MOST_PIECES = 400
+# However quick a fit is, it must not run far past a verdict.
+_MOST_MARKS_AT_ONCE = 3
 _MOST_FITS_HELD = 32
-
-TrialId = tuple[int, int]
+# A fit that queues on one engine holds up its trial's folds on the others.
+_MOST_TRIALS_UNDER_WAY = 2
 
 
 @dataclass
@@ -27,17 +33,6 @@ class _EngineState:
     taken_away: list[FitId] = field(default_factory=list)
 
 
-@dataclass
-class _Suspicion:
-    """Engines died under this trial. It is cleared once each fit has got as far as it was going then.
-
-    Until then it runs on one engine at a time, so that an accident counts once however many engines it takes.
-    """
-
-    died_again: bool = False
-    goals: dict[int, int] = field(default_factory=dict)
-
-
 class Scheduler:
     """Hands out pieces of its contests, the earliest trials first. A fit stays on the engine that began it."""
 
@@ -46,7 +41,7 @@ class Scheduler:
         self._running: dict[int, Contest] = {}
         self._engines: dict[Hashable, _EngineState] = {}
         self._owners: dict[FitId, Hashable] = {}
-        self._suspects: dict[TrialId, _Suspicion] = {}
+        self._suspects = Suspects()
         self._isolated: list[Piece] | None = None
         self._seconds: defaultdict[Hashable, float] = defaultdict(float)
         self._trees: Counter[Hashable] = Counter()
@@ -79,13 +74,10 @@ class Scheduler:
         state = self._engines.pop(engine)
         for fit in {*state.held, *(piece.fit for piece in state.pieces)}:
             del self._owners[fit]
-        trials = {piece.fit[:2] for piece in state.pieces} if died else set()
-        for trial in trials:
-            suspicion = self._suspects.setdefault(trial, _Suspicion())
-            suspicion.goals |= {piece.fit[2]: piece.goal for piece in state.pieces if piece.fit[:2] == trial}
-            suspicion.died_again |= state.retrying == trial
-            if state.pieces is self._isolated:
-                self._condemn(trial)
+        if died and state.pieces is self._isolated:
+            self._condemn(state.pieces[0].fit[:2])
+        elif died:
+            self._suspects.blame(state.pieces, was_retry=state.retrying is not None)
 
     def finish(self, engine: Hashable, reports: list[Report]) -> list[tuple[FitId, Scores]]:
         """Take in an engine's answer, and return the scores that are news."""
@@ -102,7 +94,7 @@ class Scheduler:
                 news.append((report.fit, record.add(fold, report.scores)))
                 if report.error:
                     record.errors[fold] = report.error
-            self._acquit(report)
+            self._suspects.acquit(report)
         for piece in state.pieces:
             if piece.fit not in state.held:
                 del self._owners[piece.fit]
@@ -143,20 +135,45 @@ class Scheduler:
         return self._seconds[contest.service] / trees if trees else None
 
     def _offers(self, engine: Hashable) -> Iterator[tuple[FitId, int]]:
-        """Work in the order of its worth: what verdicts wait for, then new trials, then running ahead."""
+        """Work in the order of its worth. Rounds that run past a verdict are wasted, and so is a wait."""
         state = self._engines[engine]
+        boosters = [fit for fit in state.held if self._end_of(fit) and self.contests[fit[0]].terms.by_rounds]
+        leads = {fit: state.held[fit] - self._front_of(fit) for fit in boosters}
+        own, by_lead = sorted({fit[:2] for fit in leads}), sorted(leads, key=leads.__getitem__)
+        for number, place in own:
+            yield from _fits(number, place, self.contests[number].waiting[place].due)
+        # Folds on other engines that are only a little behind are no reason to take on another trial.
+        if not state.pieces:
+            yield from ((fit, state.held[fit] + 1) for fit in by_lead if leads[fit] < self._stride(fit))
+        if not state.pieces and len(own) < _MOST_TRIALS_UNDER_WAY:
+            yield from self._due_work(state)
+        if not state.pieces:
+            yield from ((fit, state.held[fit] + 1) for fit in by_lead)
         for number, contest in list(self._running.items()):
             for place in sorted(contest.waiting):
-                yield from _fits(number, place, contest.waiting[place].due)
-            while (opened := contest.open_next()) is not None:
-                yield from _fits(number, opened, contest.waiting[opened].due)
-            if state.pieces:
-                return
-        for number, contest in list(self._running.items()):
-            for place in sorted(contest.waiting):
-                yield from _fits(number, place, contest.waiting[place].ahead)
                 if state.pieces:
                     return
+                yield from _fits(number, place, contest.waiting[place].ahead)
+
+    def _due_work(self, state: _EngineState) -> Iterator[tuple[FitId, int]]:
+        """What verdicts wait for, then new trials, up to the first trial that will stay on the engine."""
+        for number, contest in list(self._running.items()):
+            for place in chain(sorted(contest.waiting), iter(contest.open_next, None)):
+                yield from _fits(number, place, contest.waiting[place].due)
+                if state.pieces and state.pieces[-1].goal < state.pieces[-1].marks[-1]:
+                    return
+            if state.pieces:
+                return
+
+    def _front_of(self, fit: FitId) -> int:
+        """How far the next verdict needs a trial's slowest fold."""
+        return max(self.contests[fit[0]].waiting[fit[1]].due.values(), default=0)
+
+    def _stride(self, fit: FitId) -> int:
+        """The fewest rounds that repay a message, if an engine sends its share of the folds together."""
+        contest = self.contests[fit[0]]
+        seconds = (self._pace(contest) or math.inf) * math.ceil(len(contest.folds) / len(self._engines))
+        return STRIDE * min(max(math.ceil(_LEAST_SECONDS / (seconds * STRIDE)), 1), _MOST_MARKS_AT_ONCE)
 
     def _take_one(self, engine: Hashable, offers: Iterator[tuple[FitId, int]]) -> bool:
         """Add a piece to the engine's batch, and say whether there is room for another."""
@@ -170,9 +187,11 @@ class Scheduler:
                 continue
             if state.pieces and fit not in state.held and self._is_near_the_end():
                 return False
-            pace = self._pace(contest)
+            pace, start = self._pace(contest), state.held.get(fit, 0)
+            if contest.terms.by_rounds:
+                goal = min(max(goal, start - start % STRIDE + self._stride(fit)), self._end_of(fit))
             self._plan(engine, fit, goal)
-            state.planned_seconds += (pace or 0) * (goal - state.held.get(fit, 0))
+            state.planned_seconds += (pace or 0) * (goal - start)
             has_room = state.planned_seconds < _BATCH_SECONDS and len(state.pieces) < _MOST_PIECES
             return has_room and pace is not None and not is_suspect
         return False
@@ -181,12 +200,18 @@ class Scheduler:
         """Give idle engines the fits that queue behind others, where starting afresh would finish sooner."""
         queued = []
         for state in self._engines.values() if idle else ():
-            ends = {fit: end for fit in state.held if (end := self._end_of(fit))}
-            backlog = sum(end - state.held[fit] for fit, end in ends.items())
-            movable = [
-                fit for fit in ends if not self._is_planned(state, fit) and fit[:2] not in self._suspects
+            left = {fit: end - at for fit, at in state.held.items() if (end := self._end_of(fit))}
+            # A fit waits only for its own trial and earlier ones.
+            delays = [
+                (
+                    self._end_of(fit) - sum(left[each] for each in left if each[:2] <= fit[:2]),
+                    state.held[fit],
+                    fit,
+                )
+                for fit in left
+                if not self._is_planned(state, fit) and fit[:2] not in self._suspects
             ]
-            queued += sorted([(ends[fit] - backlog, state.held[fit], fit) for fit in movable])[:1]
+            queued += sorted(delays)[:1]
         for engine, (delay, _, fit) in zip(idle, sorted(queued), strict=False):
             if delay < 0:
                 owner = self._engines[self._owners[fit]]
@@ -235,29 +260,19 @@ class Scheduler:
         return engine, service, Batch(state.pieces, release, _SLICE_SECONDS)
 
     def _isolating(self, idle: dict[Hashable, _EngineState]) -> bool:
-        """Run a twice-suspected trial with all other engines at rest: under MPI, one death takes them all."""
-        for trial, suspicion in self._suspects.items():
-            standing = self.contests[trial[0]].waiting.get(trial[1])
-            folds = [fold for fold in suspicion.goals if standing and fold in standing.ahead]
-            if standing and folds and suspicion.died_again:
+        """Give a suspect its last try, once all other engines are at rest."""
+        for trial, goals in self._suspects.last_tries():
+            if fits := [(*trial, fold) for fold in goals if self._end_of((*trial, fold))]:
                 if idle and len(idle) == len(self._engines):
-                    fit = (*trial, folds[0])
-                    engine = self._owners.get(fit, next(iter(idle)))
-                    self._plan(engine, fit, min(suspicion.goals[folds[0]], standing.ahead[folds[0]]))
+                    engine = self._owners.get(fits[0], next(iter(idle)))
+                    self._plan(engine, fits[0], min(goals[fits[0][2]], self._end_of(fits[0])))
                     self._isolated = self._engines[engine].pieces
                 return True
         return False
 
-    def _acquit(self, report: Report) -> None:
-        if suspicion := self._suspects.get(report.fit[:2]):
-            if report.position is None or report.position >= suspicion.goals.get(report.fit[2], 0):
-                suspicion.goals.pop(report.fit[2], None)
-            if not suspicion.goals:
-                del self._suspects[report.fit[:2]]
-
     def _condemn(self, trial: TrialId) -> None:
         contest = self.contests[trial[0]]
-        del self._suspects[trial]
+        self._suspects.drop(trial)
         if record := contest.record(trial[1]):
             error = "Its engine died each time it ran: it crashes, or needs more memory than there is."
             record.errors = dict.fromkeys(range(len(contest.folds)), error) | record.errors

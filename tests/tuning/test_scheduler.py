@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections import defaultdict
 
 import pytest
 from hypothesis import given
@@ -11,6 +12,7 @@ import nbkit as nk
 from nbkit.tuning.contest import Contest
 from nbkit.tuning.curves import Measure
 from nbkit.tuning.judging import Terms
+from nbkit.tuning.messages import Report
 from nbkit.tuning.plan import make_rule
 from nbkit.tuning.scheduler import Scheduler
 from nbkit.tuning.trial import Trial
@@ -82,6 +84,48 @@ def test_a_trial_fails_after_three_tries_however_many_engines_each_accident_take
         for engine in range(engines):
             scheduler.leave(engine, died=True)
     assert used == [min(engines, FOLDS), 1, 1]
+
+
+def answer(scheduler, engine, batch):
+    """Report that each piece got to its goal, at a second a round."""
+    reports = []
+    for piece in batch.pieces:
+        end = piece.goal
+        scores = {mark: scores_of(piece.params, piece.fold, mark) for mark in piece.marks if mark <= end}
+        reports.append(Report(piece.fit, scores, end if end < piece.marks[-1] else None, end, end))
+    scheduler.finish(engine, reports)
+
+
+def test_engines_that_wait_for_each_others_folds_do_not_pile_up_trials():
+    run, scheduler, chance = contest("auto", by_rounds=True, trials=60), Scheduler(), random.Random(0)
+    scheduler.add(run)
+    for engine in range(8):
+        scheduler.join(engine)
+    running, trials_of = {}, defaultdict(set)
+    while running := running | {engine: batch for engine, _, batch in scheduler.assign()}:
+        engine = chance.choice(sorted(running))
+        trials_of[engine] |= {piece.fit[1] for piece in running[engine].pieces}
+        # Two, and one that was paused as a likely loser and has turned out not to be.
+        assert len(trials_of[engine] & set(run.waiting)) <= 3
+        answer(scheduler, engine, running.pop(engine))
+    assert run.is_over
+
+
+@pytest.mark.parametrize(("resting", "moved"), [(0, []), (1, [(0, 1, 0)])])
+def test_an_idle_engine_restarts_a_fit_only_if_it_waits_behind_others(resting, moved):
+    run, scheduler = contest(None, by_rounds=True, trials=2), Scheduler()
+    scheduler.add(run)
+    scheduler.join("busy")
+    run.open_next(), run.open_next()
+    fits = [(0, place, fold) for place in range(2) for fold in range(FOLDS)]
+    # The first trial is nearly done and the second has just begun. All fits but one are running.
+    for fit in fits:
+        scheduler._plan("busy", fit, 10 if fit[1] else 110)
+    answer(scheduler, "busy", scheduler._engines["busy"])
+    for fit in set(fits) - {(0, resting, 0)}:
+        scheduler._plan("busy", fit, 120)
+    scheduler.join("idle")
+    assert [piece.fit for _, _, batch in scheduler.assign() for piece in batch.pieces] == moved
 
 
 def test_a_search_applies_the_published_rule_to_the_mean_of_the_folds():
