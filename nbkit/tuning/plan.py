@@ -12,11 +12,11 @@ from sklearn.base import clone
 
 from nbkit.backends.shipping import snapshot
 from nbkit.data.frames import group_labels, require_frame
-from nbkit.errors import InputError, unknown, warn
+from nbkit.errors import InputError, listing, unknown, warn
 from nbkit.models import user_metrics
 from nbkit.models.fitted import FittedConstant
-from nbkit.models.learners import is_plain_xgboost, task_of_learner
-from nbkit.models.metrics import Metric, merged, parse_objective, resolve_metric, resolve_metrics
+from nbkit.models.learners import is_plain_xgboost, is_xgboost, task_of_learner
+from nbkit.models.metrics import Metric, merged, parse_objective, resolve_metric
 from nbkit.models.predictions import Predictions, Rows
 from nbkit.models.problem import define_problem
 from nbkit.models.recipe import Recipe
@@ -137,7 +137,7 @@ def plan_search(
     recipe = Recipe(options.learner, problem, prepare=options.prepare)
 
     points = grid_points(lines)
-    checker = _PointChecker(recipe)
+    checker = _PointChecker(recipe, options.metric)
     trials = shared_trials(points, checker, len(X))
     by_rounds = all(t.count_name == "n_estimators" for t in trials) and is_plain_xgboost(recipe.estimator)
     objective = checker.least_able.metric(options.metric)
@@ -174,8 +174,10 @@ def plan_search(
 class _PointChecker:
     """Builds and checks each point's estimator. `least_able` lacks probabilities if any point does."""
 
-    def __init__(self, base: Recipe) -> None:
+    def __init__(self, base: Recipe, metric: Any) -> None:
         self._base = self.least_able = base
+        self._metric = metric
+        self._metric_names: set[str] = set()
         self._checked_names: set[Any] = set()
 
     def __call__(self, point: Point) -> Any:
@@ -191,9 +193,20 @@ class _PointChecker:
                 "early_stopping_rounds would choose the tree count on the rows that also score it. Leave it "
                 "out, and list several n_estimators in the grid: they cost one fit."
             )
+        if is_xgboost(recipe.estimator):
+            self._require_one_metric(recipe)
         if self.least_able is self._base or not recipe.has_probabilities:
             self.least_able = recipe
         return recipe.estimator
+
+    def _require_one_metric(self, recipe: Recipe) -> None:
+        """XGBoost's parameters can settle the metric, or a setting of it."""
+        self._metric_names.add(recipe.metric(self._metric).name)
+        if len(self._metric_names) > 1:
+            raise InputError(
+                f"The grid's points would be scored by different metrics, {listing(sorted(self._metric_names))}, "
+                "so they cannot be ranked. Pass one of them as metric=."
+            )
 
 
 def _terms(
@@ -203,7 +216,7 @@ def _terms(
     guide = resolve_metric(None, recipe.problem) if by_rounds and not objective.smooth else objective
     own = getattr(options.stopping, "metric", None)
     judged = guide if options.stopping == "auto" else objective if own is None else recipe.metric(own)
-    others = merged([*resolve_metrics(options.metric, recipe.problem), guide, judged, objective])[:-1]
+    others = merged([*recipe.metrics(options.metric), guide, judged, objective])[:-1]
     metrics = [objective, *sorted(others, key=lambda metric: metric.name)]
     measures = {m.name: Measure(m.name, m.maximize, column) for column, m in enumerate(metrics)}
     rule = make_rule(options.stopping, by_rounds, measures[objective.name], measures[judged.name])

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn import ensemble, model_selection
 from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
-from sklearn.metrics import check_scoring, fbeta_score, make_scorer
+from sklearn.metrics import check_scoring, fbeta_score, make_scorer, mean_pinball_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -234,6 +234,20 @@ def test_a_warning_of_the_refit_points_at_the_users_line():
     with pytest.warns(nk.NbkitWarning, match="customer_id") as caught:
         nk.search(nk.example("churn"), "churn", {"n_estimators": [2]}, cv=2).best_model  # noqa: B018
     assert {each.filename for each in caught} == {__file__}
+
+
+def test_a_quantile_objective_is_scored_by_its_own_loss_unless_the_points_disagree():
+    grid = {"objective": ["reg:quantileerror"], "quantile_alpha": [0.9], "n_estimators": [5]}
+    result = nk.search(numbers(), "y", grid, cv=model_selection.KFold(2))
+    peer = XGBRegressor(objective="reg:quantileerror", quantile_alpha=0.9, n_estimators=5)
+    pinball = make_scorer(mean_pinball_loss, alpha=0.9)
+    X, y = numbers().drop(columns="y"), numbers()["y"]
+    expected = model_selection.cross_val_score(peer, X, y, cv=2, scoring=pinball)
+    assert (result.metric, result.best_score) == ("quantile@0.9", pytest.approx(expected.mean()))
+    mixed = grid | {"quantile_alpha": [0.1, 0.9]}
+    with pytest.raises(nk.NbkitError, match=r"different metrics, 'quantile@0\.1'.*'quantile@0\.9'"):
+        nk.search(numbers(), "y", mixed)
+    assert nk.search(numbers(), "y", mixed, metric="quantile@0.9").best_params["quantile_alpha"] == 0.9
 
 
 def test_clusters_are_searched_without_a_target():
