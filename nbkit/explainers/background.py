@@ -99,11 +99,8 @@ def _state_of(model: Model) -> object:
         content = learner if isinstance(learner, int) and imputer is None else fingerprint((learner, imputer))
     except Unfingerprintable:
         return object()
-    return (
-        [id(part) for part in parts],
-        content,
-        parts,
-    )  # Holding the parts keeps their ids from being reused.
+    # Holding the parts keeps their ids from being reused.
+    return [id(part) for part in parts], content, parts
 
 
 def _model_columns(estimator: Any, data: Any) -> tuple[pd.DataFrame, bool]:

@@ -145,9 +145,8 @@ class TimeColumn(NumberColumn):
             raw = pd.PeriodIndex(raw).to_timestamp()
         # Text and objects may have a different offset in each row.
         in_utc = isinstance(self._dtype, pd.StringDtype) or str(getattr(self._dtype, "tz", None)) == "UTC"
-        times = pd.DatetimeIndex(
-            pd.to_datetime(raw, format="ISO8601", utc=in_utc)
-        )  # 03/04/2024 is ambiguous.
+        # ISO only, since 03/04/2024 is ambiguous.
+        times = pd.DatetimeIndex(pd.to_datetime(raw, format="ISO8601", utc=in_utc))
         if times.tz is not None:
             times = times.tz_convert(getattr(self._dtype, "tz", times.tz)).tz_localize(None)
         return ticks(times.to_numpy(), str(self.bins.unit))

@@ -35,9 +35,8 @@ class SharedFit:
         self._starts = np.cumsum([0, *sizes[:-1]])
         self._column_of = np.repeat(np.arange(columns), sizes)
         self._level_of = np.concatenate([np.arange(size, dtype=levels.dtype) for size in sizes])
-        self._pull = 1 / (
-            2 * _KERNEL_WIDTH**2 * columns
-        )  # A match multiplies a sample's weight by exp(pull).
+        # A match multiplies a sample's weight by exp(pull).
+        self._pull = 1 / (2 * _KERNEL_WIDTH**2 * columns)
 
         self._mean = outputs.mean() if np.ptp(outputs) else outputs[0]
         centred = outputs - self._mean

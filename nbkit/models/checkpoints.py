@@ -65,9 +65,8 @@ class Checkpoint:
             check_format_version(state["format"], FORMAT, "It")
             if state["key"] != self._key:
                 raise FormatError("It belongs to another run.")
-            if _release(state["xgboost"]) > _release(
-                xgboost.__version__
-            ):  # It may be misread without a word.
+            # A newer XGBoost's booster may be misread without a word.
+            if _release(state["xgboost"]) > _release(xgboost.__version__):
                 raise FormatError(f"It needs XGBoost {state['xgboost']} or newer.")
             return Snapshot(members["booster.ubj"], History(**state["history"]), members.get("best.ubj"))
         except (KeyError, ValueError) as error:

@@ -65,9 +65,8 @@ class TextSpan:
 
     source: Source
     splitter: Splitter
-    above: tuple[
-        int, int
-    ]  # The length and checksum of what precedes the rows, from which `splitter` was made.
+    # The length and checksum of what precedes the rows, from which `splitter` was made.
+    above: tuple[int, int]
     start: int
     stop: int | None
     line: int | None = None  # Known for a file's first piece. Counting it for another reads all before it.

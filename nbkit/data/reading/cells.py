@@ -36,9 +36,8 @@ class Cells:
     unnamed: set[str] = field(default_factory=set)
     gap_words: set[str] = field(default_factory=set)  # Those found among numbers that the file typed.
     sep: str | None = None
-    spelt: set[str] = field(
-        default_factory=set
-    )  # Columns in which floats that the file typed became strings.
+    # Columns in which floats that the file typed became strings.
+    spelt: set[str] = field(default_factory=set)
 
     def __len__(self) -> int:
         return sum(len(origin.numbers) for origin in self.origins)

@@ -16,11 +16,8 @@ from nbkit.data.reading.options import Options
 from nbkit.errors import InputError, listing
 from nbkit.progress import progress_bar
 
-_CONSTANTS = {
-    "NaN": None,
-    "Infinity": np.inf,
-    "-Infinity": -np.inf,
-}  # Python writes any column's gaps as NaN.
+# Python writes any column's gaps as NaN.
+_CONSTANTS = {"NaN": None, "Infinity": np.inf, "-Infinity": -np.inf}
 _NEXT_VALUE = re.compile(r"\S")
 
 
