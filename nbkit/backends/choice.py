@@ -122,9 +122,11 @@ class AutomaticSession:
         self._here: SerialSession | None = None if self._parallel else SerialSession(services)
 
     def expect(self, seconds: float) -> None:
+        if not self._may_move:
+            return
         pool = _pools.get(usable_cores())
         threshold = _WORTH_SENDING_SECONDS if pool and pool.is_running else WORTH_STARTING_SECONDS
-        if self._may_move and seconds > threshold:
+        if seconds > threshold:
             self._may_move = False
             try:
                 self._parallel = ParallelSession(
