@@ -3,9 +3,9 @@
 - Iris, 12 points, five folds, beside ``GridSearchCV`` with the same XGBoost: best of three, with an empty journal.
 - Trivial points (a constant regressor, two folds) on two engines: the driver's own CPU time and memory.
 - The real scheduler with 64 simulated engines on a 1,000-point grid, whose curves and timings were recorded on
-  German credit. A round trip takes 5 ms, and the driver handles one at a time, taking the time
-  that it really takes. Work is useful if the settled verdicts need it; running past a verdict is not. The timings
-  are also scaled up, to stand for larger tables. Each figure is the median of three runs.
+  German credit and on bank marketing. A round trip takes 5 ms, and the driver handles one at a time, taking
+  the time that it really takes. Work is useful if the settled verdicts need it; running past a verdict is not.
+  The timings are also scaled up, to stand for larger tables. Each figure is the median of three runs.
 """
 
 import heapq
@@ -108,14 +108,11 @@ def useful_share(recording: Recording, stopping: object, engines: int, scale: fl
     return needed / (engines * now), now
 
 
-def many_engines() -> None:
-    recording = record("credit-g.arff", "class", [], LARGE_GRID, 0, "classification")
-    for stopping in (None, "auto"):
-        for scale in (1, 10, 30, 100):
-            share, seconds = sorted(useful_share(recording, stopping, 64, scale) for _ in range(3))[1]
-            print(
-                f"64 engines, stopping={stopping}, timings ×{scale}: {share:.0%} useful over {seconds:.1f} s"
-            )
+def many_engines(file: str, target: str) -> None:
+    recording = record(file, target, [], LARGE_GRID, 0, "classification")
+    for stopping, scale in itertools.product((None, "auto"), (1, 10, 30, 100)):
+        share, seconds = sorted(useful_share(recording, stopping, 64, scale) for _ in range(3))[1]
+        print(f"64 engines, {file} ×{scale}, stopping={stopping}: {share:.0%} useful over {seconds:.1f} s")
 
 
 if __name__ == "__main__":
@@ -123,4 +120,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as os.environ["NBKIT_HOME"]:
         tiny_search()
         trivial_points()
-        many_engines()
+        many_engines("credit-g.arff", "class")
+        many_engines("bank.csv", "y")
