@@ -55,7 +55,7 @@ def stopping(cluster: nk.Cluster) -> None:
 
 
 def dead_controller(cluster: nk.Cluster) -> None:
-    with nk.Cluster.connect(cluster.link().launch.connection) as guest:
+    with nk.Cluster.connect(cluster.connection().launch.connection) as guest:
         runs = {"its owner": busy(cluster, "XGBoost"), "a guest": busy(guest, "XGBoost")}
         controller_of(cluster).kill()
         started = time.perf_counter()

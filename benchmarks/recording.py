@@ -10,15 +10,18 @@ from pathlib import Path
 
 import nbkit as nk
 from benchmarks.common import tables
-from nbkit.tuning.contest import Contest
 from nbkit.tuning.curves import Measure
-from nbkit.tuning.grid import grid_lines
-from nbkit.tuning.judging import Terms
-from nbkit.tuning.messages import Batch, Piece
-from nbkit.tuning.ordering import ordered
-from nbkit.tuning.plan import Options, make_rule, plan_search
+from nbkit.tuning.execution.messages import Batch, FitId, Piece
+from nbkit.tuning.execution.study import Study
+from nbkit.tuning.execution.worker import Worker
+from nbkit.tuning.options import SearchOptions
+from nbkit.tuning.plan import plan_search
+from nbkit.tuning.sampling.grid import GridSampler, grid_lines, grid_points
+from nbkit.tuning.sampling.ordering import ordered
+from nbkit.tuning.sampling.sampler import Proposals
+from nbkit.tuning.stopping.rule import Criteria
+from nbkit.tuning.stopping.selection import make_rule
 from nbkit.tuning.trial import Trial
-from nbkit.tuning.worker import Worker
 
 REFERENCE_GRID = {
     "max_depth": [3, 5, 7, 9],
@@ -44,19 +47,19 @@ class Recording:
         recorded = self.fits[repr(params)][fold]["scores"]
         return {int(mark): [values[column], values[0]] for mark, values in recorded.items()}
 
-    def contest(self, metric: str, stopping: object, by_rounds: bool = True, recall: bool = True) -> Contest:
-        """The contest that a search would run, with every score known unless `recall` is off."""
+    def study(self, metric: str, stopping: object, by_rounds: bool = True, recall: bool = True) -> Study:
+        """The study that a search would run, with every score known unless `recall` is off."""
         objective = Measure(metric, next(each.maximize for each in self.measures if each.name == metric))
         loss = objective if metric == self.measures[0].name else Measure(self.measures[0].name, False, 1)
         rule = make_rule(stopping, by_rounds, objective, loss if stopping == "auto" else objective)
         in_grid_order = sorted(self.trials, key=lambda trial: min(map(min, trial.points.values())))
         trials = ordered(in_grid_order, stops=rule is not None)
-        terms = Terms((objective, loss), rule, by_rounds)
-        return Contest(
+        criteria = Criteria((objective, loss), rule, by_rounds)
+        return Study(
             "replay",
-            trials,
+            Proposals(trials=trials),
             range(FOLDS),
-            terms,
+            criteria,
             lambda t, f: self.scores(t.params, f, metric) if recall else {},
         )
 
@@ -64,7 +67,7 @@ class Recording:
 def _fit(worker: Worker, trial: Trial, fold: int) -> dict:
     marks, started = trial.marks(every_stride=True), time.process_time()
     [report] = worker(
-        Batch([Piece((0, 0, 0), fold, trial.params, trial.count_name, marks, marks[-1])], [], math.inf)
+        Batch([Piece(FitId(0, 0, 0), fold, trial.params, trial.count_name, marks, marks[-1])], [], math.inf)
     )
     return {"seconds": time.process_time() - started, "scores": report.scores}
 
@@ -74,13 +77,13 @@ def record(file: str, target: object, drop: list[str], grid: dict, seed: int, ta
     data = nk.load(tables() / file, drop=drop or None)
     target = data.columns[target] if isinstance(target, int) else target
     metric = "accuracy,auc,logloss" if task == "classification" else "rmse"
-    options = Options(task=task, metric=metric, cv=FOLDS, seeds=seed, stopping=None, resume=False)
-    study, _ = plan_search(data, target, grid_lines(grid), options)
-    path = _CACHE / f"{file}-{len(study.points)}-{seed}.json"
+    options = SearchOptions(task=task, metric=metric, cv=FOLDS, seeds=seed, stopping=None, resume=False)
+    plan = plan_search(data, target, GridSampler(grid_points(grid_lines(grid))), options)[0].plan
+    path = _CACHE / f"{file}-{len(plan.proposals.points)}-{seed}.json"
     if not path.exists():
         fits = {}
-        for trial in study.trials:
-            fits[repr(trial.params)] = [_fit(study.worker, trial, fold) for fold in range(FOLDS)]
+        for trial in plan.proposals.trials:
+            fits[repr(trial.params)] = [_fit(plan.worker, trial, fold) for fold in range(FOLDS)]
         path.parent.mkdir(exist_ok=True)
         path.write_text(json.dumps(fits))
-    return Recording(study.trials, study.terms.measures, json.loads(path.read_text()))
+    return Recording(plan.proposals.trials, plan.criteria.measures, json.loads(path.read_text()))

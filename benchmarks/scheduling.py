@@ -23,8 +23,8 @@ from xgboost import XGBClassifier
 import nbkit as nk
 from benchmarks.common import best_seconds
 from benchmarks.recording import FOLDS, Recording, record
-from nbkit.tuning.messages import Batch, Report
-from nbkit.tuning.scheduler import Scheduler
+from nbkit.tuning.execution.messages import Batch, PieceResult
+from nbkit.tuning.execution.scheduler import Scheduler
 
 LARGE_GRID = {
     "max_depth": [2, 3, 4, 6, 8],
@@ -59,7 +59,7 @@ def trivial_points() -> None:
             print(f"{len(result.points):,} trivial points: {1e3 * cost:.2f} ms each, {grown / 2**20:+.0f} MB")
 
 
-def _answer(recording: Recording, held: dict, batch: Batch, scale: float) -> list[Report]:
+def _answer(recording: Recording, held: dict, batch: Batch, scale: float) -> list[PieceResult]:
     for fit in batch.release:
         del held[fit]
     reports, spent = [], 0.0
@@ -71,7 +71,7 @@ def _answer(recording: Recording, held: dict, batch: Batch, scale: float) -> lis
             held[piece.fit] = end
         curve = recording.scores(piece.params, piece.fold, "logloss")
         scores = {mark: values for mark, values in curve.items() if start < mark <= end}
-        reports.append(Report(piece.fit, scores, held.get(piece.fit), pace * (end - start), end - start))
+        reports.append(PieceResult(piece.fit, scores, held.get(piece.fit), pace * (end - start), end - start))
         if (spent := spent + reports[-1].seconds) > batch.seconds:
             break
     return reports
@@ -79,13 +79,13 @@ def _answer(recording: Recording, held: dict, batch: Batch, scale: float) -> lis
 
 def useful_share(recording: Recording, stopping: object, engines: int, scale: float) -> tuple[float, float]:
     """The share of the engines' time spent on needed work, and the simulated wall time."""
-    contest, scheduler = recording.contest("logloss", stopping, recall=False), Scheduler()
-    scheduler.add(contest)
+    study, scheduler = recording.study("logloss", stopping, recall=False), Scheduler()
+    scheduler.add(study)
     held, answers, order, now = [{} for _ in range(engines)], [], itertools.count(), 0.0
     for engine in range(engines):
         scheduler.join(engine)
     arrived: list = []
-    while not contest.is_over:
+    while not study.is_over:
         began = time.process_time()
         for engine, reports in arrived:
             scheduler.finish(engine, reports)
@@ -96,12 +96,12 @@ def useful_share(recording: Recording, stopping: object, engines: int, scale: fl
             heapq.heappush(
                 answers, (now + LATENCY + sum(r.seconds for r in reports), next(order), engine, reports)
             )
-        now, arrived = now if contest.is_over else max(now, answers[0][0]), []
+        now, arrived = now if study.is_over else max(now, answers[0][0]), []
         while answers and answers[0][0] <= now:
             arrived.append(heapq.heappop(answers)[2:])
     needed = 0.0
-    for trial in contest.trials:
-        share = contest.outcomes[trial.points[max(trial.points)][0]].steps / max(trial.points)
+    for trial in study.trials:
+        share = study.outcomes[trial.points[max(trial.points)][0]].steps / max(trial.points)
         needed += (
             scale * share * sum(recording.fits[repr(trial.params)][fold]["seconds"] for fold in range(FOLDS))
         )

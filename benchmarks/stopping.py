@@ -24,7 +24,7 @@ TABLES = [
 
 
 def replay(recording: Recording, metric: str, stopping: str, by_rounds: bool) -> dict:
-    full, stopped = (recording.contest(metric, rule, by_rounds) for rule in (None, stopping))
+    full, stopped = (recording.study(metric, rule, by_rounds) for rule in (None, stopping))
     full.open_next(), stopped.open_next()
     best, found = full.outcomes[full.winner()], stopped.outcomes[stopped.winner()]
     steps = [

@@ -1,6 +1,10 @@
-"""How results show themselves. This is the only module below `nbkit.ui` that may import it."""
+"""How results show themselves. Views are loaded by name on first use, so engines never import them."""
 
-from typing import Any, ClassVar
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, ClassVar
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Displayable:
@@ -9,9 +13,7 @@ class Displayable:
     _view: ClassVar[str]
 
     def _view_module(self) -> Any:
-        from nbkit.ui.views import view_named
-
-        return view_named(self._view)
+        return import_module(f"nbkit.ui.views.{self._view}")
 
     def _repr_html_(self) -> str:
         return str(self._view_module().html(self))
@@ -20,17 +22,25 @@ class Displayable:
 class Plottable(Displayable):
     """Also gives a result a picture, drawn by ``plot(result, ax, **options)`` in the same module."""
 
-    def plot(self, ax: Any = None, **options: Any) -> Any:
-        """Draw on the matplotlib axes `ax`, or on a new figure, and return the axes."""
+    def plot(self, ax: "Axes | None" = None, **options: object) -> "Axes":
+        """Draw the result, and return the axes.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default None
+            Where to draw. ``None`` makes a new figure.
+        **options
+            Which picture to draw, such as ``kind="roc"``. The class's docstring lists them.
+        """
         return self._view_module().plot(self, ax, **options)
 
 
 class Watchable(Displayable):
-    """Work under way. Its module also has ``display(run)`` and ``watch(run)``."""
+    """Work under way, which ``nbkit.ui.watching`` shows as it goes."""
 
     def _ipython_display_(self) -> None:
-        self._view_module().display(self)
+        import_module("nbkit.ui.watching").display(self)
 
     def _watch(self) -> None:
         """Show progress until the work is over."""
-        self._view_module().watch(self)
+        import_module("nbkit.ui.watching").watch(self)

@@ -2,13 +2,18 @@
 
 import difflib
 import importlib
+import math
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from numbers import Integral
 from types import FrameType, ModuleType
+from typing import Any
 
+MAX_SEED = 2**32 - 1
 # Wrappers of nbkit's methods and properties put a frame of their own between nbkit and the user.
-_OWN_FRAMES = ("nbkit.", "sklearn.utils._set_output.", "functools.", "contextlib.")
+_OWN_FRAMES = ("nbkit.", "sklearn.utils.", "functools.", "contextlib.")
 
 
 class NbkitError(Exception):
@@ -98,6 +103,30 @@ def suggestion(name: object, valid: Iterable[object]) -> str:
 def unknown(what: str, name: object, valid: Iterable[object]) -> InputError:
     """Build the error for a name that is not among the `valid` ones."""
     return InputError(f"Unknown {what} {listing([name])}. {suggestion(name, valid)}")
+
+
+def is_whole(value: object, least: float = -math.inf, most: float = math.inf) -> bool:
+    """Say whether `value` is an integer within the limits. ``True`` and ``False`` are not."""
+    return isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most
+
+
+def require_whole(name: str, value: Any, least: int, most: float = math.inf, expected: str = "") -> int:
+    """Return the argument `name` as an int within the limits, or raise an error that says what is `expected`."""
+    if not is_whole(value, least, most):
+        limits = f", {least} or more" if most == math.inf else f" from {least} to {most:,}"
+        raise InputError(f"{name} must be {expected or 'a whole number' + limits}, not {value!r}.")
+    return int(value)
+
+
+@contextmanager
+def as_input_error(lead: str) -> Iterator[None]:
+    """Turn a ValueError or TypeError, scikit-learn's words for bad input, into an `InputError`."""
+    try:
+        yield
+    except NbkitError:
+        raise
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{lead}: {error}") from error
 
 
 def require_package(module: str, purpose: str, install: str | None = None) -> ModuleType:

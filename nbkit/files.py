@@ -6,8 +6,9 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from nbkit.errors import FormatError, MissingFileError, NbkitError, StorageError, suggestion
+from nbkit.errors import FormatError, MissingFileError, NbkitError, StorageError, is_whole, suggestion
 
 PathLike = str | os.PathLike[str]
 
@@ -57,9 +58,9 @@ def existing_file(path: PathLike) -> Path:
     raise MissingFileError(f"No file {file.name!r} in {file.parent.absolute()}. {hint}")
 
 
-def check_format_version(found: object, newest: int, what: str) -> None:
+def check_format_version(found: Any, newest: int, what: str) -> None:
     """Refuse a stored thing whose format version this nbkit does not know."""
-    if not isinstance(found, int) or found < 1:
+    if not is_whole(found, 1):
         raise FormatError(f"{what} has no valid format version: it is damaged, or nbkit did not write it.")
     if found > newest:
         raise FormatError(f"{what} has format {found}, and this nbkit reads up to {newest}. Upgrade nbkit.")

@@ -24,8 +24,8 @@ def _lend(clusters, launcher):
 
 
 def _answering(cluster):
-    link = cluster.link()
-    return sum(link.call(engine, int).exception(60) is None for engine in link.engines)
+    connection = cluster.connection()
+    return sum(connection.call(engine, int).exception(60) is None for engine in connection.engines)
 
 
 @pytest.fixture

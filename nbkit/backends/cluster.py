@@ -3,15 +3,13 @@
 import atexit
 import threading
 import time
-from collections.abc import Callable
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
+from nbkit.backends.connection import Connection, Lease
 from nbkit.backends.launch import Launch, launch_settings
-from nbkit.backends.link import Link
 from nbkit.backends.serial import usable_cores
 from nbkit.display import Displayable
-from nbkit.errors import ClusterError, InputError, counted
+from nbkit.errors import ClusterError, InputError, counted, require_whole
 from nbkit.files import PathLike, existing_file
 
 if TYPE_CHECKING:
@@ -51,15 +49,13 @@ class Cluster(Displayable):
     def __init__(
         self, n: int | None = None, *, launcher: str = "local", timeout: float | None = None, **options: Any
     ) -> None:
-        if n is not None and (isinstance(n, bool) or not isinstance(n, Integral) or n < 1):
-            raise InputError(f"The number of engines must be a whole number of 1 or more, not {n!r}.")
-        self.n = int(n or usable_cores())
+        self.n = usable_cores() if n is None else require_whole("The number of engines", n, 1)
         if launcher == "local" and self.n > (most := MAX_LOCAL_ENGINES_PER_CORE * usable_cores()):
             raise InputError(f"{self.n:,} local engines are too many: the limit on this machine is {most}.")
         self.launcher = launcher
         self._settings: dict[str, Any] | None = launch_settings(self.n, launcher, options)
         self.timeout = timeout or (120 if self._settings["is_local"] else 3600)
-        self._link: Link | None = None
+        self._connection: Connection | None = None
         self._lock = threading.RLock()
         self._borrowers = 0
         self._is_lent = False
@@ -91,29 +87,29 @@ class Cluster(Displayable):
         is_client = isinstance(connection, Client)
         client = connection if is_client else _new_client(connection, options)
         cluster.n = max(len(client.ids), 1)
-        cluster._link = Link(client=client, owns_client=not is_client)
+        cluster._connection = Connection(client=client, owns_client=not is_client)
         return cluster.start()
 
     @property
     def is_running(self) -> bool:
         """Whether the cluster has been started or joined, and is still there."""
-        return self._link is not None and self._link.error is None
+        return self._connection is not None and self._connection.error is None
 
     @property
     def client(self) -> Any:
         """The ``ipyparallel.Client``, for your own work on the engines."""
-        if self._link is None or self._link.client is None:
+        if self._connection is None or self._connection.client is None:
             raise ClusterError("The cluster is not running. Call start(), or use it in a with block.")
-        return self._link.client
+        return self._connection.client
 
     def start(self) -> Self:
         """Start the cluster unless it is running, and return it once its engines are up."""
-        was_up = self.is_running and bool(self._link and self._link.engines)
-        link, self._is_lent = self.link(), False
+        was_up = self.is_running and bool(self._connection and self._connection.engines)
+        connection, self._is_lent = self.connection(), False
         if was_up:
             return self
         try:
-            self._wait_for_engines(link)
+            self._wait_for_engines(connection)
         except BaseException:
             self.stop()
             raise
@@ -122,34 +118,31 @@ class Cluster(Displayable):
     def stop(self) -> None:
         """End the engines and the controller, or just disconnect from a cluster that was joined."""
         with self._lock:
-            link, self._link = self._link, None
+            connection, self._connection = self._connection, None
         atexit.unregister(self.stop)
-        if link:
-            link.close()
+        if connection:
+            connection.close()
 
-    def link(self) -> Link:
+    def connection(self) -> Connection:
         """Return the connection, launching the cluster first if need be, without waiting for engines."""
         with self._lock:
-            if self._link and (self._link.error is None or self._settings is None):
-                return self._link
+            if self._connection and (self._connection.error is None or self._settings is None):
+                return self._connection
             if self._settings is None:
                 raise ClusterError("This connection was closed. Call Cluster.connect again.")
-            if self._link:
-                self._link.close()
-            self._link = Link(Launch(self._settings))
+            if self._connection:
+                self._connection.close()
+            self._connection = Connection(Launch(self._settings))
             atexit.register(self.stop)
-            return self._link
+            return self._connection
 
-    def borrow(self) -> tuple[Link, float, Callable[[], None]]:
-        """Lend the cluster to a call: its link, its timeout, and what to call when done.
-
-        If it has to be started for that, the last borrower to finish stops it.
-        """
+    def borrow(self) -> Lease:
+        """Lend the cluster to a call. If it has to be started for that, the last borrower stops it."""
         with self._lock:
             self._is_lent = self._is_lent if self.is_running else True
-            link = self.link()
+            connection = self.connection()
             self._borrowers += 1
-        return link, self.timeout, self._take_back
+        return Lease(connection, self.timeout, self._take_back)
 
     def _take_back(self) -> None:
         with self._lock:
@@ -164,11 +157,11 @@ class Cluster(Displayable):
         """A row per engine that is up: its `id`, `host` and `pid`, and what nbkit has it doing."""
         import pandas as pd
 
-        link = self._link
+        connection = self._connection
         rows = [
-            (engine.id, engine.host, engine.pid, link.activities.get(engine, "idle"))
-            for engine in (link.engines.values() if link else ())
-            if link
+            (engine.id, engine.host, engine.pid, connection.activities.get(engine, "idle"))
+            for engine in (connection.engines.values() if connection else ())
+            if connection
         ]
         return pd.DataFrame(sorted(rows), columns=["id", "host", "pid", "activity"])
 
@@ -186,24 +179,24 @@ class Cluster(Displayable):
 
     def __getstate__(self) -> dict[str, Any]:
         """Engines cannot be stored: an unpickled cluster has its settings, and is not running."""
-        return {**vars(self), "_link": None, "_lock": None}
+        return {**vars(self), "_connection": None, "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.RLock(), _borrowers=0)
+        vars(self).update(state, _lock=threading.RLock(), _borrowers=0, _connection=None)
 
     def __repr__(self) -> str:
         state = f"{counted(len(self.engines()), 'engine')} up" if self.is_running else "not running"
         return f"Cluster({self.launcher}, {state})"
 
-    def _wait_for_engines(self, link: Link) -> None:
+    def _wait_for_engines(self, connection: Connection) -> None:
         deadline = time.monotonic() + self.timeout
-        while len(link.engines) < self.n:
-            link.check()
-            if link.complaints:
-                raise ClusterError(" ".join(link.complaints.values()))
+        while (up := len(connection.engines)) < self.n:
+            connection.check()
+            if connection.complaints:
+                raise ClusterError(" ".join(connection.complaints.values()))
             if time.monotonic() > deadline:
                 raise ClusterError(
-                    f"Only {len(link.engines)} of {counted(self.n, 'engine')} came up in {self.timeout:g} s. "
+                    f"Only {up} of {counted(self.n, 'engine')} came up in {self.timeout:g} s. "
                     "Raise timeout= if they are queued or busy. Engines on other hosts need controller_ip= "
                     "set to an address that they can reach."
                 )

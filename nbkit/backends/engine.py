@@ -1,11 +1,9 @@
 """What runs on an engine: it keeps the services of open sessions and has them answer requests."""
 
-import copy
 import importlib
 import os
 import pickle
 import sys
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -13,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from nbkit.backends.protocol import Service
-from nbkit.backends.shipping import pack_answer, unpack, user_packages
+from nbkit.backends.shipping import pack_answer, sendable_error, unpack, user_packages
 
 
 @dataclass(frozen=True)
@@ -53,8 +51,7 @@ def answer(
     except KeyboardInterrupt:
         return None
     except BaseException as error:
-        error.add_note("On the engine:\n" + "".join(traceback.format_exception(error)))
-        return _pack_error(name, error)
+        return _pack(name, None, sendable_error(error, "On the engine"))
 
 
 def is_serving() -> bool:
@@ -101,15 +98,3 @@ def _environment(changes: dict[str, str | None]) -> Iterator[None]:
 
 def _pack(name: str, value: Any, error: BaseException | None) -> bytes:
     return pack_answer((value, error), _services[name].surroundings.packages if name in _services else ())
-
-
-def _pack_error(name: str, error: BaseException) -> bytes:
-    try:
-        copy.copy(error)
-        pack_answer(error, ())
-    except Exception:
-        # Some exceptions hold live objects, or cannot be rebuilt from their arguments.
-        plain = RuntimeError(f"{type(error).__name__}: {error}")
-        plain.__notes__ = error.__notes__
-        error = plain
-    return _pack(name, None, error)

@@ -6,8 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from nbkit.backends.choice import check_cluster, open_session, runs_here
 from nbkit.backends.protocol import Answered, Engine, Event, Left
+from nbkit.backends.sessions import check_cluster, open_session, runs_here
 from nbkit.errors import ClusterError
 
 _TRIES = 3

@@ -13,7 +13,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from nbkit.backends import engine as remote
-from nbkit.backends.link import Link
+from nbkit.backends.connection import Lease
 from nbkit.backends.protocol import Answered, Engine, Event, Joined, Left, Services
 from nbkit.backends.serial import drain
 from nbkit.backends.shipping import pack, user_packages
@@ -28,10 +28,7 @@ _SECONDS_TO_OBEY = 1.2
 class ParallelSession:
     """Sends each service to an engine with its first request there, and only requests after that."""
 
-    def __init__(
-        self, services: Services, connect: Callable[[], tuple[Link, float, Callable[[], None]]]
-    ) -> None:
-        """`connect` returns the link, how long to wait for engines, and what to call when done with it."""
+    def __init__(self, services: Services, connect: Callable[[], Lease]) -> None:
         self.notes: list[str] = []
         self._packages = frozenset(user_packages())
         # Packing first means that work which cannot travel is refused before any engine starts.
@@ -47,12 +44,12 @@ class ParallelSession:
         self._after_ping: dict[Engine, tuple[Hashable, Any]] = {}
         self._waiting: deque[tuple[Engine, Hashable, Any]] = deque()
         self._finished: queue.SimpleQueue[Engine] = queue.SimpleQueue()
-        self._link, self._patience, self._release = connect()
-        self._environment = self._link.launch.environment_changes() if self._link.launch else {}
+        self._connection, self._patience, self._release = connect()
+        self._environment = self._connection.launch.environment_changes() if self._connection.launch else {}
         self._last_had_engines = time.monotonic()
 
     def submit(self, engine: Engine, service: Hashable, request: Any, label: str = "") -> None:
-        self._link.activities[engine] = label or "working"
+        self._connection.activities[engine] = label or "working"
         if engine in self._pinged:
             self._deliver(engine, service, request)
         else:
@@ -62,7 +59,7 @@ class ParallelSession:
             self._call(engine, int)
 
     def poll(self, timeout: float) -> list[Event]:
-        self._link.check()
+        self._connection.check()
         events = self._roster_changes()
         for engine in drain(self._finished, 0 if events else min(timeout, 0.05)):
             if engine in self._running and (event := self._collect(engine)):
@@ -78,17 +75,17 @@ class ParallelSession:
         del self._packed[service]
         for engine, held in self._holdings.items():
             if service in held:
-                self._link.call(engine.id, remote.forget, self._names[service])
+                self._connection.call(engine.id, remote.forget, self._names[service])
 
     def close(self) -> None:
         try:
-            if not self._link.error:
+            if not self._connection.error:
                 self._interrupt()
                 for engine in [engine for engine, held in self._holdings.items() if held]:
-                    self._link.call(engine.id, remote.forget, self._prefix)
+                    self._connection.call(engine.id, remote.forget, self._prefix)
         finally:
             for engine in self._holdings:
-                self._link.activities.pop(engine, None)
+                self._connection.activities.pop(engine, None)
             self._release()
 
     def _deliver(self, engine: Engine, service: Hashable, request: Any) -> None:
@@ -102,7 +99,7 @@ class ParallelSession:
         while self._waiting and sum(self._uploading.values()) < _UPLOAD_BYTES:
             engine, service, request = self._waiting.popleft()
             if engine in self._holdings:
-                is_here = self._link.launch is not None and engine.host == socket.gethostname()
+                is_here = self._connection.launch is not None and engine.host == socket.gethostname()
                 local = (self._folder, self._path) if is_here else ()
                 surroundings = pickle.dumps(remote.Surroundings(self._packages, self._environment, *local))
                 self._holdings[engine].add(service)
@@ -113,29 +110,29 @@ class ParallelSession:
         self._call(engine, remote.answer, self._names[service], pack(request, self._packages), *upload)
 
     def _call(self, engine: Engine, function: Callable[..., Any], *arguments: Any) -> None:
-        self._running[engine] = future = self._link.call(engine.id, function, *arguments)
+        self._running[engine] = future = self._connection.call(engine.id, function, *arguments)
         future.add_done_callback(lambda _: self._finished.put(engine))
 
     def _collect(self, engine: Engine) -> Event | None:
         future = self._running[engine]
         error = future.exception()
         if error or future.result() is None:
-            self._link.doubt(engine)
+            self._connection.recheck(engine)
             return self._lose(engine, crashed=getattr(error, "ename", None) == "EngineError")
         del self._running[engine]
         if engine in self._after_ping:
             self._deliver(engine, *self._after_ping.pop(engine))
             return None
         self._uploading.pop(engine, None)
-        self._link.activities.pop(engine, None)
+        self._connection.activities.pop(engine, None)
         return Answered(engine, *pickle.loads(future.result()))
 
     def _roster_changes(self) -> list[Event]:
-        roster = list(self._link.engines.values())
+        roster = list(self._connection.engines.values())
         gone = [engine for engine in self._holdings if engine not in roster]
         new = [engine for engine in roster if engine not in self._holdings]
         self._holdings.update({engine: set() for engine in new})
-        self.notes += [text for text in self._link.complaints.values() if text not in self.notes]
+        self.notes += [text for text in self._connection.complaints.values() if text not in self.notes]
         return [*(self._lose(engine, crashed=True) for engine in gone), *map(Joined, new)]
 
     def _lose(self, engine: Engine, crashed: bool) -> Left:
@@ -145,19 +142,19 @@ class ParallelSession:
             self._running,
             self._uploading,
             self._after_ping,
-            self._link.activities,
+            self._connection.activities,
         ):
             table.pop(engine, None)
         self._pinged.clear()
         return Left(engine, crashed and had_request)
 
     def _check_engines_remain(self) -> None:
-        if self._holdings or self._link.is_probing:
+        if self._holdings or self._connection.is_probing:
             self._last_had_engines = time.monotonic()
             return
-        if self._link.complaints:
-            raise ClusterError(" ".join(self._link.complaints.values()))
-        patience = self._patience if self._link.launch else _SECONDS_WITHOUT_ENGINES
+        if self._connection.complaints:
+            raise ClusterError(" ".join(self._connection.complaints.values()))
+        patience = self._patience if self._connection.launch else _SECONDS_WITHOUT_ENGINES
         if time.monotonic() - self._last_had_engines > patience:
             raise ClusterError(
                 f"The cluster has had no engine for {patience:.0f} s. Start engines and run again."
@@ -169,16 +166,16 @@ class ParallelSession:
         for engine, future in self._running.items():
             # A request that has not started waits behind somebody else's work, which must not get the signal.
             if engine not in started:
-                self._link.withdraw(engine, future)
+                self._connection.withdraw(engine, future)
             elif not future.done():
-                self._link.signal(engine, "SIGINT")
+                self._connection.signal(engine, "SIGINT")
         deadline = time.monotonic() + _SECONDS_TO_OBEY
         while time.monotonic() < deadline and not all(future.done() for future in started.values()):
             time.sleep(0.02)
         for engine, future in started.items():
-            if not future.done() and self._link.launch and self._link.launch.replaces_engines:
-                self._link.signal(engine, "SIGKILL")
-                self._link.doubt(engine)
+            if not future.done() and self._connection.launch and self._connection.launch.replaces_engines:
+                self._connection.signal(engine, "SIGKILL")
+                self._connection.recheck(engine)
 
 
 def _has_started(future: Any) -> bool:

@@ -3,12 +3,14 @@
 An engine therefore needs no copy of a notebook or of a module beside it, and can never run a stale one.
 """
 
+import copy
 import dis
 import io
 import pickle
 import pkgutil
 import sys
 import threading
+import traceback
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from types import CodeType, ModuleType
@@ -143,3 +145,14 @@ def _class_at_home(name: str, by_value: bytes) -> type:
         return pkgutil.resolve_name(name)
     except (AttributeError, ImportError, ValueError):
         return cloudpickle.loads(by_value)
+
+
+def sendable_error(error: BaseException, heading: str) -> BaseException:
+    """Return `error` with its traceback as a note, or a RuntimeError with its text if it cannot be pickled."""
+    notes = [*getattr(error, "__notes__", ()), f"{heading}:\n{''.join(traceback.format_exception(error))}"]
+    try:
+        pack_answer(copy.copy(error), ())
+    except Exception:  # It holds a live object, or cannot be rebuilt from its arguments.
+        error = RuntimeError(f"{type(error).__name__}: {error}")
+    error.__notes__ = notes
+    return error

@@ -50,7 +50,7 @@ def add_command(commands: Any) -> None:
 
 
 def _dump(options: argparse.Namespace) -> int:
-    from nbkit.tuning.grid import entry_lines, grid_entries, grid_points
+    from nbkit.tuning.sampling.grid import entry_lines, grid_entries, grid_points
 
     entries = grid_entries(options.grid)
     for name in [options.dataset] if options.dataset else entries:
@@ -90,8 +90,8 @@ def _cluster(options: argparse.Namespace) -> Any:
 
 
 def _report(options: argparse.Namespace) -> int:
-    from nbkit.tuning.experiment_result import report_text
-    from nbkit.tuning.report import read_report
+    from nbkit.tuning.experiments.report import read_report
+    from nbkit.tuning.experiments.result import report_text
 
     print(report_text(read_report(options.report)))
     return 0

@@ -1,6 +1,5 @@
 """Checks and conversions for the tables, rows and column names that users pass in."""
 
-import datetime
 import sys
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
@@ -94,31 +93,6 @@ def group_labels(data: pd.DataFrame, groups: Any) -> np.ndarray | None:
     if gaps := int((codes < 0).sum()):
         raise InputError(f"The group is missing in {counted(gaps, 'row')}. Fill it, or drop those rows.")
     return codes
-
-
-def name_to_json(name: Any) -> Any:
-    """Spell a column's name as JSON data, from which `name_from_json` gives an equal name."""
-    if isinstance(name, tuple):
-        return [name_to_json(part) for part in name]
-    if isinstance(name, datetime.datetime):
-        return {"timestamp": name.isoformat()}
-    if isinstance(name, datetime.date):
-        return {"date": name.isoformat()}
-    if isinstance(name, np.generic):
-        return name.item()
-    if name is None or isinstance(name, str | int | float):
-        return name
-    raise InputError(f"The column name {name!r} cannot be stored. Rename the column with text or a number.")
-
-
-def name_from_json(stored: Any) -> Hashable:
-    """Undo `name_to_json`."""
-    if isinstance(stored, list):
-        return tuple(name_from_json(part) for part in stored)
-    if isinstance(stored, dict):
-        is_date = "date" in stored
-        return datetime.date.fromisoformat(stored["date"]) if is_date else pd.Timestamp(stored["timestamp"])
-    return stored
 
 
 def _refuse_lazy(data: object) -> None:

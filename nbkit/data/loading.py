@@ -7,14 +7,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from nbkit.data.reading.cells import Cells, combine
-from nbkit.data.reading.content import as_utf8, read_content
-from nbkit.data.reading.formats import read_cells
-from nbkit.data.reading.inference import type_columns
-from nbkit.data.reading.memory import require_room
+from nbkit.data.reading.formats.detection import read_cells
 from nbkit.data.reading.notes import NoRowsError, Notes
-from nbkit.data.reading.options import Options, checked_options
-from nbkit.data.sources import Source, resolve_sources
+from nbkit.data.reading.options import ReadOptions, checked_options
+from nbkit.data.reading.sources.content import as_utf8, read_content
+from nbkit.data.reading.sources.locations import Source, resolve_sources
+from nbkit.data.reading.sources.memory import require_room
+from nbkit.data.reading.types.cells import Cells, combine
+from nbkit.data.reading.types.inference import type_columns
 from nbkit.errors import InputError
 from nbkit.progress import progress_bar
 from nbkit.reads import announce
@@ -136,7 +136,7 @@ def _read_names(names: Any, storage_options: dict[str, Any] | None, notes: Notes
     return [name for line in lines if (name := line.decode().strip())]
 
 
-def _read_all(sources: list[Source], options: Options, notes: Notes) -> Cells:
+def _read_all(sources: list[Source], options: ReadOptions, notes: Notes) -> Cells:
     local = sum(source.size() or 0 for source in sources if isinstance(source.location, Path))
     require_room(local, "The table" if sources[1:] else sources[0].name)
     tables = []

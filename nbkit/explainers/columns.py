@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from nbkit.data.distributions import Bins, Categories, plain, ticks
+from nbkit.data.columns.distributions import Bins, Categories, ticks
 from nbkit.errors import InputError, listing
 from nbkit.explainers import conditions
+from nbkit.plain import plain_label
 
 _ISO: dict[str | None, str] = {"D": "%Y-%m-%d", "s": "%Y-%m-%d %H:%M:%S"}
 
@@ -212,7 +213,7 @@ class CategoryColumn:
             return self._level_of[value]
         if pd.isna(value) is True:
             return len(self.values)
-        return self._level_of.get(str(plain(value)), self.unknown)
+        return self._level_of.get(str(plain_label(value)), self.unknown)
 
     def _typed(self, values: list[Any]) -> Any:
         """Hold `values` in the training dtype, unless that would change one of them."""

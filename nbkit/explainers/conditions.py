@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from nbkit.data.distributions import Bins
+from nbkit.data.columns.distributions import Bins
 
 _DIGITS = range(4, 18)
 _LONGEST_CATEGORY = 80

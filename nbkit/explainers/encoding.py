@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbkit.data.distributions import Distributions
+from nbkit.data.columns.distributions import Distributions
 from nbkit.data.frames import as_rows, require_columns
 from nbkit.errors import InputError, counted
 from nbkit.explainers.columns import CategoryColumn, NumberColumn, column_for
 
 
 @dataclass(frozen=True)
-class Rows:
+class EncodedRows:
     """Encoded rows. `values` and `levels` have a row per column of the table."""
 
     index: pd.Index
@@ -35,7 +35,7 @@ class Encoding:
             type(column) is NumberColumn and column.bins.dtype == "float64" for column in self.columns
         )
 
-    def encode(self, rows: Any) -> Rows:
+    def encode(self, rows: Any) -> EncodedRows:
         """Encode a frame, a Series, a dict, a list of dicts, or an array in the columns' order."""
         index, cells = self._cells(rows)
         if not len(index):
@@ -48,7 +48,7 @@ class Encoding:
             levels[position] = column.levels(values[position])
             if isinstance(column, CategoryColumn) and column.unknown in levels[position]:
                 unknown[position] = np.asarray(raw, dtype=object)
-        return Rows(index, values, levels, unknown)
+        return EncodedRows(index, values, levels, unknown)
 
     def frame(self, values: np.ndarray, unknown: Mapping[int, np.ndarray]) -> pd.DataFrame:
         """Decode into a raw frame of the training dtypes. Rows with `unknown` categories must come first."""
@@ -78,7 +78,7 @@ class Encoding:
             for at, (column, floats) in enumerate(zip(self.columns, values.copy(), strict=True))
         ]
 
-    def conditions(self, rows: Rows, chosen: np.ndarray) -> np.ndarray:
+    def conditions(self, rows: EncodedRows, chosen: np.ndarray) -> np.ndarray:
         """Spell the condition that each row meets in each of its `chosen` columns."""
         texts = np.empty(chosen.shape, dtype=object)
         if len(chosen) == 1:
@@ -95,7 +95,7 @@ class Encoding:
             texts[at, slots] = np.array(spelled, dtype=object)[same]
         return texts
 
-    def condition(self, rows: Rows, position: int, row: int) -> str:
+    def condition(self, rows: EncodedRows, position: int, row: int) -> str:
         """Spell the condition that one row meets in one column."""
         value = rows.unknown[position][row] if position in rows.unknown else float(rows.values[position, row])
         return self.columns[position].condition(int(rows.levels[position, row]), value)

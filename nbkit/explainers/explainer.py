@@ -1,23 +1,20 @@
 """`explain` and `Explainer`: LIME for any model, on raw rows."""
 
-import math
 from collections.abc import Callable, Collection, Hashable
-from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from nbkit.data.distributions import Distributions
+from nbkit.data.columns.distributions import Distributions
 from nbkit.display import Displayable
-from nbkit.errors import InputError, counted, listing, unknown
-from nbkit.explainers.background import Background, background_for
-from nbkit.explainers.encoding import Rows
+from nbkit.errors import MAX_SEED, InputError, as_input_error, counted, listing, require_whole, unknown
+from nbkit.explainers.encoding import EncodedRows
 from nbkit.explainers.explanation import Explanation
-from nbkit.explainers.neighbourhood import Neighbourhood
+from nbkit.explainers.lime.background import Background, background_for
+from nbkit.explainers.lime.neighbourhood import Neighbourhood
 from nbkit.files import PathLike
-from nbkit.models.failures import as_input_error
 
 DEFAULT_SAMPLES = {"fast": 2**14, "lime": 5000}
 _FEWEST_SAMPLES = 64
@@ -91,7 +88,7 @@ class Explainer(Displayable):
     True
     """
 
-    _view = "explainer"
+    _view = "explainers.explainer"
 
     def __init__(self, model: Any, data: Any = None, *, categorical: Collection[Hashable] = ()) -> None:
         self._set_up(model, background_for(model, data, categorical))
@@ -124,8 +121,8 @@ class Explainer(Displayable):
             lime_options.get("num_samples", samples),
         )
         samples = _checked_samples(samples, engine, len(encoding.columns), lime_options)
-        _require_whole("features", features, 1)
-        _require_whole("seed", seed, 0, 2**32 - 1)
+        require_whole("features", features, 1, expected="a whole number, at least 1")
+        require_whole("seed", seed, 0, MAX_SEED)
         if not callable(self.model):  # It may have been fitted again, to other classes.
             self._set_up(self.model, self._background)
         predictor = self._predictor
@@ -141,7 +138,7 @@ class Explainer(Displayable):
             surrogates = neighbourhood.fit(encoded.levels, explained, features)
             conditions = encoding.conditions(encoded, surrogates.columns)
         else:
-            from nbkit.explainers.lime_engine import LimeEngine
+            from nbkit.explainers.lime.lime_engine import LimeEngine
 
             options = {**lime_options, "num_features": features, "num_samples": samples}
             with as_input_error("lime could not explain these rows with these options"):
@@ -166,7 +163,7 @@ class Explainer(Displayable):
 
         Both take rows as `encode` returns them. `lime_options` go to the explainer's constructor.
         """
-        from nbkit.explainers.lime_engine import lime_explainer, lime_function
+        from nbkit.explainers.lime.lime_engine import lime_explainer, lime_function
 
         encoding, predictor = self._background.encoding, self._predictor
         mode = "classification" if predictor.labels else "regression"
@@ -224,7 +221,7 @@ class Explainer(Displayable):
         self._set_up(state[0], Background(*state[1:]))
 
     def _score(
-        self, rows: Rows, kept: Neighbourhood | None
+        self, rows: EncodedRows, kept: Neighbourhood | None
     ) -> tuple[np.ndarray, np.ndarray, Neighbourhood | None]:
         """Return the rows' outputs and predicted classes, and `kept` if the model still agrees with it."""
         count = len(rows.index)
@@ -244,7 +241,7 @@ def _checked_samples(samples: int | None, engine: str, columns: int, lime_option
             "samples and seed; those of lime need engine='lime'."
         )
     samples = DEFAULT_SAMPLES[engine] if samples is None else samples
-    _require_whole("samples", samples, _FEWEST_SAMPLES)
+    require_whole("samples", samples, _FEWEST_SAMPLES)
     samples = 2 ** (int(samples) - 1).bit_length() if engine == "fast" else samples
     if samples * columns > _MOST_CELLS:
         raise InputError(
@@ -252,9 +249,3 @@ def _checked_samples(samples: int | None, engine: str, columns: int, lime_option
             f"Pass samples={2 ** ((_MOST_CELLS // columns).bit_length() - 1)} or fewer."
         )
     return samples
-
-
-def _require_whole(name: str, value: Any, least: int, most: float = math.inf) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        limits = f"at least {least}" if most == math.inf else f"from {least} to {most}"
-        raise InputError(f"{name} must be a whole number, {limits}, not {value!r}.")

@@ -12,7 +12,7 @@ import pandas as pd
 from nbkit.display import Plottable
 from nbkit.errors import InputError, counted
 from nbkit.explainers import wording
-from nbkit.explainers.surrogate import Surrogates
+from nbkit.explainers.lime.surrogate import Surrogates
 from nbkit.files import PathLike, write_text
 
 
@@ -34,7 +34,7 @@ class Explanation(Plottable):
     ['row', 'label', 'feature', 'condition', 'weight', 'error']
     """
 
-    _view = "explanation"
+    _view = "explainers.explanation"
 
     subject: wording.Subject
     rows: pd.Index

@@ -9,10 +9,12 @@ import pandas as pd
 
 from nbkit.errors import InputError, NbkitError, counted, unknown
 from nbkit.explainers import conditions
-from nbkit.explainers.encoding import Rows
+from nbkit.explainers.encoding import EncodedRows
 from nbkit.explainers.shortcut import Shortcut
 from nbkit.explainers.wording import Subject
-from nbkit.models.fitted import prepared_quietly
+from nbkit.learners.inspection import last_step, tags_of
+from nbkit.learners.predictions import prepared_quietly
+from nbkit.learners.registry import LIBRARIES, is_library_object
 from nbkit.models.model import Model
 
 Feed = Callable[[np.ndarray, Mapping[int, np.ndarray]], Any]
@@ -70,7 +72,7 @@ class Predictor:
             )
         return outputs
 
-    def predicted(self, rows: Rows, outputs: np.ndarray) -> np.ndarray:
+    def predicted(self, rows: EncodedRows, outputs: np.ndarray) -> np.ndarray:
         """Return the position among `labels` of each row's predicted class."""
         if self.decide is None:
             return outputs.argmax(axis=1)
@@ -115,7 +117,7 @@ def require_fitted(model: Any) -> None:
         try:
             check_is_fitted(model)
         except NotFittedError as error:
-            if type(model).__module__.startswith(("sklearn.", "xgboost.")):  # Others may mark it otherwise.
+            if is_library_object(model):  # Other libraries may mark a fitted estimator differently.
                 raise InputError(f"The {type(model).__name__} is not fitted. Call its fit first.") from error
 
 
@@ -124,13 +126,13 @@ def predictor_for(model: Any, feed: Feed, sample: Callable[[int], np.ndarray]) -
     estimator = estimator_in(model)
     if estimator is None:
         return _tried(model, feed, sample)
-    if hasattr(estimator, "inplace_predict"):  # The predict of an XGBoost Booster takes no frame.
-        return _tried(estimator.inplace_predict, feed, sample)
+    if predict := next(filter(None, (each.native_predict(estimator) for each in LIBRARIES)), None):
+        return _tried(predict, feed, sample)
     method = model.__name__ if estimator is not model else next(m for m in METHODS if hasattr(model, m))
     if hasattr(estimator, "classes_"):
         return _classifier(estimator, method, feed)
-    last = _last_step(estimator)
-    kind = last.__sklearn_tags__().estimator_type if hasattr(last, "__sklearn_tags__") else None
+    last = last_step(estimator)[1]
+    kind = getattr(tags_of(last), "estimator_type", None)
     if kind == "regressor":
         return Predictor("regression", [], "prediction", estimator.predict, feed)
     if kind in ("clusterer", "density_estimator") or hasattr(last, "cluster_centers_"):
@@ -145,16 +147,11 @@ def model_predictor(model: Model, feed: Feed, shortcut: Shortcut | None) -> Pred
     def decide(rows: pd.DataFrame) -> Any:
         return model.problem.decode(fitted.decisions(prepared_quietly(model.preparer, rows)))
 
-    def boosted(prepared: np.ndarray) -> Any:
-        from xgboost import DMatrix
-
-        return fitted.outputs_of(DMatrix(prepared, missing=fitted.missing))
-
     quantities = {"classification": "probability", "clustering": "membership"}
     quantity = quantities.get(model.task) or f"predicted {conditions.title(model.target)}"
     labels = [] if model.task == "regression" else model.labels
     if shortcut is not None:
-        return Predictor(model.task, labels, quantity, boosted, shortcut.prepared)
+        return Predictor(model.task, labels, quantity, fitted.array_outputs, shortcut.prepared)
     own_rule = labels and getattr(fitted, "decides", False)
     return Predictor(model.task, labels, quantity, model.outputs, feed, decide if own_rule else None)
 
@@ -162,7 +159,7 @@ def model_predictor(model: Model, feed: Feed, shortcut: Shortcut | None) -> Pred
 def _classifier(estimator: Any, method: str, feed: Feed) -> Predictor:
     if isinstance(estimator.classes_, list) and np.ndim(estimator.classes_[0]):
         raise InputError("The estimator predicts several targets. Pass a function that returns one of them.")
-    labels, last = np.asarray(estimator.classes_).tolist(), _last_step(estimator)
+    labels, last = np.asarray(estimator.classes_).tolist(), last_step(estimator)[1]
     call = getattr(estimator, method)
     if method == "predict" or (
         method == "decision_function" and getattr(last, "decision_function_shape", "") == "ovo"
@@ -181,7 +178,7 @@ def _clusterer(estimator: Any, feed: Feed, sample: Callable[[int], np.ndarray]) 
         return replace(
             _tried(estimator.predict_proba, feed, sample), task="clustering", quantity="membership"
         )
-    last = _last_step(estimator)
+    last = last_step(estimator)[1]
     centres = getattr(last, "cluster_centers_", None)
     labels = np.unique(last.labels_).tolist() if centres is None else list(range(len(centres)))
     return Predictor("clustering", labels, "membership", _one_hot(estimator.predict, labels), feed)
@@ -210,9 +207,3 @@ def _tried(function: Callable[[Any], Any], feed: Feed, sample: Callable[[int], n
 def _one_hot(predict: Callable[[Any], Any], labels: list[Any]) -> Callable[[Any], np.ndarray]:
     index = pd.Index(labels)
     return lambda rows: index.get_indexer(np.ravel(predict(rows)))[:, None] == np.arange(len(labels))
-
-
-def _last_step(estimator: Any) -> Any:
-    if hasattr(estimator, "best_estimator_"):
-        return _last_step(estimator.best_estimator_)
-    return _last_step(estimator.steps[-1][1]) if hasattr(estimator, "steps") else estimator

@@ -12,7 +12,8 @@ import pandas as pd
 
 from nbkit.explainers.columns import CategoryColumn, Column
 from nbkit.models.model import Model
-from nbkit.preparation.plan import ColumnPlan, Plan, Surprises
+from nbkit.preparation.encoders.base import Surprises
+from nbkit.preparation.plan import ColumnPlan, Plan
 
 _EXACT = ("float64", "int64", "int32", "Float64", "Int64")  # Decoding never changes their floats.
 
@@ -20,8 +21,7 @@ _EXACT = ("float64", "int64", "int32", "Float64", "Int64")  # Decoding never cha
 def plan_of_booster(model: Model) -> Plan | None:
     """Return the model's preparation if it feeds a booster, and never looks across columns."""
     plan = getattr(model.preparer, "plan_", None)
-    takes_codes = hasattr(model.fitted, "booster") and getattr(model.fitted, "categories", None) is None
-    return plan if takes_codes and plan is not None and plan.imputer is None else None
+    return plan if model.fitted.array_outputs and plan is not None and plan.imputer is None else None
 
 
 class Shortcut:

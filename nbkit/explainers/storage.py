@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbkit.data.distributions import Distributions
+from nbkit.data.columns.distributions import Distributions
 from nbkit.errors import FormatError
-from nbkit.explainers.background import Background
+from nbkit.explainers.lime.background import Background
 from nbkit.explainers.predictors import METHODS, estimator_in
 from nbkit.files import PathLike, existing_file
 from nbkit.fingerprints import library_versions
-from nbkit.models.archives import read_archive, write_archive
-from nbkit.models.estimator_files import estimator_from
+from nbkit.models.files.archives import read_archive, write_archive
+from nbkit.models.files.members import answers_of, check_answers, members_of, opened
+from nbkit.models.loading import estimator_from, model_from
 from nbkit.models.model import Model
-from nbkit.models.persistence import model_from, model_members
-from nbkit.models.saved_files import answers_of, check_answers, members_of, opened
 
 FORMAT = 1
 
@@ -31,7 +30,7 @@ def save_explainer(path: PathLike, model: Any, background: Background, include_r
         "distributions": background.encoding.distributions.to_state(),
     }
     if isinstance(model, Model):
-        members = model_members(model, include_rows)
+        members = model._file_members_(include_rows)
         manifest["model"] = {"kind": "nbkit"}
     else:
         owner = estimator_in(model)

@@ -7,13 +7,10 @@ import re
 import sys
 from collections.abc import Iterator
 from types import CellType, FunctionType, ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from nbkit.fingerprints.bytecode import Import, Reading, read_code
 from nbkit.fingerprints.libraries import is_library, is_library_name
-
-if TYPE_CHECKING:
-    from nbkit.fingerprints.hasher import Hasher
 
 _UNDEFINED = ("nbkit", "undefined")
 _DYNAMIC_BUILTINS = {"globals", "eval", "exec", "__import__", "get_ipython"}
@@ -25,7 +22,15 @@ _CLASS_BOOKKEEPING = {
 }
 
 
-def function_content(hasher: "Hasher", function: FunctionType) -> object:
+class Observer(Protocol):
+    """Is told of the library names, code and variables that are met. `Hasher` documents the methods."""
+
+    def library_name(self, module: str, name: str) -> object: ...
+    def note(self, phrase: str, value: object) -> None: ...
+    def note_variable(self, name: str, value: object) -> None: ...
+
+
+def function_content(hasher: Observer, function: FunctionType) -> object:
     """What decides a function's behaviour."""
     if is_library_name(function, function.__module__, function.__qualname__):
         return hasher.library_name(function.__module__, function.__qualname__)
@@ -43,7 +48,7 @@ def function_content(hasher: "Hasher", function: FunctionType) -> object:
     return own, used, _environment_used(hasher, reading), vars(function)
 
 
-def class_content(hasher: "Hasher", kind: type) -> object:
+def class_content(hasher: Observer, kind: type) -> object:
     """What decides the behaviour of a class."""
     if not kind.__flags__ & _HEAP_TYPE or is_library_name(kind, kind.__module__, kind.__qualname__):
         return hasher.library_name(kind.__module__, kind.__qualname__)
@@ -54,7 +59,7 @@ def class_content(hasher: "Hasher", kind: type) -> object:
     return kind.__name__, type(kind), kind.__bases__, members
 
 
-def module_content(hasher: "Hasher", module: ModuleType) -> object:
+def module_content(hasher: Observer, module: ModuleType) -> object:
     """A library's name, or everything in a module of the user's."""
     if not _is_users(module):
         return hasher.library_name(module.__name__, "")
@@ -124,7 +129,7 @@ def _followed(name: str, value: object, attributes: list[str]) -> tuple[str, obj
     return name, value
 
 
-def _imports_used(hasher: "Hasher", function: FunctionType, reading: Reading) -> Iterator[tuple[str, object]]:
+def _imports_used(hasher: Observer, function: FunctionType, reading: Reading) -> Iterator[tuple[str, object]]:
     for statement in sorted(reading.imports):
         package = statement.module.partition(".")[0]
         if not statement.level and _is_installed_package(package):
@@ -153,7 +158,7 @@ def _imported(statement: Import, namespace: dict[str, Any]) -> list[tuple[str, o
     return members or [(statement.module, module)]
 
 
-def _environment_used(hasher: "Hasher", reading: Reading) -> list[tuple[str, str]]:
+def _environment_used(hasher: Observer, reading: Reading) -> list[tuple[str, str]]:
     if not reading.names & {"environ", "getenv"}:
         return []
     variables = [(name, os.environ[name]) for name in sorted(reading.texts & set(os.environ))]

@@ -10,6 +10,7 @@ from nbkit.errors import NbkitError
 from nbkit.fingerprints.definitions import class_content, function_content, module_content
 from nbkit.fingerprints.libraries import library_versions
 from nbkit.fingerprints.objects import object_content
+from nbkit.stored_names import stored_name
 
 _SCALARS = frozenset({type(None), bool, int, float, complex, str, type(...), type(NotImplemented)})
 _DEFINITIONS = (FunctionType, type, ModuleType, staticmethod, classmethod, property)
@@ -74,7 +75,7 @@ class Hasher:
     def library_name(self, module: str, name: str) -> tuple[str, str, str]:
         """Stand for a library's object by its name."""
         self.libraries.add(module)
-        return "library", module, name
+        return "library", *stored_name(module, name)
 
     def note(self, phrase: str, value: object) -> None:
         """Keep the digest of one part. Namesakes, such as lambdas, share an entry."""
@@ -102,7 +103,7 @@ class Hasher:
             return "module", module_content(self, value)
         if isinstance(value, set | frozenset):
             return "set", type(value), set(value), getattr(value, "__dict__", None)
-        return _data_content(value) or ("object", object_content(self, value))
+        return _data_content(value) or ("object", object_content(self.library_name, value))
 
     def _digest(self, value: Any) -> bytes:
         if type(value) in _SCALARS:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbkit.data.distributions import local_times, plain, ticks
+from nbkit.data.columns.distributions import local_times, ticks
+from nbkit.plain import plain_label
 
 
 @dataclass
@@ -49,4 +50,6 @@ def _centres(column: pd.Series, members: np.ndarray, count: int, weights: np.nda
     codes, values = pd.factorize(column)
     known = codes >= 0
     votes = np.bincount(members[known] * len(values) + codes[known], weights[known], count * len(values))
-    return [plain(values[row.argmax()]) if row.any() else None for row in votes.reshape(count, len(values))]
+    return [
+        plain_label(values[row.argmax()]) if row.any() else None for row in votes.reshape(count, len(values))
+    ]

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from nbkit.data.columns.targets import without_unlabelled
 from nbkit.data.frames import is_lazy, require_frame
-from nbkit.data.targets import without_unlabelled
 from nbkit.errors import InputError
+from nbkit.metrics.registry import resolve_metrics
 from nbkit.models.inputs import weights_of
-from nbkit.models.metrics import resolve_metrics
 from nbkit.models.model import Model
 
 
@@ -42,10 +42,9 @@ def compare(
     named = _named(models)
     (first_name, first), *others = named.items()
     for name, model in others:
-        if (model.task, model.target, model.problem.positive) != (
-            first.task,
-            first.target,
-            first.problem.positive,
+        if any(
+            getattr(model.problem, part) != getattr(first.problem, part)
+            for part in ("task", "target", "positive")
         ):
             raise InputError(
                 f"These models answer different questions: {first_name!r} is {first.problem.description}, "
@@ -59,11 +58,8 @@ def compare(
     trained_on = resolve_metrics([name for model in named.values() for name in model.metrics], first.problem)
     table = {}
     for name, model in named.items():
-        shared = [
-            m
-            for m in trained_on
-            if model.fitted.has_probabilities or not m.needs_probabilities(model.problem)
-        ]
+        can_score = model.fitted.has_probabilities
+        shared = [each for each in trained_on if can_score or not each.needs_probabilities(model.problem)]
         asked = resolve_metrics(metrics, model.problem)
         wanted = [each for each in shared if each.name not in {m.name for m in asked}] + asked
         table[name] = model.evaluate(data, wanted, sample_weight=weights).scores
@@ -71,11 +67,8 @@ def compare(
 
 
 def _named(models: Any) -> dict[Any, Model]:
-    given = (
-        list(models.values() if isinstance(models, Mapping) else models)
-        if isinstance(models, Iterable)
-        else []
-    )
+    listed = models.values() if isinstance(models, Mapping) else models
+    given = list(listed) if isinstance(listed, Iterable) else []
     if not given or not all(isinstance(model, Model) for model in given):
         raise InputError(
             "compare takes a list or a dict of models from nk.train, nk.search or nk.load_model."
@@ -86,7 +79,6 @@ def _named(models: Any) -> dict[Any, Model]:
     named = {}
     for model in given:
         seen[model.learner] += 1
-        named[f"{model.learner} {seen[model.learner]}" if totals[model.learner] > 1 else model.learner] = (
-            model
-        )
+        number = f" {seen[model.learner]}" if totals[model.learner] > 1 else ""
+        named[model.learner + number] = model
     return named

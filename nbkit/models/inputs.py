@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbkit.data.frames import as_rows, is_lazy, require_column, require_columns, require_frame
-from nbkit.data.splits import split
-from nbkit.data.targets import without_unlabelled
+from nbkit.data.columns.targets import without_unlabelled
+from nbkit.data.frames import as_rows, require_column, require_columns, require_frame
 from nbkit.errors import InputError, counted
-from nbkit.models.predictions import Rows
-from nbkit.models.problem import Problem
+from nbkit.learners.predictions import Rows
+from nbkit.learners.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -84,27 +83,6 @@ def labelled(data: Any, problem: Problem, sample_weight: Any = None) -> Labelled
     weights = weights_of(data, problem.target, sample_weight)
     data = without_unlabelled(data, problem.target)
     return Labelled(data.drop(columns=[problem.target]), problem.encode(data[problem.target]), weights)
-
-
-def with_validation(
-    rows: Labelled, validation: Any, problem: Problem, sample_weight: Any, seed: int
-) -> tuple[Labelled, Labelled | None]:
-    """The training rows and the validation rows, for a `validation` that is a frame, a share or ``None``."""
-    if validation is None:
-        return rows, None
-    if isinstance(validation, pd.DataFrame) or is_lazy(validation):
-        weighted = names_a_column(sample_weight) and sample_weight in validation.columns
-        return rows, labelled(validation, problem, sample_weight if weighted else None)
-    require_share(validation)
-    table, classifying = pd.DataFrame({"y": rows.y}), problem.task == "classification"
-    if len(table) * (1 - float(validation)) < max(len(problem.labels), 1):
-        raise InputError(
-            f"validation={validation} leaves too few of the {len(table):,} rows to train on. Lower it."
-        )
-    if classifying:  # As categories, so that any number of classes is stratified.
-        table["y"] = pd.Categorical.from_codes(rows.y, pd.Index(problem.labels, dtype=object))
-    parts = split(table, "y" if classifying else None, test_size=float(validation), seed=seed)
-    return rows.take(np.sort(parts[0].index)), rows.take(np.sort(parts[1].index))
 
 
 def require_share(validation: Any) -> float:

@@ -1,34 +1,36 @@
 """A trained model: raw rows in, the user's own labels out."""
 
-from __future__ import annotations
-
 import json
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from nbkit.data.columns.distributions import Distributions
 from nbkit.data.frames import as_rows, is_lazy, require_columns, require_frame
 from nbkit.data.lazy.passes import header, mapped
 from nbkit.display import Plottable
 from nbkit.errors import InputError, counted, warn
 from nbkit.files import PathLike
-from nbkit.models.archives import write_archive
-from nbkit.models.evaluation import Evaluation, evaluate
-from nbkit.models.fitted import Fitted
+from nbkit.learners.fitted import Fitted
+from nbkit.learners.predictions import Predictions, Rows
+from nbkit.learners.problem import Problem
+from nbkit.learners.sklearn.private import without_indexes
+from nbkit.models.clusters import Clusters
+from nbkit.models.evaluation.evaluation import Evaluation, evaluate
+from nbkit.models.evaluation.lazy import lazy_predictions
+from nbkit.models.files.archives import write_archive
+from nbkit.models.files.members import Members, answers_of, members_of
+from nbkit.models.history import History
 from nbkit.models.importance import Importance, shuffled_importance
 from nbkit.models.inputs import feature_columns, labelled
-from nbkit.models.lazy_scoring import lazy_predictions
-from nbkit.models.predictions import Predictions, Rows
-from nbkit.models.problem import Problem
+from nbkit.plain import name_to_json
+from nbkit.preparation.preparer import Preparer
 
-if TYPE_CHECKING:
-    from nbkit.data.distributions import Distributions
-    from nbkit.models.clusters import Clusters
-    from nbkit.models.monitoring import History
-    from nbkit.preparation.preparer import Preparer
+FORMAT = 1
+PLAIN_FIELDS = ("versions", "params", "seed", "rows", "sampled", "baseline", "metrics", "scores")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -57,7 +59,7 @@ class Model(Plottable):
     ['setosa']
     """
 
-    _view = "model"
+    _view = "models.model"
 
     fitted: Fitted
     preparer: Preparer | None
@@ -93,7 +95,7 @@ class Model(Plottable):
     @property
     def labels(self) -> list[Any]:
         """The classes or the cluster numbers, in the order of `predict_proba`'s columns."""
-        return list(self.problem.labels) or np.asarray(getattr(self.fitted, "codes", ())).tolist()
+        return self.fitted.labels
 
     @property
     def features(self) -> list[Any]:
@@ -103,7 +105,7 @@ class Model(Plottable):
     @property
     def estimator(self) -> Any:
         """The fitted scikit-learn estimator or XGBoost booster. It takes prepared rows."""
-        return getattr(self.fitted, "booster", getattr(self.fitted, "estimator", None))
+        return self.fitted.native
 
     @property
     def best_round(self) -> int | None:
@@ -170,11 +172,13 @@ class Model(Plottable):
         The scores are the task's usual ones, the named ones from training, and `metrics`.
         """
         if is_lazy(data):
-            return evaluate(self, lazy_predictions(self, data, sample_weight), metrics)
-        held = labelled(data, self.problem, sample_weight)
-        raw = feature_columns(held.X, self.features) if self.preparer is None else held.X
-        rows = Rows(self._prepared(held.X, quiet=False), held.y, raw, self.preparer, held.weights)
-        return evaluate(self, Predictions(self.fitted, rows), metrics)
+            predictions = lazy_predictions(self.fitted, self._prepared, self.features, data, sample_weight)
+        else:
+            held = labelled(data, self.problem, sample_weight)
+            raw = feature_columns(held.X, self.features) if self.preparer is None else held.X
+            rows = Rows(self._prepared(held.X), held.y, raw, self.preparer, held.weights)
+            predictions = Predictions(self.fitted, rows)
+        return evaluate(predictions, self.learner, self.baseline, self.metrics, metrics)
 
     def importance(self, data: pd.DataFrame | None = None) -> pd.Series:
         """Each column's share of the model's attention, largest first. The Series is named for the measure.
@@ -183,7 +187,7 @@ class Model(Plottable):
         """
         found = self.known_importance
         if data is not None:
-            found = shuffled_importance(self, feature_columns(require_frame(data), self.features))
+            found = shuffled_importance(self.outputs, feature_columns(require_frame(data), self.features))
         if found is None:
             raise InputError(f"Measuring {len(self.features):,} columns takes a while: pass rows as data=.")
         index = pd.Index(self.features, name="feature", tupleize_cols=False)
@@ -194,9 +198,7 @@ class Model(Plottable):
 
         A learner or imputer that keeps training rows, such as an SVM, is saved only with `include_rows`.
         """
-        from nbkit.models.persistence import model_members
-
-        write_archive(path, model_members(self, include_rows))
+        write_archive(path, self._file_members_(include_rows))
         return Path(path).expanduser()
 
     def to_frame(self) -> pd.DataFrame:
@@ -235,15 +237,44 @@ class Model(Plottable):
         )
 
     def _fingerprint_content_(self) -> Any:
-        from nbkit.models.persistence import stored_form
+        manifest, parts = self._stored_form()
+        return json.dumps(manifest), {name.partition(".")[0]: part for name, part in parts.items()}
 
-        manifest, objects = stored_form(self)
-        return json.dumps(manifest), objects
+    def _file_members_(self, include_rows: bool) -> Members:
+        """The members of its file, or of a file that holds it."""
+        manifest, parts = self._stored_form()
+        members, holds_rows = members_of(parts, self.rows["train"], include_rows)
+        manifest |= {
+            "holds_rows": holds_rows,
+            "answers": answers_of(self.outputs, manifest["distributions"], members),
+        }
+        return {"model.json": json.dumps(manifest, indent=1).encode(), **members}
+
+    def _stored_form(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """All that makes the model: JSON data, and by name the parts that are not (bytes and estimators)."""
+        imputer = self.preparer and self.preparer.imputer_
+        parts = {} if imputer is None else {"imputer": without_indexes(imputer)}
+        manifest = {
+            "format": FORMAT,
+            **{name: getattr(self, name) for name in PLAIN_FIELDS},
+            "task": self.task,
+            "target": name_to_json(self.target),
+            "labels": list(self.problem.labels),
+            "rest": list(self.problem.rest),
+            "schema": [[name_to_json(name), dtype] for name, dtype in self.schema.items()],
+            "preparation": self.preparer and self.preparer.to_state(),
+            "learner": {"name": self.learner, **self.fitted.to_state(parts)},
+            "distributions": self.distributions.to_state(),
+            "history": asdict(self.history),
+            "importance": self.known_importance and asdict(self.known_importance),
+            "clusters": self.clusters and asdict(self.clusters),
+        }
+        return manifest, parts
 
     def _predictions(self, rows: pd.DataFrame) -> Predictions:
-        return Predictions(self.fitted, Rows(self._prepared(rows, quiet=False), np.zeros(len(rows))))
+        return Predictions(self.fitted, Rows(self._prepared(rows), np.zeros(len(rows))))
 
-    def _prepared(self, rows: pd.DataFrame, quiet: bool) -> pd.DataFrame:
+    def _prepared(self, rows: pd.DataFrame, quiet: bool = False) -> pd.DataFrame:
         if self.preparer is not None:
             return self.preparer.transform_quietly(rows) if quiet else self.preparer.transform(rows)
         rows = _with_training_types(feature_columns(rows, self.features), self.schema)

@@ -14,7 +14,7 @@ from urllib.parse import unquote, urlsplit
 
 import pyarrow.parquet
 
-from nbkit.pipelines.needs import absolute
+from nbkit.pipelines.dependencies import absolute
 from nbkit.pipelines.watching import Watch
 from nbkit.reads import listening
 from nbkit.user_code import is_user_module

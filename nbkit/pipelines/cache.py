@@ -10,15 +10,15 @@ from typing import Any
 from nbkit.errors import FormatError, InputError
 from nbkit.fingerprints import Unfingerprintable
 from nbkit.pipelines.calls import Call, Event, folder_name
+from nbkit.pipelines.dependencies import Checker
 from nbkit.pipelines.keys import Key
-from nbkit.pipelines.needs import Checker
-from nbkit.pipelines.scopes import Outcome
+from nbkit.pipelines.scopes import CallResult
 from nbkit.store import catalog
 from nbkit.store.catalog import LATEST, MissingVersionError
 from nbkit.store.contents import from_file, holds_code, to_file
 from nbkit.store.database import Database, Files, add_file
-from nbkit.store.plain import Unstorable, from_json, to_json
 from nbkit.store.summaries import safe_text
+from nbkit.store.typed_json import Unstorable, from_json, to_json
 from nbkit.store.versions import Version
 
 _ENTRIES_COMPARED = 50
@@ -26,12 +26,12 @@ _CAUSES_NAMED = 4
 
 
 @dataclass
-class Plan:
+class CacheDecision:
     """What to do about a call, and why: `reuse` an earlier outcome, or run it and cache it under `key`."""
 
     reason: str
     key: Key | None = None
-    reuse: Outcome | None = None
+    reuse: CallResult | None = None
 
 
 class Cache:
@@ -41,31 +41,31 @@ class Cache:
         self._database = Database(home)
         self._checker = Checker()
 
-    def plan(self, call: Call, forced: bool) -> Plan:
+    def plan(self, call: Call, forced: bool) -> CacheDecision:
         """Decide whether `call` has to run."""
         if not call.definition.cache:
-            return Plan("not cached (cache=False)")
+            return CacheDecision("not cached (cache=False)")
         start = time.perf_counter()
         try:
             key = Key(call)
         except Unfingerprintable as error:
-            return Plan(safe_text(f"not cached: {error}", 400))
+            return CacheDecision(safe_text(f"not cached: {error}", 400))
         if forced:
-            return Plan("a rerun was forced", key)
+            return CacheDecision("a rerun was forced", key)
         rows = self._database.execute("SELECT file FROM cache WHERE key = ?", key.digest)
         if not rows:
-            return Plan(self._differences(call, key), key)
+            return CacheDecision(self._differences(call, key), key)
         try:
             entry = json.loads(bytes(self._database.read(rows[0]["file"])))
             if complaints := list(dict.fromkeys(self._complaints(entry, key))):
-                return Plan(_some(complaints), key)
+                return CacheDecision(_some(complaints), key)
             value = self._value(entry, call.definition.trusted)
         except (FormatError, InputError):
-            return Plan("its cached result was damaged", key)
+            return CacheDecision("its cached result was damaged", key)
         footer = {"status": "reused", "seconds": time.perf_counter() - start, "error": None}
-        return Plan("nothing changed", key, Outcome({**entry["call"], **footer}, value))
+        return CacheDecision("nothing changed", key, CallResult({**entry["call"], **footer}, value))
 
-    def save(self, call: Call, key: Key, outcome: Outcome) -> None:
+    def save(self, call: Call, key: Key, outcome: CallResult) -> None:
         """Cache an outcome whose events are recorded already."""
         files: Files = {}
         entry = {

@@ -1,23 +1,20 @@
 """A step on an engine. What it needs of the workspace is sent along, and what it does there goes back."""
 
-import copy
-import traceback
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
+from nbkit.backends.shipping import sendable_error
 from nbkit.errors import InputError, NbkitError
 from nbkit.files import PathLike
 from nbkit.fingerprints import Unfingerprintable
 from nbkit.pipelines.calls import Call, Definition, Event
 from nbkit.pipelines.keys import Key, transform_output
-from nbkit.pipelines.scopes import Outcome, Scope
+from nbkit.pipelines.scopes import CallResult, Scope
 from nbkit.store.access import Access
-from nbkit.store.catalog import LATEST, Record
+from nbkit.store.catalog import LATEST, VersionRecord
 from nbkit.store.database import Content, Database, Files
 from nbkit.store.lineage import Node
 
@@ -63,21 +60,21 @@ class _Mailbox(Access):
             'workspace. Do that in the pipeline and pass the result, or use cluster="serial".'
         )
 
-    def find(self, folder: Path, kind: str, name: str, which: int | str) -> Record:
+    def find(self, folder: Path, kind: str, name: str, which: int | str) -> VersionRecord:
         return self._ask("find", folder, kind, name, which)
 
-    def find_by_id(self, folder: Path, id: str) -> Record:
+    def find_by_id(self, folder: Path, id: str) -> VersionRecord:
         return self._ask("find_by_id", folder, id)
 
-    def read(self, folder: Path, record: Record) -> Content:
+    def read(self, folder: Path, record: VersionRecord) -> Content:
         return self._ask("read", folder, record["id"])
 
-    def add(self, folder: Path, record: Record, files: Files, sources: list[Node]) -> Record:
+    def add(self, folder: Path, record: VersionRecord, files: Files, sources: list[Node]) -> VersionRecord:
         self._answers["find_by_id", folder, record["id"]] = record
         self.tag(folder, record, LATEST)
         return record
 
-    def tag(self, folder: Path, record: Record, label: str) -> None:
+    def tag(self, folder: Path, record: VersionRecord, label: str) -> None:
         self._answers["find", folder, record["kind"], record["name"], label] = record
 
     def _ask(self, *question: Any) -> Any:
@@ -102,13 +99,13 @@ class Task:
 class Reply:
     """The outcome of a task with the files that it made, or the question that stopped it."""
 
-    outcome: Outcome | None = None
+    outcome: CallResult | None = None
     files: Files = field(default_factory=dict)
     question: Question | None = None
 
 
 @dataclass
-class Worker:
+class MapService:
     """What all the items of a map share. It goes to each engine once."""
 
     definition: Definition
@@ -142,15 +139,5 @@ class Worker:
             return Reply(question=mailbox.unanswered)
         if isinstance(outcome.error, KeyboardInterrupt):
             raise outcome.error
-        outcome.error = outcome.error and _fit_to_travel(outcome.error)
+        outcome.error = outcome.error and sendable_error(outcome.error, "In the step, on an engine")
         return Reply(outcome, scope.files)
-
-
-def _fit_to_travel(error: BaseException) -> BaseException:
-    note = "In the step, on an engine:\n" + "".join(traceback.format_exception(error))
-    try:
-        cloudpickle.dumps(copy.copy(error))
-    except Exception:  # It holds a live object, or cannot be rebuilt from its arguments.
-        error = RuntimeError(f"{type(error).__name__}: {error}")
-    error.add_note(note)
-    return error

@@ -7,14 +7,14 @@ from typing import Any
 from nbkit.errors import StorageError, warn
 from nbkit.fingerprints.hasher import Hasher
 from nbkit.home import workspace_folder
-from nbkit.pipelines.cache import Cache, Plan, all_events
+from nbkit.pipelines.cache import Cache, CacheDecision, all_events
 from nbkit.pipelines.calls import Call, Event, leaves
 from nbkit.pipelines.recorder import Recorder, RunRecord
-from nbkit.pipelines.scopes import Outcome, Scope, current_scope, error_text, status_after
+from nbkit.pipelines.scopes import CallResult, Scope, current_scope, error_text, status_after
 from nbkit.store.access import Access
 from nbkit.store.database import Files
-from nbkit.store.plain import Unstorable
 from nbkit.store.summaries import summarize_named
+from nbkit.store.typed_json import Unstorable
 from nbkit.store.versions import Version
 
 
@@ -40,10 +40,14 @@ def calling_scope(name: str, arguments: dict[str, Any]) -> Iterator[Scope]:
 def execute(call: Call, parent: Scope, forced: bool, shield: bool = False) -> Any:
     """Return the value of `call`, from the cache or by running it in this process."""
     forced |= parent.forced
-    plan = Cache(parent.home).plan(call, forced) if parent.recorder else Plan("inside a step on an engine")
+    plan = (
+        Cache(parent.home).plan(call, forced)
+        if parent.recorder
+        else CacheDecision("inside a step on an engine")
+    )
     header = header_of(call, plan, parent)
     if plan.reuse:
-        return settle(call, plan, Outcome({**plan.reuse.event, **header}, plan.reuse.value), parent, {})
+        return settle(call, plan, CallResult({**plan.reuse.event, **header}, plan.reuse.value), parent, {})
     scope = parent.child(call, header, forced)
     outcome = scope.run(call, header, plan.key, shield or call.definition.cache)
     _explain_if_not_cached(plan, outcome)
@@ -54,12 +58,12 @@ def execute(call: Call, parent: Scope, forced: bool, shield: bool = False) -> An
     return _hand_over(outcome, parent)
 
 
-def header_of(call: Call, plan: Plan, parent: Scope) -> Event:
+def header_of(call: Call, plan: CacheDecision, parent: Scope) -> Event:
     """The start of a call's event. The arguments are not hashed a second time for it."""
     return {**call.header(plan.key.hasher if plan.key else Hasher(), parent.home), "reason": plan.reason}
 
 
-def settle(call: Call, plan: Plan, outcome: Outcome, parent: Scope, files: Files) -> Any:
+def settle(call: Call, plan: CacheDecision, outcome: CallResult, parent: Scope, files: Files) -> Any:
     """Record a call that was reused or that ran on an engine, and return its value."""
     assert parent.recorder
     _explain_if_not_cached(plan, outcome)
@@ -71,13 +75,13 @@ def settle(call: Call, plan: Plan, outcome: Outcome, parent: Scope, files: Files
     for leaf in leaves(outcome.value):
         if isinstance(leaf, Version):
             with suppress(LookupError):  # Removed since: it says so when it is loaded.
-                leaf.record = parent.link.find_by_id(leaf.folder, leaf.id)
+                leaf.record = parent.access.find_by_id(leaf.folder, leaf.id)
     if not plan.reuse:
         _save(call, plan, outcome, parent)
     return _hand_over(outcome, parent)
 
 
-def _explain_if_not_cached(plan: Plan, outcome: Outcome) -> None:
+def _explain_if_not_cached(plan: CacheDecision, outcome: CallResult) -> None:
     for event in all_events(outcome.event) if plan.key and not outcome.error else ():
         if event["event"] == "blind":
             plan.key = None
@@ -85,7 +89,7 @@ def _explain_if_not_cached(plan: Plan, outcome: Outcome) -> None:
             return
 
 
-def _save(call: Call, plan: Plan, outcome: Outcome, parent: Scope) -> None:
+def _save(call: Call, plan: CacheDecision, outcome: CallResult, parent: Scope) -> None:
     if plan.key and not outcome.error:
         try:
             with _tolerated(f"The result of {call.definition.name} was not cached."):
@@ -95,7 +99,7 @@ def _save(call: Call, plan: Plan, outcome: Outcome, parent: Scope) -> None:
             outcome.event.update(status="failed", error=error_text(error))
 
 
-def _hand_over(outcome: Outcome, parent: Scope) -> Any:
+def _hand_over(outcome: CallResult, parent: Scope) -> Any:
     # Only a cache entry or the way back from an engine needs a call's events after it has ended.
     if parent.thorough or not parent.recorder:
         parent.events.append(outcome.event)

@@ -14,8 +14,8 @@ from nbkit.fingerprints import Unfingerprintable, library_versions
 from nbkit.fingerprints.hasher import Hasher
 from nbkit.fingerprints.libraries import is_library
 from nbkit.pipelines.calls import Call, leaves, paths_in
-from nbkit.pipelines.clues import Clues, is_memoized_reader
-from nbkit.pipelines.needs import absolute
+from nbkit.pipelines.dependencies import absolute
+from nbkit.pipelines.inspection import CodeFacts, is_memoized_reader
 
 _STREAMS = (np.random.Generator, np.random.RandomState, random.Random, Iterator)
 
@@ -27,25 +27,25 @@ def transform_output() -> str | None:
 
 
 class _StepHasher(Hasher):
-    """Also keeps the generators, iterators and memoized readers that it meets, and the clues in the code."""
+    """Also keeps the generators, iterators and memoized readers that it meets, and what the code shows."""
 
     def __init__(self) -> None:
         super().__init__()
         self.streams: list[object] = []
         self.memos: list[Any] = []
-        self.clues = Clues()
+        self.code_facts = CodeFacts()
 
     def content(self, value: Any) -> object:
         if isinstance(value, _STREAMS):
             self.streams.append(value)
         if isinstance(value, FunctionType) and not is_library(value.__globals__.get("__name__")):
-            self.clues.read(value)
+            self.code_facts.read(value)
         if is_memoized_reader(value):
             self.memos.append(value)
         return super().content(value)
 
     def note_variable(self, name: str, value: object) -> None:
-        self.clues.values.append(value)
+        self.code_facts.values.append(value)
         super().note_variable(name, value)
 
 
@@ -89,33 +89,35 @@ class Key:
 
     def named_paths(self) -> list[str]:
         """The texts and paths among the code's constants and globals."""
-        return paths_in(self.hasher.clues.values)
+        return paths_in(self.hasher.code_facts.values)
 
     def presence(self) -> str:
         """A digest of which paths exist, among those that the call is given or may ask about."""
-        texts, clues = self._call.paths, self.hasher.clues
-        if clues.tests_existence:
+        texts, code_facts = self._call.paths, self.hasher.code_facts
+        if code_facts.tests_existence:
             texts = [*texts, *self.named_paths()]
-            texts += clues.joined(texts)
+            texts += code_facts.joined(texts)
         return Hasher().fingerprint(sorted({text for text in texts if os.path.exists(absolute(text))}))  # noqa: PTH110
 
     def values_at_hand(self) -> Iterator[object]:
         """The texts and dicts that the call is given or names, among which the secret of a URL may be."""
-        for value in [*self._call.arguments.values(), *self.hasher.clues.values]:
+        for value in [*self._call.arguments.values(), *self.hasher.code_facts.values]:
             if isinstance(value, dict):
                 yield from (item for item in (value, *value.values()) if isinstance(item, dict))
             yield from (leaf for leaf in leaves(value) if isinstance(leaf, str))
 
     def _settings(self) -> Iterator[tuple[str, object]]:
         """What the code looks up by a name that may come from a global, a caller or an argument."""
-        clues = self.hasher.clues
-        if clues.identifiers & {"environ", "getenv"}:
+        code_facts = self.hasher.code_facts
+        if code_facts.identifiers & {"environ", "getenv"}:
             for name in sorted({*self._call.paths, *self.named_paths()} & set(os.environ)):
                 yield f"the environment variable {name}", os.environ[name]
-        if clues.querying:
+        if code_facts.querying:
             texts = " ".join([*self._call.paths, *self.named_paths()])
             for name in sorted(set(re.findall(r"@(\w+)", texts))):
-                if values := [each.__globals__[name] for each in clues.querying if name in each.__globals__]:
+                if values := [
+                    each.__globals__[name] for each in code_facts.querying if name in each.__globals__
+                ]:
                     yield f"the value of {name}", values
         if output := transform_output():
             yield "scikit-learn's transform_output", output
@@ -123,7 +125,7 @@ class Key:
     def _streams(self) -> str:
         """NumPy's shared generator counts once it is seeded, unless the step may be the one that seeds it."""
         shared = np.random.mtrand.get_bit_generator()
-        is_input = shared.seed_seq is None and "seed" not in self.hasher.clues.identifiers
+        is_input = shared.seed_seq is None and "seed" not in self.hasher.code_facts.identifiers
         return Hasher().fingerprint([self.hasher.streams, shared.state if is_input else None])
 
     def _digest(self, what: str, value: object) -> str:

@@ -12,9 +12,9 @@ from nbkit.errors import InputError
 from nbkit.pipelines.scopes import current_scope
 from nbkit.store.contents import to_file
 from nbkit.store.database import Files, add_file
-from nbkit.store.plain import Unstorable
 from nbkit.store.registries import check_name
 from nbkit.store.summaries import summarize
+from nbkit.store.typed_json import Unstorable
 
 
 def log(values: Mapping[str, Any] | None = None, /, **named: Any) -> None:

@@ -5,13 +5,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from nbkit.backends.choice import check_cluster
 from nbkit.backends.mapping import map_items
+from nbkit.backends.sessions import check_cluster
 from nbkit.pipelines.cache import Cache
 from nbkit.pipelines.calls import Definition, leaves
-from nbkit.pipelines.engines import Answers, Reply, Task, Worker, answer
+from nbkit.pipelines.engines import Answers, MapService, Reply, Task, answer
 from nbkit.pipelines.execution import execute, header_of, settle
-from nbkit.pipelines.scopes import Outcome, Scope
+from nbkit.pipelines.scopes import CallResult, Scope
 from nbkit.store.versions import Version
 
 
@@ -26,7 +26,7 @@ def map_step(
     """Return the step's value for each item. If some fail, the rest finish, and the first error is raised."""
     check_cluster(cluster)
     parameter = _item_parameter(definition, shared)
-    worker = Worker(definition, parameter, shared, parent.home, Path.cwd(), parent.thorough)
+    worker = MapService(definition, parameter, shared, parent.home, Path.cwd(), parent.thorough)
     results = _Results()
     if cluster == "serial" or not parent.recorder:
         for call in [worker.call_for(item) for item in items]:
@@ -63,7 +63,7 @@ class _Results:
 
 class _SideBySide:
     def __init__(
-        self, worker: Worker, items: list[Any], parent: Scope, forced: bool, results: _Results
+        self, worker: MapService, items: list[Any], parent: Scope, forced: bool, results: _Results
     ) -> None:
         self._worker, self._parent, self._results = worker, parent, results
         self._calls = [worker.call_for(item) for item in items]
@@ -75,7 +75,7 @@ class _SideBySide:
         for position, (item, call, plan) in enumerate(zip(items, self._calls, self._plans, strict=True)):
             header = header_of(call, plan, parent)
             if plan.reuse:
-                self._ready[position] = Reply(Outcome({**plan.reuse.event, **header}, plan.reuse.value))
+                self._ready[position] = Reply(CallResult({**plan.reuse.event, **header}, plan.reuse.value))
             else:
                 self._tasks[position] = Task(item, header, _versions_in(item))
         if self._tasks:

@@ -13,14 +13,14 @@ from nbkit.pipelines.keys import Key
 from nbkit.pipelines.recorder import Recorder
 from nbkit.pipelines.watching import Watch, blind
 from nbkit.store.access import Access, current_access, using
-from nbkit.store.catalog import Record
+from nbkit.store.catalog import VersionRecord
 from nbkit.store.database import Content, Database, Files
 from nbkit.store.lineage import Node
 from nbkit.store.summaries import safe_text
 
 
 @dataclass
-class Outcome:
+class CallResult:
     """How a call ended: its value or its exception, and the event that records all of it."""
 
     event: Event
@@ -29,7 +29,7 @@ class Outcome:
 
 
 class Scope(Access):
-    """Reads through `link`. Its events go to `recorder`, or with none, as on an engine, only into `files`.
+    """Reads through `access`. Its events go to `recorder`, or with none, as on an engine, only into `files`.
 
     Attributes
     ----------
@@ -42,12 +42,12 @@ class Scope(Access):
     def __init__(
         self,
         home: Path,
-        link: Access,
+        access: Access,
         recorder: Recorder | None,
         thorough: bool = False,
         forced: bool = False,
     ) -> None:
-        self.home, self.link, self.recorder = home, link, recorder
+        self.home, self.access, self.recorder = home, access, recorder
         self.thorough, self.forced = thorough, forced
         self.events: list[Event] = []
         self.files: Files = {}
@@ -58,18 +58,18 @@ class Scope(Access):
         """The scope of a call that this one makes."""
         self.catch_up()
         recorder = self.recorder.begin(header) if self.recorder else None
-        scope = Scope(self.home, self.link, recorder, self.thorough or call.definition.cache, forced)
+        scope = Scope(self.home, self.access, recorder, self.thorough or call.definition.cache, forced)
         scope.files = self.files
         return scope
 
-    def run(self, call: Call, header: Event, key: Key | None, shield: bool) -> Outcome:
+    def run(self, call: Call, header: Event, key: Key | None, shield: bool) -> CallResult:
         """Call the function here and now."""
         start = time.perf_counter()
         self._watch = Watch(call.paths, self.thorough)
         if key:
             key.prepare_to_run()
-            self._watch.suspect(key.named_paths(), key.hasher.clues)
-        outcome = Outcome({**header, "events": self.events, "outputs": [], "status": "ran", "error": None})
+            self._watch.suspect(key.named_paths(), key.hasher.code_facts)
+        outcome = CallResult({**header, "events": self.events, "outputs": [], "status": "ran", "error": None})
         try:
             with using(self), watched(self._watch, self.home):
                 outcome.value = call.invoke(shield)
@@ -82,7 +82,7 @@ class Scope(Access):
         self._last_sources = list(self._watch.new_sources())
         self.events += self._last_sources
         if self.thorough:
-            self.events += self._watch.needs(paths_in(outcome.value))
+            self.events += self._watch.dependencies(paths_in(outcome.value))
         if key and key.has_used_streams():
             self.events.append(
                 blind(
@@ -91,7 +91,7 @@ class Scope(Access):
             )
         return outcome
 
-    def finish(self, outcome: Outcome) -> None:
+    def finish(self, outcome: CallResult) -> None:
         """Record the end of the call. This comes after its result is safe, as it may fail on a full disk."""
         assert self.recorder
         with self.recorder.run.database.writing():
@@ -117,43 +117,43 @@ class Scope(Access):
         self.events.append(event)
 
     def open(self, path: PathLike | None) -> Path:
-        return self.link.open(path)
+        return self.access.open(path)
 
     def database(self, folder: Path) -> Database:
         self.events.append(blind("it looks at the workspace as a whole"))
-        return self.link.database(folder)
+        return self.access.database(folder)
 
-    def find(self, folder: Path, kind: str, name: str, which: int | str) -> Record:
+    def find(self, folder: Path, kind: str, name: str, which: int | str) -> VersionRecord:
         question = {"folder": folder_name(folder, self.home), "kind": kind, "name": name, "which": which}
         try:
-            record = self.link.find(folder, kind, name, which)
+            record = self.access.find(folder, kind, name, which)
         except LookupError:
             self.record({"event": "missed", **question, "id": None})
             raise
         self.record({"event": "found", **question, "id": record["id"], "content": record["content"]})
         return record
 
-    def find_by_id(self, folder: Path, id: str) -> Record:
-        record = self.link.find_by_id(folder, id)
+    def find_by_id(self, folder: Path, id: str) -> VersionRecord:
+        record = self.access.find_by_id(folder, id)
         facts = {field: record[field] for field in ("kind", "name", "id", "content")}
         self.record({"event": "found", "folder": folder_name(folder, self.home), "which": None, **facts})
         return record
 
-    def read(self, folder: Path, record: Record) -> Content:
-        return self.files.get(record["value"]["file"]) or self.link.read(folder, record)
+    def read(self, folder: Path, record: VersionRecord) -> Content:
+        return self.files.get(record["value"]["file"]) or self.access.read(folder, record)
 
-    def add(self, folder: Path, record: Record, files: Files, sources: list[Node]) -> Record:
+    def add(self, folder: Path, record: VersionRecord, files: Files, sources: list[Node]) -> VersionRecord:
         facts = {"record": record, "sources": [astuple(source) for source in sources]}
         self.record({"event": "add", "folder": folder_name(folder, self.home), **facts}, files)
         if self.recorder:
-            return self.link.find_by_id(folder, record["id"])
-        return self.link.add(folder, record, files, sources)
+            return self.access.find_by_id(folder, record["id"])
+        return self.access.add(folder, record, files, sources)
 
-    def tag(self, folder: Path, record: Record, label: str) -> None:
+    def tag(self, folder: Path, record: VersionRecord, label: str) -> None:
         facts = {field: record[field] for field in ("kind", "name", "id")}
         self.record({"event": "tag", "folder": folder_name(folder, self.home), "tag": label, **facts})
         if not self.recorder:
-            self.link.tag(folder, record, label)
+            self.access.tag(folder, record, label)
 
 
 def current_scope() -> Scope | None:

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nbkit.data.sources import resolve_sources, without_credentials
+from nbkit.data.reading.sources.locations import resolve_sources, without_credentials
 from nbkit.errors import NbkitError
 from nbkit.pipelines.calls import Event
-from nbkit.pipelines.clues import Clues, is_folder
-from nbkit.pipelines.needs import absolute, is_url, need, stamp, state_of
+from nbkit.pipelines.dependencies import absolute, dependency, is_url, stamp, state_of
+from nbkit.pipelines.inspection import CodeFacts, is_folder
 
 
 def blind(reason: str) -> Event:
@@ -21,9 +21,9 @@ def blind(reason: str) -> Event:
     return {"event": "blind", "reason": reason}
 
 
-def _tree_need(folder: str) -> Event:
+def _tree_dependency(folder: str) -> Event:
     state = state_of("tree", folder)
-    return need("tree", folder, state) if state else blind(f"the folder {folder} is too large to check")
+    return dependency("tree", folder, state) if state else blind(f"the folder {folder} is too large to check")
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Watch:
         self._given = given
         self._thorough = thorough
         self._named: list[str] = []
-        self._clues = Clues()
+        self._code_facts = CodeFacts()
         self._readers: set[str] = set()
         self._unborn: list[str] = []
         self._files: dict[str, _File] = {}
@@ -60,13 +60,13 @@ class Watch:
             elif stamp(absolute(text)):
                 self._file(text).declared = True
 
-    def suspect(self, named: list[str], clues: Clues) -> None:
+    def suspect(self, named: list[str], code_facts: CodeFacts) -> None:
         """Note the texts in the step's code: a file that it mentions may be used unseen."""
-        self._named, self._clues, self._readers = named, clues, set(clues.readers)
-        for text in (*named, *clues.joined([*self._given, *named])):
+        self._named, self._code_facts, self._readers = named, code_facts, set(code_facts.readers)
+        for text in (*named, *code_facts.joined([*self._given, *named])):
             if stamp(absolute(text)):
                 self._file(text)
-            elif clues.writes_unseen:
+            elif code_facts.writes_unseen:
                 self._unborn.append(text)
 
     def loaded(self, source: Any, options: dict[str, Any] | None) -> None:
@@ -94,7 +94,7 @@ class Watch:
         """Note an SQLite database that is about to be opened."""
         if stamp(absolute(name)):
             self.opened(name, reads=True, writes=False, replaces=False)
-            self._events.append(need("log", name, state_of("log", name)))
+            self._events.append(dependency("log", name, state_of("log", name)))
 
     def parquet_read(self, name: str, is_local: bool) -> None:
         """Note a file or a folder that Arrow is about to read."""
@@ -103,7 +103,7 @@ class Watch:
         elif not is_local:
             self._readers.add("read_parquet")
         elif os.path.isdir(absolute(name)):  # noqa: PTH112
-            self._events.append(_tree_need(name))
+            self._events.append(_tree_dependency(name))
         else:
             self.opened(name, reads=True, writes=False, replaces=False)
 
@@ -122,7 +122,7 @@ class Watch:
                 self._reported_urls.add(location)
                 yield {"event": "source", "name": event["name"], "digest": event["state"]}
 
-    def needs(self, returned: list[str]) -> list[Event]:
+    def dependencies(self, returned: list[str]) -> list[Event]:
         """At the end: what must stay as it is for the result, which holds the `returned` texts."""
         for text in (*self._given, *returned, *self._unborn):
             if stamp(path := absolute(text)) and path not in self._files:
@@ -134,13 +134,15 @@ class Watch:
             event if event["state"] else blind(f"the content of {event['name']} could not be checked")
             for event in self._urls.values()
         ]
-        listings = [need("listing", name, state_of("listing", path)) for path, name in self._listed.items()]
-        files = [event for path in list(self._files) if (event := self._file_need(path))]
-        return [*self._events, *urls, *listings, *files, *self._unseen_needs()]
+        listings = [
+            dependency("listing", name, state_of("listing", path)) for path, name in self._listed.items()
+        ]
+        files = [event for path in list(self._files) if (event := self._file_dependency(path))]
+        return [*self._events, *urls, *listings, *files, *self._unseen_dependencies()]
 
-    def _file_need(self, path: str) -> Event | None:
+    def _file_dependency(self, path: str) -> Event | None:
         file, now = self._files[path], stamp(path)
-        if self._clues.writes_unseen and now != file.stamp and not (file.read or file.written):
+        if self._code_facts.writes_unseen and now != file.stamp and not (file.read or file.written):
             file.written = file.replaced = True
         if file.written:
             if file.read_as_found:
@@ -150,21 +152,21 @@ class Watch:
             if now != file.stamp and (now or file.declared):
                 return blind(f"{file.name} changed while it ran")
             if file.read and not (file.stamp or os.path.lexists(path)):
-                return need("presence", file.name, state_of("presence", path))
+                return dependency("presence", file.name, state_of("presence", path))
             matters = now
-        return need("content", file.name, self._digest(path)) if matters else None
+        return dependency("content", file.name, self._digest(path)) if matters else None
 
-    def _unseen_needs(self) -> Iterator[Event]:
+    def _unseen_dependencies(self) -> Iterator[Event]:
         """Compiled code and other processes open files unseen, so a folder that they may be given counts."""
         touched = [Path(path) for path in (*self._files, *self._listed)]
-        reads_unseen = self._readers or self._clues.reads_in_processes
+        reads_unseen = self._readers or self._code_facts.reads_in_processes
         texts = [*self._given, *([*self._named, *self._listed.values()] if reads_unseen else ())]
         folders = [
             text
             for text in filter(is_folder, dict.fromkeys(texts))
             if reads_unseen or not any(other.is_relative_to(absolute(text)) for other in touched)
         ]
-        yield from map(_tree_need, folders)
+        yield from map(_tree_dependency, folders)
         suspects = [file for file in self._files.values() if not (file.read or file.written)]
         if self._readers and not (folders or suspects or self._urls):
             yield blind(f"the file that {min(self._readers)} reads is not known; pass it in, or use nk.load")
@@ -189,10 +191,12 @@ class Watch:
             self.opened(name, reads=True, writes=False, replaces=False)
             self._file(name).declared = True
         if not stamp(absolute(location)):
-            self._events.append(need("matches", location, state_of("matches", location)))
+            self._events.append(dependency("matches", location, state_of("matches", location)))
 
     def _note_url(self, location: str, options: dict[str, Any] | None) -> None:
         if not self._thorough:
             self._urls[location] = {"name": without_credentials(location), "state": None}
         elif options or location not in self._urls:
-            self._urls[location] = need("content", location, state_of("content", location, options), options)
+            self._urls[location] = dependency(
+                "content", location, state_of("content", location, options), options
+            )

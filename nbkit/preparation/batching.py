@@ -1,22 +1,20 @@
 """`batches`: prepared rows, a few at a time, for any training loop."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from functools import partial
 from itertools import islice
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
+from nbkit.data.columns.summaries import ColumnSummary, summarize
+from nbkit.data.columns.targets import labelled_rows, task_of
 from nbkit.data.frames import is_lazy, require_column, require_columns, without_attrs
 from nbkit.data.lazy.passes import header, results
 from nbkit.data.lazy.scanning import scan, with_target
-from nbkit.data.summaries import ColumnSummary, summarize
-from nbkit.data.targets import labelled_rows, task_of
-from nbkit.errors import InputError, counted, unknown, warn
-from nbkit.preparation.preparer import Preparer
+from nbkit.errors import counted, require_whole, warn
+from nbkit.preparation.preparer import Preparer, preparer_from
 
 _MIXED_PARTITIONS = 8
 _PREPARED_CELLS = 1 << 21  # Preparing has a fixed cost, so small batches are prepared many at a time.
@@ -64,9 +62,10 @@ def batches(
     ([(64, 4), (64, 4), (22, 4)], ['setosa', 'versicolor', 'virginica'])
     """
     for name, value, least in (("size", size, 1), ("epochs", epochs, 1), ("seed", seed, 0)):
-        if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
-            raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
-    preparer = _preparer(prepare)
+        require_whole(name, value, least)
+    preparer = prepare if hasattr(prepare, "plan_") else preparer_from(prepare, {})
+    if preparer is not None:
+        preparer.check_settings()
     unfitted = preparer is not None and not hasattr(preparer, "plan_")
     if is_lazy(data):
         require_column(header(data), target, "target")
@@ -84,21 +83,6 @@ def batches(
         require_columns(header(data) if is_lazy(data) else data, preparer.columns_used_)
     random = np.random.default_rng(seed) if shuffle else None
     return Batches(data, summary, preparer, unfitted, int(size), int(epochs), random)
-
-
-def _preparer(prepare: Any) -> Preparer | None:
-    if prepare is False:
-        return None
-    if not isinstance(prepare, Preparer | Mapping | None):
-        raise InputError(f"prepare takes a Preparer, a dict of its settings, or False; not {prepare!r}.")
-    if isinstance(prepare, Preparer):
-        preparer = prepare if hasattr(prepare, "plan_") else clone(prepare)
-    else:
-        for name in set(prepare or ()).difference(valid := Preparer().get_params()):
-            raise unknown("preparation setting", name, valid)
-        preparer = Preparer(**prepare or {})
-    preparer.check_settings()
-    return preparer
 
 
 class Batches(Iterator[Batch]):

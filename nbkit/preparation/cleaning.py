@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbkit.data.columns.kinds import kind_of
+from nbkit.data.columns.summaries import ColumnSummary, summarize_columns
+from nbkit.data.columns.targets import labelled_rows, warn_of_unlabelled, without_unlabelled
+from nbkit.data.columns.values import as_numbers, label_of
 from nbkit.data.frames import is_lazy, require_columns, require_frame, without_attrs
-from nbkit.data.kinds import kind_of
 from nbkit.data.lazy.passes import header, load_notes, mapped, results, with_attrs
 from nbkit.data.lazy.scanning import scan, with_target
-from nbkit.data.summaries import ColumnSummary, summarize_columns
-from nbkit.data.targets import labelled_rows, warn_of_unlabelled, without_unlabelled
-from nbkit.data.values import as_numbers, label_of
 from nbkit.errors import InputError, counted, listing
-from nbkit.preparation.categories import MISSING
+from nbkit.preparation.encoders.categories import MISSING
 from nbkit.preparation.fitting import uninformative
 
 
@@ -91,7 +91,7 @@ def clean(
 def _destinations(to: Any, frames: tuple[Any, ...], format: str, storage_options: Any) -> list[Any]:
     if to is None:
         return [None] * len(frames)
-    from nbkit.data.lazy.writing import Destination
+    from nbkit.data.writing import Destination
 
     if not all(map(is_lazy, frames)):
         raise InputError("to= is for lazy tables. Write a pandas frame with its to_parquet or to_csv.")

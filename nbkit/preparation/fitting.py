@@ -7,17 +7,19 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from nbkit.data.kinds import is_counter, kind_of
-from nbkit.data.summaries import ColumnSummary, Tally, summarize
+from nbkit.data.columns.kinds import is_counter, kind_of
+from nbkit.data.columns.summaries import ColumnSummary, Tally, summarize
 from nbkit.errors import InputError, counted, listing, unknown
-from nbkit.preparation.binning import mdlp_cuts, quantile_cuts, width_cuts
-from nbkit.preparation.categories import CategorySteps
-from nbkit.preparation.dates import DATE_PARTS, date_part
-from nbkit.preparation.numbers import NumberSteps, number_fill, tukey_fences
-from nbkit.preparation.plan import ColumnPlan, Plan, Surprises
+from nbkit.preparation.encoders.base import Surprises
+from nbkit.preparation.encoders.binning import mdlp_cuts
+from nbkit.preparation.encoders.categories import CategoryEncoder
+from nbkit.preparation.encoders.dates import DateEncoder
+from nbkit.preparation.encoders.numbers import NumberEncoder
+from nbkit.preparation.plan import ColumnPlan, Plan
 from nbkit.preparation.settings import Settings
 
 ROW_ID, FREE_TEXT = "row id", "free text"
+_ENCODERS: dict[str, Any] = {"label": CategoryEncoder, "date": DateEncoder}
 _MOST_MDLP_CLASSES = 200
 
 
@@ -73,56 +75,9 @@ def _plan_column(summary: ColumnSummary, settings: Settings) -> ColumnPlan:
         # A box that is ticked or blank says everything through its gaps, which filling would erase.
         column.indicator = 0 < column.gaps < summary.rows
         return column
-    if summary.value_type == "label":
-        column.categories = CategorySteps.fitted(summary, settings)
-    elif kind == "boolean":
-        column.numbers = [NumberSteps(fill=None if settings.impute is None else summary.tally.mode)]
-    elif kind == "date":
-        _plan_date(column, summary, settings)
-    else:
-        column.counter = not kept and is_counter(summary)
-        _plan_number(column, summary.tally, settings)
+    column.encoder = _ENCODERS.get(summary.value_type, NumberEncoder).fit(summary, settings)
+    column.counter = not kept and is_counter(summary)
     return column
-
-
-def _plan_date(column: ColumnPlan, summary: ColumnSummary, settings: Settings) -> None:
-    for part in DATE_PARTS:
-        tally = Tally.of(date_part(summary.tally.values.view("datetime64[us]"), part), summary.tally.counts)
-        if len(tally.values) > 1 or part == "elapsed":
-            column.numbers.append(_fit_steps(NumberSteps(part), tally, column.gaps, settings))
-
-
-def _plan_number(column: ColumnPlan, tally: Tally, settings: Settings) -> None:
-    steps, gaps = NumberSteps(), column.gaps
-    if settings.outliers:
-        steps.fences, steps.clip = tukey_fences(tally, settings.fence), settings.outliers == "clip"
-        fenced = steps.fenced(tally.values.astype(float))
-        column.outliers = int(tally.counts[fenced != tally.values].sum())
-        gaps += 0 if steps.clip else column.outliers
-        if np.isnan(fenced).all():
-            raise InputError(
-                f"fence={settings.fence} makes all of {listing([column.name])} outliers. Raise it."
-            )
-        tally = Tally.of(fenced, tally.counts)
-    column.numbers = [_fit_steps(steps, tally, gaps, settings)]
-
-
-def _fit_steps(steps: NumberSteps, tally: Tally, gaps: int, settings: Settings) -> NumberSteps:
-    if settings.impute is not None and settings.imputer is None:
-        steps.fill = number_fill(tally, settings.impute)
-        if gaps:
-            tally = tally.plus(steps.fill, gaps)
-    _fit_finish(steps, tally, settings)
-    return steps
-
-
-def _fit_finish(steps: NumberSteps, filled: Tally, settings: Settings) -> None:
-    if settings.discretize == "width":
-        steps.cuts = width_cuts(filled, settings.bins)
-    elif settings.discretize == "quantile":
-        steps.cuts = quantile_cuts(filled, settings.bins)
-    elif settings.scale and not settings.discretize:
-        steps.mean, steps.std = filled.mean, (len(filled.values) > 1 and filled.std(ddof=0)) or 1.0
 
 
 def _fit_imputer(plan: Plan, settings: Settings, rows: pd.DataFrame) -> None:
@@ -139,7 +94,7 @@ def _fit_imputer(plan: Plan, settings: Settings, rows: pd.DataFrame) -> None:
             "fill gaps. For gap indicators, use Preparer(indicators=True)."
         )
     for steps, values in zip(waiting, imputed.T, strict=True):
-        _fit_finish(steps, Tally.of(values), settings)
+        steps.fit_finish(Tally.of(values), settings)
 
 
 def _class_codes(y: Any, rows: int) -> np.ndarray:

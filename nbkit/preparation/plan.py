@@ -1,96 +1,89 @@
 """A fitted preparation: plain data that says what happens to each column, and applies it."""
 
 from collections.abc import Hashable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from nbkit.data.frames import name_from_json, name_to_json, without_attrs
-from nbkit.data.values import as_dates, as_numbers
-from nbkit.preparation.categories import CategorySteps
-from nbkit.preparation.dates import date_part
-from nbkit.preparation.numbers import NumberSteps
+from nbkit.data.frames import without_attrs
+from nbkit.plain import as_json, name_from_json, name_to_json
+from nbkit.preparation.encoders.base import ColumnEncoder, Surprises
+from nbkit.preparation.encoders.categories import CategoryEncoder
+from nbkit.preparation.encoders.dates import DateEncoder
+from nbkit.preparation.encoders.numbers import NumberEncoder, NumberSteps
 
-
-@dataclass
-class Surprises:
-    """What a transform met that the fitted steps do not cover."""
-
-    unseen: dict[Hashable, list[str]] = field(default_factory=dict)
-    infinite: list[Hashable] = field(default_factory=list)
+_STORED = "name kind gaps outliers dropped counter zone numbers categories indicator estimated"
 
 
 @dataclass
 class ColumnPlan:
-    """What happens to one input column. `gaps` and `outliers` count training rows."""
+    """What happens to one input column. `gaps` counts training rows, and a dropped column has no `encoder`."""
 
     name: Hashable
     kind: str
     gaps: int = 0
-    outliers: int = 0
     dropped: str | None = None
     counter: bool = False
     zone: str | None = None
-    numbers: list[NumberSteps] = field(default_factory=list)
-    categories: CategorySteps | None = None
+    encoder: ColumnEncoder | None = None
     indicator: bool = False
     estimated: bool = False  # Fitted on a lazy table that had too many distinct values to keep them all.
 
     @property
+    def numbers(self) -> list[NumberSteps]:
+        """The steps of its numeric features, which come first among its outputs."""
+        return getattr(self.encoder, "numbers", [])
+
+    @property
+    def outliers(self) -> int:
+        return getattr(self.encoder, "outliers", 0)
+
+    @property
     def suffixes(self) -> list[str]:
         """What each output column adds to the input's name."""
-        numbers = [f"_{steps.part}" if steps.part else "" for steps in self.numbers]
-        categories = self.categories.suffixes if self.categories else []
-        return [*numbers, *categories, *["_missing"] * self.indicator]
+        return (self.encoder.suffixes if self.encoder else []) + ["_missing"] * self.indicator
 
     @property
     def states(self) -> list[int | None]:
         """How many values each output column can take, or None where it is continuous."""
-        plain = 2 if self.kind == "boolean" else None
-        states = [plain if steps.cuts is None else len(steps.cuts) + 1 for steps in self.numbers]
-        if self.categories and self.categories.encode != "onehot":
-            states.append(len(self.categories.vocabulary) + (self.categories.encode == "ordinal"))
-        return states + [2] * (len(self.suffixes) - len(states))
+        return [*(self.encoder.states if self.encoder else ()), *[2] * self.indicator]
 
     def filled(self, column: pd.Series, surprises: Surprises) -> list[Any]:
-        """Return the output columns, the numeric ones first and not yet binned or scaled."""
-        if self.categories:
-            outputs, gaps, unseen = self.categories.apply(column)
-            if unseen:
-                surprises.unseen[self.name] = unseen
-        elif self.numbers:
-            features = self._features(column, surprises)
-            outputs = [steps.filled(steps.fenced(x)) for steps, x in zip(self.numbers, features, strict=True)]
-            gaps = np.isnan(features[0])
-        else:
-            outputs, gaps = [], column.isna().to_numpy()
-        return [*outputs, gaps.astype(np.uint8)] if self.indicator else outputs
+        """Return the output columns, numbers not yet binned or scaled."""
+        outputs, gaps = self.encoder.transform(column, surprises) if self.encoder else ([], column.isna())
+        return [*outputs, np.asarray(gaps, np.uint8)] if self.indicator else outputs
 
-    def _features(self, column: pd.Series, surprises: Surprises) -> list[np.ndarray]:
-        if self.kind == "date":
-            dates = as_dates(column, self.zone)
-            return [date_part(dates, str(steps.part)) for steps in self.numbers]
-        values = as_numbers(column)
-        if (infinite := np.isinf(values)).any():
-            surprises.infinite.append(self.name)
-            values = np.where(infinite, np.nan, values)
-        return [values]
+    def __getstate__(self) -> dict[str, Any]:
+        """The fields of format 1, in its order. The ids of stored models are digests of these."""
+        own = {"numbers": [], "categories": None, **(self.encoder.stored_fields() if self.encoder else {})}
+        return {key: own[key] if key in own else getattr(self, key) for key in _STORED.split()} | own
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        numbers, outliers, self.encoder = fields["numbers"], fields["outliers"], fields["categories"]
+        vars(self).update({key: fields[key] for key in fields.keys() & self.__dataclass_fields__.keys()})
+        if numbers and self.kind == "date":
+            self.encoder = DateEncoder(numbers, zone=self.zone)
+        elif numbers:
+            self.encoder = NumberEncoder(numbers, outliers, self.kind == "boolean")
 
     def to_state(self) -> dict[str, Any]:
-        state = asdict(self) | {"name": name_to_json(self.name)}
-        return {key: value for key, value in state.items() if key != "estimated" or value}
+        fields = self.__getstate__() | {"name": name_to_json(self.name)}
+        return {key: as_json(value, _plain) for key, value in fields.items() if key != "estimated" or value}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "ColumnPlan":
-        nested: dict[str, Any] = {
-            "name": name_from_json(state["name"]),
-            "numbers": [NumberSteps(**steps) for steps in state["numbers"]],
-            "categories": state["categories"] and CategorySteps(**state["categories"]),
-        }
-        return cls(**(state | nested))
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        column = cls(name_from_json(state["name"]), state["kind"])
+        numbers = [NumberSteps(**steps) for steps in state["numbers"]]
+        categories = state["categories"] and CategoryEncoder(**state["categories"])
+        column.__setstate__(state | {"name": column.name, "numbers": numbers, "categories": categories})
+        return column
+
+
+def _plain(part: Any) -> Any:
+    return asdict(part) if hasattr(part, "__dataclass_fields__") else part
 
 
 @dataclass

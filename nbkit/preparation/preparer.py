@@ -6,19 +6,21 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_array
 
-from nbkit.data.frames import as_rows, is_lazy, name_from_json, name_to_json, require_columns, require_frame
+from nbkit.data.columns.summaries import ColumnSummary, summarize_columns
+from nbkit.data.frames import as_rows, is_lazy, require_columns, require_frame
 from nbkit.data.lazy.passes import mapped
 from nbkit.data.lazy.scanning import scan
-from nbkit.data.summaries import ColumnSummary, summarize_columns
 from nbkit.display import Displayable
-from nbkit.errors import FormatError, InputError, warn
+from nbkit.errors import FormatError, InputError, unknown, warn
 from nbkit.files import check_format_version
+from nbkit.plain import name_from_json, name_to_json, plain_setting
+from nbkit.preparation.encoders.base import Surprises
 from nbkit.preparation.fitting import fit_plan
-from nbkit.preparation.plan import ColumnPlan, Plan, Surprises
+from nbkit.preparation.plan import ColumnPlan, Plan
 from nbkit.preparation.reporting import fit_notes, plan_table, transform_note
 from nbkit.preparation.settings import Settings
 
@@ -71,7 +73,7 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
     2  40.0           1         0             0
     """
 
-    _view = "preparer"
+    _view = "data.preparer"
 
     def __init__(
         self,
@@ -179,7 +181,7 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
             params["impute"] = "mode"
         return {
             "format": _FORMAT,
-            "params": {name: v.item() if isinstance(v, np.generic) else v for name, v in params.items()},
+            "params": plain_setting(params),
             "own_imputer": plan.imputer is not None,
             "by_position": self._by_position,
             "rows": plan.rows,
@@ -252,3 +254,20 @@ def _numbered(X: Any) -> pd.DataFrame:
     except (TypeError, ValueError) as error:
         raise InputError(f"Expected a DataFrame or a dense 2-D array. {error}") from error
     return pd.DataFrame(array, columns=[f"x{position}" for position in range(array.shape[1])])
+
+
+SETTING_NAMES = tuple(Preparer().get_params())
+# The argument ``prepare=``: a preparer, changes to its usual settings, or ``False`` for none.
+PrepareLike = Preparer | Mapping[str, Any] | bool
+
+
+def preparer_from(prepare: Any, usual: Mapping[str, Any]) -> Preparer | None:
+    """A new, unfitted preparer for the argument ``prepare=``, or ``None`` if that switches it off."""
+    if not isinstance(prepare, Mapping | Preparer | bool | None):
+        raise InputError(f"prepare takes a Preparer, a dict of its settings, or False; not {prepare!r}.")
+    if prepare is False or isinstance(prepare, Preparer):
+        return clone(prepare) if prepare else None
+    given = prepare if isinstance(prepare, Mapping) else {}
+    for name in set(given).difference(SETTING_NAMES):
+        raise unknown("preparation setting", name, SETTING_NAMES)
+    return Preparer(**{**usual, **given})

@@ -5,10 +5,11 @@ from collections import Counter
 import pandas as pd
 
 from nbkit.errors import counted, listing
-from nbkit.preparation.categories import CategorySteps
+from nbkit.preparation.encoders.base import Surprises
+from nbkit.preparation.encoders.categories import CategoryEncoder
+from nbkit.preparation.encoders.numbers import NumberSteps
 from nbkit.preparation.fitting import FREE_TEXT, ROW_ID
-from nbkit.preparation.numbers import NumberSteps
-from nbkit.preparation.plan import ColumnPlan, Plan, Surprises
+from nbkit.preparation.plan import ColumnPlan, Plan
 
 _ENCODINGS = {
     "onehot": "one-hot",
@@ -58,8 +59,8 @@ def transform_note(surprises: Surprises) -> str:
 
 def _actions(column: ColumnPlan, plan: Plan) -> str:
     actions = [f"dropped: {column.dropped}"] if column.dropped else []
-    if column.categories:
-        actions += _category_actions(column.categories, column.gaps)
+    if isinstance(column.encoder, CategoryEncoder):
+        actions += _category_actions(column.encoder, column.gaps)
     if column.numbers:
         actions += _number_actions(column, column.numbers[0], imputed=plan.imputer is not None)
     if column.indicator:
@@ -69,7 +70,7 @@ def _actions(column: ColumnPlan, plan: Plan) -> str:
     return "; ".join(actions) or "unchanged"
 
 
-def _category_actions(steps: CategorySteps, gaps: int) -> list[str]:
+def _category_actions(steps: CategoryEncoder, gaps: int) -> list[str]:
     actions = [f"gaps filled with {listing([steps.fill])}"] if gaps and steps.fill is not None else []
     actions.append(f"{counted(len(steps.vocabulary), 'value')} {_ENCODINGS[steps.encode]}")
     return [*actions, f"{steps.rare:,} rare ones pooled"] if steps.rare and steps.encode else actions

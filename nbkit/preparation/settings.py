@@ -3,12 +3,12 @@
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import pandas as pd
 
-from nbkit.errors import InputError, listing, suggestion
+from nbkit.errors import InputError, listing, require_whole, suggestion
 
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "impute": ("median", "mean", "mode", None),
@@ -48,9 +48,8 @@ class Settings:
         values = params | {name: checked_choice(name, params[name]) for name in _CHOICES}
         if values["max_categories"] is None:
             values["max_categories"] = 100 if values["encode"] == "onehot" else 5000
-        for name, least in (("bins", 2), ("max_categories", 1)):
-            if not isinstance(values[name], Integral) or values[name] < least:
-                raise InputError(f"{name} must be a whole number, {least} or more, not {values[name]!r}.")
+        require_whole("bins", values["bins"], 2)
+        require_whole("max_categories", values["max_categories"], 1)
         if not _is_number(values["fence"]) or values["fence"] <= 0:
             raise InputError(f"fence must be a number above 0, not {values['fence']!r}.")
         keep = values["keep"]

@@ -8,7 +8,7 @@ from pathlib import Path
 from nbkit.files import PathLike
 from nbkit.home import workspace_folder
 from nbkit.store import catalog
-from nbkit.store.catalog import Record
+from nbkit.store.catalog import VersionRecord
 from nbkit.store.database import Content, Database, Files
 from nbkit.store.lineage import Node, ancestry, origin_of, save_nodes
 
@@ -26,19 +26,19 @@ class Access:
         """The whole workspace, for listings and upkeep."""
         return Database(folder)
 
-    def find(self, folder: Path, kind: str, name: str, which: int | str) -> Record:
+    def find(self, folder: Path, kind: str, name: str, which: int | str) -> VersionRecord:
         """The version with this number or tag."""
         return catalog.find(Database(folder), kind, name, which)
 
-    def find_by_id(self, folder: Path, id: str) -> Record:
+    def find_by_id(self, folder: Path, id: str) -> VersionRecord:
         """The version with this id."""
         return catalog.find_by_id(Database(folder), id)
 
-    def read(self, folder: Path, record: Record) -> Content:
+    def read(self, folder: Path, record: VersionRecord) -> Content:
         """The file of a version."""
         return Database(folder).read(record["value"]["file"])
 
-    def add(self, folder: Path, record: Record, files: Files, sources: list[Node]) -> Record:
+    def add(self, folder: Path, record: VersionRecord, files: Files, sources: list[Node]) -> VersionRecord:
         """Store a version that the user says came from `sources`."""
         database = Database(folder)
         with database.writing():
@@ -46,7 +46,7 @@ class Access:
             origins = [node.id for node in sources] or _made_by(database, record["content"])
             return catalog.add(database, record, files, origins, run=None)
 
-    def tag(self, folder: Path, record: Record, label: str) -> None:
+    def tag(self, folder: Path, record: VersionRecord, label: str) -> None:
         """Move a tag to a version."""
         catalog.tag(Database(folder), record["id"], label)
 

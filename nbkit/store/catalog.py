@@ -12,7 +12,7 @@ from nbkit.store.database import Database, Files
 from nbkit.store.lineage import Node, ancestry, nearest_datasets, save_nodes
 
 LATEST = "latest"
-Record = dict[str, Any]
+VersionRecord = dict[str, Any]
 _JSON_FIELDS = ("value", "details", "parents")
 
 
@@ -20,7 +20,7 @@ class MissingVersionError(InputError, LookupError):
     """A name, number or tag under which the workspace holds nothing."""
 
 
-def find(database: Database, kind: str, name: str, which: int | str) -> Record:
+def find(database: Database, kind: str, name: str, which: int | str) -> VersionRecord:
     """The version with this number or tag."""
     tagged = "id = (SELECT version FROM tags WHERE kind = ?1 AND name = ?2 AND tag = ?3)"
     condition = tagged if isinstance(which, str) else "kind = ?1 AND name = ?2 AND number = ?3"
@@ -30,7 +30,7 @@ def find(database: Database, kind: str, name: str, which: int | str) -> Record:
     return _record(rows[0])
 
 
-def find_by_id(database: Database, id: str) -> Record:
+def find_by_id(database: Database, id: str) -> VersionRecord:
     """The version with this id."""
     rows = database.execute("SELECT * FROM versions WHERE id = ?", id)
     if not rows:
@@ -40,7 +40,7 @@ def find_by_id(database: Database, id: str) -> Record:
     return _record(rows[0])
 
 
-def records(database: Database, kind: str, name: str | None = None) -> list[Record]:
+def records(database: Database, kind: str, name: str | None = None) -> list[VersionRecord]:
     """The versions of one kind, by name and number, each with its ``tags``."""
     rows = database.execute(
         "SELECT versions.*, (SELECT json_group_array(tag) FROM tags WHERE tags.kind = ?1 "
@@ -52,7 +52,9 @@ def records(database: Database, kind: str, name: str | None = None) -> list[Reco
     return [{**_record(row), "tags": sorted(json.loads(row["tags"]))} for row in rows]
 
 
-def add(database: Database, record: Record, files: Files, origins: Sequence[str], run: int | None) -> Record:
+def add(
+    database: Database, record: VersionRecord, files: Files, origins: Sequence[str], run: int | None
+) -> VersionRecord:
     """Store a version that came from the nodes `origins`, if it is new, and make it the latest."""
     with database.writing():
         for parent in record["parents"]:
@@ -70,7 +72,7 @@ def add(database: Database, record: Record, files: Files, origins: Sequence[str]
         return tag(database, record["id"], LATEST)
 
 
-def tag(database: Database, id: str, label: str) -> Record:
+def tag(database: Database, id: str, label: str) -> VersionRecord:
     """Move the tag `label` to this version, from any other of the same name."""
     with database.writing():
         record = find_by_id(database, id)
@@ -78,7 +80,7 @@ def tag(database: Database, id: str, label: str) -> Record:
     return record
 
 
-def remove(database: Database, record: Record) -> None:
+def remove(database: Database, record: VersionRecord) -> None:
     """Forget a version. Its row stays, so that its number is never given to other content."""
     with database.writing():
         children = database.execute(
@@ -100,7 +102,7 @@ def remove(database: Database, record: Record) -> None:
             tag(database, rest[-1]["id"], LATEST)
 
 
-def _insert(database: Database, record: Record, sources: list[str]) -> None:
+def _insert(database: Database, record: VersionRecord, sources: list[str]) -> None:
     kind, name = record["kind"], record["name"]
     last = database.execute("SELECT max(number) FROM versions WHERE kind = ? AND name = ?", kind, name)[0][0]
     row = {**record, **{field: json.dumps(record[field]) for field in _JSON_FIELDS}}
@@ -120,7 +122,7 @@ def _is_stored(database: Database, id: str) -> bool:
     return bool(database.execute("SELECT 1 FROM versions WHERE id = ? AND NOT removed", id))
 
 
-def _record(row: sqlite3.Row) -> Record:
+def _record(row: sqlite3.Row) -> VersionRecord:
     return {**row, **{field: json.loads(row[field]) for field in _JSON_FIELDS}}
 
 

@@ -10,10 +10,10 @@ from zipfile import ZipFile
 import numpy as np
 import pandas as pd
 
-from nbkit.models.archives import unzipped, zipped
+from nbkit.models.files.archives import unzipped, zipped
 from nbkit.store.database import Content, Files, add_file
 from nbkit.store.parquet import frame_from_parquet, frame_to_parquet
-from nbkit.store.plain import from_json, refuse, to_json
+from nbkit.store.typed_json import from_json, refuse, to_json
 
 Description = dict[str, Any]
 
@@ -52,7 +52,7 @@ def to_file(value: Any, files: Files, include_rows: bool = False) -> Description
         sys.modules["scipy.sparse"].save_npz(buffer, value, compressed=False)
         return {"type": "sparse", "file": add_file(files, buffer.getvalue(), "npz")}
     if is_estimator(value):
-        from nbkit.models.estimator_files import estimator_member
+        from nbkit.models.files.estimators import estimator_member
 
         archive = zipped(estimator_member("estimator", value))
         return {"type": "estimator", "file": add_file(files, archive, "zip")}
@@ -79,11 +79,11 @@ def from_file(description: Description, content: Content, trusted: bool = False)
 
             return load_npz(io.BytesIO(content))
         case "estimator":
-            from nbkit.models.estimator_files import estimator_from
+            from nbkit.models.loading import estimator_from
 
             return estimator_from(unzipped(content), "estimator", trusted)
         case "model":
-            from nbkit.models.persistence import load_model
+            from nbkit.models.loading import load_model
 
             with tempfile.TemporaryDirectory() as folder:
                 (path := Path(folder, "model")).write_bytes(content)

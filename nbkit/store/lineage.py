@@ -103,7 +103,7 @@ class Lineage(Plottable):
         The files, steps and versions, each after those that it came from.
     """
 
-    _view = "lineage"
+    _view = "store.lineage"
 
     def __init__(self, nodes: dict[str, Node]) -> None:
         self.nodes = [nodes[id] for id in in_order(nodes, nodes)]

@@ -6,24 +6,24 @@ import builtins
 import datetime
 import hashlib
 from collections.abc import Iterable, Mapping
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import Any, ClassVar
 
 import pandas as pd
 
-from nbkit.data.sources import Source, resolve_sources
+from nbkit.data.reading.sources.locations import Source, resolve_sources
 from nbkit.display import Displayable
-from nbkit.errors import InputError
+from nbkit.errors import InputError, is_whole
 from nbkit.fingerprints.hasher import Hasher
 from nbkit.store import catalog
 from nbkit.store.access import current_access
-from nbkit.store.catalog import LATEST, Record
+from nbkit.store.catalog import LATEST, VersionRecord
 from nbkit.store.contents import is_model, to_file
 from nbkit.store.database import Files
 from nbkit.store.lineage import Node
-from nbkit.store.plain import Unstorable
 from nbkit.store.summaries import summarize
+from nbkit.store.typed_json import Unstorable
 from nbkit.store.versions import Version
 
 _LONGEST_NAME = 200
@@ -60,7 +60,7 @@ def source_node(name: str, digest: str | None) -> Node:
 class Registry(Displayable):
     """What datasets and models share."""
 
-    _view = "registry"
+    _view = "store.registry"
     kind: ClassVar[str]
 
     def __init__(self, folder: Path) -> None:
@@ -68,7 +68,7 @@ class Registry(Displayable):
 
     def version(self, name: str, version: Which = None) -> Version:
         """Return a handle on the `version` of `name`: a number, a tag, or by default the one added last."""
-        if isinstance(version, bool) or not isinstance(version, Integral | str | None):
+        if not (is_whole(version) or isinstance(version, str | None)):
             raise InputError(f"A version is a number or a tag, not {version!r}.")
         which = LATEST if version is None else version if isinstance(version, str) else int(version)
         record = current_access().find(self._folder, self.kind, check_name(name, self.kind), which)
@@ -125,7 +125,7 @@ class Registry(Displayable):
         return version
 
     def _add(
-        self, name: str, value: Any, details: Record, parents: Any, tags: Any, **options: Any
+        self, name: str, value: Any, details: VersionRecord, parents: Any, tags: Any, **options: Any
     ) -> Version:
         labels = [check_name(tag, "tag") for tag in _one_or_many(tags)]
         parent_ids = [self._resolved(parent, "dataset").id for parent in _one_or_many(parents)]

@@ -19,7 +19,7 @@ import pandas as pd
 import psutil
 
 from nbkit.display import Displayable, Plottable
-from nbkit.errors import FormatError, InputError, counted, unknown
+from nbkit.errors import FormatError, InputError, counted, is_whole, unknown
 from nbkit.store.access import current_access
 from nbkit.store.contents import from_file
 from nbkit.store.database import Content, Database
@@ -81,7 +81,7 @@ class Run(Plottable):
         The exception that ended it, as text.
     """
 
-    _view = "pipeline_run"
+    _view = "store.pipeline_run"
 
     def __init__(self, database: Database, row: sqlite3.Row) -> None:
         self._database = database
@@ -158,7 +158,7 @@ class Run(Plottable):
 class Runs(Displayable):
     """The runs of a workspace, oldest first. ``runs[-1]`` is the latest."""
 
-    _view = "pipeline_runs"
+    _view = "store.pipeline_runs"
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -211,7 +211,7 @@ class Runs(Displayable):
 
     def __getitem__(self, position: int) -> Run:
         ids = self._ids()
-        if not isinstance(position, Integral) or not -len(ids) <= position < len(ids):
+        if not is_whole(position, -len(ids), len(ids) - 1):
             raise MissingRunError(
                 f"There is no run at position {position!r} among {counted(len(ids), 'run')}. "
                 "runs[-1] is the latest, and runs.get takes an id or a pipeline's name."

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbkit.data.sources import without_credentials
+from nbkit.data.reading.sources.locations import without_credentials
 from nbkit.store.versions import Version
 
 _SECRET = re.compile(

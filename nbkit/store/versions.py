@@ -11,7 +11,7 @@ from nbkit.display import Displayable
 from nbkit.errors import FormatError, InputError, counted
 from nbkit.store import catalog
 from nbkit.store.access import current_access
-from nbkit.store.catalog import Record
+from nbkit.store.catalog import VersionRecord
 from nbkit.store.contents import from_file
 
 # The id that each loaded model came from. Its fingerprint differs once its library has been upgraded.
@@ -31,9 +31,9 @@ class Version(Displayable):
         Follows from the kind, the name, the content, the scores and the stated parents.
     """
 
-    _view = "version"
+    _view = "store.version"
 
-    def __init__(self, folder: Path, record: Record) -> None:
+    def __init__(self, folder: Path, record: VersionRecord) -> None:
         self.folder = folder
         self.record = record
         self.kind: str = record["kind"]
@@ -114,7 +114,7 @@ class Version(Displayable):
             return self.load()
         return pd.DataFrame([{**self.params, **self.scores}], index=[self.label])
 
-    def _stored(self) -> Record:
+    def _stored(self) -> VersionRecord:
         """A version that is added on an engine gets its number when the step's result is back."""
         if "number" not in self.record:
             self.record = current_access().find_by_id(self.folder, self.id)

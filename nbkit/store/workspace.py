@@ -45,7 +45,7 @@ class Workspace(Displayable):
     True
     """
 
-    _view = "workspace"
+    _view = "store.workspace"
 
     def __init__(self, path: PathLike | None = None) -> None:
         self.path = current_access().open(path)

@@ -1,1 +1,1 @@
-"""Grid search with median stopping."""
+"""Searching for a learner's best parameters."""

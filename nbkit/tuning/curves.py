@@ -50,7 +50,13 @@ class Outcome:
     @property
     def score(self) -> float:
         """The objective's mean over `folds`."""
-        return np.nan if self.folds is None or self.status == "failed" else float(self.folds[:, 0].mean())
+        return self.mean(0)
+
+    def mean(self, column: int) -> float:
+        """One measure's mean over `folds`."""
+        return (
+            np.nan if self.folds is None or self.status == "failed" else float(self.folds[:, column].mean())
+        )
 
     @property
     def std(self) -> float:

@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 from sklearn import model_selection
 
-from nbkit.errors import InputError, counted, listing, warn
-from nbkit.models.problem import Problem
+from nbkit.errors import MAX_SEED, InputError, counted, is_whole, listing, warn
+from nbkit.learners.problem import Problem
 
 Split = tuple[np.ndarray, np.ndarray]
+# A number of folds, a scikit-learn splitter, or the training and held-out positions of each fold.
+FoldsLike = int | model_selection.BaseCrossValidator | Iterable[Split]
 
 MAX_FOLD_ROWS = 500_000_000
 
@@ -47,7 +49,7 @@ class FoldPlan:
 def checked_seeds(seeds: Any) -> tuple[int, ...]:
     """One seed or several, as a tuple."""
     listed = list(seeds) if isinstance(seeds, Iterable) else [seeds]
-    if not listed or not all(isinstance(seed, Integral) and 0 <= int(seed) < 2**32 for seed in listed):
+    if not listed or not all(is_whole(seed, 0, MAX_SEED) for seed in listed):
         raise InputError(f"seeds must be whole numbers from 0 to 2**32 - 1, such as (0, 1), not {seeds!r}.")
     if len(set(listed)) < len(listed):
         raise InputError(f"seeds={seeds!r} repeats a seed, which would repeat its folds.")
@@ -57,10 +59,9 @@ def checked_seeds(seeds: Any) -> tuple[int, ...]:
 def check_folds(cv: Any, nested: Any, seeds: tuple[int, ...]) -> None:
     """Refuse arguments that no table could be split by."""
     for name, value in (("cv", cv), ("nested", nested)):
-        is_number = isinstance(value, Integral) and int(value) >= 2
         is_splitter = hasattr(value, "get_n_splits") and not isinstance(value, type)
         is_splits = name == "cv" and isinstance(value, Iterable) and not isinstance(value, str)
-        if not (is_number or is_splitter or is_splits or (value is None and name == "nested")):
+        if not (is_whole(value, 2) or is_splitter or is_splits or (value is None and name == "nested")):
             raise InputError(f"{name} must be 2 or more folds, or a scikit-learn splitter, not {value!r}.")
     if len(seeds) > 1 and not isinstance(cv, Integral):
         raise InputError(
@@ -69,7 +70,7 @@ def check_folds(cv: Any, nested: Any, seeds: tuple[int, ...]) -> None:
 
 
 @dataclass
-class Splitter:
+class FoldPlanner:
     """Splits the labelled rows of one table. `kept` marks them among all its rows."""
 
     problem: Problem

@@ -3,21 +3,28 @@
 from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from nbkit.display import Plottable
 from nbkit.errors import SearchError, counted
+from nbkit.models.model import Model
 from nbkit.tuning.curves import Outcome, ranked, standard_error
-from nbkit.tuning.grid import Point
-from nbkit.tuning.study import Study
-
-if TYPE_CHECKING:
-    from nbkit.models.model import Model
+from nbkit.tuning.execution.state import SearchState
+from nbkit.tuning.execution.study import Study
+from nbkit.tuning.trial import Point
 
 _COLUMNS = ("score", "std", "status", "steps", "reason")
+
+
+class _OuterRow(NamedTuple):
+    seed: int
+    fold: int
+    choice: Point
+    inner_score: float = np.nan
+    score: float = np.nan
 
 
 class SearchResult(Plottable):
@@ -44,26 +51,31 @@ class SearchResult(Plottable):
     {'C': 100}
     """
 
-    _view = "search_result"
+    _view = "tuning.search_result"
 
-    def __init__(self, study: Study, refit: Callable[[Point], "Model"]) -> None:
-        final = study.final
-        self.points, self.terms, self.fold_count = study.points, study.terms, len(final.folds)
-        recorded = dict(final.outcomes)
+    def __init__(self, search: SearchState, refit: Callable[[Point], Model]) -> None:
+        final = search.final
+        recorded = dict(final.outcomes)  # The search may still be running, and adding points.
+        self.points, self.criteria, self.fold_count = (
+            final.points[: len(recorded)],
+            final.criteria,
+            len(final.folds),
+        )
         self.outcomes: list[Outcome] = [recorded[position] for position in range(len(self.points))]
-        self.metric, self.maximize = self.terms.measures[0].name, self.terms.measures[0].maximize
+        self.metric, self.maximize = self.criteria.measures[0].name, self.criteria.measures[0].maximize
         self.parameters = list(dict.fromkeys(name for point in self.points for name in point))
-        self.seconds, self.notes = study.ended - study.started, list(study.notes)
-        self.is_complete = study.is_over
+        self.seconds, self.notes = search.ended - search.started, list(search.notes)
+        self.is_complete = search.is_over
         # The rule's median at each step, as a loss.
-        self.medians = final.peers and (final.peers.steps, final.peers.medians)
-        self.trials, self._refit = study.trials, refit
-        self._outer = _outer_rows(study)
+        self.medians = final.completed and (final.completed.steps, final.completed.medians)
+        self.trials = [trial for trial in final.trials if trial.points[max(trial.points)][0] in recorded]
+        self._refit = refit
+        self._outer = [_outer_row(search, inner) for inner in search.inner]
 
     @cached_property
     def ranking(self) -> list[int]:
         """The positions of the completed points, best first; ties go to the earliest."""
-        return ranked(dict(enumerate(self.outcomes)), self.terms.measures[0])
+        return ranked(dict(enumerate(self.outcomes)), self.criteria.measures[0])
 
     @property
     def best_index(self) -> int:
@@ -85,7 +97,7 @@ class SearchResult(Plottable):
         return self.outcomes[self.best_index].score
 
     @cached_property
-    def best_model(self) -> "Model":
+    def best_model(self) -> Model:
         """The winner, trained on all the rows when first asked for."""
         return self._refit(self.best_params)
 
@@ -120,7 +132,7 @@ class SearchResult(Plottable):
             alone += self.fold_count * sum(
                 count * len(positions) for count, positions in trial.points.items()
             )
-            if self.terms.by_rounds:
+            if self.criteria.by_rounds:
                 needed += self.fold_count * max(steps.values())
             else:
                 needed += sum(max(n for n in steps if steps[n] > fold) for fold in range(max(steps.values())))
@@ -131,10 +143,8 @@ class SearchResult(Plottable):
         """For a nested search, a row per outer fold: its choice of parameters, `inner_score` and `score`."""
         if not self._outer:
             raise SearchError("This search was not nested. Pass nested=, the number of inner folds.")
-        frame = pd.DataFrame(
-            [row[:2] + row[3:] for row in self._outer], columns=["seed", "fold", "inner_score", "score"]
-        )
-        choices = self._parameter_frame([row[2] for row in self._outer], frame.columns)
+        frame = pd.DataFrame(self._outer).drop(columns="choice")
+        choices = self._parameter_frame([row.choice for row in self._outer], frame.columns)
         return pd.concat([frame.iloc[:, :2], choices, frame.iloc[:, 2:]], axis=1)
 
     @property
@@ -163,13 +173,8 @@ class SearchResult(Plottable):
         """Some rows of `to_frame`."""
         outcomes = [self.outcomes[at] for at in positions]
         columns = {name: [getattr(outcome, name) for outcome in outcomes] for name in _COLUMNS}
-        for measure in self.terms.measures[1:]:
-            columns[measure.name] = [
-                np.nan
-                if each.folds is None or each.status == "failed"
-                else each.folds[:, measure.column].mean()
-                for each in outcomes
-            ]
+        for measure in self.criteria.measures[1:]:
+            columns[measure.name] = [each.mean(measure.column) for each in outcomes]
         parameters = self._parameter_frame([self.points[at] for at in positions], columns)
         return pd.concat([parameters, pd.DataFrame(columns)], axis=1).set_axis(pd.Index(positions, dtype=int))
 
@@ -219,15 +224,11 @@ def spelled(point: Point) -> str:
     return ", ".join(f"{name}={value!r}" for name, value in point.items()) or "the defaults"
 
 
-def _outer_rows(study: Study) -> list[tuple[int, int, Point, float, float]]:
-    rows: list[tuple[int, int, Point, float, float]] = []
-    for fold, inner in study.inner_contests():
-        outer = study.outer_contests.get(fold.split)
-        if outer is None or not outer.is_over:
-            rows.append((fold.seed, fold.number + 1, {}, np.nan, np.nan))
-            continue
-        [(chosen, outcome)] = outer.outcomes.items()
-        rows.append(
-            (fold.seed, fold.number + 1, study.points[chosen], inner.outcomes[chosen].score, outcome.score)
-        )
-    return rows
+def _outer_row(search: SearchState, inner: Study) -> _OuterRow:
+    fold, outer = search.inner[inner], search.outer.get(inner)
+    if outer is None or not outer.is_over:
+        return _OuterRow(fold.seed, fold.number + 1, {})
+    [(chosen, outcome)] = outer.outcomes.items()
+    return _OuterRow(
+        fold.seed, fold.number + 1, inner.points[chosen], inner.outcomes[chosen].score, outcome.score
+    )

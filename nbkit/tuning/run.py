@@ -10,18 +10,18 @@ import pandas as pd
 
 from nbkit.display import Watchable
 from nbkit.errors import SearchError, warn
-from nbkit.tuning.plan import Refit
+from nbkit.tuning.execution.runner import Progress, Runner
+from nbkit.tuning.execution.state import SearchState
+from nbkit.tuning.options import Refit
 from nbkit.tuning.result import SearchResult, spelled
-from nbkit.tuning.runner import Progress, Runner
-from nbkit.tuning.study import Study
 
 Result = TypeVar("Result")
 
 
-class Run(Watchable, Generic[Result]):
+class BackgroundRun(Watchable, Generic[Result]):
     """What searches and experiments share while they run."""
 
-    _view = "run"
+    _view = "tuning.run"
 
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
@@ -46,7 +46,7 @@ class Run(Watchable, Generic[Result]):
             return "stopping" if self._runner.stopping.is_set() else "running"
         if self.error:
             return "failed"
-        return "finished" if all(study.is_over for study in self._runner.studies.values()) else "stopped"
+        return "finished" if all(search.is_over for search in self._runner.searches.values()) else "stopped"
 
     @property
     def error(self) -> BaseException | None:
@@ -101,7 +101,7 @@ class Run(Watchable, Generic[Result]):
         return f"{type(self).__name__}({self.state}, {self.progress.share:.0%} done)"
 
 
-class SearchRun(Run[SearchResult]):
+class SearchRun(BackgroundRun[SearchResult]):
     """A search in the background. As a cell's value it shows as a live widget with a Stop button.
 
     Examples
@@ -112,12 +112,12 @@ class SearchRun(Run[SearchResult]):
     ['completed', 'completed']
     """
 
-    def __init__(self, study: Study, refit: Refit, cluster: Any) -> None:
-        self._study, self._refit = study, refit
-        super().__init__(Runner([study], cluster))
+    def __init__(self, search: SearchState, refit: Refit, cluster: Any) -> None:
+        self._search, self._refit = search, refit
+        super().__init__(Runner([search], cluster))
 
     def snapshot(self) -> SearchResult:
-        return SearchResult(self._study, self._refit)
+        return SearchResult(self._search, self._refit)
 
     def to_frame(self) -> pd.DataFrame:
         """The table of grid points as it stands."""
@@ -125,7 +125,7 @@ class SearchRun(Run[SearchResult]):
 
     @property
     def error(self) -> BaseException | None:
-        return super().error or (total_failure(self._study) if self.done else None)
+        return super().error or (total_failure(self._search) if self.done else None)
 
     def _concluded(self, result: SearchResult) -> SearchResult:
         if error := self.error:
@@ -135,13 +135,13 @@ class SearchRun(Run[SearchResult]):
         return result
 
 
-def total_failure(study: Study) -> SearchError | None:
-    """The error for a study that is over with no winner, overall or in some outer fold."""
-    for contest in study.contests if study.is_over else ():
-        if contest.winner() is None:
-            at = min(contest.outcomes)
+def total_failure(search: SearchState) -> SearchError | None:
+    """The error for a search that is over with no winner, overall or in some outer fold."""
+    for study in search.studies if search.is_over else ():
+        if study.winner() is None:
+            at = min(study.outcomes)
             what = "Every grid point failed"
-            if contest is not study.final:
+            if study is not search.final:
                 what = "An outer fold could not be scored"
-            return SearchError(f"{what}. With {spelled(study.points[at])}: {contest.outcomes[at].reason}")
+            return SearchError(f"{what}. With {spelled(study.points[at])}: {study.outcomes[at].reason}")
     return None

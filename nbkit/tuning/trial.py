@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nbkit.tuning.curves import STRIDE
-from nbkit.tuning.grid import Point
 
+Point = dict[str, Any]
+# A row of measures for each mark.
 Scores = Mapping[int, Sequence[float]]
 
 
@@ -29,7 +31,15 @@ class Trial:
         return tuple(sorted({*self.points, *strides}))
 
 
-class Record:
+class FoldScores(NamedTuple):
+    """What one trial scored on the split with the number `fold`."""
+
+    trial: Trial
+    fold: int
+    scores: Scores
+
+
+class TrialScores:
     """A trial's scores by fold and mark, and the errors that ended any of its fits."""
 
     def __init__(self, marks: tuple[int, ...], folds: int, measures: int) -> None:

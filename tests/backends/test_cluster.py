@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import nbkit as nk
-from nbkit.backends import choice
+from nbkit.backends import sessions
 from nbkit.backends.mapping import map_items
 from nbkit.backends.protocol import Joined
 from nbkit.errors import ClusterError
@@ -72,7 +72,7 @@ def test_engines_that_cannot_start_give_their_last_words_and_leave_nothing():
 
 def test_stopping_a_cluster_that_is_still_starting_leaves_nothing():
     before, cluster = descendants(), nk.Cluster(1)
-    cluster.link()
+    cluster.connection()
     started = wait_until(lambda: len(new := descendants() - before) > 2 and new)
     cluster.stop()
     assert alive(started) == []
@@ -87,7 +87,7 @@ def test_engines_with_other_libraries_are_named(tmp_path):
 
 
 def test_a_joined_cluster_is_never_stopped(local_cluster):
-    Path("client.json").write_text(json.dumps(local_cluster.link().launch.connection))
+    Path("client.json").write_text(json.dumps(local_cluster.connection().launch.connection))
     with nk.Cluster.connect("client.json") as joined:
         assert map_items(abs, [-1], joined) == [1]
     assert map_items(abs, [-2], local_cluster.client) == [2]
@@ -98,7 +98,7 @@ def test_a_joined_cluster_is_never_stopped(local_cluster):
 
 def test_a_dead_controller_is_an_error_for_its_owner_and_for_a_guest():
     before = descendants()
-    with nk.Cluster(1) as owner, nk.Cluster.connect(owner.link().launch.connection) as guest:
+    with nk.Cluster(1) as owner, nk.Cluster.connect(owner.connection().launch.connection) as guest:
         hub = controller_of(owner).pid
         with pytest.raises(ClusterError, match="controller"):
             map_items(lambda _: (os.kill(hub, signal.SIGKILL), time.sleep(60)), [0], guest)
@@ -139,11 +139,11 @@ def test_a_batch_launcher_gets_its_options_and_its_job_is_cancelled(tmp_path, mo
     wait_until(lambda: not alive([engine]))
 
 
-@pytest.mark.skipif(choice.usable_cores() == 1, reason="needs two cores")
+@pytest.mark.skipif(sessions.usable_cores() == 1, reason="needs two cores")
 def test_shared_engines_start_for_large_work_only_and_are_reused():
     nk.stop_shared_engines()
     before = descendants()
-    with closing(choice.open_session(None, {"small": abs}, seconds=0.1)) as session:
+    with closing(sessions.open_session(None, {"small": abs}, seconds=0.1)) as session:
         assert [event.engine.pid for event in session.poll(1) if isinstance(event, Joined)] == [os.getpid()]
     assert descendants() <= before
     first = map_items(lambda _: os.getppid(), [0])

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 import nbkit as nk
-from nbkit.backends.choice import open_session
 from nbkit.backends.mapping import map_items
 from nbkit.backends.protocol import Answered, Joined, Left
+from nbkit.backends.sessions import open_session
 from tests.support import wait_until
 
 

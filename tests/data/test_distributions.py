@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lime.discretize import QuartileDiscretizer
 
-from nbkit.data.distributions import MOST_CATEGORIES, Distributions
+from nbkit.data.columns.distributions import MOST_CATEGORIES, Distributions
 
 
 def summary(values, **options):

@@ -7,6 +7,7 @@ import pytest
 
 from nbkit.data import frames
 from nbkit.errors import InputError
+from nbkit.plain import name_from_json, name_to_json
 
 TABLE = pd.DataFrame({"age": [30, 40, 50], "shop": ["b", "a", "b"]}, index=[7, 8, 9])
 
@@ -61,4 +62,4 @@ def test_bad_groups_are_refused(groups, message):
     "name", ["a<b", np.int64(3), 1.5, ("a", 1), pd.Timestamp("2024-01-31"), datetime.date(2024, 1, 31)]
 )
 def test_names_survive_json(name):
-    assert frames.name_from_json(json.loads(json.dumps(frames.name_to_json(name)))) == name
+    assert name_from_json(json.loads(json.dumps(name_to_json(name)))) == name

@@ -6,8 +6,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from nbkit.data.kinds import is_counter, kind_of
-from nbkit.data.summaries import summarize
+from nbkit.data.columns.kinds import is_counter, kind_of
+from nbkit.data.columns.summaries import summarize
 
 
 def column_kind(column):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import r2_score
 
 import nbkit as nk
-from nbkit.data.summaries import summarize
+from nbkit.data.columns.summaries import summarize
 
 pytestmark = pytest.mark.filterwarnings("ignore::nbkit.NbkitWarning")
 

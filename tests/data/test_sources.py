@@ -17,7 +17,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import nbkit as nk
-from nbkit.data.sources import resolve_sources
+from nbkit.data.reading.sources.locations import resolve_sources
 
 
 def write(*names):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nbkit.data.summaries import ColumnSummary, summarize
+from nbkit.data.columns.summaries import ColumnSummary, summarize
 from nbkit.errors import InputError
 
 NUMBERS = st.lists(st.none() | st.integers(-5, 5) | st.floats(-1e6, 1e6), min_size=1, max_size=60)

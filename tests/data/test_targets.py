@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from nbkit.data.targets import infer_task, labelled_rows
+from nbkit.data.columns.targets import infer_task, labelled_rows
 from nbkit.errors import InputError, NbkitWarning
 
 

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nbkit as nk
-from nbkit.data.distributions import Distributions
+from nbkit.data.columns.distributions import Distributions
 from nbkit.explainers.encoding import Encoding
-from nbkit.explainers.sampling import draw_samples
+from nbkit.explainers.lime.sampling import draw_samples
 
 DAYS = pd.Series(pd.date_range("2024-01-01", periods=101))
 KINDS = pd.DataFrame(

@@ -230,7 +230,7 @@ def test_a_long_batch_shows_progress(normal, monkeypatch, capsys):
     from tqdm import tqdm
 
     monkeypatch.setattr(
-        "nbkit.explainers.neighbourhood.progress_bar", lambda text, total, unit: tqdm(total=total)
+        "nbkit.explainers.lime.neighbourhood.progress_bar", lambda text, total, unit: tqdm(total=total)
     )
     nk.explain(lambda rows: rows["x"], normal, data=normal)
     assert "400/400" in capsys.readouterr().err

@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import nbkit as nk
-from nbkit.models.archives import read_archive, write_archive
+from nbkit.models.files.archives import read_archive, write_archive
 
 SAVED = Path(__file__).parents[1] / "models" / "files" / "format-1-model.explainer"
 

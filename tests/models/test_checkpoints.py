@@ -8,14 +8,14 @@ import pytest
 import xgboost
 
 import nbkit as nk
-from nbkit.models.boosting import Boosting
+from nbkit.learners.xgboost.boosting import Boosting
 
 PARAMS = {"n_estimators": 30, "max_depth": 2, "learning_rate": 0.1}
 
 
 def interrupted(monkeypatch, rows, after=15, **options):
     """Run `train` until Ctrl-C comes after some rounds, and return the checkpoint that it leaves."""
-    step = Boosting.step
+    step = Boosting.advance
 
     def step_or_stop(self):
         if self.rounds == after:
@@ -23,8 +23,10 @@ def interrupted(monkeypatch, rows, after=15, **options):
         step(self)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("nbkit.models.checkpoints._SECONDS", np.inf)  # Only rounds decide, on any machine.
-        patch.setattr(Boosting, "step", step_or_stop)
+        patch.setattr(
+            "nbkit.models.training.checkpoints._SECONDS", np.inf
+        )  # Only rounds decide, on any machine.
+        patch.setattr(Boosting, "advance", step_or_stop)
         nk.train(rows, "y", **{"params": PARAMS, "checkpoint": "kept", **options})
     (file,) = Path("kept").glob("nbkit-checkpoint-*/checkpoint.zip")
     return file
@@ -34,9 +36,9 @@ def test_a_killed_process_is_resumed_by_another(make_table):
     rows = make_table()
     rows.to_parquet("rows.parquet")
     script = f"""
-import os, signal, sys, pandas, nbkit, nbkit.models.checkpoints
+import os, signal, sys, pandas, nbkit, nbkit.models.training.checkpoints
 
-nbkit.models.checkpoints._SECONDS = float("inf")
+nbkit.models.training.checkpoints._SECONDS = float("inf")
 
 class KillsAtRound15:
     def write(self, text):

@@ -11,7 +11,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import nbkit as nk
-from nbkit.models import external_memory
+from nbkit.models.training import pages
 
 pytestmark = pytest.mark.filterwarnings("ignore:Not used as features")
 FEW = {"n_estimators": 8}
@@ -75,7 +75,7 @@ def test_a_failed_write_leaves_no_folder():
 
 
 def test_a_model_from_several_pages_is_an_ordinary_one(churn, parts, monkeypatch, tmp_path):
-    monkeypatch.setattr(external_memory, "_PAGE_BYTES", 1)
+    monkeypatch.setattr(pages, "_PAGE_BYTES", 1)
     monkeypatch.setattr(tempfile, "tempdir", tempfile.mkdtemp(dir=tmp_path))
     model, eager = (nk.train(data, "churn", params=FEW, checkpoint="saved") for data in (parts, churn))
     assert not list(Path(tempfile.tempdir).iterdir())
@@ -130,7 +130,7 @@ def test_refusals_come_before_any_pass():
 
 
 def test_a_file_still_says_that_its_scores_are_of_a_sample(make_table, monkeypatch):
-    monkeypatch.setattr("nbkit.models.lazy_training._VALIDATION_ROWS", 50)
+    monkeypatch.setattr("nbkit.models.training.lazy._VALIDATION_ROWS", 50)
     rows, held = (dd.from_pandas(make_table(seed=seed), npartitions=2) for seed in (0, 1))
     model = nk.train(rows, "y", params={"n_estimators": 2}, validation=held)
     assert nk.load_model(model.save("model")).notes == [

@@ -11,10 +11,10 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor
 from sklearn.svm import LinearSVC
 
 import nbkit as nk
-from nbkit.models.fitted import FittedConstant
-from nbkit.models.metrics import find_metric, metric, metric_names, parse_objective
-from nbkit.models.predictions import Predictions, Rows
-from nbkit.models.problem import Problem
+from nbkit.learners.fitted import FittedConstant
+from nbkit.learners.predictions import Predictions, Rows
+from nbkit.learners.problem import Problem
+from nbkit.metrics.registry import find_metric, metric, metric_names, parse_objective
 
 KINDS = ["binary", "multiclass", "regression"]
 SCORERS = [name for name in sk.get_scorer_names() if not name.endswith("_samples")]

@@ -19,10 +19,10 @@ from xgboost import XGBClassifier
 
 import nbkit as nk
 from nbkit.explainers.storage import FORMAT as EXPLAINER_FORMAT
-from nbkit.models.archives import read_archive
-from nbkit.models.checkpoints import FORMAT as CHECKPOINT_FORMAT
-from nbkit.models.checkpoints import Checkpoint
-from nbkit.models.persistence import FORMAT
+from nbkit.models.files.archives import read_archive
+from nbkit.models.model import FORMAT
+from nbkit.models.training.checkpoints import FORMAT as CHECKPOINT_FORMAT
+from nbkit.models.training.checkpoints import Checkpoint
 
 FILES = Path(__file__).parent / "files"
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")

@@ -23,10 +23,10 @@ from sklearn.preprocessing import FunctionTransformer
 
 import nbkit as nk
 from nbkit.fingerprints import fingerprint
-from nbkit.models import code_files
-from nbkit.models.archives import unzipped, zipped
-from nbkit.models.persistence import FORMAT
-from nbkit.models.stand_ins import with_stand_ins
+from nbkit.models.files import dill_members
+from nbkit.models.files.archives import unzipped, zipped
+from nbkit.models.files.portable import with_portable_parts
+from nbkit.models.model import FORMAT
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -182,7 +182,7 @@ def test_a_tree_that_points_outside_itself_is_refused(make_table):
     model = nk.train(make_table(), "y", learner="forest", params={"n_estimators": 1})
     path = model.save("model")
     model.estimator.estimators_[0].tree_.children_left[0] = 10**6
-    rewrite(path, {"learner.skops": skops.io.dumps(with_stand_ins(model.estimator))})
+    rewrite(path, {"learner.skops": skops.io.dumps(with_portable_parts(model.estimator))})
     with pytest.raises(nk.NbkitError, match="points outside itself"):
         nk.load_model(path)
 
@@ -246,7 +246,7 @@ def test_code_of_another_python_is_refused_rather_than_run(make_table, monkeypat
     model = nk.train(rows, "y", learner=make_pipeline(*steps))
     assert b"nbkit.preparation" not in unzipped(model.save("model").read_bytes())["learner.dill"]
     np.testing.assert_array_equal(nk.load_model("model", trusted=True).outputs(rows), model.outputs(rows))
-    monkeypatch.setattr(code_files, "_PYTHON", "3.99")
+    monkeypatch.setattr(dill_members, "_PYTHON", "3.99")
     with pytest.raises(nk.NbkitError, match=r"runs only on Python 3\.\d+, and this is 3\.99"):
         nk.load_model("model", trusted=True)
 

@@ -4,7 +4,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import nbkit as nk
-from nbkit.models.problem import define_problem
+from nbkit.models.training.task import define_problem
 
 
 def table(values):

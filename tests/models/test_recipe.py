@@ -16,10 +16,10 @@ from sklearn.svm import SVC
 from xgboost import XGBClassifier, XGBRegressor
 
 import nbkit as nk
-from nbkit.models.boosting import Boosting, scoring_matrix, training_matrix
-from nbkit.models.predictions import Predictions
-from nbkit.models.problem import define_problem
-from nbkit.models.recipe import Recipe, held_out_rows
+from nbkit.learners.base import FitData
+from nbkit.learners.predictions import Predictions
+from nbkit.models.training.recipe import Recipe, held_out_rows
+from nbkit.models.training.task import define_problem
 
 
 def fold(recipe, X, y, training, held):
@@ -101,19 +101,18 @@ def test_stepping_gives_the_scores_of_shorter_fits(make_table):
     recipe = Recipe("xgboost", problem, {"n_estimators": 5})
     training, held = fold(recipe, X, y, np.arange(200), np.arange(200, 300))
     expected = recipe.fit(training).outputs(held.prepared)
-    watched = scoring_matrix(recipe.estimator, held)
-    boosting = Boosting(
-        recipe.estimator, problem, training, training_matrix(recipe.estimator, training), (watched,)
-    )
-    boosting.step(5)
-    np.testing.assert_array_equal(boosting.fitted.outputs_of(watched), expected)
+    boosting = recipe.adapter.start(recipe.estimator, problem, FitData(training, {"held": held}))
+    boosting.advance(5)
+    np.testing.assert_array_equal(boosting.predictions("held").outputs, expected)
 
 
 def test_a_forest_grows_in_place(make_table):
     problem, X, y = define_problem(make_table(), "y")
     recipe = Recipe("forest", problem, {"n_estimators": 6}, threads=1)
     rows, growing = recipe.training_rows(X, y), clone(recipe.estimator).set_params(warm_start=True)
-    grown = [recipe.fit(rows, growing.set_params(n_estimators=trees)) for trees in (3, 6)][-1]
+    grown = [recipe.adapter.fit(growing.set_params(n_estimators=trees), problem, rows) for trees in (3, 6)][
+        -1
+    ]
     np.testing.assert_array_equal(grown.outputs(rows.prepared), recipe.fit(rows).outputs(rows.prepared))
 
 

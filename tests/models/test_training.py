@@ -145,7 +145,7 @@ def test_cuda_trains_on_the_cpu_with_a_warning_where_there_is_no_gpu(make_table,
 
 
 def test_progress_counts_the_rounds(make_table, monkeypatch, capsys):
-    from nbkit.models import rounds
+    from nbkit.models.training import rounds
 
     shown = rounds.progress_bar
     monkeypatch.setattr(

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import nbkit as nk
-from nbkit.pipelines import needs
+from nbkit.pipelines import dependencies
 
 IMPORTS = """
 import dataclasses, functools, glob, joblib, os, pathlib, sqlite3
@@ -231,7 +231,7 @@ def test_secrets_stay_off_the_disk(notebook, served, body, is_found_again):
     kernel.run("OPTIONS = {'headers': {'Authorization': 'hunter2'}}")
     call = f"read('{address}/in.csv?signature=hunter2')"
     assert (kernel(call), kernel.why(call)) == (1, {})
-    needs._secrets.clear()  # As in a new kernel.
+    dependencies._secrets.clear()  # As in a new kernel.
     assert (kernel.why(call) == {}) == is_found_again
     nk.pipeline(lambda token, settings: None)("hunter2", {"password": "hunter2"})
     assert not [file for file in Path(".nbkit").rglob("*.*") if b"hunter2" in file.read_bytes()]

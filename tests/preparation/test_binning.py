@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn.preprocessing import KBinsDiscretizer
 
 import nbkit as nk
-from nbkit.preparation.binning import mdlp_cuts
+from nbkit.preparation.encoders.binning import mdlp_cuts
 
 
 def entropy(pairs):

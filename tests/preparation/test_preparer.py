@@ -15,7 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils import estimator_checks
 
 import nbkit as nk
-from nbkit.data.summaries import summarize
+from nbkit.data.columns.summaries import summarize
 
 FOR_TREES = {"impute": None, "scale": False, "encode": "native"}
 VARIANTS = [

@@ -10,8 +10,8 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.datasets import make_classification, make_regression
 
-from nbkit.tuning.messages import Report
-from nbkit.tuning.scheduler import Scheduler
+from nbkit.tuning.execution.messages import PieceResult
+from nbkit.tuning.execution.scheduler import Scheduler
 
 SUBSAMPLED_GRID = {
     "max_depth": [1, 3],
@@ -62,10 +62,10 @@ def fits_in(log):
     return sorted(float(line.split()[0]) for line in lines)
 
 
-def simulate(contest, scores_of, engines, seed=0, death_rate=0.0, kills=lambda piece: False, all_die=False):
+def simulate(study, scores_of, engines, seed=0, death_rate=0.0, kills=lambda piece: False, all_die=False):
     """Run the real scheduler with engines that answer in a random order, stop short and die. Return the trees."""
     chance, scheduler = random.Random(seed), Scheduler()
-    scheduler.add(contest)
+    scheduler.add(study)
     held, busy, trees = {}, {}, 0
 
     def replace(engine):
@@ -79,11 +79,11 @@ def simulate(contest, scores_of, engines, seed=0, death_rate=0.0, kills=lambda p
         held[engine] = {}
     for _ in range(100_000):
         busy |= {engine: batch for engine, _, batch in scheduler.assign()}
-        if contest.is_over:
+        if study.is_over:
             return trees
         engine = chance.choice(sorted(busy))
         batch = busy.pop(engine)
-        if any(map(kills, batch.pieces)) or (not scheduler._suspects and chance.random() < death_rate):
+        if any(map(kills, batch.pieces)) or (not scheduler._retries and chance.random() < death_rate):
             for victim in list(held) if all_die else [engine]:
                 replace(victim)
             continue
@@ -101,7 +101,7 @@ def simulate(contest, scores_of, engines, seed=0, death_rate=0.0, kills=lambda p
                 held[engine][piece.fit] = end
             trees += end - start
             reports.append(
-                Report(piece.fit, scores, held[engine].get(piece.fit), 1e-3 * (end - start), end - start)
+                PieceResult(piece.fit, scores, held[engine].get(piece.fit), 1e-3 * (end - start), end - start)
             )
         scheduler.finish(engine, reports)
     raise AssertionError("the scheduler never finished")

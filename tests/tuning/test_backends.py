@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 import nbkit as nk
-from nbkit.backends import choice
+from nbkit.backends import sessions
 from nbkit.backends.mapping import map_items
 from nbkit.errors import ClusterError, SearchError
 from tests.support import alive, controller_of, descendants, wait_until
@@ -237,7 +237,7 @@ def test_two_searches_share_a_cluster(local_cluster):
         assert_as_if_undisturbed(run.result())
 
 
-@pytest.mark.skipif(choice.usable_cores() == 1, reason="needs two cores")
+@pytest.mark.skipif(sessions.usable_cores() == 1, reason="needs two cores")
 def test_work_that_proves_large_moves_to_engines(tmp_path):
     here = os.getpid()
 

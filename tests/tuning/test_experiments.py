@@ -9,7 +9,7 @@ import pytest
 
 import nbkit as nk
 from nbkit.cli.main import main
-from nbkit.tuning.catalog import named_datasets
+from nbkit.tuning.experiments.catalog import named_datasets
 from tests.support import alive, descendants, require_mpi, wait_until
 from tests.tuning.support import classes
 

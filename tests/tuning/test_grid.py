@@ -9,8 +9,8 @@ from scipy.stats import uniform
 from sklearn.model_selection import ParameterGrid
 
 import nbkit as nk
-from nbkit.tuning.grid import grid_lines, grid_points
-from nbkit.tuning.ordering import ordered
+from nbkit.tuning.sampling.grid import grid_lines, grid_points
+from nbkit.tuning.sampling.ordering import ordered
 from nbkit.tuning.trial import Trial
 
 line = st.dictionaries(

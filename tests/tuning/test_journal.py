@@ -13,8 +13,8 @@ from sklearn.model_selection import KFold
 
 import nbkit as nk
 from nbkit.backends import launch
-from nbkit.models.boosting import Boosting
-from nbkit.tuning.journal import Journal
+from nbkit.learners.xgboost.boosting import Boosting
+from nbkit.tuning.execution.journal import Journal
 from tests.tuning.support import SUBSAMPLED_GRID, Probe, classes, fits_in, numbers
 
 

@@ -6,8 +6,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from xgboost import XGBClassifier
 
 import nbkit as nk
-from nbkit.tuning.grid import grid_lines
-from nbkit.tuning.plan import Options, plan_search
+from nbkit.tuning.options import SearchOptions
+from nbkit.tuning.plan import plan_search
+from nbkit.tuning.sampling.grid import GridSampler
 from tests.tuning.support import classes, numbers
 
 
@@ -51,7 +52,9 @@ def test_on_shuffled_labels_the_nested_estimate_is_at_chance_and_the_winners_own
 
 
 def folds_of(data, **options):
-    return plan_search(data, "y", grid_lines({"alpha": [1]}), Options(learner=Ridge(), **options))[0].folds
+    return plan_search(data, "y", GridSampler([{"alpha": 1}]), SearchOptions(learner=Ridge(), **options))[
+        0
+    ].plan.folds
 
 
 def test_groups_hold_in_the_inner_folds_and_are_no_feature():
@@ -79,6 +82,8 @@ def test_a_time_series_stays_in_order_inside_too():
 )
 def test_numbered_folds_are_scikit_learns(stratify, splitter):
     data = classes()
-    study, _ = plan_search(data, "y", grid_lines({"max_depth": [1]}), Options(stratify=stratify, seeds=5))
+    study = plan_search(
+        data, "y", GridSampler([{"max_depth": 1}]), SearchOptions(stratify=stratify, seeds=5)
+    )[0].plan
     expected = splitter(5, shuffle=True, random_state=5).split(data, data.y)
     assert [test.tolist() for _, test in study.folds.splits] == [test.tolist() for _, test in expected]

@@ -9,12 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nbkit as nk
-from nbkit.tuning.contest import Contest
 from nbkit.tuning.curves import Measure
-from nbkit.tuning.judging import Terms
-from nbkit.tuning.messages import Report
-from nbkit.tuning.plan import make_rule
-from nbkit.tuning.scheduler import Scheduler
+from nbkit.tuning.execution.messages import FitId, PieceResult
+from nbkit.tuning.execution.scheduler import Scheduler
+from nbkit.tuning.execution.study import Study
+from nbkit.tuning.sampling.sampler import Proposals
+from nbkit.tuning.stopping.rule import Criteria
+from nbkit.tuning.stopping.selection import make_rule
 from nbkit.tuning.trial import Trial
 from tests.tuning.support import simulate
 
@@ -27,14 +28,18 @@ def scores_of(params, fold, trees):
     return [floor + 0.5 * math.exp(-rate * trees) + overfit * trees + 0.01 * math.sin(fold + params["id"])]
 
 
-def contest(stopping, by_rounds, known=False, trials=12):
+def study(stopping, by_rounds, known=False, trials=12):
     grid = [Trial({"id": n}, "trees", {25: [2 * n], 120: [2 * n + 1]}) for n in range(trials)]
 
     def recall(trial, fold):
         return {mark: scores_of(trial.params, fold, mark) for mark in trial.marks(True)} if known else {}
 
-    return Contest(
-        "", grid, range(FOLDS), Terms((LOSS,), make_rule(stopping, by_rounds, LOSS, LOSS), by_rounds), recall
+    return Study(
+        "",
+        Proposals(trials=grid),
+        range(FOLDS),
+        Criteria((LOSS,), make_rule(stopping, by_rounds, LOSS, LOSS), by_rounds),
+        recall,
     )
 
 
@@ -43,7 +48,7 @@ def table(each):
 
 
 def replayed(stopping, by_rounds):
-    reference = contest(stopping, by_rounds, known=True)
+    reference = study(stopping, by_rounds, known=True)
     assert reference.open_next() is None
     return reference
 
@@ -52,7 +57,7 @@ def replayed(stopping, by_rounds):
 @pytest.mark.parametrize("stopping", ["auto", "median", None])
 @given(engines=st.integers(1, 9), seed=st.integers(), all_die=st.booleans())
 def test_no_timing_or_death_changes_a_verdict(stopping, by_rounds, engines, seed, all_die):
-    run, reference = contest(stopping, by_rounds), replayed(stopping, by_rounds)
+    run, reference = study(stopping, by_rounds), replayed(stopping, by_rounds)
     simulate(run, scores_of, engines, seed, death_rate=0.03, all_die=all_die)
     assert table(run) == table(reference)
     assert ("stopped" in {outcome.status for outcome in run.outcomes.values()}) == bool(stopping)
@@ -60,14 +65,14 @@ def test_no_timing_or_death_changes_a_verdict(stopping, by_rounds, engines, seed
 
 @pytest.mark.parametrize("by_rounds", [True, False])
 def test_stopping_saves_real_work(by_rounds):
-    spent = {rule: simulate(contest(rule, by_rounds, trials=40), scores_of, 2) for rule in ("auto", None)}
+    spent = {rule: simulate(study(rule, by_rounds, trials=40), scores_of, 2) for rule in ("auto", None)}
     assert spent[None] == 40 * FOLDS * 120
     assert spent["auto"] < 0.75 * spent[None]
 
 
 @given(engines=st.integers(1, 5), seed=st.integers(), all_die=st.booleans(), by_rounds=st.booleans())
 def test_only_the_trials_that_kill_engines_fail(engines, seed, all_die, by_rounds):
-    run = contest(None, by_rounds)
+    run = study(None, by_rounds)
     simulate(run, scores_of, engines, seed, kills=lambda piece: piece.params["id"] in (3, 4), all_die=all_die)
     assert sorted(at for at, outcome in run.outcomes.items() if outcome.status != "completed") == [6, 7, 8, 9]
     assert "engine died" in run.outcomes[6].reason
@@ -75,7 +80,7 @@ def test_only_the_trials_that_kill_engines_fail(engines, seed, all_die, by_round
 
 @pytest.mark.parametrize("engines", [1, 2, 4, 9])
 def test_a_trial_fails_after_three_tries_however_many_engines_each_accident_takes(engines):
-    run, scheduler, used = contest(None, by_rounds=True, trials=1), Scheduler(), []
+    run, scheduler, used = study(None, by_rounds=True, trials=1), Scheduler(), []
     scheduler.add(run)
     while not run.is_over:
         for engine in range(engines):
@@ -92,12 +97,12 @@ def answer(scheduler, engine, batch):
     for piece in batch.pieces:
         end = piece.goal
         scores = {mark: scores_of(piece.params, piece.fold, mark) for mark in piece.marks if mark <= end}
-        reports.append(Report(piece.fit, scores, end if end < piece.marks[-1] else None, end, end))
+        reports.append(PieceResult(piece.fit, scores, end if end < piece.marks[-1] else None, end, end))
     scheduler.finish(engine, reports)
 
 
 def test_engines_that_wait_for_each_others_folds_do_not_pile_up_trials():
-    run, scheduler, chance = contest("auto", by_rounds=True, trials=60), Scheduler(), random.Random(0)
+    run, scheduler, chance = study("auto", by_rounds=True, trials=60), Scheduler(), random.Random(0)
     scheduler.add(run)
     for engine in range(8):
         scheduler.join(engine)
@@ -113,11 +118,11 @@ def test_engines_that_wait_for_each_others_folds_do_not_pile_up_trials():
 
 @pytest.mark.parametrize(("resting", "moved"), [(0, []), (1, [(0, 1, 0)])])
 def test_an_idle_engine_restarts_a_fit_only_if_it_waits_behind_others(resting, moved):
-    run, scheduler = contest(None, by_rounds=True, trials=2), Scheduler()
+    run, scheduler = study(None, by_rounds=True, trials=2), Scheduler()
     scheduler.add(run)
     scheduler.join("busy")
     run.open_next(), run.open_next()
-    fits = [(0, place, fold) for place in range(2) for fold in range(FOLDS)]
+    fits = [FitId(0, place, fold) for place in range(2) for fold in range(FOLDS)]
     # The first trial is nearly done and the second has just begun. All fits but one are running.
     for fit in fits:
         scheduler._plan("busy", fit, 10 if fit[1] else 110)

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import nbkit as nk
 from nbkit.tuning.curves import Curve, Measure, Outcome
-from nbkit.tuning.guards import FoldGuard, RoundGuard
-from nbkit.tuning.stopping import Field
+from nbkit.tuning.stopping.guards import FoldGuard, RoundGuard
+from nbkit.tuning.stopping.rule import Reference
 
 A = [[2, 4, 9], [4, 6, 9], [6, 8, 9]]
 
@@ -74,7 +74,7 @@ LOSS = Measure("logloss", False)
 
 def against(leader_folds, median, steps):
     leader = Outcome("completed", folds=np.array(leader_folds, float).reshape(len(leader_folds), -1))
-    return Field(np.full(steps, median), np.ones(steps), leader)
+    return Reference(np.full(steps, median), np.ones(steps), leader)
 
 
 def by_rounds(*values):

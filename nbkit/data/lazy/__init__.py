@@ -1,0 +1,1 @@
+"""Reading and summarizing dask frames, a few partitions at a time."""

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from nbkit.data.values import as_labels, typed
+from nbkit.data.columns.values import as_labels, typed
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _GAP = np.uint64(0x2545F4914F6CDD1D)

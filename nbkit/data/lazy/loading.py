@@ -10,28 +10,33 @@ import pandas as pd
 
 from nbkit.data.lazy.passes import own_dtypes, with_attrs
 from nbkit.data.lazy.pieces import HEAD_BYTES, Piece, TextSpan, pieces_of
-from nbkit.data.reading.cells import Cells, as_strings, combine, drop_empty_unnamed, require_same_columns
-from nbkit.data.reading.column_types import ColumnType, Place, Text, rounded_by_floats
-from nbkit.data.reading.conventions import Conventions
-from nbkit.data.reading.conversion import Conversion
-from nbkit.data.reading.dates import YEAR_LAST, Date
-from nbkit.data.reading.inference import type_columns
 from nbkit.data.reading.notes import NoRowsError, Notes, excerpt
-from nbkit.data.reading.numbers import Number
-from nbkit.data.reading.options import Options
-from nbkit.data.sources import Source
-from nbkit.errors import InputError, counted, require_package, warn
+from nbkit.data.reading.options import ReadOptions
+from nbkit.data.reading.sources.locations import Source
+from nbkit.data.reading.syntax.dates import YEAR_LAST, Date
+from nbkit.data.reading.syntax.numbers import Number
+from nbkit.data.reading.types.cells import (
+    Cells,
+    as_strings,
+    combine,
+    drop_empty_unnamed,
+    require_same_columns,
+)
+from nbkit.data.reading.types.column_types import ColumnType, Place, Text, rounded_by_floats
+from nbkit.data.reading.types.conventions import Conventions
+from nbkit.data.reading.types.conversion import Conversion
+from nbkit.data.reading.types.inference import type_columns
+from nbkit.errors import InputError, counted, require_package, require_whole, warn
 from nbkit.progress import progress_bar
 
 _PARTITION_BYTES = 1 << 24
 
 
-def load_lazily(sources: list[Source], options: Options, notes: Notes, partition_size: Any) -> Any:
+def load_lazily(sources: list[Source], options: ReadOptions, notes: Notes, partition_size: Any) -> Any:
     """Return a dask frame over `sources`, having read only the start of each."""
     frames = require_package("dask.dataframe", "lazy=True", '"dask[dataframe]"')
     size = _PARTITION_BYTES if partition_size is None else partition_size
-    if type(size) is not int or size < 1000:
-        raise InputError(f"partition_size= must be a number of bytes, 1000 or more, not {size!r}.")
+    size = require_whole("partition_size=", size, 1000, expected="a number of bytes, 1000 or more")
     if not all(isinstance(source.location, str | Path) for source in sources):
         raise InputError(
             "lazy=True reads the table again at each use, so it needs paths or URLs, not open files."
@@ -56,13 +61,13 @@ def load_lazily(sources: list[Source], options: Options, notes: Notes, partition
 class PieceReader:
     """Turns any piece into a frame with the columns and dtypes of `header`, which came from the file `first`."""
 
-    options: Options
+    options: ReadOptions
     header: pd.DataFrame
     types: dict[str, ColumnType]
     first: str
 
     @classmethod
-    def learnt(cls, pieces: list[Piece], options: Options, notes: Notes) -> "PieceReader":
+    def learnt(cls, pieces: list[Piece], options: ReadOptions, notes: Notes) -> "PieceReader":
         piece = pieces[0]
         if isinstance(piece, TextSpan):
             # Only a piece that runs to the end of the file has its footer taken off.
@@ -124,7 +129,7 @@ class PieceReader:
         return _conformed(name, series, self.header[name].dtype, cells.place)
 
 
-def _for_later_rows(kind: ColumnType, sample: pd.Series, commas: bool, options: Options) -> ColumnType:
+def _for_later_rows(kind: ColumnType, sample: pd.Series, commas: bool, options: ReadOptions) -> ColumnType:
     """Settle what the first rows leave open, and leave a dtype that nobody stated to `_conformed`."""
     syntax, values = kind.syntax, sample.dropna()
     if isinstance(syntax, Number) and commas and sample.dtype.kind in "iuf" and (values % 1 == 0).all():

@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 from typing import Any
 
-from nbkit.data.reading.blocks import Splitter
-from nbkit.data.reading.cells import Cells
-from nbkit.data.reading.columnar import cells_of_table, damage_named
-from nbkit.data.reading.content import as_utf8, is_packed
-from nbkit.data.reading.delimited import plan_splitting, split_rows
-from nbkit.data.reading.formats import is_delimited, read_cells
-from nbkit.data.reading.memory import require_room
+from nbkit.data.reading.formats.blocks import Splitter
+from nbkit.data.reading.formats.columnar import cells_of_table, damage_named
+from nbkit.data.reading.formats.delimited import plan_splitting, split_rows
+from nbkit.data.reading.formats.detection import is_delimited, read_cells
 from nbkit.data.reading.notes import Notes
-from nbkit.data.reading.options import Options
-from nbkit.data.reading.records import Record, count_line_ends, records
-from nbkit.data.sources import Source
+from nbkit.data.reading.options import ReadOptions
+from nbkit.data.reading.sources.content import as_utf8, is_packed
+from nbkit.data.reading.sources.locations import Source
+from nbkit.data.reading.sources.memory import require_room
+from nbkit.data.reading.syntax.records import Record, count_line_ends, records
+from nbkit.data.reading.types.cells import Cells
 from nbkit.errors import InputError, StorageError
 
 HEAD_BYTES = 1 << 20
@@ -34,7 +34,7 @@ class WholeFile:
 
     source: Source
 
-    def cells(self, options: Options, notes: Notes) -> Cells:
+    def cells(self, options: ReadOptions, notes: Notes) -> Cells:
         return read_cells(self.source, options, notes)
 
 
@@ -47,7 +47,7 @@ class RowGroups:
     skipped: int
     shape: tuple[int, int]  # The file's rows and row groups when it was loaded.
 
-    def cells(self, options: Options, notes: Notes) -> Cells:
+    def cells(self, options: ReadOptions, notes: Notes) -> Cells:
         with _parquet(self.source) as file:
             if (file.metadata.num_rows, file.metadata.num_row_groups) != self.shape:
                 raise _changed(self.source)
@@ -71,7 +71,7 @@ class TextSpan:
     stop: int | None
     line: int | None = None  # Known for a file's first piece. Counting it for another reads all before it.
 
-    def cells(self, options: Options, notes: Notes) -> Cells:
+    def cells(self, options: ReadOptions, notes: Notes) -> Cells:
         if self.above[0] and zlib.crc32(self.source.read(0, self.above[0])) != self.above[1]:
             raise _changed(self.source)
         start = self.start if self.line else self._row_start(self.start)
@@ -126,7 +126,7 @@ class TextSpan:
 Piece = WholeFile | RowGroups | TextSpan
 
 
-def pieces_of(source: Source, options: Options, size: int, notes: Notes) -> list[Piece]:
+def pieces_of(source: Source, options: ReadOptions, size: int, notes: Notes) -> list[Piece]:
     """Cut a file into pieces of about `size` bytes, as far as its format and its server allow."""
     stored = source.size()
     if stored and stored > min(size // 8, HEAD_BYTES) and _serves_ranges(source):
@@ -157,7 +157,7 @@ def _serves_ranges(source: Source) -> bool:
 
 
 def _spans(
-    source: Source, head: bytes, stored: int, options: Options, size: int, notes: Notes
+    source: Source, head: bytes, stored: int, options: ReadOptions, size: int, notes: Notes
 ) -> Iterator[TextSpan]:
     if len(head) < stored:
         head = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1]

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbkit.data.columns.summaries import ColumnSummary, summarize_columns
+from nbkit.data.columns.targets import labelled_rows, warn_of_unlabelled
 from nbkit.data.frames import require_column
 from nbkit.data.lazy.hashing import row_hashes
 from nbkit.data.lazy.passes import header, merged, results
 from nbkit.data.lazy.thinning import HashSample, bounded, merge_bounded
-from nbkit.data.summaries import ColumnSummary, summarize_columns
-from nbkit.data.targets import labelled_rows, warn_of_unlabelled
 from nbkit.errors import InputError
 
 SAMPLE_ROWS = 50_000

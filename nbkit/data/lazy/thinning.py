@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from nbkit.data.columns.summaries import ColumnSummary, Tally
 from nbkit.data.lazy.hashing import number_hashes, text_hashes
-from nbkit.data.summaries import ColumnSummary, Tally
 
 _POINTS = 2048
 _COMMONEST_LABELS, _COMMONEST_NUMBERS = 8192, 1024

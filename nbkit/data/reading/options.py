@@ -8,15 +8,15 @@ from typing import Any
 
 import pandas as pd
 
-from nbkit.data.reading.numbers import Number
-from nbkit.data.reading.records import WHITESPACE
+from nbkit.data.reading.syntax.numbers import Number
+from nbkit.data.reading.syntax.records import WHITESPACE
 from nbkit.errors import InputError, listing, suggestion
 
 _SEPARATOR_BY_NAME = {"tab": "\t", r"\t": "\t", r"\s+": WHITESPACE, r"\|": "|"}
 
 
 @dataclass(frozen=True)
-class Options:
+class ReadOptions:
     """The user's choices. `None`, and ``"auto"`` for the header, leave the choice to the file."""
 
     names: tuple[str, ...] | None = None
@@ -53,7 +53,7 @@ class Options:
                     raise InputError(f"{option}= names {name!r}, which is no column. {hint}")
 
 
-def checked_options(*, names: Any, na_values: Any, dtypes: Any, drop: Any, **choices: Any) -> Options:
+def checked_options(*, names: Any, na_values: Any, dtypes: Any, drop: Any, **choices: Any) -> ReadOptions:
     """Validate the keyword arguments of `load` and bring each to one form."""
     if choices["decimal"] not in (None, ".", ","):
         raise InputError(f"decimal= must be '.' or ',', not {choices['decimal']!r}.")
@@ -62,7 +62,7 @@ def checked_options(*, names: Any, na_values: Any, dtypes: Any, drop: Any, **cho
     if choices["sheet"] is not None and type(choices["sheet"]) not in (str, int):
         raise InputError(f"sheet= must be one sheet's name or its position from 0, not {choices['sheet']!r}.")
     _check_encoding(choices["encoding"])
-    return Options(
+    return ReadOptions(
         names=None if names is None else _names(names),
         na_values=dict(na_values) if isinstance(na_values, Mapping) else as_list(na_values),
         dtypes=_dtypes(dtypes),

@@ -14,7 +14,7 @@ import pandas as pd
 
 from nbkit.data.frames import require_column, require_frame
 from nbkit.data.loading import load
-from nbkit.data.sources import without_credentials
+from nbkit.data.reading.sources.locations import without_credentials
 from nbkit.errors import InputError, counted, listing, unknown
 from nbkit.files import written_aside
 from nbkit.home import workspace_folder

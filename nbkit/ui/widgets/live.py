@@ -13,11 +13,11 @@ from matplotlib.figure import Figure
 
 from nbkit.errors import in_words
 from nbkit.tuning.result import SearchResult
-from nbkit.tuning.run import Run
+from nbkit.tuning.run import BackgroundRun
 from nbkit.ui.html import card, tag
 from nbkit.ui.plots import png
-from nbkit.ui.views.run import html, status_line
-from nbkit.ui.views.search_result import leaderboard
+from nbkit.ui.views.tuning.run import html, status_line
+from nbkit.ui.views.tuning.search_result import leaderboard
 from nbkit.ui.widgets import parts
 
 _TICK_SECONDS = 0.5
@@ -32,7 +32,11 @@ class LiveRun(ipywidgets.VBox):
     """
 
     def __init__(
-        self, run: Run[Any], can_stop: bool = True, hint: str = "", on_done: Callable[[], None] = lambda: None
+        self,
+        run: BackgroundRun[Any],
+        can_stop: bool = True,
+        hint: str = "",
+        on_done: Callable[[], None] = lambda: None,
     ) -> None:
         self.run = run
         self.bar = ipywidgets.FloatProgress(max=1, layout={"width": "150px", "flex": "none"})
@@ -42,7 +46,7 @@ class LiveRun(ipywidgets.VBox):
         self.stop_button.on_click(self._stop)
         parts.reveal(self.stop_button, can_stop)
         self.table = parts.text().add_class("nk-leaderboard")
-        self.picture = parts.Picture(640).add_class("nk-curves")
+        self.picture = parts.ImageBox(640).add_class("nk-curves")
         # Stop comes before the text, whose length changes, so that it stays under the pointer.
         self.bar.layout.margin = f"0 0 0 {12 * can_stop}px"
         top = ipywidgets.HBox([self.stop_button, self.bar, self.status], layout={"align_items": "center"})
@@ -119,7 +123,7 @@ def _picture(result: Any) -> bytes | None:
     return png(figure, dpi=120)
 
 
-def _still(run: Run[Any], picture: bytes | None = None) -> dict[str, str]:
+def _still(run: BackgroundRun[Any], picture: bytes | None = None) -> dict[str, str]:
     """What a saved notebook shows, since a widget needs a kernel."""
     source = f"data:image/png;base64,{base64.b64encode(picture or b'').decode()}"
     style = tag("style", Markup(parts.DARK_PICTURES))
@@ -127,7 +131,7 @@ def _still(run: Run[Any], picture: bytes | None = None) -> dict[str, str]:
     return {"text/plain": repr(run), "text/html": str(html(run) + image if picture else html(run))}
 
 
-def show_live(run: Run[Any]) -> None:
+def show_live(run: BackgroundRun[Any]) -> None:
     """Display a live widget that turns into plain output when the run ends."""
     if run.done:
         display(_still(run, _picture(run.snapshot())), raw=True)
@@ -144,7 +148,7 @@ def show_live(run: Run[Any]) -> None:
     shown.set()
 
 
-def watch_live(run: Run[Any]) -> None:
+def watch_live(run: BackgroundRun[Any]) -> None:
     """Display progress while a cell blocks. After an interrupt, the results so far stay in its place."""
     live = LiveRun(run, can_stop=False, hint="interrupt the kernel to stop")
     handle = display(live, display_id=True)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from nbkit.data.frames import require_frame
 from nbkit.errors import InputError
-from nbkit.models.evaluation import Evaluation
+from nbkit.models.evaluation.evaluation import Evaluation
 from nbkit.models.model import Model
 from nbkit.tuning.result import SearchResult
 from nbkit.ui.html import card, tag
@@ -54,7 +54,7 @@ class ModelPanel(Panel):
         self.include_rows = w.Checkbox(description="Allow training rows in it", indent=False, layout=layout)
         self.status, self.report = parts.text().add_class("nk-kept"), parts.text()
         self.report.layout.flex = "0 1 389px"
-        self.pictures = [parts.Picture(385) for _ in range(5)]
+        self.pictures = [parts.ImageBox(385) for _ in range(5)]
         self._keeping = parts.row(
             parts.field("File", self.path, 170),
             self.save_button,

@@ -80,7 +80,7 @@ def reveal(widget: Any, is_shown: object) -> None:
     widget.layout.display = None if is_shown else "none"
 
 
-class Picture(w.Image):
+class ImageBox(w.Image):
     """An image that takes no room while it is empty."""
 
     def __init__(self, width: int) -> None:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from nbkit.data.columns.values import as_numbers
 from nbkit.data.frames import require_column, require_frame
-from nbkit.data.values import as_numbers
 from nbkit.errors import counted
 from nbkit.ui.colours import BLUE, GREY
 from nbkit.ui.html import card
@@ -56,7 +56,7 @@ class PreparePanel(Panel):
         self.fence = w.BoundedFloatText(3, min=0.1, max=100, step=0.5).add_class("nk-fence")
         self.scaling = w.Dropdown(options=_SCALING).add_class("nk-scaling")
         self.column = w.Dropdown().add_class("nk-column")
-        self.hint, self.report, self.picture = parts.text(), parts.text(), parts.Picture(720)
+        self.hint, self.report, self.picture = parts.text(), parts.text(), parts.ImageBox(720)
         controls = parts.row(
             parts.field("Gaps", self.gaps, 170),
             parts.field("Outliers", self.outliers, 120),

@@ -5,11 +5,12 @@ from typing import Any
 import ipywidgets as w
 import pandas as pd
 
-from nbkit.data.targets import infer_task
+from nbkit.data.columns.targets import infer_task
 from nbkit.errors import InputError, NbkitError, unknown
-from nbkit.tuning.grid import grid_lines
+from nbkit.learners.registry import DEFAULT_LEARNER
 from nbkit.tuning.result import SearchResult
 from nbkit.tuning.run import SearchRun
+from nbkit.tuning.sampling.grid import grid_lines
 from nbkit.ui.html import card, notes
 from nbkit.ui.widgets import parts
 from nbkit.ui.widgets.data import target_of
@@ -52,7 +53,7 @@ class SearchPanel(Panel):
         target: Any = None,
         grid: Any = None,
         *,
-        learner: str = "xgboost",
+        learner: str = DEFAULT_LEARNER,
         prepare: Any = None,
         cluster: Any = None,
     ) -> None:
@@ -69,7 +70,7 @@ class SearchPanel(Panel):
         self.resume_button = parts.button("Resume", "forward").add_class("nk-resume")
         self.x, self.y = w.Dropdown().add_class("nk-x"), w.Dropdown().add_class("nk-y")
         self.hint, self._stage = parts.text(), w.VBox()
-        self.effect, self.heat_map = parts.Picture(385), parts.Picture(385).add_class("nk-shaded")
+        self.effect, self.heat_map = parts.ImageBox(385), parts.ImageBox(385).add_class("nk-shaded")
         pickers = parts.row(
             parts.field("The effect of", self.x, 180), parts.field("Heat map against", self.y, 180)
         )

@@ -6,20 +6,12 @@ from typing import Any
 import ipywidgets as w
 
 from nbkit.errors import NbkitError, counted
-from nbkit.tuning.grid import grid_lines
+from nbkit.learners.registry import LEARNERS
+from nbkit.tuning.sampling.grid import grid_lines
 from nbkit.ui.html import card, tag
 from nbkit.ui.widgets import parts
 from nbkit.ui.widgets.typed import grid_text, read_grid
 
-_GRIDS: dict[str, dict[str, list[Any]]] = {
-    "xgboost": {"max_depth": [2, 4, 6], "learning_rate": [0.03, 0.1, 0.3], "n_estimators": [100, 300]},
-    "linear": {"C": [0.01, 0.1, 1, 10, 100]},
-    "forest": {"min_samples_leaf": [1, 5, 20], "max_features": ["sqrt", 0.5], "n_estimators": [100, 200]},
-    "mlp": {"hidden_layer_sizes": [(32,), (64, 32)], "alpha": [0.0001, 0.01, 1]},
-    "svm": {"C": [0.1, 1, 10], "gamma": ["scale", 0.01, 0.1]},
-    "bayes": {"smoothing": ["original", "laplace", "cestnik"]},
-}
-_RIDGE_GRID = {"alpha": [0.01, 0.1, 1, 10, 100]}
 _MANY_CLASSES = ["logloss", "accuracy", "balanced_accuracy", "auc", "f1_macro"]
 _METRICS = {
     "regression": ["rmse", "mae", "r2", "mape"],
@@ -34,7 +26,7 @@ class SearchForm(w.VBox):
 
     def __init__(self) -> None:
         self.task = w.Dropdown(options=["classification", "regression"]).add_class("nk-task")
-        self.learner = w.Dropdown(options=list(_GRIDS)).add_class("nk-learner")
+        self.learner = w.Dropdown(options=_learners_for("classification")).add_class("nk-learner")
         self.metric = w.Dropdown(options=_MANY_CLASSES).add_class("nk-metric")
         self.folds = w.BoundedIntText(5, min=2, max=1000).add_class("nk-folds")
         self.stopping = w.Dropdown(options=_RULES).add_class("nk-stopping")
@@ -61,8 +53,8 @@ class SearchForm(w.VBox):
         self.controls = [self.task, self.learner, self.metric, self.folds, self.stopping, self.grid]
         self.controls += self.rule.values()
         self._inferred, self._is_binary = "classification", False
-        self._grid_is_for: tuple[str, bool] | None = None
-        self._typed_grids: dict[tuple[str, bool], str] = {}
+        self._grid_is_for: tuple[str, str] | None = None
+        self._typed_grids: dict[tuple[str, str], str] = {}
 
     def suit(self, task: str, is_binary: bool) -> None:
         """Offer what fits a target."""
@@ -74,15 +66,15 @@ class SearchForm(w.VBox):
         is_regression = self.task.value == "regression"
         kind = "regression" if is_regression else "binary" if self._is_binary else "multiclass"
         _offer(self.metric, _METRICS[kind])
-        _offer(self.learner, [name for name in _GRIDS if not (is_regression and name == "bayes")])
-        learner = self.learner.value
-        if (wanted := (learner, learner == "linear" and is_regression)) != self._grid_is_for:
+        _offer(self.learner, _learners_for(self.task.value))
+        learner = LEARNERS[self.learner.value]
+        usual = grid_text(dict(learner.grids[self.task.value]))
+        if (wanted := (learner.name, usual)) != self._grid_is_for:
             if self._grid_is_for:
                 self._typed_grids[self._grid_is_for] = self.grid.value
-            usual = grid_text(_RIDGE_GRID if wanted[1] else _GRIDS[learner])
             self.grid.value, self._grid_is_for = self._typed_grids.get(wanted, usual), wanted
             # Without boosting rounds a step is a fold, and twenty of those would never come.
-            self.rule["min_steps"].value = 20 if learner == "xgboost" else 2
+            self.rule["min_steps"].value = 20 if learner.round_parameter else 2
         parts.reveal(self._rule, self.stopping.value == "median")
         for control in self.controls:
             control.disabled = is_locked
@@ -115,6 +107,10 @@ class SearchForm(w.VBox):
             tag("b", f"{points * folds:,} fits"),
             fewer,
         )
+
+
+def _learners_for(task: str) -> list[str]:
+    return [name for name, learner in LEARNERS.items() if task in learner.grids]
 
 
 def _offer(choice: w.Dropdown, options: list[str]) -> None:

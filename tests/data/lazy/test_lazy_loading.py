@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal
 
 import nbkit as nk
 from nbkit.data.lazy import loading
-from nbkit.data.reading import memory
+from nbkit.data.reading.sources import memory
 
 
 @pytest.fixture(autouse=True)

@@ -13,8 +13,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import nbkit as nk
-from nbkit.data.reading.content import as_utf8
 from nbkit.data.reading.notes import Notes
+from nbkit.data.reading.sources.content import as_utf8
 
 FRAME = pd.DataFrame(
     {

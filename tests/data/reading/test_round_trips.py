@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import nbkit as nk
-from nbkit.data.reading import blocks, inference
-from nbkit.data.reading.layout import Layout
+from nbkit.data.reading.formats import blocks
+from nbkit.data.reading.layout.headers import Layout
+from nbkit.data.reading.types import inference
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*count as two values")
 

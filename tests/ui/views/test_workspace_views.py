@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 import nbkit as nk
 from nbkit.store.lineage import Lineage, Node
-from nbkit.ui.views.graph_layout import lay_out
+from nbkit.ui.views.store.graph_layout import lay_out
 
 NASTY = "<img src=x>$\\x$"
 

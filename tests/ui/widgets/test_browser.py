@@ -17,7 +17,7 @@ MARKUP, DOLLARS = "<img src=x>", "$x$"
 # fast the machine is. With one core it stays in the kernel, where the gate is.
 GATE = """
 import os, time
-from nbkit.tuning.worker import Worker
+from nbkit.tuning.execution.worker import Worker
 
 def gated(self, batch, call=Worker.__call__):
     while os.path.exists("hold") and bench.run and bench.run.progress.statuses["completed"]:

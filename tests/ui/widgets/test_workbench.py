@@ -6,7 +6,7 @@ import time
 import pytest
 
 import nbkit as nk
-from nbkit.tuning.worker import Worker
+from nbkit.tuning.execution.worker import Worker
 from tests.support import wait_until
 
 
@@ -97,6 +97,6 @@ def test_closing_mid_search_leaves_no_thread(opened, churn, held, monkeypatch):
 
 
 def test_outside_a_notebook_a_search_shows_a_text_bar(churn, held, capsys, monkeypatch):
-    monkeypatch.setattr("nbkit.ui.views.run.in_notebook", held.set)  # Asked once the search has proved slow.
+    monkeypatch.setattr("nbkit.ui.watching.in_notebook", held.set)  # Asked once the search has proved slow.
     nk.search(churn, "churn", {"max_depth": [1, 2, 3], "n_estimators": [5]}, cv=2, cluster="serial")
     assert "100%|" in capsys.readouterr().err

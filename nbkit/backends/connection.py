@@ -1,0 +1,162 @@
+"""The connection to a controller: which engines are up and fit for work, and whether it still answers."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from nbkit.backends.launch import Launch
+from nbkit.backends.probe import complaint, probe_call
+from nbkit.backends.protocol import Engine
+from nbkit.errors import ClusterError
+
+_TICK_SECONDS = 0.05
+_SILENT_SECONDS = 10
+
+
+class Connection:
+    """Watches a cluster from a thread, and lets any thread send calls to its engines.
+
+    Give it a `launch` that is under way, or a connected `client`.
+    """
+
+    def __init__(self, launch: Launch | None = None, client: Any = None, owns_client: bool = True) -> None:
+        self.launch = launch
+        self.client = client
+        self.engines: dict[int, Engine] = {}
+        self.complaints: dict[int, str] = {}
+        self.activities: dict[Engine, str] = {}
+        self.error: str | None = None
+        self._owns_client = owns_client
+        self._probes: dict[int, Future[Any]] = {}
+        self._silent_seconds = 0.0
+        self._lock = threading.RLock()
+        self._closed = threading.Event()
+        self._watcher = threading.Thread(target=self._watch, name="nbkit-connection", daemon=True)
+        self._watcher.start()
+
+    def check(self) -> None:
+        """Raise if the cluster is gone."""
+        if self.error:
+            raise ClusterError(self.error)
+
+    @property
+    def is_probing(self) -> bool:
+        """Whether some engine has registered and has yet to introduce itself."""
+        return bool(self._probes)
+
+    def call(self, engine_id: int, function: Callable[..., Any], *arguments: Any) -> "Future[Any]":
+        """Run a function on an engine. The future fails if the engine dies."""
+        with self._lock:
+            try:
+                future = self.client[engine_id].apply_async(function, *arguments)
+            except Exception as error:  # The engine has just gone.
+                future = Future()
+                future.set_exception(error)
+            if self._owns_client:
+                self.client.history.clear()
+            return future
+
+    def signal(self, engine: Engine, name: str) -> None:
+        """Send a signal to an engine, if it is still there."""
+        with self._lock, suppress(Exception):
+            if self.engines.get(engine.id) is engine:
+                self.client.send_signal(name, targets=engine.id, block=False)
+
+    def withdraw(self, engine: Engine, call: Any) -> None:
+        """Have an engine skip a call that it has not started."""
+        with self._lock, suppress(Exception):
+            self.client.abort(call.msg_ids, targets=engine.id, block=False)
+
+    def recheck(self, engine: Engine) -> None:
+        """Drop an engine from the roster. If its id is still in use, its holder introduces itself anew."""
+        with self._lock:
+            if self.engines.get(engine.id) is engine:
+                self.engines = {key: other for key, other in self.engines.items() if other is not engine}
+
+    def close(self) -> None:
+        """Disconnect, and end the cluster if this process launched it."""
+        self.error = self.error or "The cluster was stopped."
+        self._closed.set()
+        if self.launch:
+            self.launch.end()
+        self._watcher.join(15)
+        with self._lock:
+            self.engines = {}
+            if self.client is not None and self._owns_client:
+                self.client.close(linger=0)
+
+    def _watch(self) -> None:
+        try:
+            self._connect()
+            threading.Thread(target=self._ping, name="nbkit-ping", daemon=True).start()
+            while not self._closed.is_set():
+                self._check_controller()
+                self._update_roster()
+                self._closed.wait(_TICK_SECONDS)
+        except Exception as error:
+            self.error = self.error or str(error)
+            self.engines = {}
+
+    def _connect(self) -> None:
+        if self.launch is None:
+            return
+        from ipyparallel import Client
+
+        while self.launch.connection is None:
+            if self.launch.error:
+                raise ClusterError(self.launch.error)
+            time.sleep(_TICK_SECONDS)
+        if not self._closed.is_set():
+            self.client = Client(self.launch.connection, timeout=_SILENT_SECONDS)
+
+    def _ping(self) -> None:
+        # This call has no time limit, so it needs a thread that can be left behind.
+        with suppress(Exception):
+            while not self._closed.wait(1):
+                self.client.queue_status()
+                self._silent_seconds = 0
+
+    def _check_controller(self) -> None:
+        if self.launch and self.launch.error:
+            raise ClusterError(self.launch.error)
+        # Counting ticks, not the clock, keeps a laptop's sleep from looking like a dead controller.
+        self._silent_seconds += _TICK_SECONDS
+        if self._silent_seconds > _SILENT_SECONDS:
+            raise ClusterError(f"The cluster's controller has not answered for {_SILENT_SECONDS} s.")
+
+    def _update_roster(self) -> None:
+        with self._lock:
+            ids = set(self.client.ids)
+            engines = {key: engine for key, engine in self.engines.items() if key in ids}
+            complaints = {key: text for key, text in self.complaints.items() if key in ids}
+            probes = {key: probe for key, probe in self._probes.items() if key in ids}
+            for key in ids - {*engines, *complaints, *probes}:
+                probes[key] = self.call(key, *probe_call())
+            for key in [key for key, probe in probes.items() if probe.done()]:
+                self._admit(key, probes.pop(key), engines, complaints)
+            self.engines, self.complaints, self._probes = engines, complaints, probes
+
+    def _admit(self, key: int, probe: "Future[Any]", engines: dict[int, Engine], complaints: dict) -> None:
+        if error := probe.exception():
+            if getattr(error, "ename", "EngineError") not in ("EngineError", "KeyboardInterrupt"):
+                complaints[key] = f"Engine {key} could not load its libraries: {error}"
+            return
+        report = probe.result()
+        if text := complaint(key, report):
+            complaints[key] = text
+            return
+        threads = self.launch.threads if self.launch else 1
+        engines[key] = Engine(key, report["host"], report["pid"], threads)
+        if self.launch:
+            self.launch.engine_came_up()
+
+
+class Lease(NamedTuple):
+    """One call's use of a cluster: how many seconds to wait for engines, and what to call when done."""
+
+    connection: Connection
+    timeout: float
+    release: Callable[[], None]

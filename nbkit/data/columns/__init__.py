@@ -1,0 +1,1 @@
+"""What one column holds: its type, its kind and its summaries."""

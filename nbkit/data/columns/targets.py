@@ -1,0 +1,54 @@
+"""The column that a model predicts."""
+
+from collections.abc import Hashable
+from typing import Literal
+
+import pandas as pd
+
+from nbkit.data.columns.summaries import ColumnSummary, summarize
+from nbkit.data.frames import require_column, require_frame
+from nbkit.errors import InputError, counted, listing, warn
+
+Task = Literal["classification", "regression"]
+
+
+def infer_task(target: pd.Series) -> Task:
+    """Return classification for text, booleans, two values, or up to 10 whole numbers; else regression.
+
+    >>> infer_task(pd.Series([1, 2, 3])), infer_task(pd.Series([1.5, 2, 3]))
+    ('classification', 'regression')
+    """
+    if isinstance(target.dtype, pd.StringDtype):
+        return "classification"
+    return task_of(summarize(target))
+
+
+def task_of(target: ColumnSummary) -> Task:
+    """Apply the rule of `infer_task` to a summarized column."""
+    few_values = target.distinct <= (10 if target.whole else 2)
+    return "classification" if few_values or target.value_type == "label" else "regression"
+
+
+def labelled_rows(data: pd.DataFrame, target: Hashable) -> pd.DataFrame:
+    """Return the rows that have a target, and warn of the others. A constant target is an error."""
+    labels = require_column(require_frame(data), target, "target").dropna()
+    if labels.empty:
+        raise InputError(f"The target {listing([target])} is empty in every row. Choose another column.")
+    if (labels == labels.iloc[0]).all():
+        raise InputError(
+            f"The target {listing([target])} is constant: every row has {listing(labels.iloc[:1])}, "
+            "so there is nothing to learn. Choose another column, or add rows with other values."
+        )
+    return without_unlabelled(data, target)
+
+
+def without_unlabelled(data: pd.DataFrame, target: Hashable) -> pd.DataFrame:
+    """Leave out the rows that have no target, and count them in a warning."""
+    unlabelled = data[target].isna().to_numpy()
+    warn_of_unlabelled(int(unlabelled.sum()), target)
+    return data[~unlabelled] if unlabelled.any() else data
+
+
+def warn_of_unlabelled(rows: int, target: Hashable) -> None:
+    if rows:
+        warn(f"Left out {counted(rows, 'row')} with no value in the target {listing([target])}.")

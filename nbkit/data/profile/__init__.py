@@ -1,0 +1,1 @@
+"""`profile`: statistics and flags for a first look at a table."""

@@ -1,0 +1,176 @@
+"""Splits the rows of a delimited file into columns of strings, a block at a time."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from nbkit.data.reading.layout.headers import Layout
+from nbkit.data.reading.notes import excerpt
+from nbkit.data.reading.syntax.records import WHITESPACE, Record, records
+from nbkit.data.reading.syntax.strings import holds_any, strings_of
+from nbkit.data.reading.threads import in_order
+from nbkit.errors import InputError, counted
+
+_BLOCK_BYTES = 1 << 22
+_BYTES_PER_COLUMN = 1 << 14  # Each column of each block has a fixed cost, so wide files get longer blocks.
+_LONGEST_BLOCK = 1 << 26
+_SMALL_BLOCKS = 64
+_QUOTE = ord('"')
+_LINE_END = re.compile(rb"\r\n?|\n|\Z")
+
+
+class Block(NamedTuple):
+    """Some rows, blank ones included: a column for each name of the layout, and each row's line."""
+
+    columns: list[pa.ChunkedArray]
+    lines: np.ndarray
+    short_lines: list[int]
+    end: int
+    next_line: int
+
+    def starting_on(self, line: int) -> "Block":
+        """Renumber a block that was split before its first line was known."""
+        return self._replace(lines=self.lines + line, next_line=self.next_line + line)
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """Everything that is needed to split any run of whole rows from one file."""
+
+    file: str
+    sep: str
+    layout: Layout
+
+    def blocks(self, content: bytes, start: int = 0, line: int = 1, threaded: bool = True) -> Iterator[Block]:
+        """Split `content` from offset `start`, which is the beginning of the row on `line`."""
+        size = min(max(_BLOCK_BYTES, len(self.layout.names) * _BYTES_PER_COLUMN), _LONGEST_BLOCK)
+
+        def attempt(span: tuple[int, int]) -> tuple[int, int, Block | None]:
+            return *span, self._with_arrow(content, *span)
+
+        for begin, end, whole in in_order(
+            attempt, _spans(content, start, size), threaded and len(content) > 2 * size
+        ):
+            if whole and begin == start:
+                yield whole.starting_on(line)
+                start, line = end, line + whole.next_line
+            # Small blocks confine the slow parser to the odd rows.
+            while start < end:
+                stop = min(_cut(content, start, size // _SMALL_BLOCKS), end)
+                block = self._with_arrow(content, start, stop)
+                block = block.starting_on(line) if block else self._row_by_row(content, start, stop, line)
+                yield block
+                start, line = block.end, block.next_line
+
+    def _with_arrow(self, content: bytes, start: int, end: int) -> Block | None:
+        """Split with Arrow, counting lines from 0, if every row has one width and every quote is regular."""
+        if len(self.sep.encode()) > 1:
+            return None
+        data = np.frombuffer(content, np.uint8, end - start, start)
+        quoted = content.find(b'"', start, end) >= 0
+        width, found = len(self.layout.names), len(next(records(content, self.sep, start)).cells)
+        if found < self.layout.fewest_cells or (quoted and not _quotes_are_regular(data, self.sep)):
+            return None
+        try:
+            columns = _read_strings(data, self.sep, found, quoted)
+        except pa.ArrowInvalid:
+            return None
+        if any(pc.max(pc.binary_length(column)).as_py() for column in columns[width:]):
+            return None
+        rows = len(columns[0])
+        lines = np.arange(rows + 1)
+        for column in columns if quoted else ():
+            if holds_any(column, "\r\n"):
+                lines[1:] += pc.count_substring_regex(column, r"\r\n?|\n").to_numpy().cumsum()
+        columns = columns[:width] + [_blanks(rows) for _ in range(width - found)]
+        return Block(columns, lines[:-1], [], end, int(lines[-1]))
+
+    def _row_by_row(self, content: bytes, start: int, end: int, line: int) -> Block:
+        width = len(self.layout.names)
+        rows, lines, short_lines = [], [], []
+        for record in records(content, self.sep, start, line):
+            if (len(record.cells) != width or record.unclosed_quote) and self._is_short(record, content):
+                short_lines.append(record.line)
+            rows.append(record.cells[:width])
+            lines.append(record.line)
+            if record.end >= end:
+                break
+        columns = list(map(strings_of, zip_longest(*rows, fillvalue=b"")))
+        columns += [_blanks(len(rows))] * (width - len(columns))
+        return Block(columns, np.array(lines), short_lines, record.end, record.next_line)
+
+    def _is_short(self, record: Record, content: bytes) -> bool:
+        """Whether a row of another width leaves off cells. Raises if it cannot be read at all."""
+        cells, width = record.cells, len(self.layout.names)
+        short = len(cells) < self.layout.fewest_cells and any(cell.strip() for cell in cells)
+        if record.unclosed_quote:
+            problem = "opens a quote that is not closed", 'Close it, and write a quote inside a value as "".'
+        elif any(cell.strip() for cell in cells[width:]):
+            problem = (
+                f"has {len(cells)} values, but the table has {counted(width, 'column')}",
+                f"Quote a value that holds the separator ({self.sep!r}), or pass sep= or header=.",
+            )
+        elif short and self.sep == WHITESPACE and not cells[0].startswith((b"#", b"```")):
+            problem = (
+                f"has {counted(len(cells), 'value')}, but the table has {width} columns",
+                "Between runs of spaces there is no telling which is missing: write ? for it.",
+            )
+        else:
+            return short
+        text = excerpt(content[record.start : record.end].decode().strip())
+        raise InputError(f"In {self.file}, line {record.line} {problem[0]}: {text}. {problem[1]}")
+
+
+def _spans(content: bytes, start: int, size: int) -> Iterator[tuple[int, int]]:
+    while start < len(content):
+        end = _cut(content, start, size)
+        yield start, end
+        start = end
+
+
+def _cut(content: bytes, start: int, size: int) -> int:
+    """Find a line end about `size` bytes on that, by the count of quotes, is outside any."""
+    end, quotes = start, 0
+    for skip in [size] + [0] * 200:
+        match = _LINE_END.search(content, min(end + skip, len(content)))
+        previous, end = end, match.end() if match else len(content)
+        if content.find(b'"', previous, end) >= 0:
+            piece = np.frombuffer(content, np.uint8, end - previous, previous)
+            quotes += int(np.count_nonzero(piece == _QUOTE))
+        if quotes % 2 == 0:
+            break
+    return end
+
+
+def _quotes_are_regular(data: np.ndarray, sep: str) -> bool:
+    """Whether quotes open right after a separator, close right before one, or are doubled.
+
+    Arrow lets an unclosed quote swallow the rows after it, and takes a padded quote for text.
+    """
+    quotes = np.flatnonzero(data == _QUOTE)
+    # At the block's ends, clipping makes a quote its own neighbour, which passes.
+    neighbours = data.take(quotes[::2] - 1, mode="clip"), data.take(quotes[1::2] + 1, mode="clip")
+    allowed = sep.encode() + b'"\r\n'
+    return len(quotes) % 2 == 0 and not any(side.tobytes().translate(None, allowed) for side in neighbours)
+
+
+def _read_strings(data: np.ndarray, sep: str, width: int, quoted: bool) -> list[pa.ChunkedArray]:
+    names = list(map(str, range(width)))
+    table = csv.read_csv(
+        pa.BufferReader(pa.py_buffer(data)),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=min(len(data) + 1, 2**31 - 1)),
+        csv.ParseOptions(delimiter=sep, newlines_in_values=quoted, ignore_empty_lines=False),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+    )
+    return table.columns
+
+
+def _blanks(rows: int) -> pa.ChunkedArray:
+    return pa.chunked_array([pa.repeat("", rows)])

@@ -1,0 +1,145 @@
+"""JSON and JSON Lines: records, columns, or rows of cells."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nbkit.data.reading.formats.typed_cells import as_text, cells_of_columns, cells_of_grid
+from nbkit.data.reading.layout.column_names import given_names, unique_names
+from nbkit.data.reading.notes import Notes, excerpt
+from nbkit.data.reading.options import ReadOptions
+from nbkit.data.reading.types.cells import Cells, Origin
+from nbkit.errors import InputError, listing
+from nbkit.progress import progress_bar
+
+# Python writes any column's gaps as NaN.
+_CONSTANTS = {"NaN": None, "Infinity": np.inf, "-Infinity": -np.inf}
+_NEXT_VALUE = re.compile(r"\S")
+
+
+def read_json(content: bytes, file: str, options: ReadOptions, notes: Notes) -> Cells:
+    """Read one JSON document, or one value after another."""
+    values = list(_values(content.decode(), file))
+    items = values if len(values) > 1 else _items_of(values[0], file, notes)
+    if not any(items):
+        raise InputError(f"{file} is empty: it has no records.")
+    try:
+        if all(isinstance(item, list) for item in items):
+            if odd := [number for number, item in enumerate(items, 1) if len(item) != len(items[0])]:
+                raise InputError(f"In {file}, row {odd[0]} has another length than the first row.")
+            return cells_of_grid(items, file, options, notes)
+        origin = Origin(file, np.arange(1, len(items) + 1), "record")
+        return cells_of_columns(_columns_of(items, file, options, notes), origin, options)
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"{file} has half of a character: {error.object[error.start : error.end]!a}."
+        ) from None
+
+
+def _values(text: str, file: str) -> Iterator[Any]:
+    decoder, position = json.JSONDecoder(parse_constant=_CONSTANTS.get), 0
+    with progress_bar(f"Reading {Path(file).name}", len(text), unit="B", unit_scale=True) as bar:
+        while start := _NEXT_VALUE.search(text, position):
+            try:
+                value, position = decoder.raw_decode(text, start.start())
+            except json.JSONDecodeError as error:
+                rest = text[error.pos : error.pos + 100].splitlines()
+                found = (
+                    f"at {excerpt(rest[0], 30)}" if rest else "at the end of the file, which looks cut off"
+                )
+                raise InputError(
+                    f"In {file}, line {error.lineno} is not valid JSON ({error.msg.removesuffix(' at')}) {found}. "
+                    "JSON allows no comments, code fences, single quotes or trailing commas."
+                ) from None
+            except (RecursionError, ValueError) as error:
+                raise InputError(f"{file} cannot be read as JSON: {error}.") from None
+            bar.update(position - bar.n)
+            yield value
+
+
+def _items_of(document: Any, file: str, notes: Notes) -> list[Any]:
+    """Find the records or rows in a document, in any of the shapes that pandas and web services write."""
+    if isinstance(document, list):
+        return document
+    if not isinstance(document, dict):
+        raise InputError(f"{file} holds a single value, not a table.")
+    parts = list(document.values())
+    if isinstance(document.get("columns"), list) and _is_list_of(list, document.get("data")):
+        return _split_records(document, file, notes)
+    nested = [key for key, part in document.items() if _is_list_of(dict, part)]
+    if len(nested) == 1:
+        notes.add(f"Read the records under the key {nested[0]!r}.")
+        return list(document[nested[0]])
+    if nested:
+        raise InputError(
+            f"{file} holds several tables, under {listing(nested)}. Save the one that you want by itself."
+        )
+    if _is_list_of(list, parts):
+        if len({len(part) for part in parts}) > 1:
+            raise InputError(f"The columns in {file} have different lengths.")
+        return [dict(zip(document, row, strict=True)) for row in zip(*parts, strict=True)]
+    return _keyed_records(document, notes) if _is_list_of(dict, parts) else [document]
+
+
+def _is_list_of(kind: type, value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(item, kind) for item in value)
+
+
+def _split_records(document: dict[str, Any], file: str, notes: Notes) -> list[dict[str, Any]]:
+    names = unique_names([as_text(name) for name in document["columns"]], notes)
+    if any(len(row) != len(names) for row in document["data"]):
+        raise InputError(f"In {file}, some rows under 'data' have another length than 'columns'.")
+    records = [dict(zip(names, row, strict=True)) for row in document["data"]]
+    labels = document.get("index")
+    return _labelled(labels, records) if isinstance(labels, list) and len(labels) == len(records) else records
+
+
+def _keyed_records(document: dict[str, dict[str, Any]], notes: Notes) -> list[dict[str, Any]]:
+    """An object of objects is keyed by column and then by row, unless its values or row numbers say otherwise."""
+    inner = list(dict.fromkeys(key for part in document.values() for key in part))
+    mixed = any(
+        len({isinstance(v, str) for v in part.values() if v is not None}) > 1 for part in document.values()
+    )
+    if not all(key.isdigit() for key in inner) and (mixed or all(key.isdigit() for key in document)):
+        notes.add("Read each top-level key as a row.")
+        return _labelled(list(document), list(document.values()))
+    notes.add("Read each top-level key as a column.")
+    return _labelled(inner, [{name: part.get(key) for name, part in document.items()} for key in inner])
+
+
+def _labelled(labels: list[Any], records: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Keep the rows' labels as a column, unless they only count the rows."""
+    if all(str(label) == str(position) for position, label in enumerate(labels)):
+        return records
+    name = "index"
+    while any(name in record for record in records):
+        name += "_"
+    return [{name: label, **record} for label, record in zip(labels, records, strict=True)]
+
+
+def _columns_of(items: list[Any], file: str, options: ReadOptions, notes: Notes) -> dict[str, Any]:
+    if odd := [number for number, item in enumerate(items, 1) if not isinstance(item, dict)]:
+        raise InputError(
+            f"In {file}, record {odd[0]} is {excerpt(as_text(items[odd[0] - 1]))}, not an object."
+        )
+    columns = dict(_flattened(items, ()))
+    header = [".".join(path).strip() for path in columns]
+    if options.names is not None:
+        header = given_names(header, [True] * len(header), options.names, file, notes)
+    return dict(zip(unique_names(header, notes), columns.values(), strict=True))
+
+
+def _flattened(
+    records: list[dict[str, Any]], path: tuple[str, ...]
+) -> Iterator[tuple[tuple[str, ...], list[Any]]]:
+    """Yield each column with its path of keys. Objects inside records become columns of their own."""
+    for key in dict.fromkeys(key for record in records for key in record):
+        values = [record.get(key) for record in records]
+        if set(map(type, values)) - {type(None)} == {dict} and any(values):
+            yield from _flattened([value or {} for value in values], (*path, key))
+        else:
+            yield (*path, key), values

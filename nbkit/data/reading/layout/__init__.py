@@ -1,0 +1,1 @@
+"""Finding the table within a file: its separator, header and footer."""

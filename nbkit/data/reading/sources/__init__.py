@@ -1,0 +1,1 @@
+"""Where a file's bytes come from, and how they become UTF-8."""

@@ -1,0 +1,1 @@
+"""How text spells records, numbers, dates and gaps."""

@@ -1,0 +1,1 @@
+"""Choosing each column's type, and converting its cells."""

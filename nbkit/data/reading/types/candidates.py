@@ -1,0 +1,110 @@
+"""The types that one column could have, judged from its own values alone."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nbkit.data.reading.syntax.dates import COMPACT, SERIAL, YEAR_LAST, Date, spelling_of
+from nbkit.data.reading.syntax.distinct import Distinct
+from nbkit.data.reading.syntax.numbers import Number, first_code, is_ip_address, looks_numeric, unit_of
+from nbkit.data.reading.syntax.strings import holds_any
+from nbkit.data.reading.syntax.tokens import GAPS, TRUTH_BY_WORD, is_word
+from nbkit.data.reading.types.column_types import Boolean, Syntax
+
+_MOST_MISFITS = 0.1
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
+
+
+@dataclass
+class Candidates:
+    """The readings that fit every value of a column: none for text, and two where the column is ambiguous."""
+
+    column: Distinct
+    readings: dict[Syntax, pa.ChunkedArray] = field(default_factory=dict)
+    gap_words: set[str] = field(default_factory=set)
+    decides: bool = False  # The column shows the file's decimal mark, or its order of day and month.
+    code: str | None = None  # A value such as 01067, which makes a column of digits text.
+    near_miss: tuple[Syntax, np.ndarray] | None = None  # A reading that fits all rows but these.
+
+
+def find_candidates(column: Distinct, decimal: str | None = None) -> Candidates:
+    """Try the readings that a sample of the values suggests on all of them.
+
+    `decimal` is the mark with which typed numbers were put among the strings. They read in no other way.
+    """
+    words = sum(not _PLAIN_NUMBER.fullmatch(cell) and is_word(cell) for cell in column.sample)
+    if 2 * words > len(column.sample):
+        return Candidates(column)
+    filled, gap_words = column.without(GAPS)
+    if not filled.sample or not (candidates := syntaxes_for(filled)):
+        return Candidates(column)
+    if isinstance(candidates[0], Number) and (code := first_code(filled)):
+        return Candidates(column, code=code)
+    if decimal and isinstance(candidates[0], Number):
+        candidates = [Number(decimal, candidates[0].unit)]
+    if not all(map(_PLAIN_NUMBER.fullmatch, filled.sample)):
+        filled = filled.deduplicated()
+    results = {syntax: syntax.parse(filled.values) for syntax in candidates}
+    readings = {
+        syntax: parsed for syntax, parsed in results.items() if parsed.null_count == filled.values.null_count
+    }
+    if not readings:
+        return Candidates(column, near_miss=_near_miss(filled, results))
+    (first, parsed), *others = readings.items()
+    if others and not pc.any(pc.not_equal(parsed, others[0][1])).as_py():
+        return Candidates(filled, {first: parsed}, gap_words)
+    return Candidates(
+        filled, readings, gap_words, decides=not others and not decimal and _has_rival(first, filled)
+    )
+
+
+def syntaxes_for(column: Distinct, must_be_dates: bool = False) -> list[Syntax]:
+    """The readings that fit at least half of a column's sample."""
+    sample = column.sample
+    if not must_be_dates and all(map(_PLAIN_NUMBER.fullmatch, sample)):
+        surely_point = any("." in cell and not _THOUSANDS.fullmatch(cell) for cell in sample)
+        return [Number()] if surely_point or not _has_rival(Number(), column) else [Number(), Number(",")]
+    if not must_be_dates and 2 * sum(map(looks_numeric, sample)) >= len(sample):
+        names = all(map(str.isalpha, sample))  # A column of only "Inf" and "nan" is text.
+        return [] if names or all(map(is_ip_address, sample)) else list(_numbers_for(column))
+    if 2 * sum(cell.lower() in TRUTH_BY_WORD for cell in sample) >= len(sample):
+        return [Boolean()]
+    digits = (SERIAL if Date(SERIAL).fits(sample[0]) else COMPACT) if must_be_dates else None
+    spelling, count = Counter(spelling_of(cell) or digits for cell in sample).most_common(1)[0]
+    if spelling is None or 2 * count < len(sample):
+        return []
+    zoned = 2 * sum(map(Date(spelling, zoned=True).fits, sample)) > len(sample)
+    return [Date(spelling, dayfirst, zoned) for dayfirst in (True, False)[: 1 + (spelling == YEAR_LAST)]]
+
+
+def _numbers_for(column: Distinct) -> list[Number]:
+    units = Counter(
+        unit_of(cell) for cell in column.sample if not cell[-1].isdigit() or not cell[0].isdigit()
+    )
+    unit = max(units, key=lambda unit: (bool(unit), units[unit]), default="")
+    if 2 * units[unit] < len(column.sample):
+        unit = ""
+    point, comma = Number(".", unit), Number(",", unit)
+    fitting = {number: sum(map(number.fits, column.sample)) for number in (point, comma)}
+    if fitting[point] != fitting[comma]:
+        return [max(fitting, key=fitting.__getitem__)]
+    return [point, comma] if _has_rival(point, column) else [point]
+
+
+def _has_rival(syntax: Syntax, column: Distinct) -> bool:
+    """Whether these values have a decimal mark or an order of day and month, on which files differ."""
+    if isinstance(syntax, Number):
+        return any("." in cell or "," in cell for cell in column.sample) or holds_any(column.values, ".,")
+    return isinstance(syntax, Date) and syntax.spelling == YEAR_LAST
+
+
+def _near_miss(column: Distinct, results: dict[Syntax, pa.ChunkedArray]) -> tuple[Syntax, np.ndarray] | None:
+    syntax, parsed = min(results.items(), key=lambda result: result[1].null_count)
+    rows = column.misfits(parsed)
+    fitting = len(column.spread(parsed).drop_null())
+    return (syntax, rows) if fitting >= len(rows) and len(rows) <= max(2, _MOST_MISFITS * fitting) else None

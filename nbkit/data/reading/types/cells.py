@@ -1,0 +1,152 @@
+"""A table whose columns are split but not yet typed, and the joining of several files' tables."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nbkit.data.reading.notes import Notes
+from nbkit.data.reading.options import ReadOptions
+from nbkit.data.reading.syntax.strings import strings_of
+from nbkit.data.reading.types.column_types import rounded_by_floats
+from nbkit.errors import InputError, listing
+
+Column: TypeAlias = pa.ChunkedArray | pd.Series
+
+
+@dataclass
+class Origin:
+    """Where one file's rows stand in it: on which lines, rows or records."""
+
+    file: str
+    numbers: np.ndarray
+    unit: str = "line"
+
+
+@dataclass
+class Cells:
+    """Columns of strings that await their type, or Series where the file itself states the type."""
+
+    columns: dict[str, Column]
+    origins: list[Origin]
+    unnamed: set[str] = field(default_factory=set)
+    gap_words: set[str] = field(default_factory=set)  # Those found among numbers that the file typed.
+    sep: str | None = None
+    # Columns in which floats that the file typed became strings.
+    spelt: set[str] = field(default_factory=set)
+
+    def __len__(self) -> int:
+        return sum(len(origin.numbers) for origin in self.origins)
+
+    def place(self, row: int) -> str:
+        """Say where `row` is, as in ``line 7 of a.csv``."""
+        for origin in self.origins:
+            if row < len(origin.numbers):
+                return f"{origin.unit} {origin.numbers[row]} of {origin.file}"
+            row -= len(origin.numbers)
+        raise IndexError(row)
+
+
+def combine(tables: list[Cells], options: ReadOptions, notes: Notes) -> Cells:
+    """Stack the tables of several files, matching columns by name, and leave out empty unnamed columns."""
+    drop_empty_unnamed(tables, notes)
+    first = tables[0]
+    if len(tables) == 1:
+        return first
+    for table in tables[1:]:
+        require_same_columns(first.columns, first.origins[0].file, table.columns, table.origins[0].file)
+    spelt = {
+        name
+        for table in tables
+        for name, column in table.columns.items()
+        if name in table.spelt or (isinstance(column, pd.Series) and _has_fractions(column))
+    }
+    decimal = options.decimal or "."
+    return Cells(
+        {
+            name: _stack([table.columns.pop(name) for table in tables], decimal)
+            for name in list(first.columns)
+        },
+        [origin for table in tables for origin in table.origins],
+        gap_words=set().union(*(table.gap_words for table in tables)),
+        sep=first.sep,
+        spelt=spelt,
+    )
+
+
+def as_strings(column: Column, decimal: str = ".") -> pa.ChunkedArray:
+    """Write a typed column as text."""
+    if not isinstance(column, pd.Series):
+        return column
+    text = column.astype("str")
+    if column.dtype.kind == "f":
+        text = text.str.removesuffix(".0").str.replace(".", decimal)
+    return strings_of(text.to_numpy(object, na_value=None))
+
+
+def drop_empty_unnamed(tables: list[Cells], notes: Notes) -> None:
+    unnamed = dict.fromkeys(name for table in tables for name in table.columns if name in table.unnamed)
+    empty = [
+        name
+        for name in unnamed
+        if all(
+            name in table.unnamed and _is_empty(table.columns[name])
+            for table in tables
+            if name in table.columns
+        )
+    ]
+    for table in tables:
+        for name in empty:
+            table.columns.pop(name, None)
+    if empty:
+        notes.add(f"Left out the columns that have no name and no values: {listing(empty)}.")
+
+
+def _is_empty(column: Column) -> bool:
+    if isinstance(column, pd.Series):
+        return bool(column.isna().all())
+    return not any(
+        pc.max(pc.binary_length(pc.utf8_trim_whitespace(chunk))).as_py() for chunk in column.chunks
+    )
+
+
+def require_same_columns(wanted: Collection[str], first: str, found: Collection[str], file: str) -> None:
+    """Refuse a `file` whose columns differ from those of the `first` one."""
+    both = set(wanted).intersection(found)
+    missing, extra = ([name for name in names if name not in both] for names in (wanted, found))
+    if missing or extra:
+        differences = [f"lacks {listing(missing)}"] * bool(missing) + [f"adds {listing(extra)}"] * bool(extra)
+        raise InputError(
+            f"{file} has other columns than {first}: "
+            f"it {' and '.join(differences)}. Load the files one by one, or pass names= or drop=."
+        )
+
+
+def _has_fractions(column: pd.Series) -> bool:
+    return column.dtype.kind == "f" and bool((column % 1 > 0).any())
+
+
+def _stack(parts: list[Column], decimal: str) -> Column:
+    if all(isinstance(part, pd.Series) for part in parts):
+        filled = [part for part in parts if not _is_empty(part)] or parts
+        stacked = (
+            pd.concat(filled, ignore_index=True) if len(filled) == len(parts) else _with_gaps(parts, filled)
+        )
+        rounded = stacked.dtype.kind == "f" and any(
+            part.dtype.kind in "iu" and rounded_by_floats(part).any() for part in filled
+        )
+        if not rounded and (stacked.dtype != object or all(part.dtype == object for part in filled)):
+            return stacked
+    return pa.chunked_array(
+        [chunk for part in parts for chunk in as_strings(part, decimal).chunks], pa.string()
+    )
+
+
+def _with_gaps(parts: list[pd.Series], filled: list[pd.Series]) -> pd.Series:
+    """Stack parts of which some are empty, so that those have no say in the type."""
+    kept = np.concatenate([np.full(len(part), not _is_empty(part)) for part in parts])
+    return pd.concat(filled).set_axis(np.flatnonzero(kept)).reindex(range(len(kept)))

@@ -1,0 +1,148 @@
+"""Converts one column, in the reading that is chosen among its candidates."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from nbkit.data.reading.notes import Notes, excerpt
+from nbkit.data.reading.syntax.dates import SERIAL, YEAR_LAST, Date, has_short_year
+from nbkit.data.reading.syntax.distinct import Distinct
+from nbkit.data.reading.syntax.numbers import Number
+from nbkit.data.reading.syntax.tokens import CERTAIN_GAPS, GAPS
+from nbkit.data.reading.types.candidates import Candidates, syntaxes_for
+from nbkit.data.reading.types.column_types import Boolean, ColumnType, Syntax, Text
+from nbkit.data.reading.types.conventions import Conventions
+from nbkit.data.reading.types.labels import lookalikes
+from nbkit.errors import InputError, counted, listing
+
+_DATE_NAME = re.compile(r"(^|[\W_])(?i:date|day|datum|fecha)($|[\W_])|[a-z]Date|(?i:ed_(at|on))$")
+_SERIAL_DAYS = (25_569, 54_789)  # 1970 to 2050, as spreadsheets count days.
+
+
+class Conversion:
+    """Converts a column, and holds the result: its `series`, its `type` if it was text, and what to report."""
+
+    def __init__(self, name: str, column: Candidates | pd.Series, conventions: Conventions) -> None:
+        self.name, self.conventions, self.notes = name, conventions, Notes()
+        self.remarks: list[str] = []  # Each is a sentence that lacks only the columns' names.
+        self.type: ColumnType | None = None
+        options = conventions.options
+        dtype = options.dtype_for(name)
+        gaps = options.gap_words_for(name)
+        kind = ColumnType(name, Text(), gaps, options.gap_numbers_for(name), dtype, stated=dtype is not None)
+        if isinstance(column, pd.Series):
+            self.series = kind.cast(_masked(column, kind), conventions.place)
+            return
+        if dtype is not None and dtype.kind in "biufM":
+            kind, self.series = self._as_stated(kind, column)
+        else:
+            kind, self.series = (self._as_read if column.readings else self._as_text)(kind, column)
+        self.type = replace(kind, dtype=self.series.dtype if dtype is None else dtype)
+
+    def _as_stated(self, kind: ColumnType, found: Candidates) -> tuple[ColumnType, pd.Series]:
+        syntax = Boolean(lenient=True) if kind.dtype.kind == "b" else self._stated_syntax(kind.dtype, found)
+        kind = replace(kind, syntax=syntax, gaps=kind.gaps | GAPS)
+        return kind, kind.convert(found.column.spread(found.column.values), self.conventions.place)
+
+    def _stated_syntax(self, dtype: Any, found: Candidates) -> Syntax:
+        wanted = Date if dtype.kind == "M" else Number
+        if any(isinstance(syntax, wanted) for syntax in found.readings):
+            return self.conventions.choose(self.name, found, self.notes)
+        column, _ = found.column.without(GAPS)
+        candidates = syntaxes_for(column, must_be_dates=wanted is Date) if column.sample else []
+        allowed = [
+            syntax for syntax in candidates if isinstance(syntax, wanted) and self.conventions.allow(syntax)
+        ]
+        default = Date() if wanted is Date else Number(self.conventions.options.decimal or ".")
+        return min(allowed, key=lambda syntax: syntax.parse(column.values).null_count, default=default)
+
+    def _as_read(self, kind: ColumnType, found: Candidates) -> tuple[ColumnType, pd.Series]:
+        syntax, options = self.conventions.choose(self.name, found, self.notes), self.conventions.options
+        kind = replace(kind, syntax=syntax, gaps=kind.gaps | GAPS)
+        series = kind.finish(found.column, found.readings[syntax], self.conventions.place)
+        remarks = {f"Read {listing(sorted(found.gap_words))} as missing in": bool(found.gap_words)}
+        if isinstance(syntax, Number):
+            remarks["Read ',' as the decimal mark in"] = syntax.decimal == "," and options.decimal is None
+            remarks[f"Took {syntax.unit!r} off the numbers in"] = bool(syntax.unit)
+            self._doubt_serial_days(series)
+        if isinstance(syntax, Date):
+            guessed = syntax.spelling == YEAR_LAST and options.dayfirst is None
+            remarks[f"Read the {'day' if syntax.dayfirst else 'month'} first in the dates of"] = guessed
+            short_year = has_short_year(syntax, found.column.sample[0])
+            remarks["Read two-digit years as 1969 to 2068 in"] = short_year
+            if guessed and short_year and syntax.dayfirst:
+                self._refuse_year_first(series, found.column.sample[0])
+            remarks["Converted times to UTC in"] = syntax.zoned
+        self.remarks += [remark for remark, applies in remarks.items() if applies]
+        return kind, series
+
+    def _refuse_year_first(self, series: pd.Series, cell: str) -> None:
+        """Dates like 24-01-15 also read with the day first. Then few days would spread over many years."""
+        dates = series.dropna().dt
+        spread = dates.year.nunique() > max(dates.day.nunique(), 2)
+        if spread and dates.year.between(2001, 2031).all() and not dates.is_month_end.all():
+            raise InputError(
+                f"Column {self.name!r} has dates such as {cell!r}, in which the year may come first. "
+                f"Pass dayfirst=True if the day does, or else dtypes={{{self.name!r}: 'str'}}."
+            )
+
+    def _doubt_serial_days(self, series: pd.Series) -> None:
+        if (
+            _DATE_NAME.search(self.name)
+            and series.dtype.kind in "if"
+            and series.dropna().between(*_SERIAL_DAYS).all()
+        ):
+            self.notes.doubt(
+                f"Column {self.name!r} was read as numbers. If they are a spreadsheet's day numbers, "
+                f"such as {SERIAL} for 2024-01-31, pass dtypes={{{self.name!r}: 'datetime'}}."
+            )
+
+    def _as_text(self, kind: ColumnType, found: Candidates) -> tuple[ColumnType, pd.Series]:
+        column = found.column
+        if not is_text(kind.dtype):
+            gaps = GAPS if found.code else CERTAIN_GAPS | self.conventions.gap_words
+            kind = replace(kind, gaps=kind.gaps | gaps)
+            column, gap_words = column.without(gaps)
+            if gap_words:
+                reason = (
+                    "" if found.code or gap_words <= CERTAIN_GAPS else ", as the file does among numbers,"
+                )
+                self.remarks.append(f"Read {listing(sorted(gap_words))} as missing{reason} in")
+            if column.values.null_count == len(column.values) and kind.dtype is None:
+                kind = replace(kind, syntax=Number())
+            self._doubt_text(found, column)
+        return kind, kind.finish(column, kind.syntax.parse(column.values), self.conventions.place)
+
+    def _doubt_text(self, found: Candidates, column: Distinct) -> None:
+        if found.code:
+            self.notes.add(
+                f"Kept column {self.name!r} as text, since {excerpt(found.code)} is an identifier."
+            )
+        elif found.near_miss:
+            syntax, rows = found.near_miss
+            more = f", like {counted(len(rows) - 1, 'other cell')}" if len(rows) > 1 else ""
+            self.notes.doubt(
+                f"Column {self.name!r} was read as text, because {excerpt(found.column.at(rows[0]))} at "
+                f"{self.conventions.place(rows[0])} is not {syntax}{more}. "
+                "Correct it, or pass it in na_values= if it is a gap."
+            )
+        elif pair := lookalikes(column):
+            self.notes.doubt(
+                f"Column {self.name!r} has both {pair[0]!r} and {pair[1]!r}, which count as two values."
+            )
+
+
+def is_text(dtype: Any) -> bool:
+    return dtype is not None and dtype.kind in "OU" and not isinstance(dtype, pd.CategoricalDtype)
+
+
+def _masked(column: pd.Series, kind: ColumnType) -> pd.Series:
+    """Apply the user's gap codes to a column that the file typed."""
+    if not kind.gaps:
+        return column
+    coded = (
+        column.isin(kind.gap_numbers) if column.dtype.kind in "iuf" else column.astype("str").isin(kind.gaps)
+    )
+    return column.mask(coded) if coded.any() else column

@@ -1,0 +1,1 @@
+"""`Schema` and `check`: what a table must look like."""

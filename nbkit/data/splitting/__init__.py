@@ -1,0 +1,1 @@
+"""`split`: holding rows out."""

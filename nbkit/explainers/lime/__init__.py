@@ -1,0 +1,1 @@
+"""LIME: samples around a row, and the linear surrogates fitted to them."""

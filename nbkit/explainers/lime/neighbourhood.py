@@ -1,0 +1,71 @@
+"""Samples of the training columns, scored by the model once and then used for any row."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nbkit.explainers.encoding import Encoding
+from nbkit.explainers.lime.fast_engine import SharedFit
+from nbkit.explainers.lime.sampling import draw_samples
+from nbkit.explainers.lime.surrogate import Surrogates
+from nbkit.explainers.predictors import Predictor
+from nbkit.progress import progress_bar
+
+_SCORED_AT_ONCE = 2**14
+_PROBES = 16
+
+
+class Neighbourhood:
+    """Scored samples. It does not refer to the model, so keeping it never keeps the model alive.
+
+    `probes` are a few of the samples. Scoring them again, beside the rows to explain, shows a changed model.
+    """
+
+    def __init__(self, encoding: Encoding, predictor: Predictor, samples: int, seed: int) -> None:
+        values, self._levels = draw_samples(encoding.columns, samples, seed)
+        parts = np.array_split(values, max(1, samples // _SCORED_AT_ONCE), axis=1)
+        self._outputs = np.concatenate([predictor.outputs(part) for part in parts])
+        self._sizes = encoding.sizes
+        self._fits: dict[int, SharedFit] = {}
+        self._tolerance = 1e-5 * np.ptp(self._outputs)
+        total = self._outputs.sum(axis=1)
+        self._mirrored = self._outputs.shape[1] == 2 and np.ptp(total) <= self._tolerance
+        self._total = float(total.mean().round(6))
+        self.probes = values[:, :_PROBES].copy()
+
+    def agrees_with(self, outputs: np.ndarray) -> bool:
+        """Say whether `outputs` are those that the model gave for the `probes` at first."""
+        first = self._outputs[:_PROBES]
+        return first.shape == outputs.shape and bool(np.abs(outputs - first).max() <= self._tolerance)
+
+    def fit(self, levels: np.ndarray, outputs: np.ndarray, features: int) -> Surrogates:
+        """Fit each row's surrogate, to the output that `outputs` names for it."""
+        fitted = np.ones_like(outputs) if self._mirrored else outputs
+        if len(outputs) == 1:
+            surrogates = next(self._shared(int(fitted[0])).fit(levels.T, features))
+        else:
+            surrogates = self._fit_many(levels, fitted, features)
+        return self._mirror(surrogates, outputs == 0) if self._mirrored else surrogates
+
+    def _fit_many(self, levels: np.ndarray, outputs: np.ndarray, features: int) -> Surrogates:
+        parts = []
+        with progress_bar("Explaining", len(outputs), "row") as bar:
+            for output in np.unique(outputs).tolist():
+                for part in self._shared(output).fit(levels.T[outputs == output], features):
+                    parts.append(part)
+                    bar.update(len(part.r2))
+        return Surrogates.joined(parts).take(np.argsort(np.argsort(outputs, kind="stable")))
+
+    def _shared(self, output: int) -> SharedFit:
+        if output not in self._fits:
+            self._fits[output] = SharedFit(self._levels, self._sizes, self._outputs[:, output])
+        return self._fits[output]
+
+    def _mirror(self, surrogates: Surrogates, rows: np.ndarray) -> Surrogates:
+        """Turn the surrogates of the second of two classes into those of the first."""
+        return replace(
+            surrogates,
+            weights=np.where(rows[:, None], 0 - surrogates.weights, surrogates.weights),
+            intercepts=np.where(rows, self._total - surrogates.intercepts, surrogates.intercepts),
+            predictions=np.where(rows, self._total - surrogates.predictions, surrogates.predictions),
+        )

@@ -1,0 +1,57 @@
+"""Conditions that training saw too seldom for a weight to be trusted."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nbkit.errors import counted, listing, warn
+from nbkit.explainers.encoding import EncodedRows, Encoding
+from nbkit.explainers.lime.surrogate import Surrogates, with_least_error
+
+_FEW_ROWS = 5
+_SMALL_SHARE = 0.02
+_TINY_SHARE = 0.0005
+
+
+class Rarity:
+    """Knows which levels are very rare: under five training rows and 2% of them, or under one in 2,000."""
+
+    def __init__(self, encoding: Encoding) -> None:
+        self._encoding = encoding
+        self._starts = np.cumsum([0, *encoding.sizes[:-1]])[:, None]
+        self._counts = np.concatenate([column.counts for column in encoding.columns])
+        shares = np.concatenate([column.counts / column.counts.sum() for column in encoding.columns])
+        self._rare = ((self._counts < _FEW_ROWS) & (shares < _SMALL_SHARE)) | (shares < _TINY_SHARE)
+
+    def doubted(self, surrogates: Surrogates, rows: EncodedRows) -> Surrogates:
+        """Widen the errors of very rare conditions: many samples of them repeat the same few rows."""
+        levels = (rows.levels + self._starts)[surrogates.columns, np.arange(len(rows.index))[:, None]]
+        if not (rare := self._rare[levels]).any():
+            return surrogates
+        spreads = surrogates.spreads[:, None]
+        least = with_least_error(np.zeros(1), surrogates.weights, spreads, self._counts[levels])
+        return replace(
+            surrogates, errors=np.where(rare, np.maximum(least, surrogates.errors), surrogates.errors)
+        )
+
+    def notes(self, rows: EncodedRows) -> dict[int, list[str]]:
+        """Return what to tell about each row that meets such a condition, and warn of those never seen."""
+        levels = rows.levels + self._starts
+        notes: dict[int, list[str]] = {}
+        unseen: dict[str, None] = {}
+        for position, row in np.argwhere(self._rare[levels]).tolist():
+            condition = self._encoding.condition(rows, position, row)
+            count = round(self._counts[levels[position, row]])
+            if count:
+                note = f"occurs in only {counted(count, 'training row')}, so its weight is uncertain"
+            elif self._encoding.columns[position].complete:
+                note, unseen[condition] = (
+                    "never occurred in training, so its weight cannot be estimated",
+                    None,
+                )
+            else:
+                note = "is too rare for its weight to be estimated"
+            notes.setdefault(row, []).append(f"“{condition}” {note}.")
+        if unseen:
+            warn(f"No weight can be estimated for what never occurred in training: {listing(unseen)}.")
+        return notes

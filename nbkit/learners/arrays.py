@@ -1,0 +1,48 @@
+"""Prepared frames as the arrays of floats that boosters take."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbkit.errors import InputError
+from nbkit.plain import plain_label
+
+
+def feature_array(prepared: pd.DataFrame, categories: dict[int, list[Any]] | None = None) -> np.ndarray:
+    """The frame as 32-bit floats, with categories as their codes, by default those of its own dtypes.
+
+    XGBoost gets positions in place of names, and codes in place of categories, because it refuses some
+    names, and takes an unseen category for a known one.
+    """
+    array = np.empty(prepared.shape, dtype=np.float32, order="F")
+    for position, (name, column) in enumerate(prepared.items()):
+        if categories and position in categories:
+            codes = category_codes(column, categories[position])
+        elif isinstance(column.dtype, pd.CategoricalDtype) and categories is None:
+            codes = column.array.codes
+        elif column.dtype.kind in "biuf" or column.isna().all():
+            array[:, position] = column.to_numpy(dtype=np.float32, na_value=np.nan)
+            continue
+        else:
+            raise InputError(
+                f"XGBoost needs numbers or pandas categoricals, but the column {name!r} holds {column.dtype}. "
+                "Leave out prepare=, and nbkit will encode it."
+            )
+        array[:, position] = np.where(codes < 0, np.float32("nan"), codes)
+    return array
+
+
+def category_codes(column: pd.Series, categories: list[Any]) -> np.ndarray:
+    own = column.astype("category").array
+    return np.append(pd.Index(categories).get_indexer(_plain(own.categories)), -1)[own.codes]
+
+
+def _plain(categories: pd.Index) -> list[Any]:
+    return [plain_label(value) for value in categories.tolist()]
+
+
+def categories_of(prepared: pd.DataFrame) -> dict[int, list[Any]]:
+    """The categories of each categorical column, by position."""
+    dtypes = enumerate(prepared.dtypes)
+    return {i: _plain(dtype.categories) for i, dtype in dtypes if isinstance(dtype, pd.CategoricalDtype)}

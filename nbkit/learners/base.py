@@ -1,0 +1,186 @@
+"""What a learner tells `train` and `search`, and the fit that they advance round by round."""
+
+import copy
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from nbkit.errors import InputError
+from nbkit.learners.fitted import Fitted
+from nbkit.learners.inspection import nested_settings, seed_unseeded
+from nbkit.learners.predictions import Predictions, Rows
+from nbkit.learners.problem import Problem
+
+Params = Mapping[str, Any]
+# Reads a part that `Fitted.to_state` stored, by its name.
+PartReader = Callable[[str], Any]
+
+
+class TreeCount(NamedTuple):
+    """The parameter that counts an estimator's rounds or trees, and its value."""
+
+    parameter: str
+    value: Any
+
+
+@dataclass(frozen=True)
+class FitData:
+    """The rows of one fit.
+
+    Attributes
+    ----------
+    training
+        The rows to learn from; with `pages`, a sample of them.
+    scored
+        The rows to predict as the rounds go by, under any names.
+    pages
+        Files that hold all the rows of a lazy table, as ``data``, ``label`` and ``weight`` arrays.
+    resume
+        What `StagedFit.snapshot` returned, to go on from.
+    cache
+        Shared by the fits on these very rows. A learner may keep what it builds from them here.
+    """
+
+    training: Rows
+    scored: Mapping[str, Rows] = field(default_factory=dict)
+    pages: Sequence[Path] = ()
+    resume: Mapping[str, bytes] = field(default_factory=dict)
+    cache: dict[Hashable, Any] = field(default_factory=dict)
+
+
+class StagedFit:
+    """A fit that grows by rounds or trees. `fitted` always predicts with the `rounds` so far."""
+
+    rounds = 0
+    _kept: Fitted | None = None
+
+    def __init__(self, fitted: Fitted, data: FitData) -> None:
+        self.fitted, self.data = fitted, data
+
+    def advance(self, rounds: int = 1) -> None:
+        """Add `rounds` rounds."""
+        raise NotImplementedError
+
+    def predictions(self, name: str) -> Predictions:
+        """What the rounds so far say about the rows ``data.scored[name]``. Use it before the next round."""
+        return Predictions(self.fitted, self.data.scored[name])
+
+    def keep(self) -> None:
+        """Note the present round as the one that `freeze` will be asked for."""
+        self._kept = copy.deepcopy(self.fitted)
+
+    def freeze(self, rounds: int | None = None) -> Fitted:
+        """A copy that later rounds leave alone: of the present round, or of the `rounds` last kept."""
+        return self._kept if rounds and self._kept else copy.deepcopy(self.fitted)
+
+    def snapshot(self) -> dict[str, bytes]:
+        """The files of a checkpoint. Only a learner with a `Learner.checkpoint_state` is asked."""
+        raise NotImplementedError
+
+
+class Learner:
+    """The adapter of one learner. Its methods take an *estimator*: settings, with ``get_params``.
+
+    A subclass needs `name`, `create` and `open`, and either `fit`, or `round_parameter` and `start`.
+
+    Attributes
+    ----------
+    round_parameter
+        The parameter that counts boosting rounds, for a learner that `start` can grow one round at a time.
+    aliases, other_params
+        Further spellings of the estimator's parameters, and parameters that it takes without declaring them.
+    grids
+        For each task, a small grid to begin with.
+    """
+
+    name = ""
+    tasks: tuple[str, ...] = ("classification", "regression")
+    round_parameter: str | None = None
+    aliases: Mapping[str, str] = {}
+    other_params: tuple[str, ...] = ()
+    grids: Mapping[str, Params] = {}
+
+    @property
+    def only_task(self) -> str | None:
+        """Its task, if it has just one."""
+        return None if self.tasks[1:] else self.tasks[0]
+
+    @property
+    def kind(self) -> str:
+        """The ``kind`` of the states that `open` reads."""
+        return self.name
+
+    def task_asked(self, given: Params) -> tuple[str | None, str]:
+        """The task that the parameters `given` call for, if any, and the parameter that does."""
+        return None, ""
+
+    def create(self, task: str) -> Any:
+        """An estimator with the default settings. The caller copies it."""
+        raise NotImplementedError
+
+    def configure(self, estimator: Any, given: Params, seed: int, threads: int | None) -> None:
+        """Finish an estimator on which the user's parameters, `given`, have been set."""
+        seed_unseeded(nested_settings(estimator), seed)
+
+    def prepares_itself(self) -> bool:
+        """Whether it must get the raw frame."""
+        return False
+
+    def preparation(self, estimator: Any) -> dict[str, Any]:
+        """The `Preparer` settings that suit it."""
+        return {"scale": True, "encode": "onehot"}
+
+    def has_probabilities(self, estimator: Any) -> bool:
+        """Whether a fitted classifier will give probabilities."""
+        return True
+
+    def default_metric(self, estimator: Any) -> str | None:
+        """The metric to use where the task's usual one would misjudge this estimator."""
+        return None
+
+    def metric_name(self, name: str, estimator: Any) -> str:
+        """Complete a metric's name with a setting that the estimator's parameters give it."""
+        return name
+
+    def own_monitoring(self, estimator: Any) -> tuple[Any, Any]:
+        """The metrics and the early stopping that the estimator's own parameters ask for."""
+        return None, None
+
+    def check_device(self, estimator: Any) -> None:
+        """If the estimator asks for a device that is not there, warn, and move it to the CPU."""
+
+    def rounds(self, estimator: Any) -> TreeCount | None:
+        """How many rounds `start` can grow one at a time; ``None`` for an estimator that is fitted in one go."""
+        name = self.round_parameter
+        return TreeCount(name, getattr(estimator, name)) if name else None
+
+    def shared_count(self, estimator: Any, rows: int) -> TreeCount | None:
+        """Its rounds or trees, if a longer fit on so many `rows` holds each shorter one."""
+        return self.rounds(estimator)
+
+    def reads_pages(self, estimator: Any) -> bool:
+        """Whether `start` can train on `FitData.pages`."""
+        return False
+
+    def checkpoint_state(self) -> dict[str, Any]:
+        """JSON data to store beside a snapshot, for `check_checkpoint`."""
+        raise InputError(f"The learner {self.name} keeps no checkpoints. Leave out checkpoint=.")
+
+    def check_checkpoint(self, state: dict[str, Any], files: Mapping[str, bytes]) -> None:
+        """Raise a `FormatError` if a fit cannot go on from this snapshot."""
+
+    def start(self, estimator: Any, problem: Problem, data: FitData) -> StagedFit:
+        """Begin a fit of an estimator that has `rounds` or a `shared_count`. It goes no further than that."""
+        raise NotImplementedError
+
+    def fit(self, estimator: Any, problem: Problem, rows: Rows) -> Fitted:
+        """Fit the estimator whole. It may be changed."""
+        staged, count = self.start(estimator, problem, FitData(rows)), self.rounds(estimator)
+        assert count is not None
+        staged.advance(count.value)
+        return staged.fitted
+
+    def open(self, state: dict[str, Any], problem: Problem, part: PartReader) -> Fitted:
+        """Undo `Fitted.to_state`."""
+        raise NotImplementedError

@@ -1,0 +1,60 @@
+"""Looks inside estimators: at their steps, their settings and whatever else they hold."""
+
+from collections.abc import Iterable, Iterator
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+
+def last_step(estimator: Any, exact: bool = False) -> tuple[str, Any]:
+    """The estimator that predicts, at the end of any pipelines, and the prefix of its parameters.
+
+    Unless `exact`, this also looks into other kinds of pipeline, and at the winner of a fitted search.
+    """
+    if hasattr(estimator, "best_estimator_") and not exact:
+        return last_step(estimator.best_estimator_)
+    if type(estimator) is Pipeline or (hasattr(estimator, "steps") and not exact):
+        name, step = estimator.steps[-1]
+        prefix, last = last_step(step, exact)
+        return f"{name}__{prefix}", last
+    return "", estimator
+
+
+def nested_settings(estimator: Any) -> list[Any]:
+    """The estimator, and the values of its parameters at every depth."""
+    return [estimator, *estimator.get_params(deep=True).values()]
+
+
+def seed_unseeded(parts: Iterable[Any], seed: int) -> None:
+    """Give `seed` to each estimator or splitter whose ``random_state`` is ``None``, so that each fit repeats."""
+    for part in parts:
+        draws = hasattr(part, "get_params") or getattr(part, "shuffle", hasattr(part, "split"))
+        if draws and getattr(part, "random_state", seed) is None:
+            part.random_state = seed
+
+
+def tags_of(estimator: Any) -> Any:
+    """scikit-learn's tags, or ``None`` for an object without them."""
+    return estimator.__sklearn_tags__() if hasattr(estimator, "__sklearn_tags__") else None
+
+
+def parts(whole: Any) -> Iterator[Any]:
+    """Yield `whole` and every object that its attributes and containers lead to, once each."""
+    seen, waiting = {}, [whole]
+    while waiting:
+        part = waiting.pop()
+        if id(part) in seen or isinstance(part, str | int | float | type | ModuleType | FunctionType | None):
+            continue
+        seen[id(part)] = part
+        yield part
+        if isinstance(part, dict):
+            waiting += part.values()
+        elif isinstance(part, list | tuple | set):
+            waiting += part
+        elif isinstance(part, np.ndarray):
+            waiting += part.ravel().tolist() if part.dtype == object else []
+        elif not isinstance(part, pd.DataFrame | pd.Series | pd.Index):
+            waiting += getattr(part, "__dict__", {}).values()

@@ -1,0 +1,105 @@
+"""Finds the adapter for a learner's name, for the user's estimator, and for a stored model."""
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from nbkit.annotations import Estimator
+from nbkit.errors import InputError, MissingPackageError, unknown
+from nbkit.learners.base import Learner, PartReader, TreeCount
+from nbkit.learners.bayes import Bayes
+from nbkit.learners.fitted import Fitted, FittedConstant
+from nbkit.learners.inspection import last_step, nested_settings, tags_of
+from nbkit.learners.problem import Problem
+from nbkit.learners.sklearn.learner import EstimatorLearner, Truncate
+from nbkit.learners.sklearn.named import Forest, KMeans, Linear, NeuralNetwork, SupportVectors
+from nbkit.learners.xgboost.learner import XGBoost
+
+DEFAULT_LEARNER, DEFAULT_CLUSTERER = XGBoost.name, KMeans.name
+LEARNERS: dict[str, Learner] = {
+    each.name: each() for each in (XGBoost, Linear, Forest, NeuralNetwork, SupportVectors, Bayes, KMeans)
+}
+# The adapters that also take their library's own objects: as the learner, inside other estimators, and in files.
+LIBRARIES = (XGBoost,)
+LearnerLike = str | Estimator | Learner
+
+
+class UserEstimator(EstimatorLearner):
+    """The user's own estimator. Its last step and its parts may belong to other adapters."""
+
+    def prepares_itself(self) -> bool:
+        names = {type(part).__name__ for part in nested_settings(self.given)}
+        return isinstance(self.given, Pipeline) or bool(names & {"ColumnTransformer", "Preparer"})
+
+    def preparation(self, estimator: Any) -> dict[str, Any]:
+        counts_only = (tags := tags_of(estimator)) is not None and tags.input_tags.positive_only
+        return {"scale": not counts_only, "encode": "onehot"}
+
+    def takes_codes(self, estimator: Any) -> bool:
+        return any(_owner(part).takes_codes(part) for part in nested_settings(estimator))
+
+    def shared_count(self, estimator: Any, rows: int) -> TreeCount | None:
+        prefix, last = last_step(estimator, exact=True)
+        count = _owner(last).shared_count(last, rows)
+        return count and TreeCount(prefix + count.parameter, count.value)
+
+    def truncation(self, estimator: Any) -> Truncate:
+        return _owner(last := last_step(estimator, exact=True)[1]).truncation(last)
+
+    def quick_fitting(self, estimator: Any) -> AbstractContextManager[None]:
+        return _owner(last := last_step(estimator, exact=True)[1]).quick_fitting(last)
+
+
+def register(learner: Learner) -> None:
+    """Make a learner known by its name, to ``learner=`` and to `load_model`."""
+    LEARNERS[learner.name] = learner
+
+
+def learner_for(learner: Any) -> Learner:
+    """The adapter for a ``learner=`` argument. Anything that is no learner is an error."""
+    if isinstance(learner, Learner):
+        return learner
+    if isinstance(learner, str):
+        if learner not in LEARNERS:
+            raise unknown("learner", learner, LEARNERS)
+        return LEARNERS[learner]
+    if isinstance(learner, type):
+        raise InputError(f"The learner is a class. Pass an instance of it: {learner.__name__}().")
+    name = type(learner).__name__
+    if missing := [
+        method for method in ("get_params", "fit", "predict") if not hasattr(type(learner), method)
+    ]:
+        raise InputError(
+            f"The learner {name} has no {missing[0]} method. Pass a scikit-learn estimator "
+            f"that can predict new rows, or one of {', '.join(LEARNERS)}."
+        )
+    if getattr(tags_of(learner), "estimator_type", "") == "outlier_detector":
+        raise InputError(
+            f"{name} finds outliers, which is none of nbkit's tasks. Pass a classifier, regressor or clusterer."
+        )
+    return adapter_of(learner)
+
+
+def adapter_of(estimator: Any) -> EstimatorLearner:
+    """The adapter for the user's estimator, which is not checked."""
+    return next((each for each in LIBRARIES if each.owns(estimator)), UserEstimator)(estimator)
+
+
+def _owner(part: Any) -> EstimatorLearner:
+    return next((each for each in LIBRARIES if each.owns(part)), EstimatorLearner)()
+
+
+def is_library_object(value: Any) -> bool:
+    """Whether its class is scikit-learn's or a booster's, and so keeps to their conventions."""
+    return type(value).__module__.partition(".")[0] in ("sklearn", *(each.name for each in LIBRARIES))
+
+
+def open_fitted(state: dict[str, Any], problem: Problem, part: PartReader) -> Fitted:
+    """Undo `Fitted.to_state`."""
+    if state["kind"] == "constant":
+        return FittedConstant(problem, state["answer"])
+    for learner in LEARNERS.values():
+        if learner.kind == state["kind"]:
+            return learner.open(state, problem, part)
+    raise MissingPackageError(f"no learner of the kind {state['kind']!r} is registered")

@@ -1,0 +1,114 @@
+"""A fitted scikit-learn estimator."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbkit.errors import InputError, as_input_error
+from nbkit.learners.fitted import Fitted
+from nbkit.learners.sklearn.private import without_indexes
+
+FLAGS = ("speaks_labels", "decides", "nameless")
+
+
+@dataclass(eq=False)
+class FittedEstimator(Fitted):
+    """A fitted scikit-learn estimator.
+
+    `codes` has the class code (or cluster number) of each of its output columns; training may have lacked
+    some. `speaks_labels` says that it was given the user's labels. `decides` says to ask its ``predict``.
+    `nameless` says that it was given numbers for column names.
+    """
+
+    estimator: Any
+    codes: np.ndarray
+    speaks_labels: bool = True
+    decides: bool = True
+    nameless: bool = False
+
+    @property
+    def native(self) -> Any:
+        return self.estimator
+
+    @property
+    def labels(self) -> list[Any]:
+        return super().labels or self.codes.tolist()
+
+    @property
+    def loss_curve(self) -> list[float]:
+        network = getattr(self.estimator, "regressor_", self.estimator)
+        return [float(loss) for loss in getattr(network, "loss_curve_", ())]
+
+    def to_state(self, parts: dict[str, Any]) -> dict[str, Any]:
+        parts["learner"] = without_indexes(self.estimator)
+        flags = {name: getattr(self, name) for name in FLAGS}
+        return {"kind": "estimator", "codes": self.codes.tolist(), **flags}
+
+    @property
+    def has_probabilities(self) -> bool:
+        return hasattr(self.estimator, "predict_proba")
+
+    def outputs(self, prepared: pd.DataFrame) -> np.ndarray:
+        if self.problem.task == "regression":
+            return self._ask("predict", prepared).astype(float).reshape(len(prepared))
+        width = len(self.problem.labels) or len(self.codes)
+        if not self.has_probabilities:
+            return np.eye(width)[self._predicted(prepared)]
+        given = self._ask("predict_proba", prepared)
+        outputs = np.zeros((len(given), width), dtype=np.result_type(given, np.float32))
+        outputs[:, self.codes] = given[:, : len(self.codes)]
+        return outputs
+
+    def decisions(self, prepared: pd.DataFrame) -> np.ndarray | None:
+        return self._predicted(prepared) if self.decides or not self.has_probabilities else None
+
+    def _ask(self, method: str, prepared: pd.DataFrame) -> np.ndarray:
+        with as_input_error(f"{type(self.estimator).__name__} cannot predict these rows"):
+            return np.asarray(getattr(self.estimator, method)(estimator_input(prepared, self.nameless)))
+
+    def _predicted(self, prepared: pd.DataFrame) -> np.ndarray:
+        predicted = self._ask("predict", prepared).reshape(len(prepared))
+        if self.problem.task == "clustering" and (predicted < 0).any():
+            raise InputError(
+                f"{type(self.estimator).__name__} leaves rows out of every cluster. Use one that places them all."
+            )
+        if self.problem.task == "clustering" or not self.speaks_labels:
+            return self.codes[predicted.astype(np.intp)]
+        codes = pd.Index(self.problem.estimator_labels()).get_indexer(predicted)
+        if (codes < 0).any():
+            raise InputError(
+                f"{type(self.estimator).__name__} predicted {predicted[codes < 0][0]!r}, which is not a class "
+                f"of {self.problem.target!r}. Use a classifier, or pass task='regression'."
+            )
+        return codes
+
+    def margins(self, prepared: pd.DataFrame) -> np.ndarray | None:
+        if not hasattr(self.estimator, "decision_function") or len(self.codes) < len(self.problem.labels):
+            return None
+        margins = self._ask("decision_function", prepared)
+        if margins.ndim == 1:
+            return margins if self.codes[1] == 1 else -margins
+        return margins if margins.shape[1] == len(self.codes) > 2 else None
+
+    def points(self, prepared: pd.DataFrame) -> np.ndarray:
+        steps = getattr(self.estimator, "steps", ())
+        rows = estimator_input(prepared, self.nameless)
+        points = self.estimator[:-1].transform(rows) if len(steps) > 1 else rows
+        return np.asarray(points.toarray() if hasattr(points, "toarray") else points, dtype=float)
+
+    def importances(self, columns: int) -> tuple[str, np.ndarray] | None:
+        values = np.asarray(getattr(self.estimator, "feature_importances_", ()), dtype=float)
+        if values.shape != (columns,):
+            return None
+        return getattr(self.estimator, "importance_name", "impurity removed"), values
+
+
+def estimator_input(prepared: pd.DataFrame, nameless: bool) -> pd.DataFrame:
+    """A copy, since an estimator with ``copy=False`` writes through pandas' read-only views.
+
+    `nameless` numbers the columns, because XGBoost refuses names with ``[``, ``]`` or ``<``.
+    """
+    copy = prepared.copy()
+    return copy.set_axis(range(copy.shape[1]), axis=1) if nameless else copy

@@ -1,0 +1,184 @@
+"""Fits a scikit-learn estimator on prepared rows, giving it labels, names and weights in a form that it takes."""
+
+import functools
+import pkgutil
+import re
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import has_fit_parameter
+
+from nbkit.errors import InputError, as_input_error
+from nbkit.learners.base import FitData, Learner, Params, PartReader, StagedFit, TreeCount
+from nbkit.learners.fitted import Fitted, FittedConstant
+from nbkit.learners.inspection import last_step, tags_of
+from nbkit.learners.predictions import Rows
+from nbkit.learners.problem import TASKS, Problem
+from nbkit.learners.sklearn import private
+from nbkit.learners.sklearn.fitted import FLAGS, FittedEstimator, estimator_input
+
+Truncate = Callable[[int], None]
+_TASK_BY_TAG = {"classifier": "classification", "regressor": "regression", "clusterer": "clustering"}
+
+
+class TruncatedFit(StagedFit):
+    """An estimator that was fitted whole, of whose trees ever more take part."""
+
+    def __init__(self, truncate: Truncate, fitted: Any = None, data: Any = None) -> None:
+        super().__init__(fitted, data)
+        self._truncate = truncate
+
+    def advance(self, rounds: int = 1) -> None:
+        self.rounds += rounds
+        self._truncate(self.rounds)
+
+
+class EstimatorLearner(Learner):
+    """A named learner, or with `given`, the user's own estimator.
+
+    Attributes
+    ----------
+    classes, settings
+        For each task, the dotted name of the estimator's class; and what differs from its defaults.
+    one_thread
+        Whether BLAS and OpenMP split its sums by the number of threads, which would change the last digits.
+    """
+
+    kind = "estimator"
+    classes: Mapping[str, str] = {}
+    settings: Mapping[str, Params] = {}
+    one_thread = False
+    fitted_class = FittedEstimator
+
+    def __init__(self, given: Any = None) -> None:
+        self.given, self.tasks = given, tuple(self.classes)
+        if given is not None:
+            tag = getattr(tags_of(given), "estimator_type", "")
+            task = "clustering" if tag == "density_estimator" else _TASK_BY_TAG.get(tag)
+            self.name, self.tasks = type(given).__name__, (task,) if task else TASKS
+
+    def create(self, task: str) -> Any:
+        if self.given is not None:
+            return self.given
+        return pkgutil.resolve_name(self.classes[task])(**self.settings.get(task, {}))
+
+    def has_probabilities(self, estimator: Any) -> bool:
+        # A stacking estimator shows no methods until it is fitted, but its class does.
+        shown = estimator if hasattr(estimator, "predict") else type(estimator)
+        return self.given is None or hasattr(shown, "predict_proba")
+
+    def shared_count(self, estimator: Any, rows: int) -> TreeCount | None:
+        if not (names := _ensemble_names(estimator)):
+            return None
+        if names[0] == "max_iter":
+            stops_itself = rows > 10_000 if estimator.early_stopping == "auto" else estimator.early_stopping
+        else:
+            stops_itself = getattr(estimator, "n_iter_no_change", None)
+        depends_on_count = stops_itself or getattr(estimator, "oob_score", None)
+        return None if depends_on_count else TreeCount(names[0], getattr(estimator, names[0]))
+
+    def truncation(self, estimator: Any) -> Truncate:
+        """A function that makes a fitted estimator with a `shared_count` what it would be with fewer trees."""
+        parameter, attribute = _ensemble_names(estimator)
+        trees = getattr(estimator, attribute, [])  # A fold with a single class has had no fit.
+
+        def truncate(count: int) -> None:
+            vars(estimator).update({parameter: count, attribute: trees[:count]})
+            if hasattr(estimator, "n_estimators_"):
+                estimator.n_estimators_ = count
+
+        return truncate
+
+    def quick_fitting(self, estimator: Any) -> AbstractContextManager[None]:
+        """A block in which the estimator's own ``fit`` skips work that changes no result."""
+        return nullcontext()
+
+    def takes_codes(self, estimator: Any) -> bool:
+        """Whether it needs classes numbered from 0 without a gap, and refuses some column names."""
+        return False
+
+    def wrapped(self, estimator: Any, problem: Problem, truth: np.ndarray) -> Any:
+        """The estimator inside whatever it lacks, such as probabilities."""
+        return estimator
+
+    def tidy(self, estimator: Any) -> None:
+        """Take from a fitted estimator what it holds for each training row."""
+
+    def start(self, estimator: Any, problem: Problem, data: FitData) -> StagedFit:
+        fitted = self.fit(estimator, problem, data.training)
+        return TruncatedFit(self.truncation(estimator), fitted, data)
+
+    def fit(self, estimator: Any, problem: Problem, rows: Rows) -> Fitted:
+        classifying, is_named = problem.task == "classification", self.given is None
+        if is_named and classifying and rows.truth.min() == rows.truth.max():
+            return FittedConstant.of(problem, rows.truth)
+        weights, takes_codes = _weight_argument(estimator, rows.weights), self.takes_codes(estimator)
+        nameless, speaks_labels = takes_codes and rows.preparer is not None, not (takes_codes and classifying)
+        estimator, y = (
+            self.wrapped(estimator, problem, rows.truth),
+            _target(problem, rows.truth, speaks_labels),
+        )
+        threads = _thread_pools().limit(limits=1) if self.one_thread else nullcontext()
+        with threads, as_input_error(f"{self.name} could not be fitted"):
+            estimator.fit(estimator_input(rows.prepared, nameless), y, **weights)
+        if problem.task == "clustering":
+            codes = np.arange(_cluster_count(estimator, estimator_input(rows.prepared, nameless)))
+        else:
+            codes = (
+                _class_codes(estimator, problem, rows.truth, speaks_labels) if classifying else np.arange(0)
+            )
+        self.tidy(estimator)
+        return self.fitted_class(problem, estimator, codes, speaks_labels, not is_named, nameless)
+
+    def open(self, state: dict[str, Any], problem: Problem, part: PartReader) -> Fitted:
+        codes = np.array(state["codes"], dtype=np.intp)
+        return self.fitted_class(problem, part("learner"), codes, *(state[name] for name in FLAGS))
+
+
+def _ensemble_names(estimator: Any) -> tuple[str, ...]:
+    kind = type(estimator)
+    family = re.sub("(Classifier|Regressor)$", "", kind.__name__)
+    return private.ENSEMBLES.get(family, ()) if kind.__module__.startswith("sklearn.ensemble.") else ()
+
+
+def _target(problem: Problem, truth: np.ndarray, speaks_labels: bool) -> np.ndarray | None:
+    if problem.task != "classification":
+        return truth.copy() if problem.task == "regression" else None
+    return problem.estimator_labels()[truth] if speaks_labels else np.unique(truth, return_inverse=True)[1]
+
+
+def _class_codes(estimator: Any, problem: Problem, truth: np.ndarray, speaks_labels: bool) -> np.ndarray:
+    present, labels = np.unique(truth), problem.estimator_labels()
+    if not speaks_labels:
+        return present
+    return pd.Index(labels).get_indexer(getattr(estimator, "classes_", np.sort(labels[present])))
+
+
+def _cluster_count(estimator: Any, X: pd.DataFrame) -> int:
+    if hasattr(estimator, "predict_proba"):
+        return int(estimator.predict_proba(X.iloc[:1]).shape[1])
+    return int(getattr(estimator, "n_clusters", None) or estimator.predict(X).max() + 1)
+
+
+def _weight_argument(estimator: Any, weights: np.ndarray | None) -> dict[str, np.ndarray]:
+    if weights is None:
+        return {}
+    prefix, estimator = last_step(estimator)
+    if not has_fit_parameter(estimator, "sample_weight"):
+        raise InputError(f"{type(estimator).__name__} takes no sample weights. Use another learner, or none.")
+    return {f"{prefix}sample_weight": weights.copy()}
+
+
+@functools.cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def by_task(path: str, classifier: str = "Classifier", regressor: str = "Regressor") -> dict[str, str]:
+    """The two classes whose dotted names start with `path`."""
+    return {"classification": path + classifier, "regression": path + regressor}

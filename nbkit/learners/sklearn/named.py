@@ -1,0 +1,77 @@
+"""The learners with a name that are scikit-learn's estimators."""
+
+from typing import Any
+
+import numpy as np
+
+from nbkit.learners.base import Params
+from nbkit.learners.problem import Problem
+from nbkit.learners.sklearn import private
+from nbkit.learners.sklearn.learner import EstimatorLearner, by_task
+
+
+class Linear(EstimatorLearner):
+    name, one_thread = "linear", True
+    classes = by_task("sklearn.linear_model.", "LogisticRegression", "Ridge")
+    settings = {"classification": {"max_iter": 1000}}
+    grids = {
+        "classification": {"C": [0.01, 0.1, 1, 10, 100]},
+        "regression": {"alpha": [0.01, 0.1, 1, 10, 100]},
+    }
+
+
+class Forest(EstimatorLearner):
+    name, classes = "forest", by_task("sklearn.ensemble.RandomForest")
+    settings = dict.fromkeys(classes, {"n_jobs": -1})
+    grids = dict.fromkeys(
+        classes, {"min_samples_leaf": [1, 5, 20], "max_features": ["sqrt", 0.5], "n_estimators": [100, 200]}
+    )
+
+    def configure(self, estimator: Any, given: Params, seed: int, threads: int | None) -> None:
+        super().configure(estimator, given, seed, threads)
+        estimator.n_jobs = threads or estimator.n_jobs
+
+    def preparation(self, estimator: Any) -> dict[str, Any]:
+        return {"scale": False, "encode": "onehot"}
+
+    def tidy(self, estimator: Any) -> None:
+        private.forget_weights(estimator)
+        estimator.n_jobs = None  # Threads would add up the trees' votes in any order.
+
+
+class NeuralNetwork(EstimatorLearner):
+    name, classes, one_thread = "mlp", by_task("sklearn.neural_network.MLP"), True
+    settings = dict.fromkeys(classes, {"max_iter": 500})
+    grids = dict.fromkeys(classes, {"hidden_layer_sizes": [(32,), (64, 32)], "alpha": [0.0001, 0.01, 1]})
+
+    def wrapped(self, estimator: Any, problem: Problem, truth: np.ndarray) -> Any:
+        return _with_standardized_target(estimator) if problem.task == "regression" else estimator
+
+
+class SupportVectors(EstimatorLearner):
+    name, classes = "svm", by_task("sklearn.svm.SV", "C", "R")
+    grids = dict.fromkeys(classes, {"C": [0.1, 1, 10], "gamma": ["scale", 0.01, 0.1]})
+
+    def wrapped(self, estimator: Any, problem: Problem, truth: np.ndarray) -> Any:
+        from sklearn.calibration import CalibratedClassifierCV
+
+        if problem.task == "regression":
+            return _with_standardized_target(estimator)
+        rarest, every_row = int(np.unique(truth, return_counts=True)[1].min()), np.arange(len(truth))
+        folds = min(5, rarest) if rarest > 1 else [(every_row, every_row)]
+        return CalibratedClassifierCV(estimator, cv=folds, ensemble=False)
+
+
+class KMeans(EstimatorLearner):
+    name, classes, one_thread = "kmeans", {"clustering": "sklearn.cluster.KMeans"}, True
+    settings = {"clustering": {"n_init": 10}}
+
+    def tidy(self, estimator: Any) -> None:
+        del estimator.labels_
+
+
+def _with_standardized_target(estimator: Any) -> Any:
+    from sklearn.compose import TransformedTargetRegressor
+    from sklearn.preprocessing import StandardScaler
+
+    return TransformedTargetRegressor(estimator, transformer=StandardScaler(), check_inverse=False)

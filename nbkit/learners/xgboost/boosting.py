@@ -1,0 +1,163 @@
+"""XGBoost through its native API, giving the same trees as its scikit-learn wrapper."""
+
+import json
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xgboost
+from scipy.special import expit
+
+from nbkit.errors import listing, warn
+from nbkit.learners.arrays import category_codes, feature_array
+from nbkit.learners.base import FitData, StagedFit
+from nbkit.learners.fitted import Fitted
+from nbkit.learners.predictions import Predictions
+from nbkit.learners.problem import Problem
+from nbkit.learners.xgboost.matrices import build_matrices, own_categories, plain_errors
+from nbkit.learners.xgboost.params import booster_params, rounds_are_final
+from nbkit.learners.xgboost.private import skip_feature_checks
+
+
+@dataclass(eq=False)
+class FittedBooster(Fitted):
+    """An XGBoost booster. With `categories`, rows are recoded to those that it was trained on."""
+
+    booster: xgboost.Booster
+    objective: str
+    missing: float = np.nan
+    linear: bool = False
+    categories: dict[int, list[Any]] | None = field(default=None, repr=False)
+
+    @property
+    def native(self) -> xgboost.Booster:
+        return self.booster
+
+    @property
+    def revision(self) -> object:
+        return self.booster.num_boosted_rounds()  # Hashing the trees takes longer than explaining a row.
+
+    @property
+    def array_outputs(self) -> Callable[[np.ndarray], np.ndarray] | None:
+        if self.categories is not None:
+            return None
+        return lambda array: self.outputs_of(xgboost.DMatrix(array, missing=self.missing))
+
+    def to_state(self, parts: dict[str, Any]) -> dict[str, Any]:
+        parts["learner.ubj"] = bytes(self.booster.save_raw("ubj"))
+        missing = None if math.isnan(self.missing) else float(self.missing)
+        state = {"kind": "booster", "objective": self.objective, "missing": missing, "linear": self.linear}
+        return state | {
+            "categories": None if self.categories is None else list(map(list, self.categories.items()))
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], problem: Problem, raw: bytes) -> Self:
+        missing = np.nan if state["missing"] is None else state["missing"]
+        categories = None if state["categories"] is None else dict(state["categories"])
+        return cls(problem, booster_from(raw), state["objective"], missing, state["linear"], categories)
+
+    def outputs(self, prepared: pd.DataFrame) -> np.ndarray:
+        array = feature_array(prepared, self.categories)
+        with plain_errors("XGBoost cannot predict these rows"):
+            if self.linear:
+                return self.outputs_of(xgboost.DMatrix(array, missing=self.missing))
+            return self._shaped(
+                self.booster.inplace_predict(array, missing=self.missing, validate_features=False)
+            )
+
+    def outputs_of(self, matrix: xgboost.DMatrix) -> np.ndarray:
+        """The outputs for a matrix. For one that the booster watches, only the new trees are evaluated."""
+        return self._shaped(self.booster.predict(matrix, validate_features=False))
+
+    def _shaped(self, raw: np.ndarray) -> np.ndarray:
+        if self.problem.task == "regression" or raw.ndim == 2:
+            return raw
+        both = np.empty((len(raw), 2), dtype=raw.dtype, order="F")
+        both[:, 1] = expit(raw) if self.objective == "binary:logitraw" else raw
+        np.subtract(1, both[:, 1], out=both[:, 0])
+        return both
+
+    def importances(self, columns: int) -> tuple[str, np.ndarray] | None:
+        if self.linear:
+            return None
+        gains = self.booster.get_score(importance_type="total_gain")
+        return "total gain", np.array([gains.get(f"f{position}", 0.0) for position in range(columns)])
+
+    def unseen(self, rows: pd.DataFrame) -> list[str]:
+        found = []
+        for position, known in (self.categories or {}).items():
+            column = rows.iloc[:, position]
+            if len(new := column[(category_codes(column, known) < 0) & column.notna().to_numpy()].unique()):
+                found.append(f"{listing(new, 5)} in {listing([column.name])}")
+        return found
+
+
+class Boosting(StagedFit):
+    """A booster in training. The `estimator`, an XGBClassifier or XGBRegressor, is only read.
+
+    XGBoost 3.2 keeps one random stream for each thread, and restarts it whenever a booster is set up. So
+    create and advance a subsampling booster on a thread where no other booster is used meanwhile.
+    """
+
+    fitted: FittedBooster
+
+    def __init__(self, estimator: Any, problem: Problem, data: FitData) -> None:
+        self._matrix, self._scored = build_matrices(estimator, data)
+        self._can_cut, self._best = rounds_are_final(estimator), data.resume.get("best.ubj")
+        self._gradients = estimator.objective if callable(estimator.objective) else None
+        params, start = booster_params(estimator, problem, data.training), data.resume.get("booster.ubj")
+        watched = [each for each in self._scored.values() if each is not self._matrix]
+        with plain_errors("XGBoost refused its parameters"):
+            booster = xgboost.Booster(params, [self._matrix, *watched], bytearray(start) if start else None)
+            self.rounds = booster.num_boosted_rounds()
+        layout = estimator.missing, estimator.booster == "gblinear", own_categories(data.training)
+        super().__init__(FittedBooster(problem, booster, params["objective"], *layout), data)
+
+    def advance(self, rounds: int = 1) -> None:
+        with plain_errors("XGBoost could not train"):
+            for _ in range(rounds):
+                self.fitted.booster.update(self._matrix, self.rounds, self._gradients and self._own_objective)
+                self.rounds += 1
+                skip_feature_checks(self.fitted.booster)
+
+    def predictions(self, name: str) -> Predictions:
+        return Predictions(self.fitted, self.data.scored[name], self.fitted.outputs_of(self._scored[name]))
+
+    def keep(self) -> None:
+        self._best = None if self._can_cut else self._raw()
+
+    def freeze(self, rounds: int | None = None) -> Fitted:
+        # A booster rebuilt from its stored form predicts the same now as after saving and loading.
+        return replace(self.fitted, booster=booster_from((rounds and self._best) or self._raw(rounds)))
+
+    def snapshot(self) -> dict[str, bytes]:
+        return {"booster.ubj": self._raw()} | ({"best.ubj": self._best} if self._best else {})
+
+    def _raw(self, rounds: int | None = None) -> bytes:
+        booster = self.fitted.booster
+        return bytes((booster if rounds in (None, self.rounds) else booster[:rounds]).save_raw("ubj"))
+
+    def _own_objective(self, margins: np.ndarray, matrix: xgboost.DMatrix) -> Any:
+        assert self._gradients is not None
+        options = {"sample_weight": weights} if len(weights := matrix.get_weight()) else {}
+        return self._gradients(matrix.get_label(), margins, **options)
+
+
+def booster_from(raw: bytes) -> xgboost.Booster:
+    """A booster on the CPU, without any training state, from UBJ bytes."""
+    return xgboost.Booster(model_file=bytearray(raw))
+
+
+def warn_without_device(estimator: Any) -> None:
+    """Warn if `estimator` asks for a GPU and XGBoost finds none."""
+    with plain_errors("XGBoost refused its parameters"), xgboost.config_context(verbosity=0):
+        probe = xgboost.train(
+            {"device": estimator.device, "verbosity": 0}, xgboost.DMatrix(np.eye(2), [0, 1]), 1
+        )
+    if json.loads(probe.save_config())["learner"]["generic_param"]["device"] == "cpu":
+        warn(f"device={estimator.device!r} asks for a GPU, but XGBoost finds none, so it trains on the CPU.")
+        estimator.device = "cpu"

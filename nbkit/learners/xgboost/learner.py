@@ -1,0 +1,152 @@
+"""The adapter for XGBoost: by name, or as one of its scikit-learn estimators."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from importlib import import_module
+from typing import Any
+
+from nbkit.errors import FormatError
+from nbkit.learners.base import FitData, Learner, Params, PartReader, StagedFit, TreeCount
+from nbkit.learners.fitted import Fitted
+from nbkit.learners.inspection import seed_unseeded
+from nbkit.learners.predictions import Rows
+from nbkit.learners.problem import Problem
+from nbkit.learners.sklearn.learner import EstimatorLearner, Truncate, by_task
+from nbkit.learners.xgboost import metrics, params
+
+_WRAPPERS = ("XGBClassifier", "XGBRegressor", "XGBRFClassifier", "XGBRFRegressor")
+
+
+class XGBoost(EstimatorLearner):
+    """Plain estimators grow through the native API. Subclasses and those with callbacks fit themselves."""
+
+    name, kind, round_parameter = "xgboost", "booster", "n_estimators"
+    classes = by_task("xgboost.XGB")
+    settings = dict.fromkeys(classes, {"enable_categorical": True})
+    aliases, other_params = params.ALIASES, (*params.NATIVE_ONLY, *params.ALIASES)
+    grids = dict.fromkeys(
+        classes, {"max_depth": [2, 4, 6], "learning_rate": [0.03, 0.1, 0.3], "n_estimators": [100, 300]}
+    )
+    metric_names, describe_metric = metrics.NAMES, staticmethod(metrics.describe)
+
+    @staticmethod
+    def owns(estimator: Any) -> bool:
+        """Whether this is one of XGBoost's estimators. The library need not be loaded."""
+        return hasattr(type(estimator), "get_xgb_params")
+
+    @staticmethod
+    def native_predict(model: Any) -> Callable[[Any], Any] | None:
+        """What predicts frames and arrays, if `model` is a bare booster."""
+        return getattr(model, "inplace_predict", None)
+
+    @staticmethod
+    def part_to_data(part: Any) -> tuple[str, dict[str, Any]] | None:
+        """A name and plain data for a booster or an estimator inside another estimator; else ``None``."""
+        name = type(part).__name__ if str(type(part).__module__).startswith("xgboost.") else None
+        if name == "Booster":
+            return "booster", {"ubj": bytes(part.save_raw("ubj"))}
+        return ("xgboost", {"class": name, "attributes": dict(vars(part))}) if name in _WRAPPERS else None
+
+    @staticmethod
+    def part_from_data(name: str, data: dict[str, Any]) -> Any:
+        """Undo `part_to_data`; ``None`` for another library's part."""
+        if name == "booster":
+            return _library().Booster(model_file=bytearray(data["ubj"]))
+        if name != "xgboost" or data["class"] not in _WRAPPERS:
+            return None
+        wrapper = getattr(_library(), data["class"])()
+        vars(wrapper).update(data["attributes"])
+        return wrapper
+
+    def task_asked(self, given: Params) -> tuple[str | None, str]:
+        objective = given.get("objective") if self.given is None else None
+        return params.task_of_objective(objective), f"objective={objective!r}"
+
+    def configure(self, estimator: Any, given: Params, seed: int, threads: int | None) -> None:
+        seed_unseeded([estimator], seed)
+        estimator.n_jobs = threads or estimator.n_jobs
+        if self.given is None and estimator.booster == "gblinear":  # Its usual updater's threads race.
+            estimator.set_params(updater=given.get("updater", "coord_descent"))
+
+    def preparation(self, estimator: Any) -> dict[str, Any]:
+        if estimator.booster == "gblinear":
+            return super().preparation(estimator)
+        native = estimator.tree_method != "exact" and (estimator.enable_categorical or _is_plain(estimator))
+        return {"impute": None, "scale": False, "encode": "native" if native else "onehot"}
+
+    def default_metric(self, estimator: Any) -> str | None:
+        return params.own_metric(estimator)
+
+    def metric_name(self, name: str, estimator: Any) -> str:
+        return params.with_setting(name, estimator)
+
+    def own_monitoring(self, estimator: Any) -> tuple[Any, Any]:
+        return (
+            (estimator.eval_metric, estimator.early_stopping_rounds) if _is_plain(estimator) else (None, None)
+        )
+
+    def check_device(self, estimator: Any) -> None:
+        if estimator.device not in (None, "cpu"):
+            from nbkit.learners.xgboost.boosting import warn_without_device
+
+            warn_without_device(estimator)
+
+    def rounds(self, estimator: Any) -> TreeCount | None:
+        return (
+            TreeCount("n_estimators", estimator.get_num_boosting_rounds()) if _is_plain(estimator) else None
+        )
+
+    def shared_count(self, estimator: Any, rows: int) -> TreeCount | None:
+        holds_shorter = params.rounds_are_final(estimator) and not estimator.early_stopping_rounds
+        return self.rounds(estimator) if holds_shorter else None
+
+    def truncation(self, estimator: Any) -> Truncate:
+        from nbkit.learners.xgboost.wrappers import truncate_wrapper
+
+        return truncate_wrapper(estimator)
+
+    def quick_fitting(self, estimator: Any) -> AbstractContextManager[None]:
+        from nbkit.learners.xgboost.wrappers import features_checked_once
+
+        return features_checked_once(estimator) if _is_plain(estimator) else nullcontext()
+
+    def takes_codes(self, estimator: Any) -> bool:
+        return True
+
+    def reads_pages(self, estimator: Any) -> bool:
+        return _is_plain(estimator) and params.is_quantized(estimator)
+
+    def checkpoint_state(self) -> dict[str, Any]:
+        return {"xgboost": _library().__version__}
+
+    def check_checkpoint(self, state: dict[str, Any], files: Mapping[str, bytes]) -> None:
+        then, now = ([*map(int, each["xgboost"].split(".")[:2])] for each in (state, self.checkpoint_state()))
+        if then > now or "booster.ubj" not in files:  # A newer booster may be misread without an error.
+            raise FormatError(
+                f"It needs XGBoost {state['xgboost']} or newer." if then > now else "It is damaged."
+            )
+
+    def start(self, estimator: Any, problem: Problem, data: FitData) -> StagedFit:
+        from nbkit.learners.xgboost.boosting import Boosting
+
+        return Boosting(estimator, problem, data)
+
+    def fit(self, estimator: Any, problem: Problem, rows: Rows) -> Fitted:
+        return (Learner if _is_plain(estimator) else EstimatorLearner).fit(self, estimator, problem, rows)
+
+    def open(self, state: dict[str, Any], problem: Problem, part: PartReader) -> Fitted:
+        from nbkit.learners.xgboost.boosting import FittedBooster
+
+        return FittedBooster.from_state(state, problem, part("learner.ubj"))
+
+
+def _library() -> Any:
+    return import_module("xgboost")
+
+
+def _is_plain(estimator: Any) -> bool:
+    """Whether the native API grows the very trees that the estimator's own ``fit`` would."""
+    kind = type(estimator)
+    return (
+        kind.__name__ in _WRAPPERS[:2] and kind.__module__.startswith("xgboost.") and not estimator.callbacks
+    )

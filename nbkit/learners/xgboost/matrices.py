@@ -1,0 +1,105 @@
+"""Prepared rows as XGBoost's matrices, in memory or on disk."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xgboost
+
+from nbkit.errors import InputError
+from nbkit.learners.arrays import categories_of, feature_array
+from nbkit.learners.base import FitData
+from nbkit.learners.predictions import Rows
+from nbkit.learners.xgboost.params import is_quantized
+
+
+@contextmanager
+def plain_errors(lead: str) -> Iterator[None]:
+    """Turn XGBoost's errors, which bring a time stamp and a stack trace, into a plain `InputError`."""
+    try:
+        yield
+    except xgboost.core.XGBoostError as error:
+        cause = re.sub(r"^\[[\d:]+\] \S+:\d+: ", "", str(error).partition("Stack trace")[0])
+        raise InputError(f"{lead}: {' '.join(cause.split())}") from None
+
+
+def build_matrices(estimator: Any, data: FitData) -> tuple[xgboost.DMatrix, dict[str, xgboost.DMatrix]]:
+    """The matrix to train on, and one for each of ``data.scored``. Estimators that bin alike share them."""
+    weights = None if estimator.feature_weights is None else list(estimator.feature_weights)
+    key = repr(
+        (is_quantized(estimator), estimator.max_bin, estimator.missing, estimator.feature_types, weights)
+    )
+    if key not in data.cache:
+        with plain_errors("XGBoost cannot use these rows"):
+            matrix = (
+                _paged_matrix(estimator, data) if data.pages else _training_matrix(estimator, data.training)
+            )
+            is_same = {name: rows is data.training and not data.pages for name, rows in data.scored.items()}
+            scored = {
+                name: matrix if same else _scoring_matrix(estimator, data, name)
+                for name, same in is_same.items()
+            }
+        data.cache[key] = matrix, scored
+    return data.cache[key]
+
+
+def own_categories(rows: Rows) -> dict[int, list[Any]] | None:
+    """The categories that other rows must be recoded to; ``None`` if a preparer does that."""
+    return categories_of(rows.prepared) if rows.preparer is None else None
+
+
+def _options(estimator: Any, rows: Rows) -> dict[str, Any]:
+    types = ["c" if isinstance(dtype, pd.CategoricalDtype) else "q" for dtype in rows.prepared.dtypes]
+    shared = {"missing": estimator.missing, "nthread": estimator.n_jobs, "enable_categorical": True}
+    return shared | {"feature_types": estimator.feature_types or types}
+
+
+def _training_matrix(estimator: Any, rows: Rows) -> xgboost.DMatrix:
+    options = _options(estimator, rows) | {
+        "weight": rows.weights,
+        "feature_weights": estimator.feature_weights,
+    }
+    if is_quantized(estimator):
+        return xgboost.QuantileDMatrix(
+            feature_array(rows.prepared), rows.truth, max_bin=estimator.max_bin, **options
+        )
+    return xgboost.DMatrix(feature_array(rows.prepared), rows.truth, **options)
+
+
+def _scoring_matrix(estimator: Any, data: FitData, name: str) -> xgboost.DMatrix:
+    """A plain matrix, which is the quickest kind to predict round after round."""
+    rows, options = data.scored[name], _options(estimator, data.training)
+    features = feature_array(rows.prepared, own_categories(data.training))
+    return xgboost.DMatrix(features, rows.truth, weight=rows.weights, **options)
+
+
+def _paged_matrix(estimator: Any, data: FitData) -> xgboost.DMatrix:
+    """Bin the pages into XGBoost's own cache beside them, and delete them."""
+    options = _options(estimator, data.training)
+    types, weights = options.pop("feature_types"), estimator.feature_weights
+    pages = _PageIterator(data.pages, feature_types=types, feature_weights=weights)
+    matrix = xgboost.ExtMemQuantileDMatrix(pages, max_bin=estimator.max_bin, **options)
+    for file in data.pages:
+        file.unlink()
+    return matrix
+
+
+class _PageIterator(xgboost.DataIter):
+    def __init__(self, files: Sequence[Path], **options: Any) -> None:
+        self._files, self._options, self._position = files, options, 0
+        super().__init__(cache_prefix=str(files[0].with_name("cache")), on_host=False)
+
+    def reset(self) -> None:
+        self._position = 0
+
+    def next(self, input_data: Callable[..., None]) -> bool:
+        if self._position == len(self._files):
+            return False
+        with np.load(self._files[self._position]) as page:
+            input_data(**page, **self._options)
+        self._position += 1
+        return True

@@ -1,0 +1,141 @@
+"""XGBoost's parameters: their spellings, and their way from an estimator to a booster."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from nbkit.errors import InputError, unknown
+from nbkit.learners.predictions import Rows
+from nbkit.learners.problem import Problem
+
+ALIASES = {
+    "eta": "learning_rate",
+    "min_split_loss": "gamma",
+    "lambda": "reg_lambda",
+    "alpha": "reg_alpha",
+    "seed": "random_state",
+    "nthread": "n_jobs",
+    "num_round": "n_estimators",
+    "num_boost_round": "n_estimators",
+}
+# Parameters of the native API that the scikit-learn wrapper does not declare.
+NATIVE_ONLY = (
+    *("updater", "refresh_leaf", "process_type", "max_cached_hist_node", "sparse_threshold"),
+    *("sample_type", "normalize_type", "rate_drop", "one_drop", "skip_drop", "feature_selector", "top_k"),
+    *("tweedie_variance_power", "huber_slope", "quantile_alpha", "expectile_alpha", "num_class"),
+    *("seed_per_iteration", "boost_from_average", "disable_default_eval_metric", "fail_on_invalid_gpu_id"),
+)
+_CLASSIFYING = ("binary:", "multi:")
+# Objectives that do not aim at the mean, so that the RMSE would stop them at the wrong round.
+_METRIC_OF_OBJECTIVE = {"reg:quantileerror": "quantile", "survival:cox": "cox-nloglik"}
+_PARAMETER_OF_METRIC = {
+    "quantile": "quantile_alpha",
+    "mphe": "huber_slope",
+    "tweedie-nloglik": "tweedie_variance_power",
+}
+
+
+def own_metric(estimator: Any) -> str | None:
+    """The default metric for an objective that the task's usual one would misjudge."""
+    return _METRIC_OF_OBJECTIVE.get(estimator.objective) if isinstance(estimator.objective, str) else None
+
+
+def with_setting(metric: str, estimator: Any) -> str:
+    """Complete a name such as ``quantile`` from the estimator's parameters, as XGBoost does."""
+    value: Any = _native_params(estimator).get(_PARAMETER_OF_METRIC.get(metric, ""))
+    numbers = np.ravel(value)
+    if numbers.dtype.kind not in "if" or len(numbers) != 1:
+        return metric
+    return f"{metric}@{np.format_float_positional(float(numbers[0]), trim='-')}"
+
+
+def task_of_objective(objective: Any) -> str | None:
+    """The task that an XGBoost objective is for. ``reg:logistic`` and users' functions fit both."""
+    if not isinstance(objective, str) or objective == "reg:logistic":
+        return None
+    return "classification" if objective.startswith(_CLASSIFYING) else "regression"
+
+
+def booster_params(estimator: Any, problem: Problem, rows: Rows) -> dict[str, Any]:
+    """What the wrapper would hand to the booster, with constraints moved from names to positions."""
+    params = {name: value for name, value in estimator.get_xgb_params().items() if value is not None}
+    params["objective"] = _objective(estimator.objective, problem)
+    params.pop("eval_metric", None)
+    params.pop("num_class", None)
+    if params["objective"] == "multi:softprob":
+        params["num_class"] = len(problem.labels)
+    if any(np.size(params.get(name, 0)) > 1 for name in ("quantile_alpha", "expectile_alpha")):
+        raise InputError("A model predicts one value for each row. Train one model for each quantile.")
+    columns = list(rows.prepared.columns)
+    sources = columns if rows.preparer is None else list(rows.preparer.source_columns_.values())
+    if "monotone_constraints" in params:
+        params["monotone_constraints"] = _monotone(params["monotone_constraints"], sources, rows)
+    if "interaction_constraints" in params:
+        params["interaction_constraints"] = _interactions(params["interaction_constraints"], sources, rows)
+    return params
+
+
+def _objective(objective: Any, problem: Problem) -> str:
+    usual = {"binary": "binary:logistic", "multiclass": "multi:softprob", "regression": "reg:squarederror"}
+    if not isinstance(objective, str) or (problem.kind, objective) == ("multiclass", "binary:logistic"):
+        return usual[problem.kind]
+    several = objective.startswith("multi:")
+    if task_of_objective(objective) not in (None, problem.task) or (
+        problem.kind == "multiclass" and not several
+    ):
+        raise InputError(
+            f"objective={objective!r} does not fit {problem.description}. Change it, or set task=."
+        )
+    # "multi:softmax" grows the same trees, but keeps the probabilities to itself.
+    return "multi:softprob" if objective == "multi:softmax" else objective
+
+
+def _monotone(constraints: Any, sources: list[Any], rows: Rows) -> Any:
+    if not isinstance(constraints, Mapping):
+        _require_positions_kept("monotone_constraints", sources, rows)
+        return constraints if isinstance(constraints, str) else tuple(int(sign) for sign in constraints)
+    signs = [0] * len(sources)
+    for name, sign in constraints.items():
+        # A date's first feature is the time itself; the month and the weekday go round.
+        signs[_positions(name, sources)[0]] = int(sign)
+    return tuple(signs)
+
+
+def _interactions(groups: Any, sources: list[Any], rows: Rows) -> str:
+    if isinstance(groups, str) or not any(
+        name in sources or isinstance(name, str) for g in groups for name in g
+    ):
+        _require_positions_kept("interaction_constraints", sources, rows)
+        return groups if isinstance(groups, str) else str([[int(i) for i in group] for group in groups])
+    return str([[position for name in group for position in _positions(name, sources)] for group in groups])
+
+
+def _positions(name: Any, sources: list[Any]) -> list[int]:
+    if name not in sources:
+        raise unknown("feature in the constraints:", name, dict.fromkeys(sources))
+    return [position for position, source in enumerate(sources) if source == name]
+
+
+def _require_positions_kept(parameter: str, sources: list[Any], rows: Rows) -> None:
+    if rows.preparer is not None and not len(set(sources)) == len(sources) == rows.preparer.n_features_in_:
+        raise InputError(
+            f"{parameter} counts columns by position, but preparation dropped or split some. "
+            "Name the columns instead, as in {'age': 1} or [['age', 'plan']]."
+        )
+
+
+def is_quantized(estimator: Any) -> bool:
+    """Whether it trains on binned features, as the default ``hist`` method does."""
+    is_hist = estimator.tree_method in (None, "auto", "hist")
+    return is_hist and estimator.booster != "gblinear" and not _native_params(estimator).get("updater")
+
+
+def rounds_are_final(estimator: Any) -> bool:
+    """Whether later rounds leave earlier ones alone, so that a long fit holds every shorter one."""
+    extra = _native_params(estimator)
+    return estimator.booster in (None, "gbtree") and not extra.get("rate_drop") and not extra.get("one_drop")
+
+
+def _native_params(estimator: Any) -> dict[str, Any]:
+    return getattr(estimator, "kwargs", None) or {}

@@ -1,0 +1,1 @@
+"""Scoring a model on rows that have the target."""

@@ -1,0 +1,79 @@
+"""Scoring a model on a dask frame. Only the truth and the predictions come into memory, so scores are exact."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbkit.data.columns.targets import warn_of_unlabelled
+from nbkit.data.frames import require_column, require_columns, require_frame
+from nbkit.data.lazy.passes import header, results
+from nbkit.data.lazy.scanning import with_target
+from nbkit.errors import InputError
+from nbkit.learners.fitted import Fitted
+from nbkit.learners.predictions import Predictions, Rows
+from nbkit.models.inputs import checked_weights, require_weight_column
+
+Prepare = Callable[[pd.DataFrame], pd.DataFrame]
+
+
+@dataclass(eq=False)
+class _Recorded(Fitted):
+    """Repeats what a learner said about rows that are no longer in memory."""
+
+    said: dict[str, np.ndarray]
+    has_probabilities: bool = True
+
+    def outputs(self, prepared: pd.DataFrame) -> np.ndarray:
+        return self.said["outputs"]
+
+    def decisions(self, prepared: pd.DataFrame) -> np.ndarray | None:
+        return self.said.get("decisions")
+
+    def margins(self, prepared: pd.DataFrame) -> np.ndarray | None:
+        return self.said.get("margins")
+
+
+def lazy_predictions(
+    fitted: Fitted, prepare: Prepare, features: list[Any], data: Any, weight: Any
+) -> Predictions:
+    """Predict every row that has the target, in one pass. The rows are numbered by position."""
+    target = fitted.problem.target
+    if fitted.problem.task == "clustering":
+        require_frame(data)  # Its scores measure the distances between rows.
+    require_column(header(data), target, "target")
+    require_columns(header(data), features)
+    require_weight_column(header(data), weight)
+    answer = partial(_answers, fitted, prepare, weight)
+    known, parts = zip(*results(data, answer, "Evaluating"), strict=True)
+    has_target = np.concatenate(known)
+    if not has_target.any():
+        raise InputError(f"No row has a value in the target {target!r}, so there is nothing to score.")
+    warn_of_unlabelled(int((~has_target).sum()), target)
+    filled = list(filter(None, parts))
+    said = {key: np.concatenate([part.pop(key) for part in filled]) for key in list(filled[0])}
+    positions = pd.RangeIndex(len(has_target))
+    blank = pd.DataFrame(index=positions if has_target.all() else positions[has_target])
+    rows = Rows(blank, said["truth"], blank, None, said.get("weights"))
+    return Predictions(_Recorded(fitted.problem, said, fitted.has_probabilities), rows)
+
+
+def _answers(
+    fitted: Fitted, prepare: Prepare, weight: Any, part: pd.DataFrame, number: int
+) -> tuple[Any, ...]:
+    target = fitted.problem.target
+    has_target, rows = part[target].notna().to_numpy(), with_target(part, target)
+    if not len(rows):
+        return has_target, {}
+    prepared = prepare(rows)
+    said = {
+        "truth": fitted.problem.encode(rows[target]),
+        "weights": None if weight is None else checked_weights(rows[weight]),
+        "outputs": fitted.outputs(prepared),
+    }
+    if fitted.problem.task == "classification":
+        said |= {"decisions": fitted.decisions(prepared), "margins": fitted.margins(prepared)}
+    return has_target, {key: value for key, value in said.items() if value is not None}

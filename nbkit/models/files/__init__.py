@@ -1,0 +1,1 @@
+"""The members of model files and explainer files."""

@@ -1,0 +1,74 @@
+"""Opens model files: ZIP archives of ``model.json`` and the learner. The manual describes the format."""
+
+from functools import partial
+from typing import Any
+
+from nbkit.data.columns.distributions import Distributions
+from nbkit.files import PathLike, existing_file
+from nbkit.learners.problem import Problem
+from nbkit.learners.registry import open_fitted
+from nbkit.models.clusters import Clusters
+from nbkit.models.files.archives import read_archive
+from nbkit.models.files.estimators import read_estimator
+from nbkit.models.files.members import Members, check_answers, opened
+from nbkit.models.history import History
+from nbkit.models.importance import Importance
+from nbkit.models.model import FORMAT, PLAIN_FIELDS, Model
+from nbkit.plain import name_from_json
+from nbkit.preparation.preparer import Preparer
+
+
+def load_model(path: PathLike, *, trusted: bool = False) -> Model:
+    """Open a file that `Model.save` wrote.
+
+    Parameters
+    ----------
+    path : path
+    trusted : bool
+        Allow a file that holds Python code, as one with a user's own estimator class does. Without it,
+        loading runs no code from the file.
+
+    Examples
+    --------
+    >>> import nbkit as nk
+    >>> path = nk.train(nk.example("iris"), "target").save("iris.nbkit")
+    >>> nk.load_model(path).labels
+    ['setosa', 'versicolor', 'virginica']
+    """
+    return model_from(read_archive(existing_file(path), "model"), path, trusted)
+
+
+def model_from(members: Members, path: PathLike, trusted: bool) -> Model:
+    """Build a model from the members of its file. Errors name `path`."""
+    with opened(members, "model", FORMAT, path) as manifest:
+        model = _model(manifest, members, trusted is True)
+        check_answers(model.outputs, manifest)
+    return model
+
+
+def estimator_from(members: Members, stem: str, trusted: bool) -> Any:
+    """Undo `estimator_member`."""
+    return read_estimator(members, stem, trusted, partial(model_from, path="A model in it", trusted=True))
+
+
+def _model(manifest: dict[str, Any], members: Members, trusted: bool) -> Model:
+    def part(name: str) -> Any:
+        return members[name] if "." in name else estimator_from(members, name, trusted)
+
+    target, has_imputer = (
+        name_from_json(manifest["target"]),
+        any(name.startswith("imputer.") for name in members),
+    )
+    preparation, imputer = manifest["preparation"], part("imputer") if has_imputer else None
+    problem = Problem(manifest["task"], target, tuple(manifest["labels"]), tuple(manifest["rest"]))
+    return Model(
+        **{name: manifest[name] for name in PLAIN_FIELDS},
+        fitted=open_fitted(manifest["learner"], problem, part),
+        preparer=preparation and Preparer.from_state(preparation, imputer),
+        schema={name_from_json(name): dtype for name, dtype in manifest["schema"]},
+        learner=manifest["learner"]["name"],
+        distributions=Distributions.from_state(manifest["distributions"]),
+        history=History(**manifest["history"]),
+        known_importance=manifest["importance"] and Importance(**manifest["importance"]),
+        clusters=manifest["clusters"] and Clusters(**manifest["clusters"]),
+    )

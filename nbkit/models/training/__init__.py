@@ -1,0 +1,1 @@
+"""`train`: from a raw table to a `Model`."""

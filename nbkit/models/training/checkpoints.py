@@ -1,0 +1,106 @@
+"""The last good state of a training run, in a folder named after everything that the run depends on."""
+
+import json
+import re
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from nbkit.errors import FormatError, InputError, StorageError, warn
+from nbkit.files import PathLike, check_format_version
+from nbkit.fingerprints import Unfingerprintable
+from nbkit.fingerprints.plain_data import plain_digest
+from nbkit.learners.base import Learner
+from nbkit.models.files.archives import read_archive, write_archive
+from nbkit.models.history import History
+
+FORMAT = 1
+_PREFIX = "nbkit-checkpoint-"
+_OWN_FILE = re.compile(r"checkpoint\.zip|\.[0-9a-f]{16}\.partial")
+_ROUNDS, _SECONDS = 10, 10.0
+_WORK_PER_SAVE = 20
+
+
+class Snapshot(NamedTuple):
+    """The files of `StagedFit.snapshot`, and the curves up to then."""
+
+    files: dict[str, bytes]
+    history: History
+
+
+class Checkpoint:
+    """Where the run that `identity` describes keeps its snapshot, inside the user's `folder`."""
+
+    def __init__(self, folder: PathLike, identity: Any, learner: Learner) -> None:
+        self._learner, self._learner_state = learner, learner.checkpoint_state()
+        try:
+            self._key = plain_digest(identity)
+        except Unfingerprintable as error:
+            raise InputError(
+                f"A checkpoint must know when data or settings change, and here it cannot: {error}"
+            ) from error
+        self._own = Path(folder).expanduser().absolute() / f"{_PREFIX}{self._key[:20]}"
+        self._file = self._own / "checkpoint.zip"
+        try:
+            self._own.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise StorageError(
+                f"Cannot keep checkpoints in the folder {folder}: {error.strerror}."
+            ) from error
+        self._saved_at, self._cost = time.monotonic(), 0.0
+
+    def read(self) -> Snapshot | None:
+        """This run's last snapshot, if there is a whole one."""
+        if not self._file.exists():
+            if any(self._own.parent.glob(f"{_PREFIX}*/checkpoint.zip")):
+                warn(
+                    f"The checkpoints in {self._own.parent} are of other data or settings. "
+                    "They stay as they are, and training starts from the first round."
+                )
+            return None
+        try:
+            members = read_archive(self._file, "checkpoint")
+            state = json.loads(members["state.json"])
+            check_format_version(state["format"], FORMAT, "It")
+            if state["key"] != self._key:
+                raise FormatError("It belongs to another run.")
+            self._learner.check_checkpoint(state, members)
+            return Snapshot(members, History(**state["history"]))
+        except (KeyError, ValueError) as error:
+            warn(f"The checkpoint cannot be used, so training starts from the first round. {error}")
+            return None
+
+    def is_due(self, rounds: int) -> bool:
+        """Every tenth round, or ten seconds; but seldom enough that saving takes a twentieth of the time."""
+        waited = time.monotonic() - self._saved_at
+        return (rounds % _ROUNDS == 0 or waited > _SECONDS) and waited >= _WORK_PER_SAVE * self._cost
+
+    def write(self, take: Callable[[], Snapshot]) -> None:
+        """Replace the snapshot with the one that `take` returns, whole or not at all."""
+        start, snapshot = time.monotonic(), take()
+        state = {
+            "format": FORMAT,
+            "key": self._key,
+            **self._learner_state,
+            "history": asdict(snapshot.history),
+        }
+        write_archive(self._file, {"state.json": json.dumps(state).encode(), **snapshot.files}, packed=False)
+        self._saved_at = time.monotonic()
+        self._cost = self._saved_at - start
+
+    def remove(self) -> None:
+        """Delete this run's own files, and their folder if nothing else is in it."""
+        try:
+            with suppress(FileNotFoundError):
+                for file in list(self._own.iterdir()):
+                    if _OWN_FILE.fullmatch(file.name):
+                        file.unlink()
+                if not any(self._own.iterdir()):
+                    self._own.rmdir()
+        except OSError as error:
+            warn(
+                f"Training finished, but its checkpoint in {self._own} could not be removed: {error.strerror}."
+            )

@@ -1,0 +1,65 @@
+"""The rows of a dask frame: the learner trains on all of them, and samples serve for the curves and summaries."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pandas as pd
+from sklearn.base import clone
+
+from nbkit.data.frames import is_lazy, require_column
+from nbkit.data.lazy.passes import header
+from nbkit.data.lazy.scanning import Scan, sample_of, scan, target_values
+from nbkit.data.splitting.split import split
+from nbkit.errors import InputError, warn
+from nbkit.learners.predictions import Rows
+from nbkit.models.inputs import labelled, require_share, require_weight_column, validation_rows
+from nbkit.models.training.options import TrainingSet, TrainOptions
+from nbkit.models.training.pages import paged
+from nbkit.models.training.recipe import Recipe
+
+_VALIDATION_ROWS = 200_000
+
+
+@contextmanager
+def lazy_training_set(data: Any, draft: Recipe, options: TrainOptions) -> Iterator[TrainingSet]:
+    """Write the prepared rows to disk in two passes, after one more if rows are held out."""
+    target, weight = options.target, options.weight
+    draft.check()
+    if not draft.adapter.reads_pages(draft.estimator):
+        learner = draft.name if draft.rounds is None else "another booster, updater or tree_method"
+        raise InputError(
+            f"Only XGBoost's usual 'hist' trees train on a lazy table, not {learner}. Feed a learner with "
+            "nk.batches(data, target, size=...), or train on a sample: data.sample(frac=0.01).compute()."
+        )
+    require_column(header(data), target, "target")
+    require_weight_column(header(data), weight)
+    validation = options.validation_for(draft)
+    own_table = isinstance(validation, pd.DataFrame) or is_lazy(validation)
+    if validation is not None and not own_table:
+        data, validation = split(data, target, test_size=require_share(validation), seed=draft.seed)
+    found = scan(data, "Fitting the preparation", target)
+    values = target_values(found.summaries[target]).reindex(columns=header(data).columns)
+    recipe, monitor, _ = options.settle(draft, values)
+    segments, totals = {"train": _sampled_rows(recipe, found, weight)}, {"train": found.sample.total}
+    if validation is not None:
+        if is_lazy(validation):
+            sample = sample_of(validation, _VALIDATION_ROWS)
+            validation, totals["validation"] = sample.rows, sample.total
+        held = labelled(validation, recipe.problem, weight if weight in validation.columns else None)
+        segments["validation"] = validation_rows(segments["train"], held, quiet=not own_table)
+    with paged(data, recipe.problem, segments["train"], weight, options.checkpoint is not None) as pages:
+        yield TrainingSet(recipe, monitor, segments, totals, pages)
+
+
+def _sampled_rows(recipe: Recipe, found: Scan, weight: Any) -> Rows:
+    """Fit the preparation on the whole table's summaries, and prepare the sample with it."""
+    problem = recipe.problem
+    rows = labelled(found.sample.rows, problem, weight)
+    X = rows.X if weight is None else rows.X.drop(columns=[weight])
+    if recipe.preparer is None:
+        return Rows(X, rows.y, X, None, rows.weights)
+    preparer = clone(recipe.preparer).fit_summaries(found.features(problem.target, weight), X, rows.y)
+    if preparer.notes_:
+        warn(" ".join(preparer.notes_))
+    return Rows(preparer.transform_quietly(X), rows.y, X, preparer, rows.weights)

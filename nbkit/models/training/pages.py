@@ -1,0 +1,91 @@
+"""A lazy table's prepared rows, kept on disk in pages."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from nbkit.data.lazy.passes import results
+from nbkit.data.lazy.scanning import with_target
+from nbkit.data.reading.sources.locations import explained
+from nbkit.errors import InputError
+from nbkit.fingerprints.plain_data import plain_digest
+from nbkit.learners.arrays import categories_of, feature_array
+from nbkit.learners.fitted import FittedConstant
+from nbkit.learners.predictions import Rows, prepared_quietly
+from nbkit.learners.problem import Problem
+from nbkit.models.inputs import checked_weights, feature_columns
+
+# XGBoost pays for each page at each level of each tree, and holds several pages at once.
+_PAGE_BYTES = 1 << 25
+
+Arrays = dict[str, np.ndarray]
+
+
+@dataclass
+class Pages:
+    """Files of features, labels and weights, and what is known of all their rows together."""
+
+    folder: Path
+    files: list[Path] = field(default_factory=list)
+    fingerprints: list[str] = field(default_factory=list)
+    answers: list[Any] = field(default_factory=list)
+    weights: list[float] = field(default_factory=list)
+
+    @property
+    def baseline(self) -> Any:
+        """The classes' shares, or the mean."""
+        return np.average(self.answers, axis=0, weights=self.weights).tolist()
+
+    def add(self, parts: list[Arrays], problem: Problem, fingerprinted: bool) -> None:
+        page = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+        weights = page.get("weight")
+        if weight := float(len(page["label"]) if weights is None else weights.sum()):
+            self.answers.append(FittedConstant.of(problem, page["label"], weights).answer)
+            self.weights.append(weight)
+        if fingerprinted:
+            self.fingerprints.append(plain_digest(page))
+        self.files.append(self.folder / f"{len(self.files)}.npz")
+        with explained(f"the prepared rows to {self.folder} (TMPDIR sets the place)", "write"):
+            np.savez(self.files[-1], **page)  # type: ignore[arg-type]
+
+
+@contextmanager
+def paged(data: Any, problem: Problem, sample: Rows, weight: Any, fingerprinted: bool) -> Iterator[Pages]:
+    """Prepare every row as the `sample` was, in one pass, into a temporary folder."""
+    assert sample.raw is not None
+    categories = categories_of(sample.prepared) if sample.preparer is None else None
+    prepare = partial(_arrays, problem, sample.preparer, list(sample.raw.columns), categories, weight)
+    with tempfile.TemporaryDirectory(prefix="nbkit-", ignore_cleanup_errors=True) as folder:
+        pages, waiting = Pages(Path(folder)), []
+        for arrays in filter(None, results(data, prepare, "Preparing rows")):
+            waiting.append(arrays)
+            if sum(part["data"].nbytes for part in waiting) >= _PAGE_BYTES:
+                pages.add(waiting, problem, fingerprinted)
+                waiting = []
+        if waiting:
+            pages.add(waiting, problem, fingerprinted)
+        if not pages.weights:
+            raise InputError("Every sample weight is 0. Give some rows a weight above 0.")
+        pa.default_memory_pool().release_unused()  # Boosting has the peak, and cannot reuse Arrow's memory.
+        yield pages
+
+
+def _arrays(
+    problem: Problem, preparer: Any, features: Any, categories: Any, weight: Any, part: Any, number: int
+) -> Arrays | None:
+    rows = with_target(part, problem.target)
+    if not len(rows):
+        return None
+    prepared = prepared_quietly(preparer, feature_columns(rows, features))
+    arrays = {
+        "data": np.ascontiguousarray(feature_array(prepared, categories)),
+        "label": problem.encode(rows[problem.target]),
+    }
+    return arrays if weight is None else arrays | {"weight": checked_weights(rows[weight])}

@@ -1,0 +1,159 @@
+"""`train`: from a raw table to a `Model`."""
+
+import os
+from typing import Any
+
+import pandas as pd
+
+from nbkit.data.columns.distributions import Distributions
+from nbkit.data.frames import is_lazy
+from nbkit.errors import InputError
+from nbkit.files import PathLike
+from nbkit.fingerprints import library_versions
+from nbkit.learners.fitted import Fitted, FittedConstant
+from nbkit.learners.predictions import Predictions
+from nbkit.learners.problem import Problem
+from nbkit.learners.registry import DEFAULT_CLUSTERER, DEFAULT_LEARNER, learner_for
+from nbkit.metrics.registry import is_registered
+from nbkit.models.clusters import Clusters
+from nbkit.models.history import History
+from nbkit.models.importance import training_importance
+from nbkit.models.inputs import feature_columns, names_a_column
+from nbkit.models.model import Model
+from nbkit.models.training.in_memory import training_set
+from nbkit.models.training.lazy import lazy_training_set
+from nbkit.models.training.monitoring import log_line
+from nbkit.models.training.options import TrainingSet, TrainOptions
+from nbkit.models.training.recipe import Recipe
+from nbkit.models.training.rounds import BoostingRun
+from nbkit.plain import plain_setting
+
+
+def train(
+    data: pd.DataFrame,
+    target: Any = None,
+    *,
+    learner: Any = "xgboost",
+    params: dict[str, Any] | None = None,
+    task: str | None = None,
+    positive: Any = None,
+    validation: pd.DataFrame | float | None = None,
+    metric: Any = None,
+    metrics: Any = (),
+    early_stopping: int | None = None,
+    prepare: Any = None,
+    checkpoint: PathLike | None = None,
+    seed: int = 0,
+    sample_weight: Any = None,
+    verbose: bool | int | None = None,
+    threads: int | None = None,
+) -> Model:
+    """Prepare a raw table and fit a learner to it.
+
+    Parameters
+    ----------
+    data : DataFrame, or a dask frame
+        A dask frame trains XGBoost through its external memory.
+    target : column name, optional
+        The column to predict. Without one, the rows are clustered with k-means.
+    learner : str or scikit-learn estimator
+        ``xgboost``, ``linear``, ``forest``, ``mlp``, ``svm``, ``bayes`` or ``kmeans``. An estimator is copied.
+    params : dict, optional
+        The learner's parameters, and ``prepare__<setting>`` for those of the `Preparer`.
+    task : {"classification", "regression", "clustering"}, optional
+        By default it follows from the learner, the metric, or else the target.
+    positive : label, optional
+        The class of interest. All the others become one class.
+    validation : DataFrame or float, optional
+        Rows to score but not train on, or the share of `data` to hold out for that.
+    metric : str, scorer or `metric`, optional
+        The metric that decides, or an objective string such as ``"validation:f1_macro:10"``.
+    metrics : list, optional
+        More metrics to record.
+    early_stopping : int, optional
+        Stop XGBoost after this many rounds without a better score, and keep the best round.
+    prepare : Preparer, dict or False, optional
+        A preparer, changes to the learner's usual one, or ``False`` to pass the frame as it is.
+    checkpoint : path, optional
+        A folder in which XGBoost's progress is saved. After a kill, the same call goes on from there.
+    seed : int
+        Seeds the validation split and the learner. An estimator keeps a ``random_state`` that is set.
+    sample_weight : column name or array, optional
+        A weight for each row. A column that is named is not used as a feature.
+    verbose : bool or int, optional
+        Print XGBoost's usual log line every round, or every so many rounds.
+    threads : int, optional
+        How many threads XGBoost and ``forest`` use; by default all cores.
+
+    Examples
+    --------
+    >>> import nbkit as nk
+    >>> rows, test = nk.split(nk.example("breast_cancer"), "target")
+    >>> model = nk.train(rows, "target", validation=0.2, early_stopping=10)
+    >>> model.evaluate(test).scores["accuracy"] > 0.9
+    True
+    """
+    if target is None and learner == DEFAULT_LEARNER and task in (None, "clustering"):
+        learner = DEFAULT_CLUSTERER
+    if names_a_column(sample_weight) and sample_weight == target:
+        raise InputError(f"The target {target!r} cannot also be the sample_weight column.")
+    if not isinstance(checkpoint, str | os.PathLike | None):
+        raise InputError(f"checkpoint must be a folder's path, such as 'checkpoints', not {checkpoint!r}.")
+    # The task is known only once the target's values are, which for a lazy table takes a pass.
+    draft = Recipe(learner, Problem(learner_for(learner).tasks[0]), params, prepare, seed, threads)
+    scoring = metric, metrics, early_stopping, verbose
+    options = TrainOptions(target, task, positive, *scoring, validation, sample_weight, checkpoint)
+    if is_lazy(data):
+        with lazy_training_set(data, draft, options) as job:
+            return _fit(job, checkpoint)
+    return _fit(training_set(data, draft, options), checkpoint)
+
+
+def _fit(job: TrainingSet, checkpoint: PathLike | None) -> Model:
+    if job.recipe.rounds is not None:
+        run = BoostingRun(job, checkpoint)
+        fitted, history = run.finish(), run.history
+        model = _model(job, fitted, history.scores_at(history.best_round or history.rounds[-1]), history)
+        model.resumed_at = run.resumed_at
+        if run.checkpoint:
+            run.checkpoint.remove()
+        return model
+    fitted = job.recipe.fit(job.segments["train"])
+    scores = job.monitor.scores({name: Predictions(fitted, rows) for name, rows in job.segments.items()})
+    if job.monitor.log_every:
+        print(log_line(1, scores), flush=True)
+    losses = fitted.loss_curve
+    history = History(list(range(1, len(losses) + 1)), {"train-loss": losses} if losses else {})
+    return _model(job, fitted, scores, history)
+
+
+def _model(job: TrainingSet, fitted: Fitted, scores: dict[str, float], history: History) -> Model:
+    """Add to a fitted learner what a `Model` keeps of its training."""
+    recipe, rows = job.recipe, job.segments["train"]
+    assert rows.raw is not None
+    X = feature_columns(
+        rows.raw, list(rows.raw.columns if rows.preparer is None else rows.preparer.columns_used_)
+    )
+    scored = {segment: len(each.truth) for segment, each in job.segments.items()}
+    model = Model(
+        fitted=fitted,
+        preparer=rows.preparer,
+        schema={name: str(dtype) for name, dtype in X.dtypes.items()},
+        learner=recipe.name,
+        params=plain_setting(dict(sorted((recipe.params or {}).items()))),
+        seed=int(recipe.seed),
+        rows=scored | job.totals,
+        sampled={segment: count for segment, count in scored.items() if job.totals.get(segment, 0) > count},
+        distributions=Distributions.from_frame(X),
+        baseline=job.pages and job.pages.baseline,
+        metrics=[each.name for each in job.monitor.metrics if is_registered(each)],
+        scores=scores,
+        history=history,
+        versions=library_versions(),
+    )
+    if model.task == "clustering":
+        model.clusters = Clusters.of(X, Predictions(fitted, rows).predicted, len(model.labels), rows.weights)
+    elif not job.pages:
+        model.baseline = FittedConstant.of(recipe.problem, rows.truth, rows.weights).answer
+    model.known_importance = training_importance(fitted, model.outputs, rows, X)
+    return model

@@ -1,0 +1,125 @@
+"""One numeric feature: its outliers, gaps, and bins or scale, handled in that order."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from nbkit.data.columns.summaries import ColumnSummary, Tally
+from nbkit.data.columns.values import as_numbers
+from nbkit.errors import InputError, listing
+from nbkit.preparation.encoders.base import Surprises
+from nbkit.preparation.encoders.binning import quantile_cuts, width_cuts
+from nbkit.preparation.settings import Settings
+
+
+@dataclass
+class NumberSteps:
+    """What was fitted for one numeric feature. A step that is None is skipped.
+
+    `part` names the feature of a date, and is None for a column of numbers.
+    """
+
+    part: str | None = None
+    fences: list[float] | None = None
+    clip: bool = False
+    fill: float | None = None
+    cuts: list[float] | None = None
+    mean: float | None = None
+    std: float | None = None
+
+    def fit_fill(self, tally: Tally, gaps: int, settings: Settings) -> Self:
+        """Choose what fills the `gaps`, unless the user's imputer does, and then the bins or the scale."""
+        if settings.impute is not None and settings.imputer is None:
+            impute = settings.impute
+            self.fill = float(getattr(tally, impute) if isinstance(impute, str) else impute)
+            tally = tally.plus(self.fill, gaps) if gaps else tally
+        return self.fit_finish(tally, settings)
+
+    def fit_finish(self, filled: Tally, settings: Settings) -> Self:
+        """Choose the bins or the scale of values without gaps. MDLP's bins need rows, and are set later."""
+        if settings.discretize == "width":
+            self.cuts = width_cuts(filled, settings.bins)
+        elif settings.discretize == "quantile":
+            self.cuts = quantile_cuts(filled, settings.bins)
+        elif settings.scale and not settings.discretize:
+            self.mean, self.std = filled.mean, (len(filled.values) > 1 and filled.std(ddof=0)) or 1.0
+        return self
+
+    def fenced(self, values: np.ndarray) -> np.ndarray:
+        """Move outliers to the nearest fence, or make them gaps."""
+        if self.fences is None:
+            return values
+        low, high = self.fences
+        if self.clip:
+            return np.clip(values, low, high)
+        return np.where((values < low) | (values > high), np.nan, values)
+
+    def filled(self, values: np.ndarray) -> np.ndarray:
+        return values if self.fill is None else np.where(np.isnan(values), self.fill, values)
+
+    def finished(self, values: np.ndarray) -> np.ndarray:
+        """Turn filled values into bin numbers or standard scores."""
+        if self.cuts is not None:
+            return np.where(np.isnan(values), np.nan, np.searchsorted(self.cuts, values, side="right"))
+        if self.mean is not None and self.std is not None:
+            return (values - self.mean) / self.std
+        return values
+
+
+@dataclass
+class NumberEncoder:
+    """A column of numbers or booleans. `outliers` counts training rows."""
+
+    numbers: list[NumberSteps]
+    outliers: int = 0
+    boolean: bool = False
+
+    @classmethod
+    def fit(cls, summary: ColumnSummary, settings: Settings) -> Self:
+        steps, tally, gaps, outliers = NumberSteps(), summary.tally, summary.rows - summary.count, 0
+        if summary.value_type == "boolean":
+            return cls([NumberSteps(fill=None if settings.impute is None else tally.mode)], boolean=True)
+        if settings.outliers:
+            steps.fences, steps.clip = tukey_fences(tally, settings.fence), settings.outliers == "clip"
+            fenced = steps.fenced(tally.values.astype(float))
+            if np.isnan(fenced).all():
+                raise InputError(
+                    f"fence={settings.fence} makes all of {listing([summary.name])} outliers. Raise it."
+                )
+            outliers, tally = int(tally.counts[fenced != tally.values].sum()), Tally.of(fenced, tally.counts)
+        return cls([steps.fit_fill(tally, gaps + (0 if steps.clip else outliers), settings)], outliers)
+
+    @property
+    def suffixes(self) -> list[str]:
+        return [f"_{steps.part}" if steps.part else "" for steps in self.numbers]
+
+    @property
+    def states(self) -> list[int | None]:
+        unbinned = 2 if self.boolean else None
+        return [unbinned if steps.cuts is None else len(steps.cuts) + 1 for steps in self.numbers]
+
+    def stored_fields(self) -> dict[str, Any]:
+        return {"numbers": self.numbers, "outliers": self.outliers}
+
+    def transform(self, column: pd.Series, surprises: Surprises) -> tuple[list[Any], np.ndarray]:
+        features = self._features(column, surprises)
+        filled = [steps.filled(steps.fenced(x)) for steps, x in zip(self.numbers, features, strict=True)]
+        return filled, np.isnan(features[0])
+
+    def _features(self, column: pd.Series, surprises: Surprises) -> list[np.ndarray]:
+        values = as_numbers(column)
+        if (infinite := np.isinf(values)).any():
+            surprises.infinite.append(column.name)
+            values = np.where(infinite, np.nan, values)
+        return [values]
+
+
+def tukey_fences(tally: Tally, reach: float) -> list[float] | None:
+    """Return the points `reach` interquartile ranges beyond the quartiles.
+
+    With equal quartiles, as in a column of mostly zeros, every other value would be an outlier: no fences.
+    """
+    first, third = tally.quantiles([0.25, 0.75]).tolist()
+    return [first - reach * (third - first), third + reach * (third - first)] if third > first else None

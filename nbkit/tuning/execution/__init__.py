@@ -1,0 +1,1 @@
+"""Running a planned search on engines."""

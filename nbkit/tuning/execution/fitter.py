@@ -1,0 +1,59 @@
+"""Fits a search's trials on a raw table. Each fold is prepared once on an engine, from its training rows alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+
+from nbkit.learners.base import FitData
+from nbkit.learners.predictions import Predictions
+from nbkit.metrics.registry import Metric
+from nbkit.models.training.recipe import Recipe, held_out_rows
+from nbkit.tuning.execution.cache import FoldCache
+from nbkit.tuning.execution.messages import Piece
+from nbkit.tuning.execution.worker import Steps, stages
+from nbkit.tuning.folds import Split
+
+
+@dataclass
+class TableFitter:
+    """`recipe` has no parameters; each piece brings its own."""
+
+    recipe: Recipe
+    X: pd.DataFrame
+    y: np.ndarray
+    splits: Sequence[Split]
+    metrics: Sequence[Metric]
+    _cache: FoldCache = field(default_factory=FoldCache)
+
+    def steps(self, piece: Piece, threads: int) -> tuple[Steps, bool]:
+        recipe = replace(self.recipe, params=piece.full_params, threads=threads)
+        singly = bool(piece.count_name and recipe.rounds)
+        return self._steps(recipe, piece, singly), singly
+
+    def close(self) -> None:
+        self._cache.clear()
+
+    def _steps(self, recipe: Recipe, piece: Piece, singly: bool) -> Steps:
+        data = self._fold(recipe, piece.fold)
+        if piece.count_name is None:
+            yield 1, self._scores(Predictions(recipe.fit(data.training), data.scored["held out"]))
+        else:
+            fit = recipe.adapter.start(recipe.estimator, recipe.problem, data)
+            yield from stages(fit, piece.marks, lambda: self._scores(fit.predictions("held out")), singly)
+
+    def _fold(self, recipe: Recipe, fold: int) -> FitData:
+        def prepare() -> tuple[FitData, int]:
+            train, test = self.splits[fold]
+            training = recipe.training_rows(self.X.iloc[train], self.y[train])
+            held_out = held_out_rows(training, self.X.iloc[test], self.y[test])
+            cells = training.prepared.size + held_out.prepared.size + self.X.size
+            return FitData(training, {"held out": held_out}), cells
+
+        settings = recipe.preparer and cloudpickle.dumps(recipe.preparer.get_params(deep=False))
+        return self._cache.get((fold, settings), prepare)
+
+    def _scores(self, predictions: Predictions) -> list[float]:
+        return [metric.score(predictions) for metric in self.metrics]

@@ -1,0 +1,283 @@
+"""Decides which engine fits what next. It is pure: no clock, no engines, no files."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import NamedTuple
+
+from nbkit.tuning.curves import STRIDE
+from nbkit.tuning.execution.messages import Assignment, Batch, FitId, Piece, PieceResult, TrialId
+from nbkit.tuning.execution.retries import Retries
+from nbkit.tuning.execution.study import Study
+from nbkit.tuning.trial import FoldScores
+
+# A message costs a few milliseconds. So a piece lasts at least the first of these, and a batch the second.
+_LEAST_SECONDS, _BATCH_SECONDS = 0.05, 0.15
+# A worker answers after this long at the latest, which bounds what a stop or a crash can cost.
+_SLICE_SECONDS = 0.5
+_MOST_PIECES = 400
+# However quick a fit is, it must not run far past a verdict.
+_MOST_MARKS_AT_ONCE = 3
+_MOST_FITS_HELD = 32
+# A fit that queues on one engine holds up its trial's folds on the others.
+_MOST_TRIALS_UNDER_WAY = 2
+_CRASHED = "Its engine died each time it ran: it crashes, or needs more memory than there is."
+
+
+@dataclass
+class _EngineState:
+    held: dict[FitId, int] = field(default_factory=dict)
+    pieces: list[Piece] = field(default_factory=list)
+    planned_seconds: float = 0.0
+    retrying: TrialId | None = None
+    taken_away: list[FitId] = field(default_factory=list)
+
+
+class _Move(NamedTuple):
+    """Restarting a `fit` elsewhere: how many rounds later it would end, and how many it would lose."""
+
+    delay: int
+    lost: int
+    fit: FitId
+
+
+class Scheduler:
+    """Hands out pieces of its studies, the earliest trials first. A fit stays on the engine that began it."""
+
+    def __init__(self) -> None:
+        self.studies: list[Study] = []
+        self._running: dict[int, Study] = {}
+        self._engines: dict[Hashable, _EngineState] = {}
+        self._owners: dict[FitId, Hashable] = {}
+        self._retries = Retries()
+        self._isolated: list[Piece] | None = None
+        self._seconds: defaultdict[Hashable, float] = defaultdict(float)
+        self._trees: Counter[Hashable] = Counter()
+
+    def add(self, study: Study) -> None:
+        """Queue a study behind the others."""
+        self._running[len(self.studies)] = study
+        self.studies.append(study)
+
+    def take_finished(self) -> list[Study]:
+        """Return the studies that have ended since the last call."""
+        return [self._running.pop(number) for number, each in list(self._running.items()) if each.is_over]
+
+    @property
+    def is_over(self) -> bool:
+        """Whether every study has ended and been taken."""
+        return not self._running
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether some engine has yet to answer."""
+        return any(state.pieces for state in self._engines.values())
+
+    def join(self, engine: Hashable) -> None:
+        """Let an engine have work."""
+        self._engines[engine] = _EngineState()
+
+    def leave(self, engine: Hashable, died: bool) -> None:
+        """Take back an engine's fits. A trial whose engine dies while nothing else runs has failed."""
+        state = self._engines.pop(engine)
+        for fit in {*state.held, *(piece.fit for piece in state.pieces)}:
+            del self._owners[fit]
+        if died and state.pieces is self._isolated:
+            crashed = state.pieces[0].fit
+            self._retries.drop(crashed.trial)
+            self.studies[crashed.study].fail(crashed.place, _CRASHED)
+        elif died:
+            self._retries.engine_died(state.pieces, was_retry=state.retrying is not None)
+
+    def finish(self, engine: Hashable, results: list[PieceResult]) -> list[FoldScores]:
+        """Take in an engine's answer, pass it on to its study, and return the scores that are news."""
+        state, study = self._engines[engine], self.studies[results[0].fit.study]
+        for result in results:
+            self._seconds[study.service] += result.seconds
+            self._trees[study.service] += result.trees
+            state.held.pop(result.fit, None)
+            if result.position is not None:
+                state.held[result.fit] = result.position
+            self._retries.fit_returned(result)
+        for piece in state.pieces:
+            if piece.fit not in state.held:
+                del self._owners[piece.fit]
+        state.pieces, state.planned_seconds, state.retrying = [], 0.0, None
+        return study.receive(results)
+
+    def assign(self) -> list[Assignment]:
+        """Fill the idle engines, and return a batch for each that has work."""
+        idle = {engine: state for engine, state in self._engines.items() if not state.pieces}
+        if self._isolating(idle):
+            idle = {engine: state for engine, state in idle.items() if state.pieces}
+        else:
+            offers = {engine: self._offers(engine) for engine in idle}
+            # Giving out one piece at a time spreads a trial's folds over the engines when there are many.
+            while offers:
+                for engine in list(offers):
+                    if not self._take_one(engine, offers[engine]):
+                        del offers[engine]
+            self._rebalance([engine for engine, state in idle.items() if not state.pieces])
+        return [self._dispatch(engine, state) for engine, state in idle.items() if state.pieces]
+
+    def seconds_left(self, untimed: float = 0.0) -> float:
+        """The work left if nothing more is stopped, as seconds on one engine.
+
+        Until a piece of a study has been timed, each of its fits counts for `untimed` seconds.
+        """
+        return sum(
+            (each.size - each.done) * pace
+            if (pace := self._pace(each))
+            else len(each.trials) * len(each.folds) * untimed
+            for each in self._running.values()
+        )
+
+    def _pace(self, study: Study) -> float | None:
+        trees = self._trees[study.service]
+        return self._seconds[study.service] / trees if trees else None
+
+    def _offers(self, engine: Hashable) -> Iterator[tuple[FitId, int]]:
+        """Fits that the engine could advance, each with its goal, the most useful first.
+
+        First comes what the next verdicts need. Rounds past a verdict may be wasted, so they are offered only
+        to an engine that would otherwise be idle.
+        """
+        state = self._engines[engine]
+        boosters = [
+            fit for fit in state.held if self._end_of(fit) and self.studies[fit.study].criteria.by_rounds
+        ]
+        leads = {fit: state.held[fit] - self._front_of(fit) for fit in boosters}
+        own, by_lead = sorted({fit.trial for fit in leads}), sorted(leads, key=leads.__getitem__)
+        for number, place in own:
+            yield from _fits(number, place, self.studies[number].waiting[place].due)
+        # If the trial's folds on other engines will soon catch up, stay on it and begin no other.
+        if not state.pieces:
+            yield from ((fit, state.held[fit] + 1) for fit in by_lead if leads[fit] < self._stride(fit))
+        if not state.pieces and len(own) < _MOST_TRIALS_UNDER_WAY:
+            yield from self._due_work(state)
+        if not state.pieces:
+            yield from ((fit, state.held[fit] + 1) for fit in by_lead)
+        for number, study in list(self._running.items()):
+            for place in sorted(study.waiting):
+                if state.pieces:
+                    return
+                yield from _fits(number, place, study.waiting[place].ahead)
+
+    def _due_work(self, state: _EngineState) -> Iterator[tuple[FitId, int]]:
+        """What verdicts wait for, then new trials, up to the first trial that will stay on the engine."""
+        for number, study in list(self._running.items()):
+            for place in chain(sorted(study.waiting), iter(study.open_next, None)):
+                yield from _fits(number, place, study.waiting[place].due)
+                if state.pieces and state.pieces[-1].goal < state.pieces[-1].marks[-1]:
+                    return
+            if state.pieces:
+                return
+
+    def _front_of(self, fit: FitId) -> int:
+        """How far the next verdict needs a trial's slowest fold."""
+        return max(self.studies[fit.study].waiting[fit.place].due.values(), default=0)
+
+    def _stride(self, fit: FitId) -> int:
+        """The fewest rounds that repay a message, if an engine sends its share of the folds together."""
+        study = self.studies[fit.study]
+        seconds = (self._pace(study) or math.inf) * math.ceil(len(study.folds) / len(self._engines))
+        return STRIDE * min(max(math.ceil(_LEAST_SECONDS / (seconds * STRIDE)), 1), _MOST_MARKS_AT_ONCE)
+
+    def _take_one(self, engine: Hashable, offers: Iterator[tuple[FitId, int]]) -> bool:
+        """Add a piece to the engine's batch, and say whether there is room for another."""
+        state = self._engines[engine]
+        for fit, goal in offers:
+            study, is_retry = self.studies[fit.study], fit.trial in self._retries
+            is_taken = fit in self._owners and (fit not in state.held or self._is_planned(state, fit))
+            if is_taken or (state.pieces and (is_retry or fit.study != state.pieces[0].fit.study)):
+                continue
+            if is_retry and any(other.retrying == fit.trial for other in self._engines.values()):
+                continue
+            if state.pieces and fit not in state.held and self._is_near_the_end():
+                return False
+            pace, start = self._pace(study), state.held.get(fit, 0)
+            if study.criteria.by_rounds:
+                goal = min(max(goal, start - start % STRIDE + self._stride(fit)), self._end_of(fit))
+            self._plan(engine, fit, goal)
+            state.planned_seconds += (pace or 0) * (goal - start)
+            has_room = state.planned_seconds < _BATCH_SECONDS and len(state.pieces) < _MOST_PIECES
+            return has_room and pace is not None and not is_retry
+        return False
+
+    def _rebalance(self, idle: list[Hashable]) -> None:
+        """Give idle engines the fits that queue behind others, where starting afresh would finish sooner."""
+        moves = []
+        for state in self._engines.values() if idle else ():
+            left = {fit: end - at for fit, at in state.held.items() if (end := self._end_of(fit))}
+            # A fit waits only for its own trial and earlier ones.
+            queue = {fit: sum(left[each] for each in left if each.trial <= fit.trial) for fit in left}
+            movable = [
+                fit for fit in left if not self._is_planned(state, fit) and fit.trial not in self._retries
+            ]
+            moves += sorted(_Move(self._end_of(fit) - queue[fit], state.held[fit], fit) for fit in movable)[
+                :1
+            ]
+        for engine, (delay, _, fit) in zip(idle, sorted(moves), strict=False):
+            if delay < 0:
+                owner = self._engines[self._owners[fit]]
+                del owner.held[fit]
+                owner.taken_away.append(fit)
+                self._plan(engine, fit, self._end_of(fit))
+
+    def _end_of(self, fit: FitId) -> int:
+        """How far a fit may still have to go; 0 if nothing waits for it."""
+        trial = self.studies[fit.study].waiting.get(fit.place)
+        return trial.ahead.get(fit.fold, 0) if trial else 0
+
+    @staticmethod
+    def _is_planned(state: _EngineState, fit: FitId) -> bool:
+        return any(piece.fit == fit for piece in state.pieces)
+
+    def _is_near_the_end(self) -> bool:
+        """Whether one engine that took several long fits would leave the others with nothing to do."""
+        left = sum(len(each.trials) - each.opened + len(each.waiting) for each in self._running.values())
+        return (
+            len(self._engines) > 1 and left < 2 * len(self._engines) and self.seconds_left() > _BATCH_SECONDS
+        )
+
+    def _plan(self, engine: Hashable, fit: FitId, goal: int) -> None:
+        study = self.studies[fit.study]
+        trial, by_rounds = study.trials[fit.place], study.criteria.by_rounds
+        # A fit that no verdict will extend ends at its goal, which frees its memory at once.
+        marks = tuple(mark for mark in trial.marks(by_rounds) if by_rounds or mark <= goal)
+        piece = Piece(fit, study.folds[fit.fold], trial.params, trial.count_name, marks, goal)
+        self._owners[fit] = engine
+        self._engines[engine].pieces.append(piece)
+        if fit.trial in self._retries:
+            self._engines[engine].retrying = fit.trial
+
+    def _dispatch(self, engine: Hashable, state: _EngineState) -> Assignment:
+        service = self.studies[state.pieces[0].fit.study].service
+        planned = {piece.fit for piece in state.pieces}
+        release = [fit for fit in state.taken_away if self.studies[fit.study].service == service]
+        state.taken_away = [fit for fit in state.taken_away if fit not in release]
+        for fit in [fit for fit in state.held if fit not in planned]:
+            study = self.studies[fit.study]
+            is_surplus = fit.place not in study.waiting and len(state.held) > _MOST_FITS_HELD
+            if study.service == service and (fit.place < study.settled or is_surplus):
+                del state.held[fit], self._owners[fit]
+                release.append(fit)
+        return Assignment(engine, service, Batch(state.pieces, release, _SLICE_SECONDS))
+
+    def _isolating(self, idle: dict[Hashable, _EngineState]) -> bool:
+        """Give a trial that has lost two engines its last try, once all other engines are at rest."""
+        for trial, goals in self._retries.last_tries():
+            if fits := [fit for fold in goals if self._end_of(fit := FitId(*trial, fold))]:
+                if idle and len(idle) == len(self._engines):
+                    engine = self._owners.get(fits[0], next(iter(idle)))
+                    self._plan(engine, fits[0], min(goals[fits[0].fold], self._end_of(fits[0])))
+                    self._isolated = self._engines[engine].pieces
+                return True
+        return False
+
+
+def _fits(number: int, place: int, goals: dict[int, int]) -> Iterator[tuple[FitId, int]]:
+    for fold, goal in goals.items():
+        yield FitId(number, place, fold), goal

@@ -1,0 +1,65 @@
+"""The arguments of a search that do not depend on the table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+from sklearn.base import clone
+
+from nbkit.errors import InputError
+from nbkit.learners.registry import DEFAULT_LEARNER, learner_for
+from nbkit.metrics.registry import parse_objective
+from nbkit.models.training.train import train
+from nbkit.tuning.folds import check_folds, checked_seeds
+from nbkit.tuning.stopping.selection import check_stopping
+from nbkit.tuning.trial import Point
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    """The arguments of `search` that do not depend on the table."""
+
+    learner: Any = DEFAULT_LEARNER
+    task: str | None = None
+    positive: Any = None
+    metric: Any = None
+    cv: Any = 5
+    stratify: bool = True
+    groups: Any = None
+    seeds: Any = (0,)
+    nested: Any = None
+    prepare: Any = None
+    stopping: Any = "auto"
+    resume: bool = True
+
+    def checked(self) -> "SearchOptions":
+        """Refuse what would be wrong on any table, and return a copy that later changes cannot reach."""
+        seeds = checked_seeds(self.seeds)
+        check_folds(self.cv, self.nested, seeds)
+        learner_for(self.learner)
+        check_stopping(self.stopping)
+        if parse_objective(self.metric).segment == "train":
+            raise InputError(
+                f"A search is judged on held-out rows, so {self.metric!r} would reward overfitting. "
+                "Use the validation segment, or the metric's name alone."
+            )
+        learner, prepare = clone(self.learner, safe=False), clone(self.prepare, safe=False)
+        cv = list(self.cv) if isinstance(self.cv, Iterator) else self.cv
+        return replace(self, learner=learner, prepare=prepare, seeds=seeds, cv=cv)
+
+
+@dataclass(frozen=True)
+class Refit:
+    """Trains a point's model on all the rows of the search."""
+
+    data: pd.DataFrame
+    target: Any
+    options: SearchOptions
+    task: str
+
+    def __call__(self, params: Point) -> Any:
+        o = self.options
+        shared = {"learner": o.learner, "task": self.task, "positive": o.positive, "prepare": o.prepare}
+        metrics = list(parse_objective(o.metric).metrics)
+        return train(self.data, self.target, params=params, metric=metrics or None, **shared)

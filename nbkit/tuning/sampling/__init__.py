@@ -1,0 +1,1 @@
+"""Which points a search tries, and in what order."""

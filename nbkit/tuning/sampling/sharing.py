@@ -1,0 +1,40 @@
+"""Which points one fit can serve: those that differ only in how many trees they have."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from nbkit.errors import InputError, is_whole
+from nbkit.learners.base import Learner, TreeCount
+from nbkit.tuning.sampling.ordering import ordered
+from nbkit.tuning.trial import Point, Trial
+
+MAX_TREES = 100_000
+
+
+def shared_trials(
+    learner: Learner,
+    count_of: Callable[[Point], TreeCount | None],
+    stops: bool,
+    points: Sequence[Point],
+    start: int,
+) -> list[Trial]:
+    """Group points, whose positions begin at `start`, into trials in the order to run them."""
+    trials: dict[Any, Trial] = {}
+    for position, point in enumerate(points, start):
+        name, count = count_of(point) or (None, 1)
+        if not is_whole(count, 1):
+            name, count = None, 1  # The learner will refuse it in its own words.
+        elif count > MAX_TREES:
+            raise InputError(f"{name}={count:,} is past the limit of {MAX_TREES:,} trees.")
+        params = {key: value for key, value in point.items() if learner.aliases.get(key, key) != name}
+        trial = trials.setdefault((name, _identity(params)), Trial(params, name, {}))
+        trial.points.setdefault(int(count), []).append(position)
+    return ordered(list(trials.values()), stops)
+
+
+def _identity(params: Point) -> tuple[Any, ...]:
+    """Tells 1 from 1.0 and True, which learners do too. Other objects count by who they are."""
+    plain = (str, int, float, bool, type(None))
+    return tuple(
+        (name, repr(value) if type(value) in plain else id(value)) for name, value in sorted(params.items())
+    )

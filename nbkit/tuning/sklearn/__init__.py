@@ -1,0 +1,1 @@
+"""`GridSearchCV`, a replacement for scikit-learn's."""

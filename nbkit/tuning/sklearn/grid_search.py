@@ -1,0 +1,217 @@
+"""A replacement for scikit-learn's ``GridSearchCV`` that runs on nbkit's scheduler."""
+
+import time
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn import model_selection
+from sklearn.base import clone, is_classifier
+from sklearn.utils import indexable
+
+from nbkit.backends.serial import usable_cores
+from nbkit.backends.sessions import SharedEngines, check_cluster
+from nbkit.errors import InputError, SearchError, warn
+from nbkit.learners.base import TreeCount
+from nbkit.learners.registry import adapter_of
+from nbkit.learners.sklearn import private
+from nbkit.tuning.curves import Measure
+from nbkit.tuning.execution.journal import ScoreLog
+from nbkit.tuning.execution.runner import Runner
+from nbkit.tuning.execution.state import SearchPlan, SearchState
+from nbkit.tuning.execution.study import Study
+from nbkit.tuning.execution.worker import Worker
+from nbkit.tuning.folds import FoldPlan
+from nbkit.tuning.sampling.grid import GridSampler, check_size
+from nbkit.tuning.sampling.sampler import Proposals
+from nbkit.tuning.sampling.sharing import shared_trials
+from nbkit.tuning.sklearn.fitter import ArrayFitter, configured, unscored
+from nbkit.tuning.stopping.rule import Criteria
+from nbkit.tuning.stopping.selection import check_stopping, make_rule
+from nbkit.tuning.trial import FoldScores, Point
+
+
+class GridSearchCV(model_selection.GridSearchCV):
+    """scikit-learn's ``GridSearchCV``, with the same arguments and results, that fits each tree only once.
+
+    Candidates that differ only in their number of trees share one fit per fold. This holds for XGBoost and for
+    scikit-learn's forests and boosting, alone or at the end of a pipeline. No journal is kept.
+
+    Parameters
+    ----------
+    estimator, param_grid, scoring, refit, cv, verbose, error_score, return_train_score
+        As in scikit-learn. `pre_dispatch` is accepted and has nothing to limit.
+    n_jobs : int, optional
+        The number of local engines (two a core at most), which later calls reuse. By default there are none.
+    stopping : None, "auto", "median" or MedianStopping
+        Stop losing candidates between folds. Their remaining scores are NaN, and they rank last.
+    cluster : "serial", int, Cluster or ipyparallel.Client, optional
+        Where to fit, in place of `n_jobs`.
+
+    Examples
+    --------
+    >>> import nbkit as nk
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> nk.GridSearchCV(SVC(), {"C": [0.01, 10]}).fit(*load_iris(return_X_y=True)).best_params_
+    {'C': 10}
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Any,
+        *,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: Any = True,
+        cv: Any = None,
+        verbose: int = 0,
+        pre_dispatch: Any = "2*n_jobs",
+        error_score: Any = np.nan,
+        return_train_score: bool = False,
+        stopping: Any = None,
+        cluster: Any = None,
+    ) -> None:
+        super().__init__(estimator, param_grid, scoring=scoring, n_jobs=n_jobs, refit=refit, cv=cv)
+        self.verbose, self.pre_dispatch, self.error_score = verbose, pre_dispatch, error_score
+        self.return_train_score, self.stopping, self.cluster = return_train_score, stopping, cluster
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Cross-validate every candidate, then refit the best. `params` are fit parameters and ``groups``."""
+        private.validate_params(self)
+        scorer, deciding = private.get_scorers(self)
+        self._check_own_arguments(scorer)
+        X, y = indexable(X, y)
+        routed = private.route_params(self, private.take_params(X, params=params))
+        cv = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        splits = list(cv.split(X, y, **routed.splitter.split))
+        check_size(len(grid := model_selection.ParameterGrid(self.param_grid)))
+        points = list(grid)
+        if not splits or not points:
+            raise InputError("No fits were performed: there are no folds, or no candidates.")
+        if self.verbose:
+            fits = len(points) * len(splits)
+            print(f"Fitting {len(splits)} folds for each of {len(points)} candidates, totalling {fits} fits")
+
+        fit_params, reporting = (
+            dict(routed.estimator.fit),
+            (self.refit, self.error_score, self.return_train_score),
+        )
+        params = {"fit_params": fit_params, "score_params": dict(routed.scorer.score)}
+        fitter = ArrayFitter(clone(self.estimator), X, y, splits, scorer, *reporting, **params)
+        records = self._cross_validate(fitter, points)
+        self.n_splits_, self.multimetric_ = len(splits), isinstance(records[0]["test_scores"], dict)
+        if callable(self.scoring) and self.multimetric_:
+            private.check_refit(self, records[0]["test_scores"])
+            deciding = self.refit
+        with warnings.catch_warnings():
+            if self.stopping:
+                warnings.filterwarnings("ignore", "One or more of the .* scores are non-finite")
+            self.cv_results_ = private.format_results(self, points, len(splits), records)
+        self.scorer_ = private.named_scorers(scorer)
+        self._choose(deciding)
+        if self.refit:
+            self._refit_best(X, y, fit_params)
+        return self
+
+    def _check_own_arguments(self, scorer: Any) -> None:
+        check_cluster(self.cluster)
+        check_stopping(self.stopping)
+        if getattr(self.stopping, "metric", None) is not None:
+            raise InputError(
+                "GridSearchCV stops on the score that refit names. Leave out the rule's metric=."
+            )
+        if (
+            self.stopping
+            and isinstance(scorer, private.MultimetricScorer)
+            and not isinstance(self.refit, str)
+        ):
+            raise InputError("With several metrics, stopping needs refit= to name the one that decides.")
+
+    def _cross_validate(self, fitter: ArrayFitter, points: list[Point]) -> list[dict[str, Any]]:
+        """scikit-learn's record of each candidate's fit on each fold."""
+        adapter, rows = adapter_of(fitter.estimator), private.count_rows(fitter.X)
+        # Any other fit parameter, such as a model to go on from, could change what a tree count means.
+        can_share = all(name.endswith("sample_weight") for name in fitter.fit_params)
+
+        def count_of(point: Point) -> TreeCount | None:
+            return adapter.shared_count(configured(fitter.estimator, point), rows) if can_share else None
+
+        proposals = Proposals(
+            GridSampler(points), partial(shared_trials, adapter, count_of, bool(self.stopping))
+        )
+        proposals.extend()
+        score, log = Measure("score", maximize=True), _FitRecords()
+        criteria = Criteria((score,), make_rule(self.stopping, False, score, score), every_fold=True)
+        folds = FoldPlan(list(fitter.splits), list(range(len(fitter.splits))))
+        search = SearchState(
+            SearchPlan("GridSearchCV", proposals, criteria, folds, Worker(fitter, True, None), 0), log
+        )
+        engines = min(effective_n_jobs(self.n_jobs), 2 * usable_cores())
+        runner = Runner([search], self.cluster or (SharedEngines(engines) if engines > 1 else "serial"))
+        try:
+            runner.finished.result()
+        finally:
+            runner.stop()
+        for note in search.notes:
+            warn(note)
+        records = [
+            log.record(search.final, at, fold, self.error_score)
+            for at in range(len(points))
+            for fold in folds.final
+        ]
+        private.report_failures(records, self.error_score)
+        return _with_equal_keys(records, self.return_train_score)
+
+    def _choose(self, deciding: Any) -> None:
+        if self.refit or not self.multimetric_:
+            self.best_index_ = private.select_best(self.refit, deciding, self.cv_results_)
+            self.best_params_ = self.cv_results_["params"][self.best_index_]
+            if not callable(self.refit):
+                self.best_score_ = self.cv_results_[f"mean_test_{deciding}"][self.best_index_]
+
+    def _refit_best(self, X: Any, y: Any, fit_params: dict[str, Any]) -> None:
+        self.best_estimator_, started = configured(self.estimator, self.best_params_), time.perf_counter()
+        self.best_estimator_.fit(*((X,) if y is None else (X, y)), **fit_params)
+        self.refit_time_ = time.perf_counter() - started
+        if hasattr(self.best_estimator_, "feature_names_in_"):
+            self.feature_names_in_ = self.best_estimator_.feature_names_in_
+
+
+class _FitRecords(ScoreLog):
+    """Collects scikit-learn's record of each fit."""
+
+    def __init__(self) -> None:
+        self._details: dict[tuple[int, int], dict[str, Any]] = {}
+
+    def keep(self, entries: Sequence[FoldScores]) -> None:
+        for trial, fold, scores in entries:
+            for count, scored in scores.items():
+                self._details |= {(at, fold): scored.details for at in trial.points[count]}  # type: ignore[attr-defined]
+
+    def record(self, study: Study, position: int, fold: int, error_score: Any) -> dict[str, Any]:
+        outcome = study.outcomes[position]
+        # Folds that an idle engine ran ahead of the verdict must not show, or timing would.
+        if outcome.status == "stopped" and fold >= outcome.steps:
+            return unscored(np.nan, None)
+        if (position, fold) not in self._details and error_score == "raise":
+            raise SearchError(f"With {study.points[position]}: {outcome.reason}")
+        return dict(self._details.get((position, fold)) or unscored(error_score, outcome.reason))
+
+
+def _with_equal_keys(records: list[dict[str, Any]], has_train_scores: bool) -> list[dict[str, Any]]:
+    """With several metrics, give each of them the one number that a missing fit has."""
+    names = next(
+        (list(each["test_scores"]) for each in records if isinstance(each["test_scores"], dict)), None
+    )
+    for record in records:
+        if not has_train_scores:
+            record.pop("train_scores", None)
+        for key in record.keys() & {"test_scores", "train_scores"}:
+            if names and not isinstance(record[key], dict):
+                record[key] = dict.fromkeys(names, record[key])
+    return records

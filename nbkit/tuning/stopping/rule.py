@@ -1,0 +1,76 @@
+"""What every stopping rule has in common."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from nbkit.tuning.curves import Curve, Measure, Outcome
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The completed points that a trial is compared with: their median and number at each step, and the best."""
+
+    medians: np.ndarray
+    counts: np.ndarray
+    leader: Outcome | None
+
+
+@dataclass(frozen=True)
+class Stop:
+    """A verdict. `position` is the row of the curve at which it fell."""
+
+    position: int
+    why: str
+
+
+class Rule(Protocol):
+    """A pure stopping rule. Inside it, lower is better."""
+
+    @property
+    def first_step(self) -> int:
+        """No verdict falls before this step."""
+
+    @property
+    def measure(self) -> Measure:
+        """What the medians are medians of."""
+
+    def contribution(self, curve: Curve, steps: np.ndarray) -> np.ndarray:
+        """What a completed curve puts towards the median at each of `steps`; NaN where it has nothing."""
+
+    def first_stop(self, curve: Curve, last_step: int, reference: Reference) -> Stop | None:
+        """The earliest verdict against a running curve. Row ``i`` of `reference` belongs to its step ``i``."""
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """How a study's trials are scored, and the rule that stops them.
+
+    With `by_rounds` a step is a boosting round, else a fold. With `every_fold`, a point that fails on one fold
+    is still fitted on the others.
+    """
+
+    measures: tuple[Measure, ...]
+    rule: Rule | None = None
+    by_rounds: bool = False
+    every_fold: bool = False
+
+    @property
+    def step_name(self) -> str:
+        """What a step is."""
+        return "round" if self.by_rounds else "fold"
+
+
+def running_average(curve: Curve, measure: Measure, steps: np.ndarray, burn_in: int = 0) -> np.ndarray:
+    """The mean of a curve's finite values after `burn_in` and up to each of `steps`."""
+    losses = measure.as_loss(curve.values)
+    usable = np.isfinite(losses) & (curve.steps > burn_in)
+    counts = np.searchsorted(curve.steps[usable], steps, side="right")
+    sums = np.append(0, np.cumsum(losses[usable]))[counts]
+    return np.divide(sums, counts, out=np.full(len(steps), np.nan), where=counts > 0)
+
+
+def best_so_far(losses: np.ndarray) -> np.ndarray:
+    """The lowest finite value up to each position."""
+    return np.fmin.accumulate(np.where(np.isfinite(losses), losses, np.nan))

@@ -1,0 +1,121 @@
+"""Applies a rule to a trial's recorded scores. Timing plays no part in a verdict."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from nbkit.tuning.curves import STRIDE, Curve, Outcome
+from nbkit.tuning.stopping.rule import Criteria, Reference
+from nbkit.tuning.trial import Trial, TrialScores
+
+
+@dataclass
+class TrialState:
+    """An outcome for each tree count, and for those still pending, how far to fit which folds.
+
+    `due` is the work that the next verdict waits for; `ahead` is all that the trial could still need.
+    """
+
+    outcomes: dict[int, Outcome]
+    due: dict[int, int] = field(default_factory=dict)
+    ahead: dict[int, int] = field(default_factory=dict)
+
+
+ReferenceFor = Callable[[int], Reference] | None
+
+
+def assess(trial: Trial, recorded: TrialScores, criteria: Criteria, reference: ReferenceFor) -> TrialState:
+    """Say where a trial stands. ``reference(n)`` gives what its first `n` steps are compared with."""
+    if criteria.by_rounds:
+        return _assess_rounds(trial, recorded, criteria, reference)
+    return _assess_folds(trial, recorded, criteria, reference)
+
+
+def _leading(known: np.ndarray) -> int:
+    return len(known) if known.all() else int(known.argmin())
+
+
+def _not_finite(criteria: Criteria, scores: np.ndarray) -> str:
+    fold = _leading(np.isfinite(scores))
+    return f"{criteria.measures[0].name} is {scores[fold]} on fold {fold + 1}".replace(" nan ", " NaN ")
+
+
+def _assess_rounds(
+    trial: Trial, recorded: TrialScores, criteria: Criteria, reference: ReferenceFor
+) -> TrialState:
+    marks, folds = recorded.marks, range(len(recorded.known))
+    scored = int(min(map(_leading, recorded.known)))
+    means = recorded.values[:, :scored].mean(axis=0)
+    strides = np.flatnonzero((marks[:scored] % STRIDE == 0) & (marks[:scored] < marks[-1]))
+
+    def outcome_at(position: int, status: str, reason: str = "") -> Outcome:
+        rows = np.append(strides[strides < position], position)
+        curve, scores = Curve(marks[rows], means[rows]), recorded.values[:, position].copy()
+        if status == "completed" and not np.isfinite(scores[:, 0]).all():
+            status, reason = "failed", _not_finite(criteria, scores[:, 0])
+        return Outcome(status, int(marks[position]), reason, scores, curve)  # type: ignore[arg-type]
+
+    stop = None
+    if criteria.rule and reference and len(strides):
+        stop = criteria.rule.first_stop(
+            Curve(marks[strides], means[strides]), marks[-1], reference(len(strides))
+        )
+    front = int(marks[scored - 1]) if scored else 0
+    # Only the first fold that lacks the next mark may fail the trial: a later one might just be quicker.
+    error = recorded.errors.get(_leading(recorded.known[:, scored])) if scored < len(marks) else None
+    if stop:
+        front = int(marks[strides[stop.position]])
+        rest = outcome_at(strides[stop.position], "stopped", f"at round {front:,}: {stop.why}")
+    elif error:
+        rest = Outcome("failed", front, error)
+    else:
+        rest = outcome_at(scored - 1, "pending") if scored else Outcome("pending")
+    outcomes = {
+        n: outcome_at(recorded.position(n), "completed") if n <= front else rest for n in trial.points
+    }
+    if rest.status != "pending" or scored == len(marks):
+        return TrialState(outcomes)
+    ahead = recorded.goals(folds, marks[-1])
+    if not (criteria.rule and reference):
+        return TrialState(outcomes, ahead, ahead)
+    next_verdict = max(criteria.rule.first_step + STRIDE - 1, marks[scored])
+    return TrialState(outcomes, recorded.goals(folds, next_verdict), ahead)
+
+
+def _assess_folds(
+    trial: Trial, recorded: TrialScores, criteria: Criteria, reference: ReferenceFor
+) -> TrialState:
+    state, folds = TrialState({}), len(recorded.known)
+    for count in sorted(trial.points):
+        outcome = state.outcomes[count] = _assess_point(
+            recorded, recorded.position(count), criteria, reference
+        )
+        if outcome.status == "pending":
+            due = max(outcome.steps + 1, criteria.rule.first_step) if criteria.rule and reference else folds
+            state.due |= recorded.goals(range(min(due, folds)), count)
+            state.ahead |= recorded.goals(range(folds), count)
+    return state
+
+
+def _assess_point(
+    recorded: TrialScores, position: int, criteria: Criteria, reference: ReferenceFor
+) -> Outcome:
+    known, values = recorded.known[:, position], recorded.values[:, position]
+    folds, done = len(known), _leading(known & np.isfinite(values[:, 0]))
+    steps = np.arange(1, folds + 1)
+
+    def outcome_after(count: int, status: str, reason: str = "") -> Outcome:
+        scores = values[:count].copy()
+        return Outcome(status, count, reason, scores, Curve(steps[:count], scores))  # type: ignore[arg-type]
+
+    if criteria.rule and reference and (judged := min(done, folds - 1)) >= criteria.rule.first_step:
+        stop = criteria.rule.first_stop(Curve(steps[:judged], values[:judged]), folds, reference(judged))
+        if stop:
+            return outcome_after(stop.position + 1, "stopped", f"after fold {stop.position + 1}: {stop.why}")
+    if done == folds:
+        return outcome_after(folds, "completed")
+    error = _not_finite(criteria, values[:, 0]) if known[done] else recorded.errors.get(done)
+    if error and not (criteria.every_fold and recorded.goals(range(folds), recorded.marks[position])):
+        return Outcome("failed", done, error, values.copy())
+    return outcome_after(done, "pending") if done else Outcome("pending")

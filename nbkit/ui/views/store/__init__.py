@@ -1,0 +1,1 @@
+"""Views of the workspace, its versions, runs and lineage."""

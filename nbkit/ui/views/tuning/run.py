@@ -1,0 +1,42 @@
+"""A search or an experiment under way, as it stands at one moment."""
+
+from typing import Any
+
+from markupsafe import Markup
+
+from nbkit.errors import counted
+from nbkit.tuning.run import BackgroundRun
+from nbkit.ui.html import card, join, notes
+
+
+def duration(seconds: float) -> str:
+    """A time as a person would say it.
+
+    >>> duration(4.2), duration(200), duration(7500)
+    ('4 s', '3 min 20 s', '2 h 5 min')
+    """
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def status_line(run: BackgroundRun[Any]) -> str:
+    """Where the run stands, in one line."""
+    now, state = run.progress, run.state
+    points = ", ".join(
+        f"{now.statuses[name]:,} {name}"
+        for name in ("completed", "stopped", "failed", "pending")
+        if now.statuses[name]
+    )
+    if run.done:
+        return f"{state.capitalize()} after {duration(now.seconds)} · {points}"
+    if state == "stopping" or not now.engines:
+        return "Stopping…" if state == "stopping" else f"Waiting for engines… {duration(now.seconds)}"
+    left = "timing the first fits" if now.seconds_left is None else f"about {duration(now.seconds_left)} left"
+    return f"{left} · {counted(now.engines, 'engine')} · {points}"
+
+
+def html(run: BackgroundRun[Any]) -> Markup:
+    problem = notes([str(run.error)] if run.error else [])
+    return join([card(None, problem, subtitle=status_line(run)), Markup(run.snapshot()._repr_html_())])

@@ -1,0 +1,39 @@
+"""Follows a search or an experiment: with a live widget in a notebook, and a text bar elsewhere."""
+
+import sys
+from typing import Any
+
+from nbkit.progress import in_notebook
+from nbkit.tuning.run import BackgroundRun
+from nbkit.ui.views.tuning.run import status_line
+
+_SECONDS_BEFORE_SHOWING = 1.0
+
+
+def display(run: BackgroundRun[Any]) -> None:
+    if not in_notebook():
+        print(repr(run))
+        return
+    from nbkit.ui.widgets.live import show_live
+
+    show_live(run)
+
+
+def watch(run: BackgroundRun[Any]) -> None:
+    if run.wait(_SECONDS_BEFORE_SHOWING):
+        return
+    if in_notebook():
+        from nbkit.ui.widgets.live import watch_live
+
+        watch_live(run)
+        return
+    from tqdm import tqdm
+
+    # A log file gets a line now and then; a terminal gets a moving bar.
+    seconds = 0.25 if sys.stderr.isatty() else 5
+    with tqdm(total=1000, bar_format="{percentage:3.0f}%|{bar:24}| {desc}", desc=status_line(run)) as bar:
+        is_over = False
+        while not is_over:
+            is_over = run.wait(seconds)
+            bar.n = int(1000 * run.progress.share)
+            bar.set_description_str(status_line(run))
