@@ -30,6 +30,7 @@ _MOVES = {
     "preparation.categories.CategorySteps": "preparation.encoders.categories.CategoryEncoder",
     "preparation.numbers": "preparation.encoders.numbers",
     "tuning.drop_in": "tuning.sklearn.grid_search",
+    "tuning.experiment_result": "tuning.experiments.result",
     "tuning.experiments": "tuning.experiments.experiment",
     "tuning.guards": "tuning.stopping.guards",
     "tuning.judging.Terms": "tuning.stopping.rule.Criteria",

@@ -1,7 +1,9 @@
 import json
+import re
 import subprocess
 import sys
 import types
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -71,3 +73,20 @@ def test_the_demo_names_bad_input(arguments, message, capsys):
 def test_a_half_imported_ipython_is_no_notebook(monkeypatch):
     monkeypatch.setitem(sys.modules, "IPython", types.ModuleType("IPython"))
     assert not in_notebook()
+
+
+SOURCES = sorted((ROOT / "nbkit").rglob("*.py"))
+
+
+def test_no_folder_is_crowded_and_no_class_name_means_two_things():
+    modules = Counter(path.parent for path in SOURCES if path.name != "__init__.py")
+    assert max(modules.values()) <= 15
+    names = Counter(
+        name for path in SOURCES for name in re.findall(r"^class ([A-Z]\w+)", path.read_text("utf-8"), re.M)
+    )
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_private_modules_of_scikit_learn_are_named_in_one_file():
+    private = re.compile(r"sklearn[\w.]*(\._[a-z]| import (.*, )?_[A-Za-z])")
+    assert [path.name for path in SOURCES if private.search(path.read_text("utf-8"))] == ["private.py"]

@@ -14,7 +14,7 @@ def example(name: str) -> pd.DataFrame:
 
     Parameters
     ----------
-    name
+    name : str
         ``"churn"`` is synthetic and messy on purpose: it has a row id, a date, categories, gaps and a
         constant column, and its target is ``churn``. ``"iris"``, ``"wine"``, ``"breast_cancer"``,
         ``"diabetes"`` and ``"digits"`` come with scikit-learn, and their target is ``target``.

@@ -80,15 +80,15 @@ def metric(
 
     Parameters
     ----------
-    function
+    function : callable
         Gets two arrays of your own labels or values, and ``sample_weight=`` when rows have weights.
-    maximize
+    maximize : bool
         Whether higher is better.
-    probabilities
+    probabilities : bool, default False
         Pass probabilities in place of predicted labels: those of the positive class if there are two
         classes, else a column for each of ``model.labels``.
-    name
-        The name in tables and logs; by default the function's.
+    name : str, default None
+        The name in tables and logs. ``None`` takes the function's.
 
     Examples
     --------

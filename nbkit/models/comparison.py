@@ -6,20 +6,21 @@ from typing import Any
 
 import pandas as pd
 
+from nbkit.annotations import PerRow, Table
 from nbkit.data.columns.targets import without_unlabelled
 from nbkit.data.frames import is_lazy, require_frame
 from nbkit.errors import InputError
-from nbkit.metrics.registry import resolve_metrics
+from nbkit.metrics.registry import MetricLike, resolve_metrics
 from nbkit.models.inputs import weights_of
 from nbkit.models.model import Model
 
 
 def compare(
     models: Mapping[Any, Model] | Iterable[Model],
-    data: pd.DataFrame,
-    metrics: Any = (),
+    data: Table,
+    metrics: MetricLike = (),
     *,
-    sample_weight: Any = None,
+    sample_weight: PerRow = None,
 ) -> pd.DataFrame:
     """Score models of one target on the same rows: a row for each model, and a column for each metric.
 
@@ -27,9 +28,12 @@ def compare(
     ----------
     models : dict or list of Model
         A dict's keys name the rows; otherwise the learners do.
-    data : DataFrame
-    metrics, sample_weight
-        As for `Model.evaluate`.
+    data : DataFrame, or a dask frame
+        Raw rows with the target.
+    metrics : name, scorer or a list of those, default ()
+        Scores to add to the task's usual ones and those that any model was trained with.
+    sample_weight : column name or array, default None
+        A weight for each row. ``None`` weighs all alike.
 
     Examples
     --------

@@ -24,7 +24,8 @@ def load_model(path: PathLike, *, trusted: bool = False) -> Model:
     Parameters
     ----------
     path : path
-    trusted : bool
+        The model's file.
+    trusted : bool, default False
         Allow a file that holds Python code, as one with a user's own estimator class does. Without it,
         loading runs no code from the file.
 

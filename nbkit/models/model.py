@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbkit.annotations import PerRow, RowsLike, Table
 from nbkit.data.columns.distributions import Distributions
 from nbkit.data.frames import as_rows, is_lazy, require_columns, require_frame
 from nbkit.data.lazy.passes import header, mapped
@@ -18,6 +19,7 @@ from nbkit.learners.fitted import Fitted
 from nbkit.learners.predictions import Predictions, Rows
 from nbkit.learners.problem import Problem
 from nbkit.learners.sklearn.private import without_indexes
+from nbkit.metrics.registry import MetricLike
 from nbkit.models.clusters import Clusters
 from nbkit.models.evaluation.evaluation import Evaluation, evaluate
 from nbkit.models.evaluation.lazy import lazy_predictions
@@ -134,10 +136,13 @@ class Model(Plottable):
             )
         return self.clusters
 
-    def predict(self, data: Any) -> pd.Series:
-        """Predict a label, a value or a cluster for a frame, or for one row as a Series or a dict.
+    def predict(self, data: RowsLike) -> pd.Series:
+        """Predict a label, a value or a cluster for each row.
 
-        A dask frame gives a dask Series.
+        Parameters
+        ----------
+        data : DataFrame, dask frame, or one row as a Series or a dict
+            Raw rows with the model's `features`. Other columns are ignored. A dask frame gives a lazy result.
         """
         if is_lazy(data):
             require_columns(header(data), self.features)
@@ -147,8 +152,14 @@ class Model(Plottable):
         values = predicted.astype(float) if self.task == "regression" else self.problem.decode(predicted)
         return pd.Series(values, rows.index, name="cluster" if self.task == "clustering" else self.target)
 
-    def predict_proba(self, data: Any) -> pd.DataFrame:
-        """Give each row's probabilities, in a column for each label. For k-means they are 0 or 1."""
+    def predict_proba(self, data: RowsLike) -> pd.DataFrame:
+        """Give each row's probabilities, in a column for each label. For k-means they are 0 or 1.
+
+        Parameters
+        ----------
+        data : DataFrame, dask frame, or one row as a Series or a dict
+            Raw rows with the model's `features`. Other columns are ignored. A dask frame gives a lazy result.
+        """
         if self.task == "regression":
             raise InputError(f"This is {self.problem.description}, which has no probabilities. Use predict.")
         if self.task == "classification" and not self.fitted.has_probabilities:
@@ -166,10 +177,17 @@ class Model(Plottable):
         """The bare numbers, with no warnings: a column for each of `labels`, or a value for each row."""
         return self.fitted.outputs(self._prepared(rows, quiet=True))
 
-    def evaluate(self, data: pd.DataFrame, metrics: Any = (), *, sample_weight: Any = None) -> Evaluation:
-        """Score the model on rows that have the target, beside a dummy that ignores the features.
+    def evaluate(self, data: Table, metrics: MetricLike = (), *, sample_weight: PerRow = None) -> Evaluation:
+        """Score the model, beside a dummy that ignores the features.
 
-        The scores are the task's usual ones, the named ones from training, and `metrics`.
+        Parameters
+        ----------
+        data : DataFrame, or a dask frame
+            Raw rows with the target. Those that lack it are left out, with a warning.
+        metrics : name, scorer or a list of those, default ()
+            Scores to add to the task's usual ones and the named ones from training.
+        sample_weight : column name or array, default None
+            A weight for each row. ``None`` weighs all alike.
         """
         if is_lazy(data):
             predictions = lazy_predictions(self.fitted, self._prepared, self.features, data, sample_weight)
@@ -183,7 +201,11 @@ class Model(Plottable):
     def importance(self, data: pd.DataFrame | None = None) -> pd.Series:
         """Each column's share of the model's attention, largest first. The Series is named for the measure.
 
-        With `data`, it is how far the predictions for those rows move when the column is shuffled.
+        Parameters
+        ----------
+        data : DataFrame, default None
+            Measure how far the predictions for these rows move when a column is shuffled. ``None`` gives the
+            measure from training.
         """
         found = self.known_importance
         if data is not None:
@@ -196,7 +218,12 @@ class Model(Plottable):
     def save(self, path: PathLike, *, include_rows: bool = False) -> Path:
         """Write the model as one file, whole or not at all, and return its path.
 
-        A learner or imputer that keeps training rows, such as an SVM, is saved only with `include_rows`.
+        Parameters
+        ----------
+        path : path
+            The file to write or replace.
+        include_rows : bool, default False
+            Allow a learner or an imputer that keeps training rows, such as an SVM. Otherwise it is refused.
         """
         write_archive(path, self._file_members_(include_rows))
         return Path(path).expanduser()

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbkit.annotations import Table
 from nbkit.data.columns.summaries import ColumnSummary, summarize
 from nbkit.data.columns.targets import labelled_rows, task_of
 from nbkit.data.frames import is_lazy, require_column, require_columns, without_attrs
 from nbkit.data.lazy.passes import header, results
 from nbkit.data.lazy.scanning import scan, with_target
 from nbkit.errors import counted, require_whole, warn
-from nbkit.preparation.preparer import Preparer, preparer_from
+from nbkit.preparation.preparer import PrepareLike, Preparer, preparer_from
 
 _MIXED_PARTITIONS = 8
 _PREPARED_CELLS = 1 << 21  # Preparing has a fixed cost, so small batches are prepared many at a time.
@@ -23,14 +24,14 @@ Batch = tuple[pd.DataFrame, pd.Series]
 
 
 def batches(
-    data: pd.DataFrame,
+    data: Table,
     target: Hashable,
     *,
     size: int,
     shuffle: bool = True,
     epochs: int = 1,
     seed: int = 0,
-    prepare: Any = None,
+    prepare: PrepareLike | None = None,
 ) -> "Batches":
     """Yield ``(X, y)``: a frame of prepared features, and a Series of the target as it is in the table.
 
@@ -39,13 +40,18 @@ def batches(
     Parameters
     ----------
     data : DataFrame, or a dask frame
+        Raw rows.
     target : column name
+        The column to give as `y`.
     size : int
         The rows in a batch.
-    shuffle : bool
+    shuffle : bool, default True
         Give each epoch a new order. A lazy table's rows are mixed among eight random partitions at a time.
-    epochs, seed : int
-    prepare : Preparer, dict or False, optional
+    epochs : int, default 1
+        How many times to go through the rows.
+    seed : int, default 0
+        The same seed gives the same order.
+    prepare : Preparer, dict or False, default None
         By default a `Preparer` is fitted on all of `data`. Pass its settings or an unfitted one, a fitted one
         to use as it is (for test rows), or ``False`` for raw columns.
 
@@ -63,10 +69,11 @@ def batches(
     """
     for name, value, least in (("size", size, 1), ("epochs", epochs, 1), ("seed", seed, 0)):
         require_whole(name, value, least)
-    preparer = prepare if hasattr(prepare, "plan_") else preparer_from(prepare, {})
+    is_fitted = isinstance(prepare, Preparer) and hasattr(prepare, "plan_")
+    preparer: Any = prepare if is_fitted else preparer_from(prepare, {})
     if preparer is not None:
         preparer.check_settings()
-    unfitted = preparer is not None and not hasattr(preparer, "plan_")
+    unfitted = preparer is not None and not is_fitted
     if is_lazy(data):
         require_column(header(data), target, "target")
         found = scan(data if unfitted else data[[target]], "Looking through the rows", target)
@@ -74,7 +81,7 @@ def batches(
     else:
         data = sample = without_attrs(labelled_rows(data, target))
         summary, features = summarize(data[target]), None
-    if preparer is not None and unfitted:
+    if unfitted:
         X, y = sample.drop(columns=[target]), sample[target]
         preparer = preparer.fit_quietly(X, y) if features is None else preparer.fit_summaries(features, X, y)
         if preparer.notes_:

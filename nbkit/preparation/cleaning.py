@@ -1,7 +1,7 @@
 """Tidies tables for any use: the same columns and values, less constants and gaps."""
 
 import datetime
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbkit.annotations import Table
 from nbkit.data.columns.kinds import kind_of
 from nbkit.data.columns.summaries import ColumnSummary, summarize_columns
 from nbkit.data.columns.targets import labelled_rows, warn_of_unlabelled, without_unlabelled
@@ -17,18 +18,19 @@ from nbkit.data.frames import is_lazy, require_columns, require_frame, without_a
 from nbkit.data.lazy.passes import header, load_notes, mapped, results, with_attrs
 from nbkit.data.lazy.scanning import scan, with_target
 from nbkit.errors import InputError, counted, listing
+from nbkit.files import PathLike
 from nbkit.preparation.encoders.categories import MISSING
 from nbkit.preparation.fitting import uninformative
 
 
 def clean(
-    train: pd.DataFrame,
-    *others: pd.DataFrame,
+    train: Table,
+    *others: Table,
     target: Hashable | None = None,
-    to: Any = None,
+    to: PathLike | Sequence[PathLike] | None = None,
     format: str = "parquet",
     storage_options: dict[str, Any] | None = None,
-) -> Any:
+) -> pd.DataFrame | tuple[pd.DataFrame, ...]:
     """Drop constant and empty columns, and fill gaps, in every frame from the first one's statistics.
 
     Numbers and dates get their median, categories their mode, and ids and free text ``"(missing)"``. Nothing
@@ -40,13 +42,13 @@ def clean(
         The rows that decide what is dropped and what fills a gap.
     *others : DataFrame
         More frames with the same columns, such as test rows. They may lack the target.
-    target : column name, optional
+    target : column name, default None
         It is never filled. Rows without it are left out, with a warning.
-    to : folder or URL, or a list with one for each table, optional
+    to : folder or URL, or a list with one for each table, default None
         For dask frames, which give dask frames: write the cleaned rows there, and read them from there.
-    format : {"parquet", "csv"}
+    format : {"parquet", "csv"}, default "parquet"
         The format of the parts that are written.
-    storage_options : dict, optional
+    storage_options : dict, default None
         Passed to fsspec for a URL in `to`.
 
     Returns

@@ -6,10 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_array
 
+from nbkit.annotations import Estimator, RowsLike, Table
 from nbkit.data.columns.summaries import ColumnSummary, summarize_columns
 from nbkit.data.frames import as_rows, is_lazy, require_columns, require_frame
 from nbkit.data.lazy.passes import mapped
@@ -40,26 +42,26 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    impute : {"median", "mean", "mode"}, number, scikit-learn imputer or None
+    impute : {"median", "mean", "mode"}, number, scikit-learn imputer or None, default "median"
         How to fill gaps in numbers. Categories get their mode, or "(missing)" if this is a number.
-    indicators : bool
+    indicators : bool, default False
         Add a 0/1 column for each column that has gaps in training. A column of one value and gaps always
         gets one when gaps are filled.
-    scale : bool
+    scale : bool, default True
         Standardize numbers to mean 0 and deviation 1.
-    outliers : {"clip", "replace"} or None
+    outliers : {"clip", "replace"} or None, default None
         Move outliers to the nearest fence, or treat them as gaps.
-    fence : float
+    fence : float, default 3.0
         How many interquartile ranges beyond the quartiles the outliers begin.
-    discretize : {"width", "quantile", "mdlp"} or None
+    discretize : {"width", "quantile", "mdlp"} or None, default None
         Replace numbers by the numbers of their bins. ``"mdlp"`` needs the classes `y`.
-    bins : int
+    bins : int, default 5
         How many bins ``"width"`` and ``"quantile"`` make.
-    encode : {"onehot", "ordinal", "native"} or None
+    encode : {"onehot", "ordinal", "native"} or None, default "onehot"
         Give categories as 0/1 columns, as codes, as pandas categoricals, or as text.
-    max_categories : int, optional
+    max_categories : int, default None
         Keep at most this many of a column's commonest categories: 100 for one-hot, else 5,000.
-    keep : list of column names, optional
+    keep : list of column names, default None
         Columns to use even if they look like row ids or free text, or are constant.
 
     Examples
@@ -78,7 +80,7 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        impute: Any = "median",
+        impute: str | float | Estimator | None = "median",
         indicators: bool = False,
         scale: bool = True,
         outliers: str | None = None,
@@ -104,8 +106,16 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
         """Raise the error that `fit` would raise for a bad argument."""
         return Settings.checked(self.get_params(deep=False))
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from the training rows, and warn of columns taken for row ids or free text."""
+    def fit(self, X: Table | np.ndarray, y: ArrayLike | None = None) -> Self:
+        """Learn from the training rows, and warn of columns taken for row ids or free text.
+
+        Parameters
+        ----------
+        X : DataFrame, dask frame or array
+            The training rows, without the target.
+        y : array, default None
+            Each row's class. Only ``discretize="mdlp"`` needs it.
+        """
         if notes := self.fit_quietly(X, y).notes_:
             warn(" ".join(notes))
         return self
@@ -131,10 +141,13 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
         """Fit on a table's column summaries. Only a user's imputer and MDLP need `rows`, a sample of it."""
         return self._adopt(fit_plan(summaries, self.check_settings(), rows, y), by_position=False)
 
-    def transform(self, X: Any) -> Any:
-        """Prepare a frame or a single row (an array gives an array). One warning covers unseen categories.
+    def transform(self, X: RowsLike | np.ndarray) -> pd.DataFrame:
+        """Prepare rows. One warning covers unseen categories.
 
-        A dask frame gives a dask frame, whose partitions warn as they are computed.
+        Parameters
+        ----------
+        X : DataFrame, dask frame, array, or one row as a Series or a dict
+            An array gives an array. A dask frame gives a dask frame, whose partitions warn as they are computed.
         """
         if is_lazy(X):
             return mapped(X, copy.copy(self).transform)  # A copy, which a later fit cannot change.
@@ -148,8 +161,16 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
         """Transform without a warning. It is safe on any thread."""
         return mapped(X, copy.copy(self).transform_quietly) if is_lazy(X) else self._apply(X, Surprises())
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """Fit on the training rows, and prepare them."""
+    def fit_transform(self, X: Table | np.ndarray, y: ArrayLike | None = None) -> pd.DataFrame:
+        """Fit on the training rows, and prepare them.
+
+        Parameters
+        ----------
+        X : DataFrame, dask frame or array
+            The training rows, without the target.
+        y : array, default None
+            Each row's class. Only ``discretize="mdlp"`` needs it.
+        """
         if is_lazy(X):
             return self.fit(X, y).transform_quietly(X)
         surprises = Surprises()
@@ -158,7 +179,7 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
             warn(transform_note(Surprises(infinite=surprises.infinite)))
         return prepared
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: Iterable[str] | None = None) -> np.ndarray:
         """Return the output columns' names, as text."""
         inputs = [column.name for column in self._fitted_plan().columns]
         given = inputs if input_features is None else list(input_features)

@@ -59,19 +59,36 @@ class BackgroundRun(Watchable, Generic[Result]):
         return self._runner.progress()
 
     def stop(self, wait: bool = True) -> None:
-        """Free the engines and keep the results so far. Starting the same work again goes on from there."""
+        """Free the engines and keep the results so far. Starting the same work again goes on from there.
+
+        Parameters
+        ----------
+        wait : bool, default True
+            Return only once the engines are free.
+        """
         self._runner.stopping.set()
         if wait:
             self._runner.stop()
 
     def wait(self, timeout: float | None = None) -> bool:
-        """Wait for the end, for at most `timeout` seconds, and say whether it has come."""
+        """Wait for the end, and say whether it has come.
+
+        Parameters
+        ----------
+        timeout : float, default None
+            The most seconds to wait. ``None`` waits for as long as it takes.
+        """
         return bool(concurrent.futures.wait([self._runner.finished], timeout).done)
 
     def result(self, timeout: float | None = None) -> Result:
         """Wait for the end and return the result, which is partial after `stop`.
 
         Widgets get no clicks while a cell waits here; they do during ``await run``.
+
+        Parameters
+        ----------
+        timeout : float, default None
+            Raise ``TimeoutError`` after so many seconds. ``None`` waits for as long as it takes.
         """
         self._runner.finished.result(timeout)
         return self._result

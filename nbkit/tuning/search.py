@@ -1,37 +1,44 @@
 """`search` and `start_search`."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import pandas as pd
 
+from nbkit.annotations import PerRow
+from nbkit.backends.cluster import Cluster
 from nbkit.backends.sessions import check_cluster
+from nbkit.learners.registry import DEFAULT_LEARNER, LearnerLike
+from nbkit.metrics.registry import MetricLike
+from nbkit.preparation.preparer import PrepareLike
+from nbkit.tuning.folds import FoldsLike
 from nbkit.tuning.options import SearchOptions
 from nbkit.tuning.plan import plan_search
 from nbkit.tuning.result import SearchResult
 from nbkit.tuning.run import SearchRun
-from nbkit.tuning.sampling.grid import GridSampler, grid_lines, grid_points
+from nbkit.tuning.sampling.grid import GridLike, GridSampler, grid_lines, grid_points
 from nbkit.tuning.sampling.sampler import Sampler
+from nbkit.tuning.stopping.selection import StoppingLike
 
 
 def search(
     data: pd.DataFrame,
-    target: Any,
-    grid: Any,
+    target: Hashable,
+    grid: GridLike | Sampler,
     *,
-    learner: Any = "xgboost",
+    learner: LearnerLike = DEFAULT_LEARNER,
     task: str | None = None,
-    positive: Any = None,
-    metric: Any = None,
-    cv: Any = 5,
+    positive: Hashable = None,
+    metric: MetricLike | None = None,
+    cv: FoldsLike = 5,
     stratify: bool = True,
-    groups: Any = None,
+    groups: PerRow = None,
     seeds: int | Iterable[int] = (0,),
-    nested: Any = None,
-    prepare: Any = None,
-    stopping: Any = "auto",
-    cluster: Any = None,
+    nested: FoldsLike | None = None,
+    prepare: PrepareLike | None = None,
+    stopping: StoppingLike | None = "auto",
+    cluster: Cluster | int | str | None = None,
     resume: bool = True,
     progress: bool = True,
 ) -> SearchResult:
@@ -45,29 +52,33 @@ def search(
     data : DataFrame
         Raw rows. Each fold is prepared from its own training rows.
     target : column name
+        The column to predict.
     grid : dict of lists, list of such dicts, or path of a grid file
-        ``prepare__<setting>`` varies a setting of the preparation.
-    learner : str or scikit-learn estimator
-    task, positive, prepare
-        As for `train`.
-    metric : name, objective string or scorer, optional
-        By default ``logloss`` or ``rmse``. Scores keep their natural sign.
-    cv : int or scikit-learn splitter
-    stratify : bool
+        The values to try. ``prepare__<setting>`` varies a setting of the preparation.
+    learner : str or scikit-learn estimator, default "xgboost"
+        What to fit, as for `train`.
+    task, positive, prepare : default None
+        As for `train`: the task, the class of interest, and changes to the learner's usual preparation.
+    metric : name, objective string or scorer, default None
+        What ranks the points. ``None`` is ``logloss`` or ``rmse``. Scores keep their natural sign.
+    cv : int or scikit-learn splitter, default 5
+        The number of folds, or what makes them.
+    stratify : bool, default True
         Keep the classes' shares in each fold of a numeric `cv`.
-    groups : column name or array, optional
+    groups : column name or array, default None
         Rows of a group stay in one fold. A column named here is not used as a feature.
-    seeds : ints
+    seeds : int or ints, default (0,)
         Each seed shuffles the folds of a numeric `cv` once more; scores are means over them all.
-    nested : int or splitter, optional
-        The inner folds of a nested validation, whose outer folds are `cv`.
-    stopping : "auto", "median", MedianStopping or None
+    nested : int or splitter, default None
+        The inner folds of a nested validation, whose outer folds are `cv`. ``None`` does not nest.
+    stopping : "auto", "median", MedianStopping or None, default "auto"
         ``"auto"`` spares trials that might still win. ``None`` fits every point in full.
-    cluster : None, "serial", int, Cluster or ipyparallel.Client
-        ``None`` runs small work in this process, and larger work on local engines that later calls reuse.
-    resume : bool
+    cluster : "serial", int, Cluster or ipyparallel.Client, default None
+        Where to fit. ``None`` runs small work in this process, and larger work on local engines that later
+        calls reuse.
+    resume : bool, default True
         Reuse the journal's scores.
-    progress : bool
+    progress : bool, default True
         Show a widget in a notebook, or a text bar elsewhere.
 
     Returns
@@ -89,24 +100,26 @@ def search(
 
 def start_search(
     data: pd.DataFrame,
-    target: Any,
-    grid: Any,
+    target: Hashable,
+    grid: GridLike | Sampler,
     *,
-    learner: Any = "xgboost",
+    learner: LearnerLike = DEFAULT_LEARNER,
     task: str | None = None,
-    positive: Any = None,
-    metric: Any = None,
-    cv: Any = 5,
+    positive: Hashable = None,
+    metric: MetricLike | None = None,
+    cv: FoldsLike = 5,
     stratify: bool = True,
-    groups: Any = None,
+    groups: PerRow = None,
     seeds: int | Iterable[int] = (0,),
-    nested: Any = None,
-    prepare: Any = None,
-    stopping: Any = "auto",
-    cluster: Any = None,
+    nested: FoldsLike | None = None,
+    prepare: PrepareLike | None = None,
+    stopping: StoppingLike | None = "auto",
+    cluster: Cluster | int | str | None = None,
     resume: bool = True,
 ) -> SearchRun:
     """Start a `search` in the background, and leave the kernel free. Bad arguments are refused at once.
+
+    The parameters and their defaults are those of `search`, without ``progress``.
 
     Returns
     -------

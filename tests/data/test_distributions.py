@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from lime.discretize import QuartileDiscretizer
 
 from nbkit.data.columns.distributions import MOST_CATEGORIES, Distributions
+from nbkit.data.columns.kinds import kind_of
+from nbkit.data.columns.summaries import summarize
 
 
 def summary(values, **options):
@@ -87,3 +89,9 @@ def test_many_categories_are_thinned_and_keep_their_total():
     column = summary([f"c{number}" for number in range(3000)] * 2 + ["top"] * 50)
     assert (len(column.values), column.values[0], column.complete) == (MOST_CATEGORIES, "top", False)
     assert sum(column.counts) == pytest.approx(6050)
+
+
+@pytest.mark.parametrize("days", [2, 10, 40])
+def test_iso_dates_are_dates_however_few_as_in_a_profile(days):
+    text = pd.Series(pd.date_range("2024-01-01", periods=days).repeat(5)).astype("str")
+    assert (summary(text).kind, summary(text).dtype) == (kind_of(summarize(text)), "str") == ("date", "str")

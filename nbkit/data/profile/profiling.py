@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbkit.annotations import Table
 from nbkit.data.columns.summaries import ColumnSummary, summarize, summarize_columns
 from nbkit.data.columns.targets import Task, task_of
 from nbkit.data.columns.values import as_numbers
@@ -31,13 +32,14 @@ from nbkit.progress import progress_bar
 _MOST_FORMULA_COLUMNS = 100
 
 
-def profile(data: pd.DataFrame, target: Hashable | None = None) -> "Profile":
+def profile(data: Table, target: Hashable | None = None) -> "Profile":
     """Describe each column, and flag what would mislead a model.
 
     Parameters
     ----------
     data : DataFrame, or a dask frame
-    target : column name, optional
+        The table to describe.
+    target : column name, default None
         Also measure each column's relation to it, and flag leaks and imbalance.
 
     Examples

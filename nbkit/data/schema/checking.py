@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from nbkit.annotations import Table
 from nbkit.data.columns.summaries import ColumnSummary, summarize_columns
 from nbkit.data.frames import is_lazy, require_frame, without_attrs
 from nbkit.data.lazy.passes import header
@@ -47,7 +48,7 @@ class Schema(Displayable):
         Maps each column's name to its kind (``numeric``, ``boolean``, ``date``, ``category``, ``text``,
         ``id`` or ``any``), or to a dict with any of ``kind``, ``min``, ``max``, ``values`` (those allowed),
         ``gaps`` (whether they are allowed) and ``unique``. A list only names the columns.
-    extra : bool
+    extra : bool, default False
         Whether other columns are allowed.
 
     Examples
@@ -71,8 +72,16 @@ class Schema(Displayable):
         self.extra = bool(extra)
 
     @classmethod
-    def infer(cls, data: pd.DataFrame, *, ranges: bool = True) -> "Schema":
-        """Describe `data`: its columns, kinds, vocabularies, where gaps occur and, optionally, its ranges."""
+    def infer(cls, data: Table, *, ranges: bool = True) -> "Schema":
+        """Describe a table: its columns, kinds and vocabularies, and where gaps occur.
+
+        Parameters
+        ----------
+        data : DataFrame, or a dask frame
+            The table that later ones must resemble.
+        ranges : bool, default True
+            Also demand that numbers stay within the range that they have here.
+        """
         if is_lazy(data):
             return cls.from_summaries(scan(data, "Inferring a schema", sample=0).features(), ranges=ranges)
         return cls.from_summaries(summarize_columns(require_frame(data)), ranges=ranges)
@@ -89,7 +98,7 @@ class Schema(Displayable):
             specs[name] = specs.get(name, {}) | dict(change) if isinstance(change, Mapping) else change
         return Schema(specs, extra=self.extra)
 
-    def violations(self, data: pd.DataFrame) -> list[Violation]:
+    def violations(self, data: Table) -> list[Violation]:
         """List every rule that `data` breaks. The order of its columns is free."""
         present = set((header(data) if is_lazy(data) else require_frame(data)).columns)
         rules = {name: rule for name, rule in self.columns.items() if name in present}
@@ -158,12 +167,13 @@ class Schema(Displayable):
         return "\n".join([*lines, f"  … and {rest:,} more"] if rest > 0 else lines)
 
 
-def check(data: pd.DataFrame, schema: Schema | Mapping[Any, Any] | PathLike) -> pd.DataFrame:
+def check(data: Table, schema: Schema | Mapping[Any, Any] | PathLike) -> pd.DataFrame:
     """Return `data` if it meets the schema; otherwise raise one error that lists every violation.
 
     Parameters
     ----------
     data : DataFrame, or a dask frame
+        The table to check.
     schema : Schema, dict or path
         A schema, the dict to make one from, or a file that `Schema.save` wrote.
 

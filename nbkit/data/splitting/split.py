@@ -1,11 +1,11 @@
 """Holding rows out."""
 
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from nbkit.annotations import PerRow, Table
 from nbkit.data.columns.targets import infer_task, labelled_rows
 from nbkit.data.frames import group_labels, is_lazy, require_frame
 from nbkit.data.splitting.sizes import (
@@ -18,11 +18,11 @@ from nbkit.errors import require_whole
 
 
 def split(
-    data: pd.DataFrame,
+    data: Table,
     target: Hashable | None = None,
     *,
     test_size: float = 0.2,
-    groups: Any = None,
+    groups: PerRow = None,
     seed: int = 0,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Split a table at random into training rows and test rows.
@@ -30,14 +30,16 @@ def split(
     Parameters
     ----------
     data : DataFrame, or a dask frame
-    target : column name, optional
+        The rows to divide.
+    target : column name, default None
         Classes keep their shares in both parts, and each keeps a training row. Rows with no target are
         left out, with a warning.
-    test_size : float or int
+    test_size : float or int, default 0.2
         The share of rows to hold out (rounded up), or their number.
-    groups : column name or array, optional
+    groups : column name or array, default None
         Rows of one group stay together, so the size and the shares are met as nearly as the groups allow.
-    seed : int
+    seed : int, default 0
+        The same seed gives the same parts.
 
     Returns
     -------

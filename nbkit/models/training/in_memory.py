@@ -19,7 +19,7 @@ def training_set(data: pd.DataFrame, draft: Recipe, options: TrainOptions) -> Tr
     recipe, monitor, rows = options.settle(draft, require_frame(data))
     weight, weights = options.weight, weights_of(data, options.target, options.weight)
     rows = Labelled(rows.X.drop(columns=[weight]) if names_a_column(weight) else rows.X, rows.y, weights)
-    validation = options.validation_for(recipe)
+    options.warn_of_default(validation := options.validation_for(recipe))
     training, held = with_validation(rows, validation, recipe.problem, weight, recipe.seed)
     segments = {"train": recipe.training_rows(training.X, training.y, training.weights, quiet=False)}
     if held is not None:

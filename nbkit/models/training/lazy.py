@@ -37,7 +37,9 @@ def lazy_training_set(data: Any, draft: Recipe, options: TrainOptions) -> Iterat
     validation = options.validation_for(draft)
     own_table = isinstance(validation, pd.DataFrame) or is_lazy(validation)
     if validation is not None and not own_table:
-        data, validation = split(data, target, test_size=require_share(validation), seed=draft.seed)
+        share = require_share(validation)
+        data, validation = split(data, target, test_size=share, seed=draft.seed)
+        options.warn_of_default(share)
     found = scan(data, "Fitting the preparation", target)
     values = target_values(found.summaries[target]).reindex(columns=header(data).columns)
     recipe, monitor, _ = options.settle(draft, values)

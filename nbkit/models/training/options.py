@@ -51,12 +51,14 @@ class TrainOptions:
         return recipe, monitor, Labelled(X, y)
 
     def validation_for(self, recipe: Recipe) -> Any:
-        """The argument `validation`; or with a warning a share of the rows, if they are needed and not given."""
+        """The argument `validation`; or a share of the rows, if some are needed and none were given."""
         segment = parse_objective(self.metric).segment or (self._patience(recipe) and "validation")
-        if self.validation is not None or segment != "validation":
-            return self.validation
-        warn(f"No validation= was given, so {_VALIDATION_SHARE:.0%} of the rows are held out for validation.")
-        return _VALIDATION_SHARE
+        return _VALIDATION_SHARE if self.validation is None and segment == "validation" else self.validation
+
+    def warn_of_default(self, validation: Any) -> None:
+        """Say so if `validation` was not asked for."""
+        if validation is not None and self.validation is None:
+            warn(f"No validation= was given, so {validation:.0%} of the rows are held out for validation.")
 
     def _patience(self, recipe: Recipe) -> int | None:
         own = recipe.adapter.own_monitoring(recipe.estimator)[1]

@@ -1,10 +1,10 @@
 """`train`: from a raw table to a `Model`."""
 
 import os
+from collections.abc import Hashable
 from typing import Any
 
-import pandas as pd
-
+from nbkit.annotations import PerRow, Table
 from nbkit.data.columns.distributions import Distributions
 from nbkit.data.frames import is_lazy
 from nbkit.errors import InputError
@@ -13,8 +13,8 @@ from nbkit.fingerprints import library_versions
 from nbkit.learners.fitted import Fitted, FittedConstant
 from nbkit.learners.predictions import Predictions
 from nbkit.learners.problem import Problem
-from nbkit.learners.registry import DEFAULT_CLUSTERER, DEFAULT_LEARNER, learner_for
-from nbkit.metrics.registry import is_registered
+from nbkit.learners.registry import DEFAULT_CLUSTERER, DEFAULT_LEARNER, LearnerLike, learner_for
+from nbkit.metrics.registry import MetricLike, is_registered
 from nbkit.models.clusters import Clusters
 from nbkit.models.history import History
 from nbkit.models.importance import training_importance
@@ -27,24 +27,25 @@ from nbkit.models.training.options import TrainingSet, TrainOptions
 from nbkit.models.training.recipe import Recipe
 from nbkit.models.training.rounds import BoostingRun
 from nbkit.plain import plain_setting
+from nbkit.preparation.preparer import PrepareLike
 
 
 def train(
-    data: pd.DataFrame,
-    target: Any = None,
+    data: Table,
+    target: Hashable = None,
     *,
-    learner: Any = "xgboost",
+    learner: LearnerLike = DEFAULT_LEARNER,
     params: dict[str, Any] | None = None,
     task: str | None = None,
-    positive: Any = None,
-    validation: pd.DataFrame | float | None = None,
-    metric: Any = None,
-    metrics: Any = (),
+    positive: Hashable = None,
+    validation: Table | float | None = None,
+    metric: MetricLike | None = None,
+    metrics: MetricLike = (),
     early_stopping: int | None = None,
-    prepare: Any = None,
+    prepare: PrepareLike | None = None,
     checkpoint: PathLike | None = None,
     seed: int = 0,
-    sample_weight: Any = None,
+    sample_weight: PerRow = None,
     verbose: bool | int | None = None,
     threads: int | None = None,
 ) -> Model:
@@ -53,37 +54,43 @@ def train(
     Parameters
     ----------
     data : DataFrame, or a dask frame
-        A dask frame trains XGBoost through its external memory.
-    target : column name, optional
+        Raw rows. A dask frame trains XGBoost through its external memory.
+    target : column name, default None
         The column to predict. Without one, the rows are clustered with k-means.
-    learner : str or scikit-learn estimator
+    learner : str or scikit-learn estimator, default "xgboost"
         ``xgboost``, ``linear``, ``forest``, ``mlp``, ``svm``, ``bayes`` or ``kmeans``. An estimator is copied.
-    params : dict, optional
+    params : dict, default None
         The learner's parameters, and ``prepare__<setting>`` for those of the `Preparer`.
-    task : {"classification", "regression", "clustering"}, optional
-        By default it follows from the learner, the metric, or else the target.
-    positive : label, optional
-        The class of interest. All the others become one class.
-    validation : DataFrame or float, optional
-        Rows to score but not train on, or the share of `data` to hold out for that.
-    metric : str, scorer or `metric`, optional
-        The metric that decides, or an objective string such as ``"validation:f1_macro:10"``.
-    metrics : list, optional
+    task : {"classification", "regression", "clustering"}, default None
+        ``None`` takes it from the learner, the metric, or else the target.
+    positive : label, default None
+        The class of interest; all the others become one class. ``None`` takes the last of two sorted labels.
+    validation : DataFrame or float, default None
+        Rows to score but not train on, or the share of `data` to hold out for that. ``None`` holds out a fifth
+        if early stopping or the metric needs such rows, and otherwise none.
+    metric : str, scorer or `metric`, default None
+        The metric that decides, or an objective string such as ``"validation:f1_macro:10"``. ``None`` is
+        ``logloss``, ``rmse`` or ``silhouette``.
+    metrics : list, default ()
         More metrics to record.
-    early_stopping : int, optional
-        Stop XGBoost after this many rounds without a better score, and keep the best round.
-    prepare : Preparer, dict or False, optional
+    early_stopping : int, default None
+        Stop after this many rounds without a better score, and keep the best round. ``None`` runs all rounds.
+    prepare : Preparer, dict or False, default None
         A preparer, changes to the learner's usual one, or ``False`` to pass the frame as it is.
-    checkpoint : path, optional
+    checkpoint : path, default None
         A folder in which XGBoost's progress is saved. After a kill, the same call goes on from there.
-    seed : int
+    seed : int, default 0
         Seeds the validation split and the learner. An estimator keeps a ``random_state`` that is set.
-    sample_weight : column name or array, optional
+    sample_weight : column name or array, default None
         A weight for each row. A column that is named is not used as a feature.
-    verbose : bool or int, optional
-        Print XGBoost's usual log line every round, or every so many rounds.
-    threads : int, optional
-        How many threads XGBoost and ``forest`` use; by default all cores.
+    verbose : bool or int, default None
+        Print XGBoost's usual log line every round, or every so many rounds. ``None`` follows the objective string.
+    threads : int, default None
+        How many threads XGBoost and ``forest`` use. ``None`` uses all cores. It changes no result.
+
+    Returns
+    -------
+    Model
 
     Examples
     --------

@@ -6,6 +6,7 @@ from typing import Any
 
 from pandas.api.types import is_hashable
 
+from nbkit.backends.cluster import Cluster
 from nbkit.backends.sessions import check_cluster
 from nbkit.errors import InputError, SearchError, counted, listing, suggestion, warn
 from nbkit.files import PathLike
@@ -23,12 +24,12 @@ from nbkit.tuning.options import Refit, SearchOptions
 from nbkit.tuning.plan import plan_search
 from nbkit.tuning.result import SearchResult
 from nbkit.tuning.run import BackgroundRun, total_failure
-from nbkit.tuning.sampling.grid import GridSampler, Line, entry_lines, grid_entries, grid_points
+from nbkit.tuning.sampling.grid import GridLike, GridSampler, Line, entry_lines, grid_entries, grid_points
 
 
 def experiment(
-    datasets: Any,
-    grid: Any,
+    datasets: Mapping[str, object] | PathLike,
+    grid: GridLike,
     *,
     only: str | Iterable[str] | None = None,
     exclude: str | Iterable[str] = (),
@@ -36,9 +37,9 @@ def experiment(
     discretize: str | None = None,
     smoothing: str | None = None,
     report: PathLike | None = None,
-    cluster: Any = None,
+    cluster: Cluster | int | str | None = None,
     progress: bool = True,
-    **search_arguments: Any,
+    **search_arguments: object,
 ) -> ExperimentResult:
     """Search a grid on each of several data sets, and write a JSON report.
 
@@ -50,15 +51,24 @@ def experiment(
     datasets : dict or folder
         Names with ``(table, target)``, where a table is a frame or a path; or a folder with ``all.txt``.
     grid : grid, or dict from ``"all"`` and names to grids, or the path of such a file
-    only, exclude : name or names
-    continue_from : name
+        The values to try. A data set's own entry replaces ``"all"``.
+    only : name or names, default None
+        Run just these data sets. ``None`` runs all.
+    exclude : name or names, default ()
+        Leave these data sets out.
+    continue_from : name, default None
         Skip the data sets before this one.
-    discretize : {"width", "quantile", "mdlp"}, optional
-    smoothing : {"original", "laplace", "cestnik"}, optional
-        For the ``bayes`` learner.
-    report : path, optional
-        The JSON file to add to; by default one in the workspace.
-    cluster, progress, **search_arguments
+    discretize : {"width", "quantile", "mdlp"}, default None
+        Replace numbers by bins. ``None`` keeps the learner's usual preparation.
+    smoothing : {"original", "laplace", "cestnik"}, default None
+        For the ``bayes`` learner. ``None`` leaves it to the grid.
+    report : path, default None
+        The JSON file to add to. ``None`` uses one in the workspace.
+    cluster : "serial", int, Cluster or ipyparallel.Client, default None
+        Where to fit, as for `search`.
+    progress : bool, default True
+        Show a widget in a notebook, or a text bar elsewhere.
+    **search_arguments
         As for `search`: ``learner``, ``metric``, ``cv``, ``seeds``, ``nested``, ``stopping`` and the rest.
 
     Returns

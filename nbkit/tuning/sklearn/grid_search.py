@@ -2,35 +2,39 @@
 
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
+from numpy.typing import ArrayLike
 from sklearn import model_selection
 from sklearn.base import clone, is_classifier
 from sklearn.utils import indexable
 
+from nbkit.annotations import Estimator
+from nbkit.backends.cluster import Cluster
 from nbkit.backends.serial import usable_cores
 from nbkit.backends.sessions import SharedEngines, check_cluster
 from nbkit.errors import InputError, SearchError, warn
 from nbkit.learners.base import TreeCount
 from nbkit.learners.registry import adapter_of
 from nbkit.learners.sklearn import private
+from nbkit.metrics.registry import MetricLike
 from nbkit.tuning.curves import Measure
 from nbkit.tuning.execution.journal import ScoreLog
 from nbkit.tuning.execution.runner import Runner
 from nbkit.tuning.execution.state import SearchPlan, SearchState
 from nbkit.tuning.execution.study import Study
 from nbkit.tuning.execution.worker import Worker
-from nbkit.tuning.folds import FoldPlan
+from nbkit.tuning.folds import FoldPlan, FoldsLike
 from nbkit.tuning.sampling.grid import GridSampler, check_size
 from nbkit.tuning.sampling.sampler import Proposals
 from nbkit.tuning.sampling.sharing import shared_trials
 from nbkit.tuning.sklearn.fitter import ArrayFitter, configured, unscored
 from nbkit.tuning.stopping.rule import Criteria
-from nbkit.tuning.stopping.selection import check_stopping, make_rule
+from nbkit.tuning.stopping.selection import StoppingLike, check_stopping, make_rule
 from nbkit.tuning.trial import FoldScores, Point
 
 
@@ -43,12 +47,12 @@ class GridSearchCV(model_selection.GridSearchCV):
     Parameters
     ----------
     estimator, param_grid, scoring, refit, cv, verbose, error_score, return_train_score
-        As in scikit-learn. `pre_dispatch` is accepted and has nothing to limit.
-    n_jobs : int, optional
-        The number of local engines (two a core at most), which later calls reuse. By default there are none.
-    stopping : None, "auto", "median" or MedianStopping
+        As in scikit-learn, with its defaults. `pre_dispatch` is accepted and has nothing to limit.
+    n_jobs : int, default None
+        The number of local engines (two a core at most), which later calls reuse. ``None`` starts none.
+    stopping : "auto", "median" or MedianStopping, default None
         Stop losing candidates between folds. Their remaining scores are NaN, and they rank last.
-    cluster : "serial", int, Cluster or ipyparallel.Client, optional
+    cluster : "serial", int, Cluster or ipyparallel.Client, default None
         Where to fit, in place of `n_jobs`.
 
     Examples
@@ -62,25 +66,25 @@ class GridSearchCV(model_selection.GridSearchCV):
 
     def __init__(
         self,
-        estimator: Any,
-        param_grid: Any,
+        estimator: Estimator,
+        param_grid: Mapping[str, object] | Sequence[Mapping[str, object]],
         *,
-        scoring: Any = None,
+        scoring: MetricLike | None = None,
         n_jobs: int | None = None,
-        refit: Any = True,
-        cv: Any = None,
+        refit: bool | str | Callable[..., int] = True,
+        cv: FoldsLike | None = None,
         verbose: int = 0,
-        pre_dispatch: Any = "2*n_jobs",
-        error_score: Any = np.nan,
+        pre_dispatch: int | str = "2*n_jobs",
+        error_score: float | str = np.nan,
         return_train_score: bool = False,
-        stopping: Any = None,
-        cluster: Any = None,
+        stopping: StoppingLike | None = None,
+        cluster: Cluster | int | str | None = None,
     ) -> None:
         super().__init__(estimator, param_grid, scoring=scoring, n_jobs=n_jobs, refit=refit, cv=cv)
         self.verbose, self.pre_dispatch, self.error_score = verbose, pre_dispatch, error_score
         self.return_train_score, self.stopping, self.cluster = return_train_score, stopping, cluster
 
-    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None, **params: object) -> Self:
         """Cross-validate every candidate, then refit the best. `params` are fit parameters and ``groups``."""
         private.validate_params(self)
         scorer, deciding = private.get_scorers(self)
@@ -97,12 +101,9 @@ class GridSearchCV(model_selection.GridSearchCV):
             fits = len(points) * len(splits)
             print(f"Fitting {len(splits)} folds for each of {len(points)} candidates, totalling {fits} fits")
 
-        fit_params, reporting = (
-            dict(routed.estimator.fit),
-            (self.refit, self.error_score, self.return_train_score),
-        )
-        params = {"fit_params": fit_params, "score_params": dict(routed.scorer.score)}
-        fitter = ArrayFitter(clone(self.estimator), X, y, splits, scorer, *reporting, **params)
+        fit_params, score_params = dict(routed.estimator.fit), dict(routed.scorer.score)
+        scoring = (scorer, self.refit, self.error_score, self.return_train_score)
+        fitter = ArrayFitter(clone(self.estimator), X, y, splits, *scoring, fit_params, score_params)
         records = self._cross_validate(fitter, points)
         self.n_splits_, self.multimetric_ = len(splits), isinstance(records[0]["test_scores"], dict)
         if callable(self.scoring) and self.multimetric_:

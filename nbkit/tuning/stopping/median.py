@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from nbkit.errors import InputError, require_whole
+from nbkit.metrics.registry import MetricLike
 from nbkit.tuning.curves import Curve, Measure
 from nbkit.tuning.stopping.rule import Reference, Stop, best_so_far, running_average
 
@@ -23,15 +23,15 @@ class MedianStopping:
 
     Parameters
     ----------
-    min_steps : int
+    min_steps : int, default 20
         Judge nothing earlier. A step is a boosting round, or a fold for a learner without rounds.
-    margin : float
+    margin : float, default 0
         How much worse than the median a trial may be, in the metric's units.
-    burn_in : int
+    burn_in : int, default 0
         Leave this many first steps out of the averages, and judge nothing during them.
-    min_completed : int
+    min_completed : int, default 1
         Judge nothing with fewer usable completed trials.
-    metric : name or scorer, optional
+    metric : name or scorer, default None
         Judge on this metric, in its own direction, in place of the search's.
 
     Examples
@@ -46,7 +46,7 @@ class MedianStopping:
     margin: float = 0.0
     burn_in: int = 0
     min_completed: int = 1
-    metric: Any = None
+    metric: MetricLike | None = None
 
     def __post_init__(self) -> None:
         for name, least in (("min_steps", 1), ("burn_in", 0), ("min_completed", 1)):
@@ -57,7 +57,17 @@ class MedianStopping:
     def should_stop(
         self, curve: Sequence[float], completed: Iterable[Sequence[float]], *, maximize: bool
     ) -> bool:
-        """Judge a running `curve`, one value a step, at its latest step against the `completed` curves."""
+        """Judge a running trial at its latest step.
+
+        Parameters
+        ----------
+        curve : list of float
+            The running trial's value at each step so far.
+        completed : list of lists
+            The curves of the completed trials.
+        maximize : bool
+            Whether higher values are better.
+        """
         rule, running = PublishedRule(self, Measure("value", maximize)), _curve_of(curve)
         averages = [rule.contribution(_curve_of(peer), running.steps[-1:]) for peer in completed]
         usable = [average[0] for average in averages if np.isfinite(average).any()]
