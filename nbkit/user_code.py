@@ -8,17 +8,9 @@ import sys
 import sysconfig
 from pathlib import Path
 
-_LIBRARY_FOLDERS = tuple(
-    {
-        f"{Path(str(folder)).resolve()}{os.sep}"
-        for folder in (
-            *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
-            *site.getsitepackages(),
-            site.getusersitepackages(),
-            Path(__file__).parent,
-        )
-    }
-)
+_FOLDERS = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
+_FOLDERS += [*site.getsitepackages(), site.getusersitepackages(), str(Path(__file__).parent)]
+_LIBRARY_FOLDERS = tuple({f"{Path(str(folder)).resolve()}{os.sep}" for folder in _FOLDERS})
 
 
 def is_user_module(name: str | None) -> bool:

@@ -60,17 +60,9 @@ class Destination:
             finally:
                 shutil.rmtree(aside, ignore_errors=True)
         dtypes = header(data).dtypes.items() if self.format == "csv" else ()
-        return load(
-            [f"{self.folder}/{name}" for name in names],
-            header=0,
-            sep=",",
-            decimal=".",
-            dtypes={
-                str(name): "str" if kind.kind == "O" else kind for name, kind in dtypes if kind.kind in "Of"
-            },
-            storage_options=self.storage_options,
-            lazy=True,
-        )
+        kept = {str(name): "str" if kind.kind == "O" else kind for name, kind in dtypes if kind.kind in "Of"}
+        files, options = [f"{self.folder}/{name}" for name in names], self.storage_options
+        return load(files, header=0, sep=",", decimal=".", dtypes=kept, storage_options=options, lazy=True)
 
     def _write_parts(self, data: Any, folder: str) -> list[str]:
         names = list(filter(None, results(data, partial(self._write_part, folder=folder), "Writing")))

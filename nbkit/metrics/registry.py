@@ -131,17 +131,10 @@ def _own_metrics() -> Iterable[Metric]:
 
 
 _OWN = {entry.name: entry for entry in _own_metrics()}
-_OWN |= {
-    name: replace(
-        _OWN[loss], name=name, function=partial(_negated, function=_OWN[loss].function), maximize=True
-    )
-    for name, loss in {
-        "neg_log_loss": "logloss",
-        "neg_mean_squared_error": "mse",
-        "neg_root_mean_squared_error": "rmse",
-        "neg_mean_absolute_error": "mae",
-    }.items()
-}
+_NEGATED = {"log_loss": "logloss", "mean_squared_error": "mse", "mean_absolute_error": "mae"}
+for _long, _short in (_NEGATED | {"root_mean_squared_error": "rmse"}).items():
+    _function = partial(_negated, function=_OWN[_short].function)
+    _OWN[f"neg_{_long}"] = replace(_OWN[_short], name=f"neg_{_long}", function=_function, maximize=True)
 
 
 def metric_names() -> list[str]:

@@ -56,10 +56,8 @@ def _model(manifest: dict[str, Any], members: Members, trusted: bool) -> Model:
     def part(name: str) -> Any:
         return members[name] if "." in name else estimator_from(members, name, trusted)
 
-    target, has_imputer = (
-        name_from_json(manifest["target"]),
-        any(name.startswith("imputer.") for name in members),
-    )
+    target = name_from_json(manifest["target"])
+    has_imputer = any(name.startswith("imputer.") for name in members)
     preparation, imputer = manifest["preparation"], part("imputer") if has_imputer else None
     problem = Problem(manifest["task"], target, tuple(manifest["labels"]), tuple(manifest["rest"]))
     return Model(

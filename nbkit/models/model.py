@@ -259,9 +259,8 @@ class Model(Plottable):
 
     def __repr__(self) -> str:
         scores = ", ".join(f"{name} {score:.5g}" for name, score in self.scores.items())
-        return "\n".join(
-            [f"Model: {self.learner}, {self.problem.description}", self.summary, scores, *self.notes]
-        )
+        title = f"Model: {self.learner}, {self.problem.description}"
+        return "\n".join([title, self.summary, scores, *self.notes])
 
     def _fingerprint_content_(self) -> Any:
         manifest, parts = self._stored_form()
@@ -271,10 +270,8 @@ class Model(Plottable):
         """The members of its file, or of a file that holds it."""
         manifest, parts = self._stored_form()
         members, holds_rows = members_of(parts, self.rows["train"], include_rows)
-        manifest |= {
-            "holds_rows": holds_rows,
-            "answers": answers_of(self.outputs, manifest["distributions"], members),
-        }
+        answers = answers_of(self.outputs, manifest["distributions"], members)
+        manifest |= {"holds_rows": holds_rows, "answers": answers}
         return {"model.json": json.dumps(manifest, indent=1).encode(), **members}
 
     def _stored_form(self) -> tuple[dict[str, Any], dict[str, Any]]:

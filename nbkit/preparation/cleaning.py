@@ -143,9 +143,8 @@ class Cleaning:
         kept = {name: "float64" if name in floats else dtypes[name] for name in whole}
         target = target if target in dtypes.index else None
         if gaps is None and target is not None:
-            unlabelled, rows = np.sum(
-                list(results(data, partial(_unlabelled, target=target), "Counting")), axis=0
-            )
+            counts = list(results(data, partial(_unlabelled, target=target), "Counting"))
+            unlabelled, rows = np.sum(counts, axis=0)
             target = target if unlabelled < rows else None
             warn_of_unlabelled(unlabelled % max(rows, 1), target)
         cleaned = mapped(data, partial(self._tidied_part, target=target, dtypes=kept))

@@ -54,9 +54,8 @@ class Outcome:
 
     def mean(self, column: int) -> float:
         """One measure's mean over `folds`."""
-        return (
-            np.nan if self.folds is None or self.status == "failed" else float(self.folds[:, column].mean())
-        )
+        folds = None if self.status == "failed" else self.folds
+        return np.nan if folds is None else float(folds[:, column].mean())
 
     @property
     def std(self) -> float:

@@ -91,9 +91,8 @@ class FoldPlanner:
             plan.final += plan.add(self._split(cv if nested is None else inner, seed, every_row))
             for number, outer in enumerate(() if nested is None else self._split(cv, seed, every_row)):
                 [split] = plan.add([outer])
-                plan.outer.append(
-                    OuterFold(seed, number, split, plan.add(self._split(inner, seed, outer[0])))
-                )
+                choosing = plan.add(self._split(inner, seed, outer[0]))
+                plan.outer.append(OuterFold(seed, number, split, choosing))
         for text in self._warnings.values():
             warn(text)
         return plan

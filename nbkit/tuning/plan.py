@@ -77,11 +77,8 @@ def plan_search(
             f"judges from step {criteria.rule.first_step}. Pass MedianStopping(min_steps=2)."
         )
 
-    identity, log, notes = (
-        (X, y, problem, options.learner, options.prepare, metrics, get_config()),
-        ScoreLog(),
-        [],
-    )
+    identity = (X, y, problem, options.learner, options.prepare, metrics, get_config())
+    log, notes = ScoreLog(), []
     try:
         log = JournalLog(identity, trials, folds.splits, read=options.resume)
     except (Unfingerprintable, StorageError) as error:

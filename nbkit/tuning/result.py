@@ -56,11 +56,8 @@ class SearchResult(Plottable):
     def __init__(self, search: SearchState, refit: Callable[[Point], Model]) -> None:
         final = search.final
         recorded = dict(final.outcomes)  # The search may still be running, and adding points.
-        self.points, self.criteria, self.fold_count = (
-            final.points[: len(recorded)],
-            final.criteria,
-            len(final.folds),
-        )
+        self.points = final.points[: len(recorded)]
+        self.criteria, self.fold_count = final.criteria, len(final.folds)
         self.outcomes: list[Outcome] = [recorded[position] for position in range(len(self.points))]
         self.metric, self.maximize = self.criteria.measures[0].name, self.criteria.measures[0].maximize
         self.parameters = list(dict.fromkeys(name for point in self.points for name in point))
@@ -129,9 +126,7 @@ class SearchResult(Plottable):
         alone = needed = 0
         for trial in self.trials:
             steps = {count: self.outcomes[positions[0]].steps for count, positions in trial.points.items()}
-            alone += self.fold_count * sum(
-                count * len(positions) for count, positions in trial.points.items()
-            )
+            alone += self.fold_count * sum(count * len(at) for count, at in trial.points.items())
             if self.criteria.by_rounds:
                 needed += self.fold_count * max(steps.values())
             else:

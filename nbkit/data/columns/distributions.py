@@ -142,13 +142,8 @@ def _summarize(name: Hashable, column: pd.Series, categorical: bool, keep_unique
         return _categories(name, column, keep_unique)
     if value_type == "date":
         # The explainer decodes dates to this dtype. Objects with a time zone have been brought to UTC.
-        dtype = (
-            "str"
-            if held == "string"
-            else values.dtype
-            if held == "datetime" and values.dt.tz
-            else column.dtype
-        )
+        dtype = values.dtype if held == "datetime" and values.dt.tz else column.dtype
+        dtype = "str" if held == "string" else dtype
         kind, times = "date", local_times(values)
     elif held.startswith("timedelta"):
         kind, dtype, times = "duration", column.dtype, pd.to_timedelta(column).to_numpy()

@@ -41,9 +41,8 @@ class Sample:
             return self if self.total else other
         rows = pd.concat([self.rows, other.rows], ignore_index=True)
         rows = rows.astype(dict.fromkeys(self.rows.select_dtypes("category"), "category"))
-        return Sample(
-            rows, np.concatenate([self.keys, other.keys]), self.size, self.total + other.total
-        )._cut()
+        keys = np.concatenate([self.keys, other.keys])
+        return Sample(rows, keys, self.size, self.total + other.total)._cut()
 
     def _cut(self) -> "Sample":
         if len(self.keys) <= self.size:

@@ -82,9 +82,8 @@ class HashSample:
 
     def merge(self, other: "HashSample") -> "HashSample":
         tally = _together(self.tally, other.tally)
-        return HashSample(
-            Tally(tally.values[: self.size].copy(), tally.counts[: self.size].copy()), self.size
-        )
+        values, counts = tally.values[: self.size].copy(), tally.counts[: self.size].copy()
+        return HashSample(Tally(values, counts), self.size)
 
     @property
     def exact(self) -> bool:

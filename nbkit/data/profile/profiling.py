@@ -128,9 +128,8 @@ class Profile(Plottable):
         """Record how many rows equal an earlier one."""
         self.duplicates, self.duplicates_exact = duplicates, exact
         if duplicates:
-            self.flags.append(
-                Flag("duplicates", None, f"{'' if exact else 'about '}{duplicates:,} of {self.rows:,}")
-            )
+            about = "" if exact else "about "
+            self.flags.append(Flag("duplicates", None, f"{about}{duplicates:,} of {self.rows:,}"))
 
     def add_relations(self, sample: pd.DataFrame) -> None:
         """Measure each column against the target, on `sample`: all rows that have a target, or some."""
@@ -202,15 +201,8 @@ class Profile(Plottable):
             table["relation"] = [round(column.relation, 2) for column in self.columns.values()]
         text = table.astype(object).map(_short).to_string(max_rows=60)
         notes = [f"Load note: {note}" for note in self.notes]
-        return "\n".join(
-            [
-                f"Profile: {self.headline}",
-                *(f"! {line}" for line in self.findings),
-                *notes,
-                text,
-                *self.estimates,
-            ]
-        )
+        findings = [f"! {line}" for line in self.findings]
+        return "\n".join([f"Profile: {self.headline}", *findings, *notes, text, *self.estimates])
 
 
 def _short(value: object) -> str:

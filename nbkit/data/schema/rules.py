@@ -51,13 +51,8 @@ class ColumnRule:
     @classmethod
     def written(cls, name: Hashable, spec: Any) -> "ColumnRule":
         """Read a rule as users write it: a kind, or a dict of this class's fields."""
-        spec = (
-            asdict(spec)
-            if isinstance(spec, ColumnRule)
-            else {"kind": spec}
-            if isinstance(spec, str)
-            else spec
-        )
+        spec = {"kind": spec} if isinstance(spec, str) else spec
+        spec = asdict(spec) if isinstance(spec, ColumnRule) else spec
         where = f"for column {listing([name])}:"
         if not isinstance(spec, Mapping):
             raise InputError(

@@ -117,10 +117,8 @@ class EstimatorLearner(Learner):
             return FittedConstant.of(problem, rows.truth)
         weights, takes_codes = _weight_argument(estimator, rows.weights), self.takes_codes(estimator)
         nameless, speaks_labels = takes_codes and rows.preparer is not None, not (takes_codes and classifying)
-        estimator, y = (
-            self.wrapped(estimator, problem, rows.truth),
-            _target(problem, rows.truth, speaks_labels),
-        )
+        estimator = self.wrapped(estimator, problem, rows.truth)
+        y = _target(problem, rows.truth, speaks_labels)
         threads = _thread_pools().limit(limits=1) if self.one_thread else nullcontext()
         with threads, as_input_error(f"{self.name} could not be fitted"):
             estimator.fit(estimator_input(rows.prepared, nameless), y, **weights)

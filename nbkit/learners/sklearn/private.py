@@ -19,11 +19,8 @@ from nbkit.learners.inspection import parts
 # What GridSearchCV is made of. The methods take the search as their first argument.
 MultimetricScorer, PassthroughScorer = _MultimetricScorer, _PassthroughScorer
 score, report_failures = _validation._score, _validation._warn_or_raise_about_fit_failures
-take_rows, take_params, count_rows = (
-    metaestimators._safe_split,
-    validation._check_method_params,
-    validation._num_samples,
-)
+take_rows, take_params = metaestimators._safe_split, validation._check_method_params
+count_rows = validation._num_samples
 get_scorers, route_params = GridSearchCV._get_scorers, GridSearchCV._get_routed_params_for_fit
 check_refit, validate_params = GridSearchCV._check_refit_for_multimetric, GridSearchCV._validate_params
 format_results, select_best = GridSearchCV._format_results, GridSearchCV._select_best_index

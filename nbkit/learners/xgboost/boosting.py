@@ -50,9 +50,8 @@ class FittedBooster(Fitted):
         parts["learner.ubj"] = bytes(self.booster.save_raw("ubj"))
         missing = None if math.isnan(self.missing) else float(self.missing)
         state = {"kind": "booster", "objective": self.objective, "missing": missing, "linear": self.linear}
-        return state | {
-            "categories": None if self.categories is None else list(map(list, self.categories.items()))
-        }
+        categories = None if self.categories is None else list(map(list, self.categories.items()))
+        return state | {"categories": categories}
 
     @classmethod
     def from_state(cls, state: dict[str, Any], problem: Problem, raw: bytes) -> Self:
@@ -65,9 +64,8 @@ class FittedBooster(Fitted):
         with plain_errors("XGBoost cannot predict these rows"):
             if self.linear:
                 return self.outputs_of(xgboost.DMatrix(array, missing=self.missing))
-            return self._shaped(
-                self.booster.inplace_predict(array, missing=self.missing, validate_features=False)
-            )
+            raw = self.booster.inplace_predict(array, missing=self.missing, validate_features=False)
+            return self._shaped(raw)
 
     def outputs_of(self, matrix: xgboost.DMatrix) -> np.ndarray:
         """The outputs for a matrix. For one that the booster watches, only the new trees are evaluated."""
@@ -155,9 +153,8 @@ def booster_from(raw: bytes) -> xgboost.Booster:
 def warn_without_device(estimator: Any) -> None:
     """Warn if `estimator` asks for a GPU and XGBoost finds none."""
     with plain_errors("XGBoost refused its parameters"), xgboost.config_context(verbosity=0):
-        probe = xgboost.train(
-            {"device": estimator.device, "verbosity": 0}, xgboost.DMatrix(np.eye(2), [0, 1]), 1
-        )
+        settings = {"device": estimator.device, "verbosity": 0}
+        probe = xgboost.train(settings, xgboost.DMatrix(np.eye(2), [0, 1]), 1)
     if json.loads(probe.save_config())["learner"]["generic_param"]["device"] == "cpu":
         warn(f"device={estimator.device!r} asks for a GPU, but XGBoost finds none, so it trains on the CPU.")
         estimator.device = "cpu"

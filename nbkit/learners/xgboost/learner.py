@@ -81,9 +81,8 @@ class XGBoost(EstimatorLearner):
         return params.with_setting(name, estimator)
 
     def own_monitoring(self, estimator: Any) -> tuple[Any, Any]:
-        return (
-            (estimator.eval_metric, estimator.early_stopping_rounds) if _is_plain(estimator) else (None, None)
-        )
+        own = estimator.eval_metric, estimator.early_stopping_rounds
+        return own if _is_plain(estimator) else (None, None)
 
     def check_device(self, estimator: Any) -> None:
         if estimator.device not in (None, "cpu"):
@@ -92,9 +91,8 @@ class XGBoost(EstimatorLearner):
             warn_without_device(estimator)
 
     def rounds(self, estimator: Any) -> TreeCount | None:
-        return (
-            TreeCount("n_estimators", estimator.get_num_boosting_rounds()) if _is_plain(estimator) else None
-        )
+        count = TreeCount("n_estimators", estimator.get_num_boosting_rounds())
+        return count if _is_plain(estimator) else None
 
     def shared_count(self, estimator: Any, rows: int) -> TreeCount | None:
         holds_shorter = params.rounds_are_final(estimator) and not estimator.early_stopping_rounds

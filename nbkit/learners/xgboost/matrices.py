@@ -35,13 +35,10 @@ def build_matrices(estimator: Any, data: FitData) -> tuple[xgboost.DMatrix, dict
     )
     if key not in data.cache:
         with plain_errors("XGBoost cannot use these rows"):
-            matrix = (
-                _paged_matrix(estimator, data) if data.pages else _training_matrix(estimator, data.training)
-            )
+            matrix = (_paged_matrix if data.pages else _training_matrix)(estimator, data)
             is_same = {name: rows is data.training and not data.pages for name, rows in data.scored.items()}
             scored = {
-                name: matrix if same else _scoring_matrix(estimator, data, name)
-                for name, same in is_same.items()
+                name: matrix if is_same[name] else _scoring_matrix(estimator, data, name) for name in is_same
             }
         data.cache[key] = matrix, scored
     return data.cache[key]
@@ -58,11 +55,9 @@ def _options(estimator: Any, rows: Rows) -> dict[str, Any]:
     return shared | {"feature_types": estimator.feature_types or types}
 
 
-def _training_matrix(estimator: Any, rows: Rows) -> xgboost.DMatrix:
-    options = _options(estimator, rows) | {
-        "weight": rows.weights,
-        "feature_weights": estimator.feature_weights,
-    }
+def _training_matrix(estimator: Any, data: FitData) -> xgboost.DMatrix:
+    rows, options = data.training, _options(estimator, data.training)
+    options |= {"weight": rows.weights, "feature_weights": estimator.feature_weights}
     if is_quantized(estimator):
         return xgboost.QuantileDMatrix(
             feature_array(rows.prepared), rows.truth, max_bin=estimator.max_bin, **options

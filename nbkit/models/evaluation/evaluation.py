@@ -66,9 +66,8 @@ class Evaluation(Plottable):
         """A row for each metric: ``score``, ``baseline``, and which direction is ``better``."""
         better = {name: "higher" if up else "lower" for name, up in self.maximize.items()}
         columns = {"score": self.scores, "baseline": self.baseline, "better": better}
-        return pd.DataFrame({name: column for name, column in columns.items() if column}).rename_axis(
-            "metric"
-        )
+        table = pd.DataFrame({name: column for name, column in columns.items() if column})
+        return table.rename_axis("metric")
 
     def predictions(self) -> pd.DataFrame:
         """Each row's ``actual`` and ``predicted`` value, and its ``error``, by which to find the worst mistakes.
@@ -103,9 +102,8 @@ class Evaluation(Plottable):
 
     @property
     def title(self) -> str:
-        return (
-            f"{self.learner} on {counted(len(self.truth), 'row' if self.weights is None else 'weighted row')}"
-        )
+        unit = "row" if self.weights is None else "weighted row"
+        return f"{self.learner} on {counted(len(self.truth), unit)}"
 
     def __repr__(self) -> str:
         table = self.to_frame().rename_axis(None).to_string(float_format=_number)

@@ -7,13 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 from nbkit.errors import InputError, listing
-from nbkit.learners.sklearn.private import (
-    DATA_CLASSES,
-    bring_up_to_date,
-    check_trees,
-    rebuild_indexes,
-    without_indexes,
-)
+from nbkit.learners.sklearn import private
 from nbkit.models.files.archives import unzipped, zipped
 from nbkit.models.files.portable import with_portable_parts, with_rebuilt_parts
 
@@ -29,7 +23,7 @@ def estimator_member(stem: str, estimator: Any, with_code: list[Any] | None = No
     """
     from skops.io import dumps
 
-    estimator = without_indexes(estimator)
+    estimator = private.without_indexes(estimator)
     try:
         content = _without_addresses(dumps(with_portable_parts(estimator)))
         _from_skops(content)
@@ -55,8 +49,8 @@ def read_estimator(
         estimator = undilled(members[f"{stem}.dill"], open_model)
     else:
         raise UntrustedError(f"its {stem} is stored as Python code")
-    bring_up_to_date(estimator)
-    rebuild_indexes(estimator)
+    private.bring_up_to_date(estimator)
+    private.rebuild_indexes(estimator)
     return estimator
 
 
@@ -64,10 +58,10 @@ def _from_skops(content: bytes, trusted: bool = False) -> Any:
     from skops.io import get_untrusted_types, loads
 
     types = get_untrusted_types(data=content)
-    if (others := sorted(set(types).difference(DATA_CLASSES))) and not trusted:
+    if (others := sorted(set(types).difference(private.DATA_CLASSES))) and not trusted:
         raise UntrustedError(f"it uses {listing(others)}")
     estimator = with_rebuilt_parts(loads(content, trusted=types))
-    check_trees(estimator)
+    private.check_trees(estimator)
     return estimator
 
 

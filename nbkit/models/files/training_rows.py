@@ -22,9 +22,8 @@ def row_holder(whole: Any, rows: int, with_code: Sequence[Any] = ()) -> str | No
         kind, attributes = type(part), getattr(part, "__dict__", {})
         if kind.__name__ in _ROW_HOLDERS or any(np.size(attributes.get(name, ())) for name in ROW_ATTRIBUTES):
             return kind.__name__
-        foreign = hasattr(part, "fit") and not (
-            is_library_object(part) or kind.__module__.startswith("nbkit.")
-        )
+        is_known = is_library_object(part) or kind.__module__.startswith("nbkit.")
+        foreign = hasattr(part, "fit") and not is_known
         if foreign and any(_is_table(inner, rows) for inner in parts(attributes)):
             return kind.__name__
     own = {id(part): part for part in parts(whole)}

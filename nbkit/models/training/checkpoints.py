@@ -81,12 +81,8 @@ class Checkpoint:
     def write(self, take: Callable[[], Snapshot]) -> None:
         """Replace the snapshot with the one that `take` returns, whole or not at all."""
         start, snapshot = time.monotonic(), take()
-        state = {
-            "format": FORMAT,
-            "key": self._key,
-            **self._learner_state,
-            "history": asdict(snapshot.history),
-        }
+        state = {"format": FORMAT, "key": self._key, **self._learner_state}
+        state["history"] = asdict(snapshot.history)
         write_archive(self._file, {"state.json": json.dumps(state).encode(), **snapshot.files}, packed=False)
         self._saved_at = time.monotonic()
         self._cost = self._saved_at - start

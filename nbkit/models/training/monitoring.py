@@ -17,11 +17,7 @@ class Monitor:
 
     def scores(self, segments: dict[str, Predictions]) -> dict[str, float]:
         """Every metric on every segment, by names such as ``validation-logloss``."""
-        return {
-            f"{segment}-{each.name}": each.score(p)
-            for segment, p in segments.items()
-            for each in self.metrics
-        }
+        return {f"{name}-{m.name}": m.score(p) for name, p in segments.items() for m in self.metrics}
 
 
 def log_line(rounds: int, scores: dict[str, float]) -> str:

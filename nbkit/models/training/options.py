@@ -34,10 +34,8 @@ class TrainOptions:
 
     def settle(self, draft: Recipe, table: pd.DataFrame) -> tuple[Recipe, Monitor, Labelled]:
         """Give `draft` the task that these options and the target's values call for, and check everything."""
-        asked = {"task": self.task, "positive": self.positive, "metric": self.metric}
-        problem, X, y = define_problem(
-            table, self.target, learner=draft.learner, params=draft.params, **asked
-        )
+        asked = {"task": self.task, "positive": self.positive, "metric": self.metric, "params": draft.params}
+        problem, X, y = define_problem(table, self.target, learner=draft.learner, **asked)
         recipe = replace(draft, problem=problem)
         recipe.check()
         monitor = self._monitor(recipe)
@@ -67,10 +65,8 @@ class TrainOptions:
     def _monitor(self, recipe: Recipe) -> Monitor:
         """Merge the metrics that `train` was given with those among the learner's own parameters."""
         listed = sorted(self.metrics, key=str) if isinstance(self.metrics, set | frozenset) else self.metrics
-        others, own = (
-            recipe.metrics(listed),
-            recipe.metrics(recipe.adapter.own_monitoring(recipe.estimator)[0]),
-        )
+        others = recipe.metrics(listed)
+        own = recipe.metrics(recipe.adapter.own_monitoring(recipe.estimator)[0])
         objective = parse_objective(metric := self.metric or own[-1:])
         every = merged([*own, *others, *recipe.metrics(metric), recipe.metric(metric)])
         recipe.metric(every)

@@ -84,8 +84,6 @@ def _arrays(
     if not len(rows):
         return None
     prepared = prepared_quietly(preparer, feature_columns(rows, features))
-    arrays = {
-        "data": np.ascontiguousarray(feature_array(prepared, categories)),
-        "label": problem.encode(rows[problem.target]),
-    }
+    features = np.ascontiguousarray(feature_array(prepared, categories))
+    arrays = {"data": features, "label": problem.encode(rows[problem.target])}
     return arrays if weight is None else arrays | {"weight": checked_weights(rows[weight])}

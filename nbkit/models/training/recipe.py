@@ -49,11 +49,8 @@ class Recipe:
     def _base(self) -> Any:
         require_whole("seed", self.seed, 0, MAX_SEED)
         if (task := self.problem.task) not in self.adapter.tasks:
-            fix = (
-                "It needs a target: name the column to predict."
-                if task == "clustering"
-                else "Choose another."
-            )
+            needs_target = "It needs a target: name the column to predict."
+            fix = needs_target if task == "clustering" else "Choose another."
             raise InputError(
                 f"The learner {self.name} does {' and '.join(self.adapter.tasks)}, not {task}. {fix}"
             )

@@ -33,9 +33,8 @@ class BoostingRun:
         self._fit = recipe.adapter.start(recipe.estimator, recipe.problem, data)
         self.resumed_at = self._fit.rounds
         self._deciding = f"{monitor.segment or list(segments)[-1]}-{monitor.metrics[-1].name}"
-        sparse = (
-            len(segments) == 1 and len(data.training.truth) > _ALWAYS_SCORED_ROWS and not monitor.patience
-        )
+        is_large = len(data.training.truth) > _ALWAYS_SCORED_ROWS
+        sparse = is_large and len(segments) == 1 and not monitor.patience
         self._score_every = (monitor.log_every or max(self._total // _CURVE_POINTS, 1)) if sparse else 1
 
     def finish(self) -> Fitted:

@@ -45,9 +45,8 @@ class DateEncoder(NumberEncoder):
         for part in _PARTS:
             tally = Tally.of(date_part(dates, part), summary.tally.counts)
             if len(tally.values) > 1 or part == "elapsed":
-                encoder.numbers.append(
-                    NumberSteps(part).fit_fill(tally, summary.rows - summary.count, settings)
-                )
+                gaps = summary.rows - summary.count
+                encoder.numbers.append(NumberSteps(part).fit_fill(tally, gaps, settings))
         return encoder
 
     def _features(self, column: pd.Series, surprises: Surprises) -> list[np.ndarray]:

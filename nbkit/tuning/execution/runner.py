@@ -64,9 +64,8 @@ class Runner:
         if not self._scheduler.is_over:
             unfinished = [search for search in searches if not search.is_over]
             workers = {search.name: search.plan.worker for search in unfinished}
-            self._session = open_session(
-                cluster, workers, sum(search.guessed_seconds for search in unfinished)
-            )
+            seconds = sum(search.guessed_seconds for search in unfinished)
+            self._session = open_session(cluster, workers, seconds)
         atexit.register(self.stop)
         self._thread = threading.Thread(target=self._run, name="nbkit-search", daemon=True)
         self._thread.start()

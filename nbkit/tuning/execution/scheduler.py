@@ -216,9 +216,8 @@ class Scheduler:
             movable = [
                 fit for fit in left if not self._is_planned(state, fit) and fit.trial not in self._retries
             ]
-            moves += sorted(_Move(self._end_of(fit) - queue[fit], state.held[fit], fit) for fit in movable)[
-                :1
-            ]
+            own = [_Move(self._end_of(fit) - queue[fit], state.held[fit], fit) for fit in movable]
+            moves += sorted(own)[:1]
         for engine, (delay, _, fit) in zip(idle, sorted(moves), strict=False):
             if delay < 0:
                 owner = self._engines[self._owners[fit]]
@@ -238,9 +237,8 @@ class Scheduler:
     def _is_near_the_end(self) -> bool:
         """Whether one engine that took several long fits would leave the others with nothing to do."""
         left = sum(len(each.trials) - each.opened + len(each.waiting) for each in self._running.values())
-        return (
-            len(self._engines) > 1 and left < 2 * len(self._engines) and self.seconds_left() > _BATCH_SECONDS
-        )
+        engines = len(self._engines)
+        return engines > 1 and left < 2 * engines and self.seconds_left() > _BATCH_SECONDS
 
     def _plan(self, engine: Hashable, fit: FitId, goal: int) -> None:
         study = self.studies[fit.study]

@@ -96,9 +96,8 @@ class Study:
         for result in results:
             _, place, fold = result.fit
             if trial := self._open.get(place):
-                news.append(
-                    FoldScores(self.trials[place], self.folds[fold], trial.scores.add(fold, result.scores))
-                )
+                scores = trial.scores.add(fold, result.scores)
+                news.append(FoldScores(self.trials[place], self.folds[fold], scores))
                 if result.error:
                     trial.scores.errors[fold] = result.error
         for place in sorted({result.fit.place for result in results}):
@@ -112,9 +111,8 @@ class Study:
             self._review(place)
 
     def _queue(self, trials: Sequence[Trial]) -> None:
-        self.outcomes.update(
-            {at: _PENDING for trial in trials for each in trial.points.values() for at in each}
-        )
+        positions = (at for trial in trials for each in trial.points.values() for at in each)
+        self.outcomes.update(dict.fromkeys(positions, _PENDING))
         self.size += sum(max(trial.points) for trial in trials) * len(self.folds)
         longest = max((max(trial.points) for trial in trials), default=0)
         by_rounds = self.criteria.by_rounds
@@ -125,9 +123,8 @@ class Study:
 
     def _open_one(self) -> int:
         place, trial, before = self.opened, self.trials[self.opened], self.done
-        scores = TrialScores(
-            trial.marks(self.criteria.by_rounds), len(self.folds), len(self.criteria.measures)
-        )
+        marks = trial.marks(self.criteria.by_rounds)
+        scores = TrialScores(marks, len(self.folds), len(self.criteria.measures))
         for fold, number in enumerate(self.folds):
             scores.add(fold, self._recall(trial, number))
         self._open[place] = _OpenTrial(scores)

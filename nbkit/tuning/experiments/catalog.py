@@ -75,9 +75,8 @@ def _read_catalog(path: Path) -> dict[str, Dataset]:
         if not name or any(extra) or name in named:
             problem = f"repeats {name!r}" if name in named else "is not name;class column;numeric features"
             raise InputError(f"{where} {problem}: {line!r}.")
-        named[name] = partial(
-            _from_catalog, catalog.parent / name, target, _numeric_positions(numeric, where)
-        )
+        positions = _numeric_positions(numeric, where)
+        named[name] = partial(_from_catalog, catalog.parent / name, target, positions)
     return named
 
 

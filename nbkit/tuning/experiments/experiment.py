@@ -181,9 +181,8 @@ class ExperimentRun(BackgroundRun[ExperimentResult]):
     def _concluded(self, result: ExperimentResult) -> ExperimentResult:
         if result.errors:
             name, error = next(iter(result.errors.items()))
-            text = (
-                f"{counted(len(result.errors), 'data set')} failed: {listing(result.errors)}. {name}: {error}"
-            )
+            failed = counted(len(result.errors), "data set")
+            text = f"{failed} failed: {listing(result.errors)}. {name}: {error}"
             if not result:
                 raise SearchError(text)
             warn(text)

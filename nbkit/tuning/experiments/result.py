@@ -69,10 +69,5 @@ def report_text(report: dict[str, Any]) -> str:
     frame = report_frame(report)
     failures = [f"{name} failed: {error}" for name, error in frame.pop("error").items() if error]
     scored = frame.dropna(subset="score").drop(columns="duration").rename_axis(None)
-    return "\n".join(
-        [
-            report_title(report),
-            *([scored.to_string(float_format="{:.5g}".format)] if len(scored) else []),
-            *failures,
-        ]
-    )
+    table = [scored.to_string(float_format="{:.5g}".format)] if len(scored) else []
+    return "\n".join([report_title(report), *table, *failures])

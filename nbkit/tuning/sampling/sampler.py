@@ -53,9 +53,8 @@ class Proposals:
     _is_waiting: bool = False
 
     def copy(self) -> Self:
-        return replace(
-            self, sampler=copy.deepcopy(self.sampler), points=[*self.points], trials=[*self.trials]
-        )
+        sampler = copy.deepcopy(self.sampler)
+        return replace(self, sampler=sampler, points=[*self.points], trials=[*self.trials])
 
     def extend(self, settled: int = 0, result_at: Any = None) -> list[Trial]:
         """Ask for more, and return the new trials. ``result_at(position)`` gives a settled status and loss."""

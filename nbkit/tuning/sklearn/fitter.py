@@ -75,10 +75,8 @@ class ArrayFitter:
         def score() -> Scored:
             rows, started = same_rows or held_out(), time.perf_counter()
             details = {"test_scores": self._score(estimator, rows, test), "fit_error": None}
-            details |= {
-                "fit_time": seconds * fit.rounds / piece.marks[-1],
-                "score_time": time.perf_counter() - started,
-            }
+            details["fit_time"] = seconds * fit.rounds / piece.marks[-1]
+            details["score_time"] = time.perf_counter() - started
             if self.return_train_score:
                 details["train_scores"] = self._score(estimator, training, train)
             return self._scored(details)

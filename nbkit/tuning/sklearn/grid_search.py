@@ -142,9 +142,8 @@ class GridSearchCV(model_selection.GridSearchCV):
         def count_of(point: Point) -> TreeCount | None:
             return adapter.shared_count(configured(fitter.estimator, point), rows) if can_share else None
 
-        proposals = Proposals(
-            GridSampler(points), partial(shared_trials, adapter, count_of, bool(self.stopping))
-        )
+        group = partial(shared_trials, adapter, count_of, bool(self.stopping))
+        proposals = Proposals(GridSampler(points), group)
         proposals.extend()
         score, log = Measure("score", maximize=True), _FitRecords()
         criteria = Criteria((score,), make_rule(self.stopping, False, score, score), every_fold=True)
@@ -160,11 +159,8 @@ class GridSearchCV(model_selection.GridSearchCV):
             runner.stop()
         for note in search.notes:
             warn(note)
-        records = [
-            log.record(search.final, at, fold, self.error_score)
-            for at in range(len(points))
-            for fold in folds.final
-        ]
+        record = partial(log.record, search.final, error_score=self.error_score)
+        records = [record(at, fold) for at in range(len(points)) for fold in folds.final]
         private.report_failures(records, self.error_score)
         return _with_equal_keys(records, self.return_train_score)
 
@@ -206,9 +202,8 @@ class _FitRecords(ScoreLog):
 
 def _with_equal_keys(records: list[dict[str, Any]], has_train_scores: bool) -> list[dict[str, Any]]:
     """With several metrics, give each of them the one number that a missing fit has."""
-    names = next(
-        (list(each["test_scores"]) for each in records if isinstance(each["test_scores"], dict)), None
-    )
+    scores = (each["test_scores"] for each in records)
+    names = next((list(each) for each in scores if isinstance(each, dict)), None)
     for record in records:
         if not has_train_scores:
             record.pop("train_scores", None)

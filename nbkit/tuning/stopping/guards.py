@@ -43,10 +43,8 @@ class RoundGuard:
     def first_stop(self, curve: Curve, last_step: int, reference: Reference) -> Stop | None:
         if reference.leader is None or reference.leader.folds is None:
             return None
-        losses, to_beat = (
-            self.measure.as_loss(curve.values),
-            self.measure.as_loss(reference.leader.folds).mean(),
-        )
+        losses = self.measure.as_loss(curve.values)
+        to_beat = self.measure.as_loss(reference.leader.folds).mean()
         noise = standard_error(self.measure.as_loss(reference.leader.folds))
         reach = _optimistic_end(curve.steps, losses, last_step)
         behind = losses > reference.medians

@@ -58,9 +58,8 @@ def _assess_rounds(
 
     stop = None
     if criteria.rule and reference and len(strides):
-        stop = criteria.rule.first_stop(
-            Curve(marks[strides], means[strides]), marks[-1], reference(len(strides))
-        )
+        curve = Curve(marks[strides], means[strides])
+        stop = criteria.rule.first_stop(curve, marks[-1], reference(len(strides)))
     front = int(marks[scored - 1]) if scored else 0
     # Only the first fold that lacks the next mark may fail the trial: a later one might just be quicker.
     error = recorded.errors.get(_leading(recorded.known[:, scored])) if scored < len(marks) else None
