@@ -1,12 +1,15 @@
 """`load`: a typed table from files as people really save them."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, TypeAlias, cast
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 
+from nbkit.annotations import Table
 from nbkit.data.reading.formats.detection import read_cells
 from nbkit.data.reading.notes import NoRowsError, Notes
 from nbkit.data.reading.options import ReadOptions, checked_options
@@ -19,13 +22,16 @@ from nbkit.errors import InputError
 from nbkit.progress import progress_bar
 from nbkit.reads import announce
 
+FileLike = str | os.PathLike[str] | IO[str] | IO[bytes]
+DtypeLike: TypeAlias = str | type | np.dtype | pd.api.extensions.ExtensionDtype
+
 
 def load(
-    source: Any,
+    source: FileLike | Iterable[FileLike],
     *,
-    names: Any = None,
-    na_values: Any = None,
-    dtypes: Any = None,
+    names: Iterable[Hashable] | FileLike | None = None,
+    na_values: Hashable | Iterable[Hashable] | Mapping[str, Hashable | Iterable[Hashable]] = None,
+    dtypes: DtypeLike | Mapping[str, DtypeLike] | pd.Series | None = None,
     drop: str | Iterable[str] | None = None,
     sep: str | None = None,
     header: str | bool | int | None = "auto",
@@ -36,7 +42,7 @@ def load(
     storage_options: Mapping[str, Any] | None = None,
     lazy: bool = False,
     partition_size: int | None = None,
-) -> Any:
+) -> Table:
     """Read a table, working out its format, layout and column types.
 
     Reads delimited text, Excel, Parquet, Feather, JSON, JSON Lines and ARFF, compressed or not. Each column
@@ -44,35 +50,35 @@ def load(
 
     Parameters
     ----------
-    source
-        A path, a glob, a URL, an open file, or a list of those. Several files are matched by column name.
-    names
-        The column names: a list, or a file with one on each line. They replace the file's own header.
-    na_values
-        More codes for a missing value, such as ``-200``: one, a list, or a dict of those by column.
-    dtypes
+    source : path, URL, open file, or list of those
+        What to read. A path or a URL may be a glob. Several files are stacked, matched by column name.
+    names : list, path or open file, default None
+        The column names, or a file with one on each line. They replace the file's own header.
+    na_values : scalar, list or dict, default None
+        More codes for a missing value, such as ``-200``. A dict gives them by column.
+    dtypes : dtype or dict, default None
         A dtype for every column, or a dict by column. ``"str"`` keeps a column as text, only trimmed.
-    drop
+    drop : str or list of str, default None
         Columns to leave out.
-    sep
-        The text between values, or ``"whitespace"``.
-    header
-        ``True``, ``False``, or the count of lines above the header.
-    decimal
-        The decimal mark, ``"."`` or ``","``.
-    dayfirst
-        Whether 01/02/2024 is the first of February.
-    encoding
-        The encoding of text that is not UTF-8, UTF-16 or cp1252.
-    sheet
-        A workbook's sheet, by name or by position from 0. By default, the first that holds a table.
-    storage_options
+    sep : str, default None
+        The text between values, or ``"whitespace"``. ``None`` detects it.
+    header : bool, int or "auto", default "auto"
+        Whether there is a header, or the count of lines above it. ``None`` is the same as ``False``.
+    decimal : {".", ","}, default None
+        The decimal mark. ``None`` detects it.
+    dayfirst : bool, default None
+        Whether 01/02/2024 is the first of February. ``None`` takes that from the file's other dates.
+    encoding : str, default None
+        The encoding of the text. ``None`` detects UTF-8, UTF-16 and cp1252.
+    sheet : str or int, default None
+        A workbook's sheet, by name or by position from 0. ``None`` reads the first that holds a table.
+    storage_options : dict, default None
         Passed to fsspec for URLs: credentials, an endpoint, headers.
-    lazy
+    lazy : bool, default False
         Return a dask frame, for a table larger than memory. Its types come from the first rows, and a later
         value that contradicts them is an error.
-    partition_size
-        With `lazy`, about how many bytes of a file make one partition: 16 MB by default.
+    partition_size : int, default None
+        With `lazy`, about how many bytes of a file make one partition. ``None`` means 16 MB.
 
     Returns
     -------
@@ -97,7 +103,7 @@ def load(
         raise InputError("storage_options= must be a dict.")
     storage = None if storage_options is None else dict(storage_options)
     if isinstance(source, Iterator) and not hasattr(source, "read"):
-        source = list(source)  # Path.glob can be walked only once.
+        source = list(cast(Iterator[FileLike], source))  # Path.glob can be walked only once.
     announce(source, storage)
     notes = Notes()
     options = checked_options(

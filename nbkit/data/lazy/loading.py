@@ -80,9 +80,8 @@ class PieceReader:
             notes.add(f"The types come from the first {counted(len(sample), 'row')}.")
         commas = options.decimal == "," or Number(",") in [kind.syntax for kind in types.values()]
         types = {name: _for_later_rows(kind, sample[name], commas, options) for name, kind in types.items()}
-        wide = {
-            name: "Int64" for name in sample if options.dtype_for(name) is None and _is_wide(sample[name])
-        }
+        inferred = [name for name in sample if options.dtype_for(name) is None]
+        wide = {name: "Int64" for name in inferred if _is_wide(sample[name])}
         return cls(options, sample.iloc[:0].astype(wide).copy(), types, piece.source.name)
 
     def meta(self) -> pd.DataFrame:
@@ -130,7 +129,7 @@ class PieceReader:
 
 
 def _for_later_rows(kind: ColumnType, sample: pd.Series, commas: bool, options: ReadOptions) -> ColumnType:
-    """Settle what the first rows leave open, and leave a dtype that nobody stated to `_conformed`."""
+    """Fix the decimal mark and date order for all pieces. Unless the user gave the dtype, `_conformed` sets it."""
     syntax, values = kind.syntax, sample.dropna()
     if isinstance(syntax, Number) and commas and sample.dtype.kind in "iuf" and (values % 1 == 0).all():
         syntax = replace(syntax, decimal=",")
@@ -162,14 +161,13 @@ def _conformed(name: str, series: pd.Series, dtype: Any, place: Place) -> pd.Ser
     kind, plain = series.dtype.kind, isinstance(dtype, np.dtype)
     if kind in "iu" and plain and dtype.kind in "if" and dtype.itemsize == 8:
         refuse(rounded_by_floats(series), "Int64")
-    if series.dtype == dtype or (isinstance(dtype, pd.CategoricalDtype) and series.dtype == "category"):
+    if series.dtype == dtype:
         return series
     if isinstance(dtype, pd.CategoricalDtype):
-        return series.astype("category")
+        return series if series.dtype == "category" else series.astype("category")
+    target = dtype
     if plain and dtype.kind in "biu" and series.hasnans:
         target = pd.api.types.pandas_dtype("boolean" if dtype.kind == "b" else "float64")
-    else:
-        target = dtype
     if series.isna().all():
         return pd.Series(index=series.index, dtype=target)
     if kind in "iuf" and dtype.kind in "iu":

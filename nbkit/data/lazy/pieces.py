@@ -24,7 +24,7 @@ from nbkit.errors import InputError, StorageError
 HEAD_BYTES = 1 << 20
 _WINDOW_BYTES = 1 << 16
 _COUNTING_BYTES = 1 << 24
-_WITNESS_ROWS, _MOST_GUESSES = 30, 200
+_CHECKED_ROWS, _MOST_GUESSES = 30, 200
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
@@ -88,9 +88,9 @@ class TextSpan:
         start, line = self._row_start(self.start), 1
         for offset in range(0, start, _COUNTING_BYTES):
             block = self.source.read(offset, min(offset + _COUNTING_BYTES + 1, start))
-            line += count_line_ends(block, 0, len(block)) - count_line_ends(
-                block, _COUNTING_BYTES, len(block)
-            )
+            # A block takes in one byte of the next, so that a CRLF across their edge counts once.
+            overlap = count_line_ends(block, _COUNTING_BYTES, len(block))
+            line += count_line_ends(block, 0, len(block)) - overlap
         return replace(self, start=start, line=line)
 
     def _row_start(self, offset: int) -> int:
@@ -106,12 +106,11 @@ class TextSpan:
         faults = {}
         for start in starts:
             rows = takewhile(lambda row: row.end < len(window), records(window, self.splitter.sep, start))
-            found = [self._is_odd(row, window) for row in islice(rows, _WITNESS_ROWS)]
-            # Lines inside a long quoted value may pass for rows, but then the next quote closes and opens nothing.
+            found = [self._is_odd(row, window) for row in islice(rows, _CHECKED_ROWS)]
+            # Lines inside a long quoted value may look like rows. The next quote is then a closing one.
             quote = window.find(b'"', start)
-            closes = (
-                quote > start and window[quote - 1 : quote] not in self.splitter.sep.encode() + b" \t\r\n"
-            )
+            before_opening = self.splitter.sep.encode() + b" \t\r\n"
+            closes = quote > start and window[quote - 1 : quote] not in before_opening
             faults[start] = (not found, any(found[:1]), closes, sum(found))
             if not any(faults[start]):
                 break
@@ -133,15 +132,11 @@ def pieces_of(source: Source, options: ReadOptions, size: int, notes: Notes) -> 
         head = source.read(0, HEAD_BYTES)
         if head.startswith(b"PAR1"):
             return [*_row_groups(source, size)] or [WholeFile(source)]
-        if (
-            stored > min(size, HEAD_BYTES)
-            and not is_packed(head)
-            and is_delimited(head, source.name, options)
-        ):
+        is_large = stored > min(size, HEAD_BYTES)
+        if is_large and not is_packed(head) and is_delimited(head, source.name, options):
             return list(_spans(source, head, stored, options, size, notes))
-    require_room(
-        stored or 0, source.name, "It can only be read whole. Unpack it, or save it as CSV or Parquet."
-    )
+    fix = "It can only be read whole. Unpack it, or save it as CSV or Parquet."
+    require_room(stored or 0, source.name, fix)
     return [WholeFile(source)]
 
 

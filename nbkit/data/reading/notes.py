@@ -34,10 +34,8 @@ class Notes:
     def issue_warnings(self) -> None:
         for doubt in self.doubts[:_MOST_WARNINGS]:
             warn(doubt)
-        if len(self.doubts) > _MOST_WARNINGS:
-            warn(
-                f"{len(self.doubts) - _MOST_WARNINGS:,} more warnings are in the frame's attrs['load_notes']."
-            )
+        if rest := self.doubts[_MOST_WARNINGS:]:
+            warn(f"{len(rest):,} more warnings are in the frame's attrs['load_notes'].")
 
 
 def line_listing(lines: Iterable[int], limit: int = 10) -> str:

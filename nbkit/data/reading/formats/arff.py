@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from nbkit.data.reading.layout.column_names import given_names, unique_names
+from nbkit.data.reading.layout.column_names import final_names
 from nbkit.data.reading.notes import Notes, excerpt
 from nbkit.data.reading.options import ReadOptions
 from nbkit.data.reading.syntax.numbers import Number
@@ -26,17 +26,10 @@ _VALUE = re.compile(rf"""\s*({_QUOTED}|(?!['"\s])[^,%]*?)\s*(,|%.*|$)""")
 _SPARSE_VALUE = re.compile(rf"""\s*(\d+)\s+({_QUOTED}|(?!['"\s])[^,]*?)\s*(?:,|$)""")
 _WEIGHT = re.compile(r",\s*\{[\d.]+\}$")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-_JAVA_DATE = {
-    "yyyy": "%Y",
-    "yy": "%y",
-    "MMMM": "%B",
-    "MMM": "%b",
-    "MM": "%m",
-    "dd": "%d",
-    "HH": "%H",
-    "hh": "%I",
-}
-_JAVA_DATE |= {"mm": "%M", "ss": "%S", "SSS": "%f", "M": "%m", "d": "%d", "H": "%H", "a": "%p", "Z": "%z"}
+# Java's date fields as strptime's. Each comes before its own prefixes, since the first match wins.
+_JAVA_DATE = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m"}
+_JAVA_DATE |= {"dd": "%d", "d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "a": "%p"}
+_JAVA_DATE |= {"mm": "%M", "ss": "%S", "SSS": "%f", "Z": "%z"}
 
 
 @dataclass(frozen=True)
@@ -67,13 +60,9 @@ def read_arff(content: bytes, file: str, options: ReadOptions, notes: Notes) -> 
         for number, line in data:
             rows.append(_row(_WEIGHT.sub("", line), attributes, f"In {file}, line {number}"))
             bar.update()
-    header = [attribute.name for attribute in attributes]
-    if options.names is not None:
-        header = given_names(header, [True] * len(header), options.names, file, notes)
+    names = final_names([attribute.name for attribute in attributes], options.names, file, notes)
     cells = Cells({}, [Origin(file, np.array([number for number, _ in data]))])
-    for name, attribute, values in zip(
-        unique_names(header, notes), attributes, zip(*rows, strict=True), strict=True
-    ):
+    for name, attribute, values in zip(names, attributes, zip(*rows, strict=True), strict=True):
         cells.columns[name] = _column(attribute, values, cells)
     return cells
 
@@ -159,6 +148,5 @@ def _column(attribute: _Attribute, values: tuple[str | None, ...], cells: Cells)
 
 
 def _strptime_format(java: str) -> str:
-    return re.sub(
-        "'([^']*)'|" + "|".join(_JAVA_DATE), lambda match: match[1] or _JAVA_DATE.get(match[0], ""), java
-    )
+    literal_or_field = "'([^']*)'|" + "|".join(_JAVA_DATE)
+    return re.sub(literal_or_field, lambda match: match[1] or _JAVA_DATE.get(match[0], ""), java)

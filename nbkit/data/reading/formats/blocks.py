@@ -55,9 +55,8 @@ class Splitter:
         def attempt(span: tuple[int, int]) -> tuple[int, int, Block | None]:
             return *span, self._with_arrow(content, *span)
 
-        for begin, end, whole in in_order(
-            attempt, _spans(content, start, size), threaded and len(content) > 2 * size
-        ):
+        threaded = threaded and len(content) > 2 * size
+        for begin, end, whole in in_order(attempt, _spans(content, start, size), threaded):
             if whole and begin == start:
                 yield whole.starting_on(line)
                 start, line = end, line + whole.next_line
@@ -111,21 +110,18 @@ class Splitter:
         cells, width = record.cells, len(self.layout.names)
         short = len(cells) < self.layout.fewest_cells and any(cell.strip() for cell in cells)
         if record.unclosed_quote:
-            problem = "opens a quote that is not closed", 'Close it, and write a quote inside a value as "".'
+            problem = "opens a quote that is not closed"
+            fix = 'Close it, and write a quote inside a value as "".'
         elif any(cell.strip() for cell in cells[width:]):
-            problem = (
-                f"has {len(cells)} values, but the table has {counted(width, 'column')}",
-                f"Quote a value that holds the separator ({self.sep!r}), or pass sep= or header=.",
-            )
+            problem = f"has {len(cells)} values, but the table has {counted(width, 'column')}"
+            fix = f"Quote a value that holds the separator ({self.sep!r}), or pass sep= or header=."
         elif short and self.sep == WHITESPACE and not cells[0].startswith((b"#", b"```")):
-            problem = (
-                f"has {counted(len(cells), 'value')}, but the table has {width} columns",
-                "Between runs of spaces there is no telling which is missing: write ? for it.",
-            )
+            problem = f"has {counted(len(cells), 'value')}, but the table has {width} columns"
+            fix = "Between runs of spaces there is no telling which is missing: write ? for it."
         else:
             return short
         text = excerpt(content[record.start : record.end].decode().strip())
-        raise InputError(f"In {self.file}, line {record.line} {problem[0]}: {text}. {problem[1]}")
+        raise InputError(f"In {self.file}, line {record.line} {problem}: {text}. {fix}")
 
 
 def _spans(content: bytes, start: int, size: int) -> Iterator[tuple[int, int]]:
@@ -136,7 +132,7 @@ def _spans(content: bytes, start: int, size: int) -> Iterator[tuple[int, int]]:
 
 
 def _cut(content: bytes, start: int, size: int) -> int:
-    """Find a line end about `size` bytes on that, by the count of quotes, is outside any."""
+    """Find a line end about `size` bytes after `start` that is outside quotes: an even number precede it."""
     end, quotes = start, 0
     for skip in [size] + [0] * 200:
         match = _LINE_END.search(content, min(end + skip, len(content)))

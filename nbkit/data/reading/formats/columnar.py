@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from nbkit.data.reading.layout.column_names import given_names, unique_names
+from nbkit.data.reading.layout.column_names import final_names
 from nbkit.data.reading.notes import NoRowsError, Notes
 from nbkit.data.reading.options import ReadOptions
 from nbkit.data.reading.sources.memory import require_room
@@ -29,28 +29,24 @@ def cells_of_table(table: pa.Table, file: str, options: ReadOptions, notes: Note
     rows = slice(skipped, skipped + table.num_rows)
     if not table.num_rows or not table.num_columns:
         raise NoRowsError(f"{file} has no rows.")
-    header = table.column_names
-    stored = (table.schema.pandas_metadata or {}).get("columns", [])
-    dtypes = {column["field_name"]: column["numpy_type"] for column in stored}
-    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    metadata = table.schema.pandas_metadata or {}
+    dtypes = {column["field_name"]: column["numpy_type"] for column in metadata.get("columns", [])}
+    index = metadata.get("index_columns", [])
     pairs: list[tuple[str, Column]] = [
         (part["name"], pd.Series(range(part["start"], part["stop"], part["step"])[rows]))
         for part in index
         if isinstance(part, dict) and part["name"]
     ]
-    for name, column in sorted(
-        zip(header, table.columns, strict=True), key=lambda pair: pair[0] not in index
-    ):
+    stored = zip(table.column_names, table.columns, strict=True)
+    for name, column in sorted(stored, key=lambda pair: pair[0] not in index):
         if not name.startswith("__index_level_") and name != "__null_dask_index__":
             pairs.append((name, _series(column, dtypes.get(name))))
         elif pa.types.is_integer(column.type):
             notes.add("Left out the row numbers that pandas stored.")
         else:
             pairs.append(("index", _series(column, None)))
-    header = [str(name) for name, _ in pairs]
-    if options.names is not None:
-        header = given_names(header, [True] * len(header), options.names, file, notes)
-    columns = {name: column for name, (_, column) in zip(unique_names(header, notes), pairs, strict=True)}
+    names = final_names([str(name) for name, _ in pairs], options.names, file, notes)
+    columns = {name: column for name, (_, column) in zip(names, pairs, strict=True)}
     return Cells(columns, [Origin(file, np.arange(rows.start, rows.stop) + 1, "row")])
 
 

@@ -60,9 +60,8 @@ def split_rows(
     if len(splitter.layout.names) == 1:
         # In a lone column, "" is how writers tell a gap from a blank line.
         text_lines = content.splitlines() if b'""' in content else []
-        quoted_gaps = [
-            number for number, text in enumerate(text_lines, 1 if whole else line) if text == b'""'
-        ]
+        first = 1 if whole else line
+        quoted_gaps = [number for number, text in enumerate(text_lines, first) if text == b'""']
         while line - 1 in quoted_gaps:
             start, line = content.rindex(b'""', 0, start), line - 1
     blocks, blank_lines = [], []
@@ -81,12 +80,8 @@ def split_rows(
     ]
     lines = np.concatenate([block.lines for block in blocks])
     short_lines = [line for block in blocks for line in block.short_lines]
-    if (
-        short_lines
-        and short_lines == [lines[-1]]
-        and not blank_lines[-1:] > short_lines
-        and _ends_abruptly(content, columns)
-    ):
+    only_last_is_short = short_lines and short_lines == [lines[-1]] and not blank_lines[-1:] > short_lines
+    if only_last_is_short and _ends_abruptly(content, columns):
         raise InputError(
             f"{file} looks cut off: its last row, line {lines[-1]}, is short and has no line end. "
             "Fetch the file again, or complete or remove that line."
@@ -95,17 +90,13 @@ def split_rows(
     if blank_lines:
         notes.add(f"Left out blank {line_listing(blank_lines)}.")
     if short_lines := [line for line in short_lines if line <= lines[rows - 1]]:
-        notes.doubt(
-            f"In {file}, values are missing from the end of {line_listing(short_lines)}; those are now gaps."
-        )
+        where = line_listing(short_lines)
+        notes.doubt(f"In {file}, values are missing from the end of {where}; those are now gaps.")
     header = splitter.layout.names
     names = unique_names(header, notes)
-    return Cells(
-        {name: column[:rows] for name, column in zip(names, columns, strict=True)},
-        [Origin(file, lines[:rows])],
-        unnamed={name for name, original in zip(names, header, strict=True) if not original},
-        sep=splitter.sep,
-    )
+    kept = {name: column[:rows] for name, column in zip(names, columns, strict=True)}
+    unnamed = {name for name, original in zip(names, header, strict=True) if not original}
+    return Cells(kept, [Origin(file, lines[:rows])], unnamed, sep=splitter.sep)
 
 
 def _row(record: Record, sep: str) -> Row:

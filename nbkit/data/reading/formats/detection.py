@@ -63,9 +63,8 @@ def is_delimited(head: bytes, file: str, options: ReadOptions) -> bool:
         return False
     _refuse_other_files(head, file, options)
     head = head.removeprefix(codecs.BOM_UTF8)
-    is_wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in "\n".encode(
-        options.encoding or "utf-8"
-    )
+    newline = "\n".encode(options.encoding or "utf-8")
+    is_wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in newline
     return not (is_wide or _ARFF_START.match(head) or _is_json(head, file, options))
 
 

@@ -36,11 +36,11 @@ def read_workbook(content: bytes, file: str, options: ReadOptions, notes: Notes)
         ) from error
     grids = {name: grid for name, grid in grids.items() if _count_cells(grid)}
     if not grids:
-        raise InputError(
-            f"{file} is empty." if options.sheet is None else f"Sheet {names[0]!r} of {file} is empty."
-        )
+        what = file if options.sheet is None else f"Sheet {names[0]!r} of {file}"
+        raise InputError(f"{what} is empty.")
     name = _first_table(grids, notes)
-    return cells_of_grid(_with_whole_numbers(grids[name]), f"{file} (sheet {name!r})", options, notes)
+    grid = [_with_whole_numbers(row) for row in grids[name]]
+    return cells_of_grid(grid, f"{file} (sheet {name!r})", options, notes)
 
 
 def _named_sheet(sheet: str | int, names: list[str], file: str) -> str:
@@ -73,12 +73,6 @@ def _count_cells(grid: Grid) -> int:
     return sum(len(row) - row.count("") for row in grid)
 
 
-def _with_whole_numbers(grid: Grid) -> Grid:
+def _with_whole_numbers(row: list[Any]) -> list[Any]:
     """A workbook stores every number as a float."""
-    return [
-        [
-            int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < _LARGEST_EXACT else cell
-            for cell in row
-        ]
-        for row in grid
-    ]
+    return [int(x) if type(x) is float and x.is_integer() and abs(x) < _LARGEST_EXACT else x for x in row]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nbkit.data.reading.formats.typed_cells import as_text, cells_of_columns, cells_of_grid
-from nbkit.data.reading.layout.column_names import given_names, unique_names
+from nbkit.data.reading.layout.column_names import final_names, unique_names
 from nbkit.data.reading.notes import Notes, excerpt
 from nbkit.data.reading.options import ReadOptions
 from nbkit.data.reading.types.cells import Cells, Origin
@@ -19,6 +19,7 @@ from nbkit.progress import progress_bar
 # Python writes any column's gaps as NaN.
 _CONSTANTS = {"NaN": None, "Infinity": np.inf, "-Infinity": -np.inf}
 _NEXT_VALUE = re.compile(r"\S")
+_KeyPath = tuple[str, ...]
 
 
 def read_json(content: bytes, file: str, options: ReadOptions, notes: Notes) -> Cells:
@@ -35,9 +36,8 @@ def read_json(content: bytes, file: str, options: ReadOptions, notes: Notes) -> 
         origin = Origin(file, np.arange(1, len(items) + 1), "record")
         return cells_of_columns(_columns_of(items, file, options, notes), origin, options)
     except UnicodeEncodeError as error:
-        raise InputError(
-            f"{file} has half of a character: {error.object[error.start : error.end]!a}."
-        ) from None
+        half = error.object[error.start : error.end]
+        raise InputError(f"{file} has half of a character: {half!a}.") from None
 
 
 def _values(text: str, file: str) -> Iterator[Any]:
@@ -48,11 +48,10 @@ def _values(text: str, file: str) -> Iterator[Any]:
                 value, position = decoder.raw_decode(text, start.start())
             except json.JSONDecodeError as error:
                 rest = text[error.pos : error.pos + 100].splitlines()
-                found = (
-                    f"at {excerpt(rest[0], 30)}" if rest else "at the end of the file, which looks cut off"
-                )
+                found = excerpt(rest[0], 30) if rest else "the end of the file, which looks cut off"
+                reason = error.msg.removesuffix(" at")
                 raise InputError(
-                    f"In {file}, line {error.lineno} is not valid JSON ({error.msg.removesuffix(' at')}) {found}. "
+                    f"In {file}, line {error.lineno} is not valid JSON ({reason}) at {found}. "
                     "JSON allows no comments, code fences, single quotes or trailing commas."
                 ) from None
             except (RecursionError, ValueError) as error:
@@ -75,9 +74,8 @@ def _items_of(document: Any, file: str, notes: Notes) -> list[Any]:
         notes.add(f"Read the records under the key {nested[0]!r}.")
         return list(document[nested[0]])
     if nested:
-        raise InputError(
-            f"{file} holds several tables, under {listing(nested)}. Save the one that you want by itself."
-        )
+        keys = listing(nested)
+        raise InputError(f"{file} holds several tables, under {keys}. Save the one that you want by itself.")
     if _is_list_of(list, parts):
         if len({len(part) for part in parts}) > 1:
             raise InputError(f"The columns in {file} have different lengths.")
@@ -101,12 +99,11 @@ def _split_records(document: dict[str, Any], file: str, notes: Notes) -> list[di
 def _keyed_records(document: dict[str, dict[str, Any]], notes: Notes) -> list[dict[str, Any]]:
     """An object of objects is keyed by column and then by row, unless its values or row numbers say otherwise."""
     inner = list(dict.fromkeys(key for part in document.values() for key in part))
-    mixed = any(
-        len({isinstance(v, str) for v in part.values() if v is not None}) > 1 for part in document.values()
-    )
+    parts = list(document.values())
+    mixed = any(len({isinstance(v, str) for v in part.values() if v is not None}) > 1 for part in parts)
     if not all(key.isdigit() for key in inner) and (mixed or all(key.isdigit() for key in document)):
         notes.add("Read each top-level key as a row.")
-        return _labelled(list(document), list(document.values()))
+        return _labelled(list(document), parts)
     notes.add("Read each top-level key as a column.")
     return _labelled(inner, [{name: part.get(key) for name, part in document.items()} for key in inner])
 
@@ -122,20 +119,15 @@ def _labelled(labels: list[Any], records: list[dict[str, Any]]) -> list[dict[str
 
 
 def _columns_of(items: list[Any], file: str, options: ReadOptions, notes: Notes) -> dict[str, Any]:
-    if odd := [number for number, item in enumerate(items, 1) if not isinstance(item, dict)]:
-        raise InputError(
-            f"In {file}, record {odd[0]} is {excerpt(as_text(items[odd[0] - 1]))}, not an object."
-        )
+    for number, item in enumerate(items, 1):
+        if not isinstance(item, dict):
+            raise InputError(f"In {file}, record {number} is {excerpt(as_text(item))}, not an object.")
     columns = dict(_flattened(items, ()))
-    header = [".".join(path).strip() for path in columns]
-    if options.names is not None:
-        header = given_names(header, [True] * len(header), options.names, file, notes)
-    return dict(zip(unique_names(header, notes), columns.values(), strict=True))
+    names = final_names([".".join(path).strip() for path in columns], options.names, file, notes)
+    return dict(zip(names, columns.values(), strict=True))
 
 
-def _flattened(
-    records: list[dict[str, Any]], path: tuple[str, ...]
-) -> Iterator[tuple[tuple[str, ...], list[Any]]]:
+def _flattened(records: list[dict[str, Any]], path: _KeyPath) -> Iterator[tuple[_KeyPath, list[Any]]]:
     """Yield each column with its path of keys. Objects inside records become columns of their own."""
     for key in dict.fromkeys(key for record in records for key in record):
         values = [record.get(key) for record in records]

@@ -2,7 +2,7 @@
 
 import datetime
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,9 +28,8 @@ def cells_of_grid(grid: list[list[Any]], file: str, options: ReadOptions, notes:
     filled = [number for number, row in enumerate(grid, 1) if any(as_text(cell).strip() for cell in row)]
     if not filled:
         raise InputError(f"{file} is empty: it has no values.")
-    sample = [
-        Row(number, [as_text(cell).strip() for cell in grid[number - 1]]) for number in filled[:_SAMPLED_ROWS]
-    ]
+    first_lines = filled[:_SAMPLED_ROWS]
+    sample = [Row(number, [as_text(cell).strip() for cell in grid[number - 1]]) for number in first_lines]
     layout = find_layout(sample, file, options, notes)
     lines = [number for number in filled if number >= layout.first_line]
     if blank := sorted(set(range(lines[0], lines[-1])).difference(lines)):
@@ -38,23 +37,18 @@ def cells_of_grid(grid: list[list[Any]], file: str, options: ReadOptions, notes:
     columns = list(zip(*(grid[number - 1] for number in lines), strict=True))
     rows = count_data_rows([_strings(column, ".") for column in columns], np.array(lines), notes)
     names = unique_names(layout.names, notes)
-    cells = cells_of_columns(
-        {name: column[:rows] for name, column in zip(names, columns, strict=True)},
-        Origin(file, np.array(lines[:rows]), "row"),
-        options,
-    )
+    kept = {name: column[:rows] for name, column in zip(names, columns, strict=True)}
+    cells = cells_of_columns(kept, Origin(file, np.array(lines[:rows]), "row"), options)
     cells.unnamed = {name for name, original in zip(names, layout.names, strict=True) if not original}
     return cells
 
 
-def cells_of_columns(columns: dict[str, Sequence[Any]], origin: Origin, options: ReadOptions) -> Cells:
+def cells_of_columns(columns: Mapping[str, Sequence[Any]], origin: Origin, options: ReadOptions) -> Cells:
     """Keep the type of a column whose cells agree on one. Others become strings, for the rules to type."""
     cells = Cells({}, [origin])
     for name, values in columns.items():
         column = cells.columns[name] = _column(values, cells.gap_words, options.decimal or ".")
-        if isinstance(column, pa.ChunkedArray) and any(
-            type(value) is float and value % 1 for value in values
-        ):
+        if isinstance(column, pa.ChunkedArray) and any(type(cell) is float and cell % 1 for cell in values):
             cells.spelt.add(name)
     return cells
 
@@ -87,9 +81,8 @@ def _typed(values: list[Any], kinds: set[type]) -> pa.Array | None:
         return pa.array(values)
     if kinds <= {datetime.date, datetime.datetime}:
         return pa.array(np.array(values, "datetime64[us]"), from_pandas=True)
-    if not kinds <= {int, float} or any(
-        type(value) is int and abs(value) >= _LARGEST_NUMBER for value in values
-    ):
+    too_long = (type(value) is int and abs(value) >= _LARGEST_NUMBER for value in values)
+    if not kinds <= {int, float} or any(too_long):
         return None
     if kinds == {int}:
         return pa.array(values, pa.int64())

@@ -19,9 +19,9 @@ def given_names(
     """Put the user's `names` on a file's columns. Empty unnamed columns need none."""
     if same_names(header, names):
         spelling = {_key(name): name for name in names}
-        return (
-            [spelling.get(_key(name), "") for name in header] if len(spelling) == len(names) else list(names)
-        )
+        if len(spelling) < len(names):  # Names that differ only in case are taken by position.
+            return list(names)
+        return [spelling.get(_key(name), "") for name in header]
     if any(header):
         notes.add(f"names= replaced the file's own names: {listing(filter(None, header))}.")
     if len(names) == sum(used):
@@ -32,6 +32,13 @@ def given_names(
     raise InputError(
         f"names= has {counted(len(names), 'name')}, but {file} has {counted(sum(used), 'column')}."
     )
+
+
+def final_names(header: Sequence[str], names: Sequence[str] | None, file: str, notes: Notes) -> list[str]:
+    """The column names of a format that always has a header: the user's `names` if given, made unique."""
+    if names is not None:
+        header = given_names(header, [True] * len(header), names, file, notes)
+    return unique_names(header, notes)
 
 
 def unique_names(header: Sequence[str], notes: Notes) -> list[str]:
@@ -54,9 +61,8 @@ def unique_names(header: Sequence[str], notes: Notes) -> list[str]:
         taken.add(name)
         names.append(name)
     if renamed:
-        notes.add(
-            f"Some column names are duplicates, so the repeats were renamed: {listing(renamed, limit=20)}."
-        )
+        repeats = listing(renamed, limit=20)
+        notes.add(f"Some column names are duplicates, so the repeats were renamed: {repeats}.")
     return names
 
 

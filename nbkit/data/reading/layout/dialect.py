@@ -78,15 +78,9 @@ def _fit(content: bytes, sep: str, titles: bool = True) -> _Evidence | None:
         return None
     # A row that ends in a separator also agrees with those that are a cell shorter, as its header may be.
     widths = Counter(len(record.cells) for record in split)
-    widths.update(
-        len(record.cells) - 1
-        for record in split
-        if len(record.cells) - 1 in widths and not record.cells[-1].strip()
-    )
+    shortened = [len(record.cells) - 1 for record in split if not record.cells[-1].strip()]
+    widths.update(width for width in shortened if width in widths)
     width, count = widths.most_common(1)[0]
-    cells = [
-        cell.decode().strip()
-        for record in (split[1:] or split)[-_FEWEST_ROWS:]
-        for cell in record.cells[: min(width, 50)]
-    ]
+    last_rows = (split[1:] or split)[-_FEWEST_ROWS:]
+    cells = [cell.decode().strip() for record in last_rows for cell in record.cells[: min(width, 50)]]
     return _Evidence(count / len(rows), sum(map(is_value, cells)) / len(cells), width)

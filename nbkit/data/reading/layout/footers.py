@@ -11,6 +11,7 @@ import pyarrow as pa
 from nbkit.data.reading.notes import Notes, excerpt, line_listing
 from nbkit.data.reading.syntax.distinct import Distinct
 from nbkit.data.reading.syntax.numbers import Number, looks_numeric, unit_of
+from nbkit.data.reading.syntax.strings import Strings
 from nbkit.data.reading.syntax.tokens import COMMENT_MARKS, GAPS, is_value, is_word
 from nbkit.errors import InputError
 
@@ -18,9 +19,7 @@ _MOST_REMARKS = 20
 _NEARBY_ROWS = 30
 _LONG_TABLE = 1000
 _REMARK = re.compile(r"(sources?|notes?): ", re.IGNORECASE)
-_TOTAL = re.compile(
-    r"(grand |overall )?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|insgesamt)\W*", re.I
-)
+_TOTAL = re.compile(r"(?i)(grand |overall )?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|insgesamt)\W*")
 
 
 def count_data_rows(
@@ -39,20 +38,19 @@ def count_data_rows(
         return rows
     last = [column[rows - 1].as_py().strip() for column in columns]
     label = next((cell for cell in last if is_word(cell)), "")
+    line = lines[rows - 1]
     if _holds_sums(columns, rows - 1, last, label):
-        notes.add(f"Left out line {lines[rows - 1]}, which holds the total of each column.")
+        notes.add(f"Left out line {line}, which holds the total of each column.")
         return rows - 1
     says_total = _TOTAL.fullmatch(label) and label not in _nearby(columns[last.index(label)], rows - 1)
     if end_of and (says_total or _outweighs(columns, rows - 1, last)):
         sign = f"says {label!r}" if says_total else "looks like a row of totals"
         raise InputError(
-            f"Line {lines[rows - 1]} of {end_of} {sign}, and a lazy load cannot check whether it "
+            f"Line {line} of {end_of} {sign}, and a lazy load cannot check whether it "
             "holds the columns' sums. Remove that line."
         )
     if says_total:
-        notes.doubt(
-            f"Kept line {lines[rows - 1]}: it says {label!r}, but it does not hold the columns' sums."
-        )
+        notes.doubt(f"Kept line {line}: it says {label!r}, but it does not hold the columns' sums.")
     return rows
 
 
@@ -75,20 +73,20 @@ def _count_remarks(columns: list[pa.ChunkedArray], lines: np.ndarray) -> int:
         first = columns[0][row].as_py()
         marked = first.startswith(COMMENT_MARKS) and not any(cell.startswith(COMMENT_MARKS) for cell in above)
         set_apart = lines[row] > lines[row - 1] + 1 and lines[row - 1] - lines[0] < 1.5 * row
-        if (
-            marked
-            or _REMARK.match(first)
-            or (" " in first.strip() and (set_apart or all(map(is_value, above))))
-        ):
+        is_stray_phrase = " " in first.strip() and (set_apart or all(map(is_value, above)))
+        if marked or _REMARK.match(first) or is_stray_phrase:
             return len(lines) - row
     return 0
 
 
+def _numeric_cells(columns: list[Strings], row: int, cells: list[str]) -> list[tuple[Strings, str]]:
+    """Each of a row's `cells` that is a number, paired with the part of its column above it."""
+    return [(column[:row], cell) for column, cell in zip(columns, cells, strict=True) if looks_numeric(cell)]
+
+
 def _holds_sums(columns: list[pa.ChunkedArray], row: int, cells: list[str], label: str) -> bool:
     """A row that says "Total" needs one matching sum. Any other must match too well for chance."""
-    numbers = [
-        (column[:row], cell) for column, cell in zip(columns, cells, strict=True) if looks_numeric(cell)
-    ]
+    numbers = _numeric_cells(columns, row, cells)
     if _TOTAL.fullmatch(label):
         return any(_is_sum(column, cell) for column, cell in numbers)
     if row > _LONG_TABLE and 2 * sum(_is_ordinary(*pair) for pair in numbers[:10]) >= len(numbers[:10]):
@@ -107,9 +105,7 @@ def _holds_sums(columns: list[pa.ChunkedArray], row: int, cells: list[str], labe
 
 def _outweighs(columns: list[pa.ChunkedArray], row: int, cells: list[str]) -> bool:
     """Whether most of a row's numbers exceed the sums of many rows above, as a whole file's totals do."""
-    numbers = [
-        (column[:row], cell) for column, cell in zip(columns, cells, strict=True) if looks_numeric(cell)
-    ]
+    numbers = _numeric_cells(columns, row, cells)
     heavy = 0
     for column, cell in numbers[:10] if row > _NEARBY_ROWS else ():
         for number, total in islice(_readings(column, cell), 1):

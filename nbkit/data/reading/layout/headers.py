@@ -78,9 +78,8 @@ class _Body:
     def _is_scale(self, row: Row, positions: list[int], words: int) -> bool:
         """Whether the row's values are a run of years, dates or numbers, unlike the rows below."""
         cells = [row.cell(position) for position in positions]
-        below = [
-            other.cell(position) for other in self.rows if other.line > row.line for position in positions
-        ]
+        later = [other for other in self.rows if other.line > row.line]
+        below = [other.cell(position) for other in later for position in positions]
         if not cells or not below or len(set(cells)) < len(cells):
             return False
         if all(map(spelling_of, cells)):
@@ -117,9 +116,8 @@ def find_layout(rows: list[Row], file: str, options: ReadOptions, notes: Notes) 
         extent = max(min(row.extent, width) for row in rows[top:])
         return _named([""] * width, extent, rows[top:], file, options, notes)
     if not below:
-        raise NoRowsError(
-            f"{file} has a header and no rows. If line {first.line} is data, pass header=False."
-        )
+        fix = f"If line {first.line} is data, pass header=False."
+        raise NoRowsError(f"{file} has a header and no rows. {fix}")
     if not stated and len(below) > 1 and _is_units(below[0], below[1:], body):
         notes.add(f"Left out line {below[0].line}, which holds units or a rule: {below[0].shown}.")
         below = below[1:]
@@ -176,11 +174,9 @@ def _after_details(rows: list[Row], top: int, body: _Body) -> int:
         if not is_word(above.cells[0]):
             break
         if row.line > above.line + 1:
-            names_all = (
-                all(is_word(row.cell(column)) for column in body.used) and row.cells != rows[top].cells
-            )
+            all_words = all(is_word(row.cell(column)) for column in body.used)
             single_spaced = any(after.line == before.line + 1 for before, after in pairwise(body.rows))
-            return position if names_all and single_spaced else 0
+            return position if all_words and single_spaced and row.cells != rows[top].cells else 0
     return 0
 
 
@@ -223,9 +219,8 @@ def _has_header(first: Row, below: list[Row], body: _Body, options: ReadOptions,
             notes.add(f"Took line {first.line} as data, above text alone. If not, pass header=True.")
         return is_header
     if not below:
-        is_header = (
-            not any(map(is_value, first.cells)) or sum(bool(_YEAR.fullmatch(c)) for c in first.cells) > 1
-        )
+        years = sum(bool(_YEAR.fullmatch(cell)) for cell in first.cells)
+        is_header = years > 1 or not any(map(is_value, first.cells))
     elif body.labels(first):
         is_header = True
         if any(map(is_value, first.cells)):
@@ -260,12 +255,8 @@ def _is_units(row: Row, below: list[Row], body: _Body) -> bool:
     holds_values = any(is_value(cell) or _MEASURED.fullmatch(cell) for cell in filled.values())
     if not typed or holds_values or row.extent > body.width:
         return False
-    if any(
-        other.cell(position) == cell
-        for position, cell in filled.items()
-        for other in below
-        if other is not row
-    ):
+    others = [other for other in below if other is not row]
+    if any(other.cell(position) == cell for position, cell in filled.items() for other in others):
         return False
     known = sum(bool(_UNIT.fullmatch(filled[position])) for position in typed)
     return 2 * known >= len(typed) or (len(typed) == len(filled) and len(set(filled.values())) > 1)

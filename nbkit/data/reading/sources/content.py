@@ -43,7 +43,7 @@ def read_content(source: Source) -> bytes:
         return _from_tar(content, source.name) if content[257:263] in _TAR_MARKS else content
     except NbkitError:
         raise
-    except _DAMAGE as error:
+    except (OSError, EOFError, ValueError, NotImplementedError, *_ARCHIVE_ERRORS) as error:
         raise InputError(f"{source.name} cannot be unpacked: it is damaged or cut off ({error}).") from error
 
 
@@ -59,10 +59,8 @@ def as_utf8(content: bytes, name: str, encoding: str | None, notes: Notes) -> by
         try:
             return content.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
         except UnicodeError as error:
-            line = line_at(content, getattr(error, "start", 0))
-            raise InputError(
-                f"Line {line} of {name} is not {encoding} text. Pass another encoding=."
-            ) from None
+            where = f"Line {line_at(content, getattr(error, 'start', 0))} of {name}"
+            raise InputError(f"{where} is not {encoding} text. Pass another encoding=.") from None
     from charset_normalizer import from_bytes
 
     recoded, word = {}, None
@@ -149,13 +147,4 @@ _DECOMPRESSORS: dict[bytes, Callable[[bytes], bytes]] = {
     rb"\x28\xb5\x2f\xfd": _through_arrow("zstd"),
     rb"\x04\x22\x4d\x18": _through_arrow("lz4"),
 }
-_DAMAGE = (
-    OSError,
-    EOFError,
-    ValueError,
-    NotImplementedError,
-    zlib.error,
-    lzma.LZMAError,
-    zipfile.BadZipFile,
-    tarfile.TarError,
-)
+_ARCHIVE_ERRORS = (zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)

@@ -18,14 +18,7 @@ _URL = re.compile(r"([a-z][a-z0-9+.-]+::)*[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _WEB = re.compile(r"https?://", re.IGNORECASE)
 _LOGIN = re.compile(r"(?<=://)[^/\s]*@")
 _QUERY = re.compile(r"(https?://[^?\s]*)\?[^\s'\"]*", re.IGNORECASE)
-_PACKAGE_BY_SCHEME = {
-    "s3": "s3fs",
-    "s3a": "s3fs",
-    "gs": "gcsfs",
-    "gcs": "gcsfs",
-    "az": "adlfs",
-    "abfs": "adlfs",
-}
+_SCHEMES_BY_PACKAGE = {"s3fs": ("s3", "s3a"), "gcsfs": ("gs", "gcs"), "adlfs": ("az", "abfs")}
 
 
 @dataclass(frozen=True)
@@ -38,7 +31,7 @@ class Source:
     _token: str = field(default_factory=lambda: secrets.token_hex(16), repr=False, compare=False)
 
     def __dask_tokenize__(self) -> str:
-        """Differ at each load, since the file may have. Options such as an SSL context cannot be hashed."""
+        """A new token for each load: the file may have changed, and some storage options cannot be hashed."""
         return self._token
 
     @contextmanager
@@ -50,15 +43,12 @@ class Source:
                     yield local
             elif isinstance(self.location, str):
                 system, path = file_system(self.location, self.storage_options)
+                is_web = _WEB.match(self.location)
                 # One plain request: many web servers cannot serve a range of bytes.
-                options = {"block_size": 0} if _WEB.match(self.location) else {}
-                options = {"cache_type": "none"} if seekable else options  # type: ignore[dict-item]
+                streaming = {"block_size": 0} if is_web else {}
+                options = {"cache_type": "none"} if seekable else streaming
                 with system.open(path, "rb", **options) as remote:
-                    if (
-                        getattr(remote, "size", None) == 0
-                        and not _WEB.match(self.location)
-                        and system.isdir(path)
-                    ):
+                    if getattr(remote, "size", None) == 0 and not is_web and system.isdir(path):
                         raise _folder_error(self.name)
                     yield remote
             else:
@@ -115,9 +105,8 @@ def _resolve_one(source: Any, storage_options: dict[str, Any]) -> list[Source]:
     if "\n" in text or "\0" in text or not text:
         raise InputError("The source is not a path. To read a table from a string, wrap it in io.StringIO.")
     if _URL.match(text):
-        return [
-            Source(without_credentials(url), url, storage_options) for url in _urls(text, storage_options)
-        ]
+        urls = _urls(text, storage_options)
+        return [Source(without_credentials(url), url, storage_options) for url in urls]
     with explained(text):
         return [Source(str(path), path.absolute()) for path in _paths(text)]
 
@@ -136,9 +125,8 @@ def _paths(text: str) -> list[Path]:
 
 
 def _folder_error(name: str) -> MissingFileError:
-    return MissingFileError(
-        f"{name} is a folder. To read its files, pass a glob such as '{name.rstrip('/')}/*.csv'."
-    )
+    example = f"{name.rstrip('/')}/*.csv"
+    return MissingFileError(f"{name} is a folder. To read its files, pass a glob such as '{example}'.")
 
 
 def _urls(url: str, storage_options: dict[str, Any]) -> list[str]:
@@ -150,9 +138,8 @@ def _urls(url: str, storage_options: dict[str, Any]) -> list[str]:
             return [url]
 
         def files(pattern: str) -> list[str]:
-            return [
-                name for name, info in system.glob(pattern, detail=True).items() if info["type"] == "file"
-            ]
+            entries = system.glob(pattern, detail=True)
+            return [name for name, info in entries.items() if info["type"] == "file"]
 
         # Whatever precedes the path, such as a host and a login, is shared by every match.
         prefix = url.removesuffix(path) if url.endswith(path) else url.partition("://")[0] + "://"
@@ -177,7 +164,8 @@ def file_system(url: str, storage_options: dict[str, Any]) -> tuple[Any, str]:
     try:
         system, path = fsspec.url_to_fs(scheme + url[len(scheme) :], **storage_options)
     except ImportError as error:
-        fix = f"pip install {_PACKAGE_BY_SCHEME[scheme]}" if scheme in _PACKAGE_BY_SCHEME else error
+        packages = [package for package, schemes in _SCHEMES_BY_PACKAGE.items() if scheme in schemes]
+        fix = f"pip install {packages[0]}" if packages else error
         raise MissingPackageError(f"Reading {scheme}:// URLs needs another package: {fix}") from error
     system.invalidate_cache()  # A cached listing would hide files that changed since the last call.
     return system, path

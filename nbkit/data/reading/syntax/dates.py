@@ -64,10 +64,8 @@ class Date:
         parts = pc.extract_regex(values, f"^{_PATTERNS[self.spelling]}$")
         days, real_day = self._days(parts)
         microseconds, real_time = _time_of_day(parts)
-        has_zone = _lengths(parts, "zone") > 0
-        valid = (
-            parts.is_valid().to_numpy(zero_copy_only=False) & real_day & real_time & (has_zone == self.zoned)
-        )
+        zone_fits = (_lengths(parts, "zone") > 0) == self.zoned
+        valid = parts.is_valid().to_numpy(zero_copy_only=False) & real_day & real_time & zone_fits
         return pa.array(days * 86_400_000_000 + microseconds, mask=~valid).cast(self._arrow_type("us"))
 
     def _arrow_type(self, unit: str) -> pa.DataType:
@@ -84,17 +82,13 @@ class Date:
 
 
 def spelling_of(cell: str) -> str | None:
-    """The spelling of date that `cell` has, if any. Bare digits are a number unless the user objects."""
+    """The spelling of date that `cell` has, if any. Bare digits are a number unless dtypes= says otherwise."""
     if not 6 <= len(cell) <= 60 or _VERSION.fullmatch(cell):
         return None
-    return next(
-        (
-            name
-            for name, pattern in _COMPILED.items()
-            if name not in (COMPACT, SERIAL) and pattern.fullmatch(cell)
-        ),
-        None,
-    )
+    for spelling, pattern in _COMPILED.items():
+        if spelling not in (COMPACT, SERIAL) and pattern.fullmatch(cell):
+            return spelling
+    return None
 
 
 def has_short_year(date: Date, cell: str) -> bool:

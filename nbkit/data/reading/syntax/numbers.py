@@ -120,15 +120,15 @@ def first_code(column: Distinct) -> str | None:
         first = np.frombuffer(column.starts, np.uint8, len(chunk), position)
         position += len(chunk)
         lengths = np.diff(offsets)
-        # A decimal mark in second or third place clears nearly every number that has a zero or many digits.
-        suspect = ((first == ord("0")) & (lengths > 1)) | (first == ord("+")) | (lengths > _MOST_DIGITS)
-        if suspect.any():
-            suspect &= data[1:].take(offsets[:-1], mode="clip") > ord(".") if len(data) > 1 else False
-        if suspect.any() and lengths.max() > _MOST_DIGITS:
-            suspect &= (data.take(offsets[:-1] + 2, mode="clip") > ord(".")) | (lengths <= _MOST_DIGITS)
-        if suspect.any():
-            suspects = chunk.filter(suspect)
-            if len(codes := suspects.filter(matching(suspects, _CODE))):
+        # The regex is slow, so bytes go first: a decimal mark in second or third place rules a value out.
+        possible = ((first == ord("0")) & (lengths > 1)) | (first == ord("+")) | (lengths > _MOST_DIGITS)
+        if possible.any():
+            possible &= data[1:].take(offsets[:-1], mode="clip") > ord(".") if len(data) > 1 else False
+        if possible.any() and lengths.max() > _MOST_DIGITS:
+            possible &= (data.take(offsets[:-1] + 2, mode="clip") > ord(".")) | (lengths <= _MOST_DIGITS)
+        if possible.any():
+            shortlist = chunk.filter(possible)
+            if len(codes := shortlist.filter(matching(shortlist, _CODE))):
                 return str(codes[0].as_py())
     return None
 

@@ -35,7 +35,7 @@ class Candidates:
 def find_candidates(column: Distinct, decimal: str | None = None) -> Candidates:
     """Try the readings that a sample of the values suggests on all of them.
 
-    `decimal` is the mark with which typed numbers were put among the strings. They read in no other way.
+    `decimal` is given if nbkit itself wrote some of these strings from floats: only that mark is then tried.
     """
     words = sum(not _PLAIN_NUMBER.fullmatch(cell) and is_word(cell) for cell in column.sample)
     if 2 * words > len(column.sample):
@@ -50,17 +50,15 @@ def find_candidates(column: Distinct, decimal: str | None = None) -> Candidates:
     if not all(map(_PLAIN_NUMBER.fullmatch, filled.sample)):
         filled = filled.deduplicated()
     results = {syntax: syntax.parse(filled.values) for syntax in candidates}
-    readings = {
-        syntax: parsed for syntax, parsed in results.items() if parsed.null_count == filled.values.null_count
-    }
+    gaps = filled.values.null_count
+    readings = {syntax: parsed for syntax, parsed in results.items() if parsed.null_count == gaps}
     if not readings:
         return Candidates(column, near_miss=_near_miss(filled, results))
     (first, parsed), *others = readings.items()
     if others and not pc.any(pc.not_equal(parsed, others[0][1])).as_py():
         return Candidates(filled, {first: parsed}, gap_words)
-    return Candidates(
-        filled, readings, gap_words, decides=not others and not decimal and _has_rival(first, filled)
-    )
+    decides = not others and not decimal and _has_rival(first, filled)
+    return Candidates(filled, readings, gap_words, decides)
 
 
 def syntaxes_for(column: Distinct, must_be_dates: bool = False) -> list[Syntax]:
@@ -83,9 +81,7 @@ def syntaxes_for(column: Distinct, must_be_dates: bool = False) -> list[Syntax]:
 
 
 def _numbers_for(column: Distinct) -> list[Number]:
-    units = Counter(
-        unit_of(cell) for cell in column.sample if not cell[-1].isdigit() or not cell[0].isdigit()
-    )
+    units = Counter(unit_of(cell) for cell in column.sample if not (cell[0].isdigit() and cell[-1].isdigit()))
     unit = max(units, key=lambda unit: (bool(unit), units[unit]), default="")
     if 2 * units[unit] < len(column.sample):
         unit = ""

@@ -36,7 +36,7 @@ class Cells:
     unnamed: set[str] = field(default_factory=set)
     gap_words: set[str] = field(default_factory=set)  # Those found among numbers that the file typed.
     sep: str | None = None
-    # Columns in which floats that the file typed became strings.
+    # Columns that mix text with floats, which nbkit wrote as text: their decimal mark is known.
     spelt: set[str] = field(default_factory=set)
 
     def __len__(self) -> int:
@@ -66,16 +66,11 @@ def combine(tables: list[Cells], options: ReadOptions, notes: Notes) -> Cells:
         if name in table.spelt or (isinstance(column, pd.Series) and _has_fractions(column))
     }
     decimal = options.decimal or "."
-    return Cells(
-        {
-            name: _stack([table.columns.pop(name) for table in tables], decimal)
-            for name in list(first.columns)
-        },
-        [origin for table in tables for origin in table.origins],
-        gap_words=set().union(*(table.gap_words for table in tables)),
-        sep=first.sep,
-        spelt=spelt,
-    )
+    names = list(first.columns)
+    columns = {name: _stack([table.columns.pop(name) for table in tables], decimal) for name in names}
+    origins = [origin for table in tables for origin in table.origins]
+    gap_words = set().union(*(table.gap_words for table in tables))
+    return Cells(columns, origins, gap_words=gap_words, sep=first.sep, spelt=spelt)
 
 
 def as_strings(column: Column, decimal: str = ".") -> pa.ChunkedArray:
@@ -90,15 +85,11 @@ def as_strings(column: Column, decimal: str = ".") -> pa.ChunkedArray:
 
 def drop_empty_unnamed(tables: list[Cells], notes: Notes) -> None:
     unnamed = dict.fromkeys(name for table in tables for name in table.columns if name in table.unnamed)
-    empty = [
-        name
-        for name in unnamed
-        if all(
-            name in table.unnamed and _is_empty(table.columns[name])
-            for table in tables
-            if name in table.columns
-        )
-    ]
+
+    def is_blank_in(table: Cells, name: str) -> bool:
+        return name not in table.columns or (name in table.unnamed and _is_empty(table.columns[name]))
+
+    empty = [name for name in unnamed if all(is_blank_in(table, name) for table in tables)]
     for table in tables:
         for name in empty:
             table.columns.pop(name, None)
@@ -109,9 +100,8 @@ def drop_empty_unnamed(tables: list[Cells], notes: Notes) -> None:
 def _is_empty(column: Column) -> bool:
     if isinstance(column, pd.Series):
         return bool(column.isna().all())
-    return not any(
-        pc.max(pc.binary_length(pc.utf8_trim_whitespace(chunk))).as_py() for chunk in column.chunks
-    )
+    trimmed = map(pc.utf8_trim_whitespace, column.chunks)
+    return not any(pc.max(pc.binary_length(chunk)).as_py() for chunk in trimmed)
 
 
 def require_same_columns(wanted: Collection[str], first: str, found: Collection[str], file: str) -> None:
@@ -133,17 +123,15 @@ def _has_fractions(column: pd.Series) -> bool:
 def _stack(parts: list[Column], decimal: str) -> Column:
     if all(isinstance(part, pd.Series) for part in parts):
         filled = [part for part in parts if not _is_empty(part)] or parts
-        stacked = (
-            pd.concat(filled, ignore_index=True) if len(filled) == len(parts) else _with_gaps(parts, filled)
-        )
+        all_filled = len(filled) == len(parts)
+        stacked = pd.concat(filled, ignore_index=True) if all_filled else _with_gaps(parts, filled)
         rounded = stacked.dtype.kind == "f" and any(
             part.dtype.kind in "iu" and rounded_by_floats(part).any() for part in filled
         )
         if not rounded and (stacked.dtype != object or all(part.dtype == object for part in filled)):
             return stacked
-    return pa.chunked_array(
-        [chunk for part in parts for chunk in as_strings(part, decimal).chunks], pa.string()
-    )
+    chunks = [chunk for part in parts for chunk in as_strings(part, decimal).chunks]
+    return pa.chunked_array(chunks, pa.string())
 
 
 def _with_gaps(parts: list[pd.Series], filled: list[pd.Series]) -> pd.Series:

@@ -158,9 +158,8 @@ def _unfit(series: pd.Series, dtype: Any) -> pd.Series:
         return series.notna() & ~series.isin(dtype.categories)
     if dtype.kind in "iu" and series.dtype.kind in "iuf":
         limits = np.iinfo(getattr(dtype, "numpy_dtype", dtype))
-        return (series.notna() & ((series % 1 != 0) | (series < limits.min) | (series > limits.max))).astype(
-            bool
-        )
+        out_of_range = (series < limits.min) | (series > limits.max)
+        return (series.notna() & ((series % 1 != 0) | out_of_range)).astype(bool)
     if dtype.kind == "f" and dtype.itemsize < 8 and series.dtype.kind in "iuf":
         sizes = series.astype(float).abs()
         return sizes.between(float(np.finfo(f"f{dtype.itemsize}").max), np.inf, inclusive="neither")

@@ -77,10 +77,8 @@ class Conventions:
     def _against_option(self, name: str, found: Candidates, fitting: Syntax) -> InputError:
         asked: Syntax
         if isinstance(fitting, Date):
-            option, asked = (
-                f"dayfirst={self.options.dayfirst}",
-                replace(fitting, dayfirst=not fitting.dayfirst),
-            )
+            option = f"dayfirst={self.options.dayfirst}"
+            asked = replace(fitting, dayfirst=not fitting.dayfirst)
         else:
             option = f"decimal={self.options.decimal!r}"
             asked = Number(str(self.options.decimal), getattr(fitting, "unit", ""))

@@ -52,9 +52,7 @@ class Conversion:
             return self.conventions.choose(self.name, found, self.notes)
         column, _ = found.column.without(GAPS)
         candidates = syntaxes_for(column, must_be_dates=wanted is Date) if column.sample else []
-        allowed = [
-            syntax for syntax in candidates if isinstance(syntax, wanted) and self.conventions.allow(syntax)
-        ]
+        allowed = filter(self.conventions.allow, (each for each in candidates if isinstance(each, wanted)))
         default = Date() if wanted is Date else Number(self.conventions.options.decimal or ".")
         return min(allowed, key=lambda syntax: syntax.parse(column.values).null_count, default=default)
 
@@ -89,11 +87,8 @@ class Conversion:
             )
 
     def _doubt_serial_days(self, series: pd.Series) -> None:
-        if (
-            _DATE_NAME.search(self.name)
-            and series.dtype.kind in "if"
-            and series.dropna().between(*_SERIAL_DAYS).all()
-        ):
+        may_be_dates = _DATE_NAME.search(self.name) and series.dtype.kind in "if"
+        if may_be_dates and series.dropna().between(*_SERIAL_DAYS).all():
             self.notes.doubt(
                 f"Column {self.name!r} was read as numbers. If they are a spreadsheet's day numbers, "
                 f"such as {SERIAL} for 2024-01-31, pass dtypes={{{self.name!r}: 'datetime'}}."
@@ -106,9 +101,8 @@ class Conversion:
             kind = replace(kind, gaps=kind.gaps | gaps)
             column, gap_words = column.without(gaps)
             if gap_words:
-                reason = (
-                    "" if found.code or gap_words <= CERTAIN_GAPS else ", as the file does among numbers,"
-                )
+                is_certain = found.code or gap_words <= CERTAIN_GAPS
+                reason = "" if is_certain else ", as the file does among numbers,"
                 self.remarks.append(f"Read {listing(sorted(gap_words))} as missing{reason} in")
             if column.values.null_count == len(column.values) and kind.dtype is None:
                 kind = replace(kind, syntax=Number())
@@ -117,9 +111,8 @@ class Conversion:
 
     def _doubt_text(self, found: Candidates, column: Distinct) -> None:
         if found.code:
-            self.notes.add(
-                f"Kept column {self.name!r} as text, since {excerpt(found.code)} is an identifier."
-            )
+            example = excerpt(found.code)
+            self.notes.add(f"Kept column {self.name!r} as text, since {example} is an identifier.")
         elif found.near_miss:
             syntax, rows = found.near_miss
             more = f", like {counted(len(rows) - 1, 'other cell')}" if len(rows) > 1 else ""
@@ -129,9 +122,8 @@ class Conversion:
                 "Correct it, or pass it in na_values= if it is a gap."
             )
         elif pair := lookalikes(column):
-            self.notes.doubt(
-                f"Column {self.name!r} has both {pair[0]!r} and {pair[1]!r}, which count as two values."
-            )
+            both = f"{pair[0]!r} and {pair[1]!r}"
+            self.notes.doubt(f"Column {self.name!r} has both {both}, which count as two values.")
 
 
 def is_text(dtype: Any) -> bool:
@@ -142,7 +134,6 @@ def _masked(column: pd.Series, kind: ColumnType) -> pd.Series:
     """Apply the user's gap codes to a column that the file typed."""
     if not kind.gaps:
         return column
-    coded = (
-        column.isin(kind.gap_numbers) if column.dtype.kind in "iuf" else column.astype("str").isin(kind.gaps)
-    )
+    is_numeric = column.dtype.kind in "iuf"
+    coded = column.isin(kind.gap_numbers) if is_numeric else column.astype("str").isin(kind.gaps)
     return column.mask(coded) if coded.any() else column

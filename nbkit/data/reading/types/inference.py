@@ -42,14 +42,12 @@ def type_columns(
         column = cells.columns[name]
         if not isinstance(column, pd.Series) or _needs_parsing(column, options.dtype_for(name)):
             strings = as_strings(cells.columns.pop(name), decimal)
-            candidates[name] = _candidates_of(
-                name, Distinct.of(strings), options, decimal if name in cells.spelt else None
-            )
+            known_decimal = decimal if name in cells.spelt else None
+            candidates[name] = _candidates_of(name, Distinct.of(strings), options, known_decimal)
 
     def convert(name: str) -> Conversion:
-        return Conversion(
-            name, candidates.pop(name) if name in candidates else cells.columns.pop(name), conventions
-        )
+        column = candidates.pop(name) if name in candidates else cells.columns.pop(name)
+        return Conversion(name, column, conventions)
 
     conversions = []
     with progress_bar("Typing columns", len(names) + len(kept), unit="step") as bar:
