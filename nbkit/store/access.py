@@ -1,4 +1,4 @@
-"""How datasets and models reach the disk. A running step puts itself in between, to keep what happens."""
+"""Reads and writes of stored versions. A running step substitutes its own `Access`, to record them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -55,9 +55,7 @@ def _made_by(database: Database, content: str) -> list[str]:
     """The step that made this content. Equal data stored under two names is not parent and child."""
     origin = origin_of(database, content)
     node = ancestry(database, [origin]).get(origin) if origin else None
-    if node is None:
-        return []
-    return [] if node.kind == "dataset" else [node.id]
+    return [node.id] if node and node.kind != "dataset" else []
 
 
 _current: ContextVar[Access | None] = ContextVar("workspace_access", default=None)

@@ -42,13 +42,12 @@ def find_by_id(database: Database, id: str) -> VersionRecord:
 
 def records(database: Database, kind: str, name: str | None = None) -> list[VersionRecord]:
     """The versions of one kind, by name and number, each with its ``tags``."""
-    rows = database.execute(
+    query = (
         "SELECT versions.*, (SELECT json_group_array(tag) FROM tags WHERE tags.kind = ?1 "
         "AND tags.name = versions.name AND version = id) AS tags FROM versions "
-        "WHERE NOT removed AND kind = ?1 AND (?2 IS NULL OR name = ?2) ORDER BY name, number",
-        kind,
-        name,
+        "WHERE NOT removed AND kind = ?1 AND (?2 IS NULL OR name = ?2) ORDER BY name, number"
     )
+    rows = database.execute(query, kind, name)
     return [{**_record(row), "tags": sorted(json.loads(row["tags"]))} for row in rows]
 
 
@@ -89,10 +88,8 @@ def remove(database: Database, record: VersionRecord) -> None:
             record["id"],
         )
         if children:
-            raise InputError(
-                f"{record['name']!r} v{record['number']} is the parent of "
-                f"{listing(row[0] for row in children)}. Remove those first."
-            )
+            parent, labels = f"{record['name']!r} v{record['number']}", listing(row[0] for row in children)
+            raise InputError(f"{parent} is the parent of {labels}. Remove those first.")
         database.execute("UPDATE versions SET removed = 1 WHERE id = ?", record["id"])
         database.execute("DELETE FROM uses WHERE kind = 'version' AND owner = ?", record["id"])
         dropped = database.execute("SELECT tag FROM tags WHERE version = ?", record["id"])
@@ -135,7 +132,5 @@ def _missing(database: Database, kind: str, name: str, which: int | str) -> Miss
     if isinstance(which, str):
         tags = sorted(label for record in named for label in record["tags"])
         return MissingVersionError(f"The {kind} {name!r} has no tag {which!r}. {suggestion(which, tags)}")
-    numbers = listing(record["number"] for record in named)
-    return MissingVersionError(
-        f"The {kind} {name!r} has no version {which}. It has {counted(len(named), 'version')}: {numbers}."
-    )
+    held = f"{counted(len(named), 'version')}: {listing(record['number'] for record in named)}"
+    return MissingVersionError(f"The {kind} {name!r} has no version {which}. It has {held}.")

@@ -1,5 +1,6 @@
 """The workspace on disk: one SQLite file, and a folder of files named by their SHA-256."""
 
+import datetime
 import hashlib
 import os
 import re
@@ -55,6 +56,11 @@ def add_file(files: Files, content: bytes, suffix: str) -> str:
     return name
 
 
+def local_time(stored: float) -> datetime.datetime:
+    """A stored time, to the second."""
+    return datetime.datetime.fromtimestamp(round(stored))
+
+
 class Database:
     """A workspace's folder. It holds nothing open, so any thread or forked process can use it."""
 
@@ -62,7 +68,7 @@ class Database:
         self.folder = folder
         self.path = folder / "workspace.sqlite"
         self.objects = folder / "objects"
-        self._identity = folder.resolve()  # Reached through a link, it must not wait for its own lock.
+        self._identity = folder.resolve()  # Two paths to one folder must share a transaction, or deadlock.
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -94,7 +100,7 @@ class Database:
     def keep(self, kind: str, owner: object, names: Iterable[str], files: Mapping[str, bytes]) -> None:
         """Record that an owner uses the files `names`, and write those of them that `files` holds.
 
-        Files are written under the writer's lock, so a clean-up never meets one that awaits its owner.
+        Files are written under the writer's lock, so a clean-up cannot delete one before its use is recorded.
         """
         with self.writing():
             for name in names:

@@ -80,9 +80,8 @@ def _checked_column(label: object, values: Any) -> tuple[Any, Layout]:
     try:
         array, field = _to_arrow(values)
         restored = _from_arrow(pa.chunked_array(array), field)
-        if values.dtype.kind not in "biuf" and fingerprint(pd.array(restored, restored.dtype)) != fingerprint(
-            values
-        ):
+        is_number = values.dtype.kind in "biuf"
+        if not is_number and fingerprint(pd.array(restored, restored.dtype)) != fingerprint(values):
             raise Unstorable(f"its type, {values.dtype}, would not come back as it is")
     except (ValueError, TypeError, NotImplementedError) as error:
         raise Unstorable(f"in the column {listing([label])}, {error}") from error
@@ -138,11 +137,10 @@ def _from_arrow(column: pa.ChunkedArray, field: Layout) -> Any:
     if hasattr(dtype, "__from_arrow__"):
         return dtype.__from_arrow__(column).copy()
     if column.num_chunks == 1 and len(column) and dtype.kind in "iuf" and isinstance(dtype, np.dtype):
-        # The reader's own buffer, which to_numpy would lock, so that it had to be copied.
+        # to_numpy would return a read-only array, which `_cast` must copy. Arrow's buffer is writable.
         chunk = column.chunk(0)
-        return _cast(
-            np.frombuffer(chunk.buffers()[1], dtype, len(chunk), chunk.offset * dtype.itemsize), dtype
-        )
+        view = np.frombuffer(chunk.buffers()[1], dtype, len(chunk), chunk.offset * dtype.itemsize)
+        return _cast(view, dtype)
     return _cast(column.to_numpy(), dtype)
 
 
@@ -179,18 +177,13 @@ def _index_layout(index: pd.Index, inline: bool) -> Layout:
     if isinstance(index, pd.RangeIndex):
         return {"names": names, "range": [index.start, index.stop, index.step]}
     levels = [index.get_level_values(number) for number in range(index.nlevels)]
-    return {
-        "names": names,
-        "multiple": isinstance(index, pd.MultiIndex),
-        "frequency": _frequency(index),
-        "levels": [
-            [_dtype_layout(level.dtype), to_json(level.tolist())] if inline else None for level in levels
-        ],
-    }
+    stored = [[_dtype_layout(level.dtype), to_json(level.tolist())] if inline else None for level in levels]
+    multiple = isinstance(index, pd.MultiIndex)
+    return {"names": names, "multiple": multiple, "frequency": _frequency(index), "levels": stored}
 
 
 def _frequency(index: pd.Index) -> str | None:
-    """Its name, unless that fails to say it all, as for business days with holidays."""
+    """The name of the index's frequency, if it can be rebuilt from that. Business days with holidays cannot."""
     if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) and index.freq is not None:
         with suppress(ValueError):
             return index.freqstr if to_offset(index.freqstr) == index.freq else None
@@ -201,9 +194,8 @@ def _index(layout: Layout, arrays: list[Any]) -> pd.Index:
     names = from_json(layout["names"])
     if "range" in layout:
         return pd.RangeIndex(*layout["range"], name=names[0])
-    typed = [(array.dtype, array) for array in arrays] or [
-        (_dtype(dtype), from_json(values)) for dtype, values in layout["levels"]
-    ]
+    typed = [(array.dtype, array) for array in arrays]
+    typed = typed or [(_dtype(dtype), from_json(values)) for dtype, values in layout["levels"]]
     levels = [pd.Index(values, dtype=dtype, tupleize_cols=False) for dtype, values in typed]
     if layout["multiple"]:
         return pd.MultiIndex.from_arrays(levels, names=names)

@@ -3,28 +3,32 @@
 from __future__ import annotations
 
 import builtins
-import datetime
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
 from nbkit.data.reading.sources.locations import Source, resolve_sources
 from nbkit.display import Displayable
 from nbkit.errors import InputError, is_whole
+from nbkit.files import PathLike
 from nbkit.fingerprints.hasher import Hasher
 from nbkit.store import catalog
 from nbkit.store.access import current_access
 from nbkit.store.catalog import LATEST, VersionRecord
 from nbkit.store.contents import is_model, to_file
-from nbkit.store.database import Files
+from nbkit.store.database import Files, local_time
 from nbkit.store.lineage import Node
 from nbkit.store.summaries import summarize
 from nbkit.store.typed_json import Unstorable
 from nbkit.store.versions import Version
+
+if TYPE_CHECKING:
+    from nbkit.models.evaluation.evaluation import Evaluation
+    from nbkit.models.model import Model
 
 _LONGEST_NAME = 200
 Which = int | str | None
@@ -35,9 +39,8 @@ def check_name(name: object, what: str) -> str:
     if not isinstance(name, str):
         raise InputError(f"The name of a {what} must be text, not a value of type {type(name).__name__}.")
     if not name.strip() or not name.isprintable() or len(name) > _LONGEST_NAME:
-        raise InputError(
-            f"The name of a {what} must be 1 to {_LONGEST_NAME} printable characters: {name[:50]!r}."
-        )
+        rule = f"1 to {_LONGEST_NAME} printable characters"
+        raise InputError(f"The name of a {what} must be {rule}: {name[:50]!r}.")
     return name
 
 
@@ -52,9 +55,8 @@ def source_digest(source: Source) -> str:
 
 def source_node(name: str, digest: str | None) -> Node:
     """A file or URL as a node of lineage."""
-    return Node.of(
-        "source", name.encode(errors="replace").decode(), f"sha256 {digest[:12]}" if digest else ""
-    )
+    detail = f"sha256 {digest[:12]}" if digest else ""
+    return Node.of("source", name.encode(errors="replace").decode(), detail)
 
 
 class Registry(Displayable):
@@ -67,7 +69,15 @@ class Registry(Displayable):
         self._folder = folder
 
     def version(self, name: str, version: Which = None) -> Version:
-        """Return a handle on the `version` of `name`: a number, a tag, or by default the one added last."""
+        """Return a handle on one version, without reading its content.
+
+        Parameters
+        ----------
+        name : str
+            The name that it was added under.
+        version : int or str, default None
+            Its number or one of its tags. ``None`` gives the one added last.
+        """
         if not (is_whole(version) or isinstance(version, str | None)):
             raise InputError(f"A version is a number or a tag, not {version!r}.")
         which = LATEST if version is None else version if isinstance(version, str) else int(version)
@@ -75,21 +85,55 @@ class Registry(Displayable):
         return Version(self._folder, record)
 
     def get(self, name: str, version: Which = None, *, tag: str | None = None, trusted: bool = False) -> Any:
-        """Read the frame or model `name`: a `version` by number, one by `tag`, or the one added last."""
+        """Read a stored frame or model.
+
+        Parameters
+        ----------
+        name : str
+            The name that it was added under.
+        version : int or str, default None
+            Its number or one of its tags. ``None`` reads the one added last.
+        tag : str, default None
+            Read the version with this tag, in place of `version`.
+        trusted : bool, default False
+            Allows a model that holds your own classes. Opening it runs code from the workspace.
+        """
         if version is not None and tag is not None:
             raise InputError("Give a version or a tag, not both.")
         return self.version(name, version if tag is None else tag).load(trusted=trusted)
 
-    def tag(self, version: Version, tag: str) -> None:
-        """Move `tag`, such as ``"best"``, to `version` from any other version of its name."""
+    def tag(self, version: Version | str, tag: str) -> None:
+        """Move a tag to `version` from any other version of its name.
+
+        Parameters
+        ----------
+        version : Version or str
+            The version to tag. A name stands for its latest version.
+        tag : str
+            The tag, such as ``"best"``.
+        """
         current_access().tag(self._folder, self._resolved(version, self.kind).record, check_name(tag, "tag"))
 
     def remove(self, name: str, version: int | str) -> None:
-        """Forget one version. `Workspace.clean` then frees its file, unless something else uses that."""
+        """Forget one version. `Workspace.clean` then frees its file, unless something else uses that.
+
+        Parameters
+        ----------
+        name : str
+            The name that it was added under.
+        version : int or str
+            Its number or one of its tags. The number is never given to other content.
+        """
         catalog.remove(current_access().database(self._folder), self.version(name, version).record)
 
     def list(self, name: str | None = None) -> pd.DataFrame:
-        """Return a row per version, of `name` or of all."""
+        """Return a row per version.
+
+        Parameters
+        ----------
+        name : str, default None
+            List only the versions of this name.
+        """
         database = current_access().database(self._folder)
         if name is not None:
             self.version(name)
@@ -100,7 +144,7 @@ class Registry(Displayable):
                 "version": record["number"],
                 "tags": record["tags"],
                 **self._columns(record["details"], [labels[id] for id in record["parents"] if id in labels]),
-                "created": datetime.datetime.fromtimestamp(round(record["created"])),
+                "created": local_time(record["created"]),
             }
             for record in catalog.records(database, self.kind, name)
         ]
@@ -138,10 +182,9 @@ class Registry(Displayable):
         content = Hasher().fingerprint(value)
         id = Hasher().fingerprint([self.kind, name, content, details.get("scores"), parent_ids])[:24]
         record = {"id": id, "kind": self.kind, "name": name, "content": content, "value": description}
+        record |= {"details": details, "parents": parent_ids}
         access = current_access()
-        stored = access.add(
-            self._folder, {**record, "details": details, "parents": parent_ids}, files, sources
-        )
+        stored = access.add(self._folder, record, files, sources)
         for label in labels:
             access.tag(self._folder, stored, label)
         return Version(self._folder, stored)
@@ -160,18 +203,28 @@ class Datasets(Registry):
     kind = "dataset"
 
     def add(
-        self, name: str, data: pd.DataFrame, *, parents: Any = None, source: Any = None, tags: Any = ()
+        self,
+        name: str,
+        data: pd.DataFrame,
+        *,
+        parents: Version | str | Iterable[Version | str] | None = None,
+        source: PathLike | Sequence[PathLike] | None = None,
+        tags: str | Iterable[str] = (),
     ) -> Version:
         """Store `data` as the next version of `name`. The same data and parents again give the same version.
 
         Parameters
         ----------
-        parents
+        name : str
+            The name that the versions of this table share.
+        data : DataFrame
+            The table to store, with its dtypes and index.
+        parents : Version, str, or list of those, default None
             The version, or list of versions, that `data` came from. A name stands for its latest version.
             Inside a step, the default is the data versions that the step was given or read.
-        source
+        source : path, URL, or list of those, default None
             The file or URL that `data` was read from, for its lineage. A step notices that by itself.
-        tags
+        tags : str or list of str, default ()
             A tag, or a list of tags, to move to this version.
 
         Examples
@@ -184,9 +237,8 @@ class Datasets(Registry):
         """
         check_name(name, self.kind)
         if not isinstance(data, pd.DataFrame):
-            raise InputError(
-                f"A dataset is a pandas DataFrame, not {summarize(data)}. Read a file with nk.load."
-            )
+            given = summarize(data)
+            raise InputError(f"A dataset is a pandas DataFrame, not {given}. Read a file with nk.load.")
         sources = [] if source is None else resolve_sources(source)
         nodes = [
             source_node(item.name, source_digest(item) if isinstance(item.location, Path) else None)
@@ -207,25 +259,29 @@ class Models(Registry):
     def add(
         self,
         name: str,
-        model: Any,
+        model: Model,
         *,
-        data: Any = None,
-        scores: Any = None,
-        tags: Any = (),
+        data: Version | str | None = None,
+        scores: Mapping[str, float] | Evaluation | None = None,
+        tags: str | Iterable[str] = (),
         include_rows: bool = False,
     ) -> Version:
         """Store `model` as the next version of `name`. The same model, scores and data give the same version.
 
         Parameters
         ----------
-        data
+        name : str
+            The name that the versions of this model share.
+        model : Model
+            The model to store, from `train` or `search`.
+        data : Version or str, default None
             The data version that it was trained on, or that version's name. For a model that a step made, the
             default is the data version behind that step.
-        scores
-            A dict of scores, or an `Evaluation`. The default is the model's own scores.
-        tags
+        scores : dict or Evaluation, default None
+            The scores to list with this version. ``None`` takes the model's own.
+        tags : str or list of str, default ()
             A tag such as ``"best"``, or a list of tags, to move to this version.
-        include_rows
+        include_rows : bool, default False
             Allows a model that holds training rows, as in `Model.save`.
 
         Examples
@@ -245,11 +301,8 @@ class Models(Registry):
                 "For a scikit-learn estimator, use nk.train(data, target, learner=estimator)."
             )
         params = {str(key): summarize(value) for key, value in model.params.items()}
-        details = {
-            "task": model.task,
-            "params": params,
-            "scores": _scores(model if scores is None else scores),
-        }
+        scores = _scores(model if scores is None else scores)
+        details = {"task": model.task, "params": params, "scores": scores}
         return self._add(name, model, details, data, tags, include_rows=include_rows)
 
     def _columns(self, details: dict[str, Any], parents: list[str]) -> dict[str, Any]:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import builtins
-import datetime
 import json
 import socket
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -22,7 +21,7 @@ from nbkit.display import Displayable, Plottable
 from nbkit.errors import FormatError, InputError, counted, is_whole, unknown
 from nbkit.store.access import current_access
 from nbkit.store.contents import from_file
-from nbkit.store.database import Content, Database
+from nbkit.store.database import Content, Database, local_time
 from nbkit.store.lineage import Lineage, Node, ancestry, in_order
 
 _COLUMNS = ["name", "status", "started", "seconds", "ran", "reused"]
@@ -72,12 +71,19 @@ class Run(Plottable):
 
     Attributes
     ----------
-    id, name, started, seconds
-    status
+    id : int
+        Counts the workspace's runs, from 1.
+    name : str
+        The name of the pipeline or step.
+    started : datetime
+        When it began, in local time.
+    seconds : float or None
+        How long it took, once it has ended.
+    status : str
         ``"running"``, ``"completed"``, ``"failed"`` or ``"interrupted"``.
-    parameters
+    parameters : dict
         The arguments: numbers and short texts as they are, and a few words for the rest.
-    error
+    error : str or None
         The exception that ended it, as text.
     """
 
@@ -88,7 +94,7 @@ class Run(Plottable):
         self.id: int = row["id"]
         self.name: str = row["name"]
         self.status = status_of(row)
-        self.started = datetime.datetime.fromtimestamp(round(row["started"]))
+        self.started = local_time(row["started"])
         self.seconds: float | None = row["seconds"]
         self.parameters: dict[str, Any] = json.loads(row["parameters"])
         self.error: str | None = row["error"]
@@ -97,9 +103,7 @@ class Run(Plottable):
     def _steps(self) -> list[dict[str, Any]]:
         rows = self._database.execute("SELECT * FROM steps WHERE run = ? ORDER BY position", self.id)
         unfinished = "running" if self.status == "running" else "interrupted"
-        return [
-            {**row, "status": unfinished if row["status"] == "running" else row["status"]} for row in rows
-        ]
+        return [{**row, "status": unfinished} if row["status"] == "running" else dict(row) for row in rows]
 
     def to_frame(self) -> pd.DataFrame:
         """A row per step: ``step``, ``arguments``, ``status``, ``reason``, ``seconds``, ``error``, ``depth``.
@@ -168,7 +172,13 @@ class Runs(Displayable):
         return current_access().database(self._folder)
 
     def get(self, run: int | str | None = None) -> Run:
-        """Return the run with this id, the latest run of the pipeline with this name, or the latest."""
+        """Return one run.
+
+        Parameters
+        ----------
+        run : int or str, default None
+            A run's id, or a pipeline's name for its latest run. ``None`` gives the latest run of all.
+        """
         database = self._database
         key = int(run) if isinstance(run, Integral) else run
         condition = "id = ?" if isinstance(key, int) else "?1 IS NULL OR name = ?1"
@@ -177,28 +187,39 @@ class Runs(Displayable):
         if rows := database.execute(f"SELECT * FROM runs WHERE {condition} ORDER BY id DESC LIMIT 1", key):
             return Run(database, rows[0])
         if isinstance(key, str):
-            raise unknown(
-                "pipeline", key, [row[0] for row in database.execute("SELECT DISTINCT name FROM runs")]
-            )
-        raise InputError(
-            f"There is no run{'' if key is None else f' {key}'} in {self._folder}. See runs.list()."
-        )
+            names = [row["name"] for row in database.execute("SELECT DISTINCT name FROM runs")]
+            raise unknown("pipeline", key, names)
+        wanted = "run" if key is None else f"run {key}"
+        raise InputError(f"There is no {wanted} in {self._folder}. See runs.list().")
 
     def list(self, name: str | None = None) -> pd.DataFrame:
-        """Return a row per run, by id, with a column for each parameter and each score."""
+        """Return a row per run, by id, with a column for each parameter and each score.
+
+        Parameters
+        ----------
+        name : str, default None
+            List only the runs of this pipeline.
+        """
         if name is not None:
             self.get(name)
-        return _table(
-            self._database.execute("SELECT * FROM runs WHERE ?1 IS NULL OR name = ?1 ORDER BY id", name)
-        )
+        rows = self._database.execute("SELECT * FROM runs WHERE ?1 IS NULL OR name = ?1 ORDER BY id", name)
+        return _table(rows)
 
     def to_frame(self) -> pd.DataFrame:
         """A row per run."""
         return self.list()
 
-    def compare(self, *runs: Any) -> pd.DataFrame:
-        """Set runs side by side, a column each: those given, as runs or ids, else the last two."""
-        given = [item for run in runs for item in (run if isinstance(run, builtins.list | tuple) else [run])]
+    def compare(self, *runs: Run | int | str | Sequence[Run | int | str]) -> pd.DataFrame:
+        """Set runs side by side, a column each.
+
+        Parameters
+        ----------
+        *runs : Run, int, str, or lists of those
+            The runs, their ids, or the names of pipelines for their latest runs. With none, the last two.
+        """
+        given: builtins.list[Any] = []
+        for run in runs:
+            given += run if isinstance(run, builtins.list | tuple) else [run]
         ids = [run.id if isinstance(run, Run) else self.get(run).id for run in given] or self._ids()[-2:]
         rows = [row for id in ids for row in self._database.execute("SELECT * FROM runs WHERE id = ?", id)]
         return _table(rows).astype(object).T
@@ -239,10 +260,9 @@ def _link_to_added(nodes: dict[str, Node], ids: list[str]) -> None:
 
 def _table(rows: list[sqlite3.Row]) -> pd.DataFrame:
     index = pd.Index([row["id"] for row in rows], dtype="int64", name="run")
-    started = (datetime.datetime.fromtimestamp(round(row["started"])) for row in rows)
     fixed = [
-        (row["name"], status_of(row), moment, row["seconds"], row["ran"], row["reused"])
-        for row, moment in zip(rows, started, strict=True)
+        (row["name"], status_of(row), local_time(row["started"]), row["seconds"], row["ran"], row["reused"])
+        for row in rows
     ]
     frame = pd.DataFrame(fixed, index=index, columns=_COLUMNS)
     for field, prefix in (("parameters", "param"), ("scores", "score")):

@@ -11,9 +11,7 @@ import pandas as pd
 from nbkit.data.reading.sources.locations import without_credentials
 from nbkit.store.versions import Version
 
-_SECRET = re.compile(
-    r"secret|passw|token$|credential|api_?key|access_?key|authorization|storage_options", re.I
-)
+_SECRET = re.compile(r"(?i)secret|passw|token$|credential|api_?key|access_?key|authorization|storage_options")
 _LONGEST = 200
 _MOST_ITEMS = 8
 

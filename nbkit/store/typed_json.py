@@ -53,6 +53,10 @@ def _timestamp(parts: list[Any]) -> pd.Timestamp:
     return instant if parts[1] is None else instant.tz_localize("UTC").tz_convert(_zone(parts[1]))
 
 
+def _period(parts: list[Any]) -> pd.Period:
+    return pd.Period(ordinal=parts[0], freq=parts[1])
+
+
 def _array(parts: list[Any]) -> np.ndarray:
     dtype, shape, items = parts
     if dtype == "|O":
@@ -89,22 +93,10 @@ _FORMS: dict[type, tuple[str, Callable[[Any], Any], Callable[[Any], Any]]] = {
     type(pd.NaT): ("pandas.NaT", lambda _: None, lambda _: pd.NaT),
     pd.Timestamp: ("pandas.Timestamp", lambda t: [t.asm8, _zone_name(t.tzinfo)], _timestamp),
     pd.Timedelta: ("pandas.Timedelta", lambda d: d.asm8, pd.Timedelta),
-    pd.Period: (
-        "pandas.Period",
-        lambda p: [p.ordinal, p.freqstr],
-        lambda p: pd.Period(ordinal=p[0], freq=p[1]),
-    ),
-    pd.Interval: (
-        "pandas.Interval",
-        lambda i: [i.left, i.right, i.closed],
-        lambda parts: pd.Interval(*parts),
-    ),
+    pd.Period: ("pandas.Period", lambda p: [p.ordinal, p.freqstr], _period),
+    pd.Interval: ("pandas.Interval", lambda i: [i.left, i.right, i.closed], lambda p: pd.Interval(*p)),
     np.ndarray: ("numpy.array", _array_parts, _array),
-    np.generic: (
-        "numpy.scalar",
-        lambda item: _array_parts(np.asarray(item)),
-        lambda parts: _array(parts)[()],
-    ),
+    np.generic: ("numpy.scalar", lambda item: _array_parts(np.asarray(item)), lambda p: _array(p)[()]),
 }
 _BUILDERS = {name: build for name, _, build in _FORMS.values()}
 

@@ -38,7 +38,7 @@ def clean(database: Database, cache: bool, runs: bool, searches: bool) -> int:
             database.execute("DELETE FROM uses WHERE kind = 'cache'")
         if runs:
             _drop_ended_runs(database)
-    # Only now that those rows are gone for good may their files go.
+    # A second transaction: if the first were rolled back, its rows would name deleted files.
     with database.writing():
         used = {row["file"] for row in database.execute("SELECT file FROM uses")}
         unused = [file for file in _stored_files(database) if file.name not in used]
@@ -58,13 +58,10 @@ def clean(database: Database, cache: bool, runs: bool, searches: bool) -> int:
 def _drop_ended_runs(database: Database) -> None:
     for row in database.execute("SELECT * FROM runs"):
         if status_of(row) != "running":
-            for statement in (
-                "DELETE FROM runs WHERE id = ?",
-                "DELETE FROM steps WHERE run = ?",
-                "DELETE FROM logs WHERE run = ?",
-                "DELETE FROM uses WHERE kind = 'runs' AND owner = ?",
-            ):
-                database.execute(statement, row["id"])
+            database.execute("DELETE FROM runs WHERE id = ?", row["id"])
+            database.execute("DELETE FROM steps WHERE run = ?", row["id"])
+            database.execute("DELETE FROM logs WHERE run = ?", row["id"])
+            database.execute("DELETE FROM uses WHERE kind = 'runs' AND owner = ?", row["id"])
 
 
 def _stored_files(database: Database) -> list[Path]:

@@ -13,6 +13,7 @@ from nbkit.store import catalog
 from nbkit.store.access import current_access
 from nbkit.store.catalog import VersionRecord
 from nbkit.store.contents import from_file
+from nbkit.store.database import local_time
 
 # The id that each loaded model came from. Its fingerprint differs once its library has been upgraded.
 loaded_models: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
@@ -23,11 +24,11 @@ class Version(Displayable):
 
     Attributes
     ----------
-    kind
+    kind : str
         ``"dataset"`` or ``"model"``.
-    name
+    name : str
         The name that it shares with its other versions.
-    id
+    id : str
         Follows from the kind, the name, the content, the scores and the stated parents.
     """
 
@@ -41,7 +42,13 @@ class Version(Displayable):
         self.id: str = record["id"]
 
     def load(self, *, trusted: bool = False) -> Any:
-        """Read the frame or the model. A model with the user's own classes in it needs ``trusted=True``."""
+        """Read the frame or the model.
+
+        Parameters
+        ----------
+        trusted : bool, default False
+            Allows a model that holds your own classes. Opening it runs code from the workspace.
+        """
         access = current_access()
         try:
             content = access.read(self.folder, access.find_by_id(self.folder, self.id))
@@ -71,7 +78,7 @@ class Version(Displayable):
     @property
     def created(self) -> datetime.datetime:
         """When it was first added, in local time."""
-        return datetime.datetime.fromtimestamp(round(self._stored()["created"]))
+        return local_time(self._stored()["created"])
 
     @property
     def parents(self) -> list["Version"]:
@@ -119,9 +126,8 @@ class Version(Displayable):
         if "number" not in self.record:
             self.record = current_access().find_by_id(self.folder, self.id)
         if "number" not in self.record:
-            raise InputError(
-                f"{self.name!r} gets its number when the step is back from its engine. Return it."
-            )
+            reason = f"{self.name!r} gets its number when the step is back from its engine."
+            raise InputError(f"{reason} Return it.")
         return self.record
 
     def _fingerprint_content_(self) -> str:

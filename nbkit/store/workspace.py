@@ -18,21 +18,23 @@ from nbkit.store.runs import Run, Runs
 from nbkit.store.summaries import summarize
 from nbkit.store.versions import Version, loaded_models
 
+_NOUNS = {"datasets": "data version", "models": "model version", "runs": "run", "cache": "cached result"}
+
 
 class Workspace(Displayable):
     """Opens a workspace, and makes it if there is none. Several processes can use one at once.
 
     Parameters
     ----------
-    path
-        The folder. The default is ``NBKIT_HOME``, else ``.nbkit`` in the working folder. Pipelines keep their
+    path : str or path, default None
+        The folder. ``None`` means ``NBKIT_HOME``, else ``.nbkit`` in the working folder. Pipelines keep their
         runs and their cache in the default workspace.
 
     Attributes
     ----------
-    datasets, models
+    datasets, models : Datasets, Models
         Named, immutable versions: ``add``, ``get``, ``version``, ``tag``, ``list`` and ``remove``.
-    runs
+    runs : Runs
         What pipelines did: ``get``, ``list`` and ``compare``.
 
     Examples
@@ -56,8 +58,11 @@ class Workspace(Displayable):
     def lineage(self, x: object) -> Lineage:
         """Trace `x` back to its source files.
 
-        `x` is a version, the name of a model or a dataset (for its latest version), a run, or a model,
-        frame or array that is stored here or that a step returned.
+        Parameters
+        ----------
+        x : Version, str, Run, Model, DataFrame or array
+            What to trace. A name stands for the latest version of that model, or else of that dataset. A
+            model, frame or array must be stored here or have been returned by a step.
         """
         if isinstance(x, Run):
             return x.graph()[0]
@@ -79,11 +84,11 @@ class Workspace(Displayable):
 
         Parameters
         ----------
-        cache
+        cache : bool, default False
             Also drop the cached results of steps.
-        runs
+        runs : bool, default False
             Also drop the runs that have ended, with their logs. Lineage stays.
-        searches
+        searches : bool, default False
             Also drop the journals of searches, which then start afresh. No search should be running.
         """
         return upkeep.clean(self._database, cache, runs, searches)
@@ -96,9 +101,8 @@ class Workspace(Displayable):
             "UNION SELECT 'runs', count(*) FROM runs UNION SELECT 'cache', count(*) FROM cache"
         )
         frame = upkeep.usage(database).rename_axis("part").to_frame()
-        frame.insert(
-            0, "count", pd.Series({"datasets": 0, "models": 0, **dict(map(tuple, counts))}, dtype="Int64")
-        )
+        count_by_part = {"datasets": 0, "models": 0, **dict(map(tuple, counts))}
+        frame.insert(0, "count", pd.Series(count_by_part, dtype="Int64"))
         return frame
 
     @property
@@ -124,10 +128,4 @@ class Workspace(Displayable):
     def __repr__(self) -> str:
         path = self.path.relative_to(Path.cwd()) if self.path.is_relative_to(Path.cwd()) else self.path
         count = self.to_frame()["count"]
-        nouns = {
-            "datasets": "data version",
-            "models": "model version",
-            "runs": "run",
-            "cache": "cached result",
-        }
-        return f"Workspace {path}: {', '.join(counted(count[part], noun) for part, noun in nouns.items())}"
+        return f"Workspace {path}: {', '.join(counted(count[part], noun) for part, noun in _NOUNS.items())}"
