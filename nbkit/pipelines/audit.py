@@ -1,4 +1,4 @@
-"""Tells the running step's watch what `load` reads, and what Python opens and lists for that step."""
+"""Uses Python's audit events to tell a running step's `Watch` which files, folders and URLs it touches."""
 
 import functools
 import os
@@ -23,11 +23,11 @@ _LISTINGS = ("os.listdir", "os.scandir")
 _EVENTS = frozenset({"open", "os.rename", *_LISTINGS, "sqlite3.connect", "urllib.Request", "nbkit.parquet"})
 _CALLER = "nbkit.pipelines.calls"
 # What these open is code, fonts or nbkit's own upkeep, never the step's data.
-_BOOKKEEPERS = (
+_INTERNAL_READERS = (
     *("importlib", "linecache", "tokenize", "zoneinfo", "tempfile", "logging", "matplotlib.font_manager"),
     *("nbkit.store", "nbkit.pipelines", "nbkit.backends", "nbkit.fingerprints"),
 )
-# load walks a Path.glob that it is given.
+# Modules that list a folder on the user's behalf. `load` is one, since it exhausts a Path.glob that it is given.
 _LISTERS = ("os.", "glob.", "pathlib.", "fsspec.", "dask.", "functools.", "nbkit.data.loading.")
 _THREAD_POOLS = ("concurrent.futures.thread", "multiprocessing.pool")
 _SYSTEM = re.compile(r"/(proc|sys|dev(?!/shm/)|etc|usr/share|usr/lib)/|.*[/\\](site|dist)-packages[/\\]")
@@ -46,9 +46,8 @@ def watched(watch: Watch, home: Path) -> Iterator[None]:
 
     _install_hook()
     settings = [Path.home() / name for name in (".aws", ".config/gcloud", ".ipython")]
-    _running[watch] = tuple(
-        f"{folder}{os.sep}" for folder in (home / "searches", home / "experiments", *settings)
-    )
+    ignored = [home / "searches", home / "experiments", *settings]
+    _running[watch] = tuple(f"{folder}{os.sep}" for folder in ignored)
     token = _current.set(watch)
     try:
         with listening(on_load):
@@ -110,20 +109,17 @@ def _access(event: str, arguments: tuple[Any, ...]) -> tuple[bool, bool, bool]:
     if event == "os.rename":
         return False, True, True
     flags = arguments[2]
-    return (
-        not flags & os.O_WRONLY,
-        bool(flags & (os.O_WRONLY | os.O_RDWR)),
-        bool(flags & (os.O_TRUNC | os.O_EXCL)),
-    )
+    writes, replaces = flags & (os.O_WRONLY | os.O_RDWR), flags & (os.O_TRUNC | os.O_EXCL)
+    return not flags & os.O_WRONLY, bool(writes), bool(replaces)
 
 
 def _is_for_the_user(frame: FrameType | None, is_listing: bool) -> bool:
-    """Libraries open files for the user, but they list folders for reasons of their own."""
+    """Whether the user's code caused this event. A library's file reads count, but not its folder listings."""
     while frame is not None:
         module = str(frame.f_globals.get("__name__"))
         if module == _CALLER or module not in sys.modules or is_user_module(module):
             return True
-        if module.startswith(_BOOKKEEPERS) or (is_listing and not f"{module}.".startswith(_LISTERS)):
+        if module.startswith(_INTERNAL_READERS) or (is_listing and not f"{module}.".startswith(_LISTERS)):
             return False
         if module in _THREAD_POOLS:  # As in ``pool.map(pd.read_csv, paths)``.
             return True

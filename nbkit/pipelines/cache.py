@@ -57,8 +57,8 @@ class Cache:
             return CacheDecision(self._differences(call, key), key)
         try:
             entry = json.loads(bytes(self._database.read(rows[0]["file"])))
-            if complaints := list(dict.fromkeys(self._complaints(entry, key))):
-                return CacheDecision(_some(complaints), key)
+            if causes := list(dict.fromkeys(self._why_stale(entry, key))):
+                return CacheDecision(_some(causes), key)
             value = self._value(entry, call.definition.trusted)
         except (FormatError, InputError):
             return CacheDecision("its cached result was damaged", key)
@@ -89,11 +89,8 @@ class Cache:
         def other(item: Any) -> Any:
             if isinstance(item, Version):
                 record = {field: value for field, value in item.record.items() if field != "number"}
-                return {
-                    "type": "version",
-                    "folder": folder_name(item.folder, self._database.folder),
-                    "of": record,
-                }
+                folder = folder_name(item.folder, self._database.folder)
+                return {"type": "version", "folder": folder, "of": record}
             description = to_file(item, files, include_rows=True)
             if not call.definition.trusted and holds_code(description, files[description["file"]]):
                 raise Unstorable(
@@ -120,13 +117,15 @@ class Cache:
             self._database_at(folder).read(file)
         return from_json(entry["value"], other)
 
-    def _complaints(self, entry: Event, key: Key) -> Iterator[str]:
+    def _why_stale(self, entry: Event, key: Key) -> Iterator[str]:
+        """Say which of the files, URLs and versions that a cached call used have changed since."""
         own: set[object] = set()  # The versions and tags that the call set itself before it looked them up.
-        complaint = None
+        files_changed = False
         for event in all_events(entry["call"]):
             if event["event"] == "needs":
-                if problem := self._checker.complaint(event, key.values_at_hand):
-                    yield (complaint := problem)
+                if problem := self._checker.why_stale(event, key.possible_secrets):
+                    files_changed = True
+                    yield problem
             elif event["event"] == "add":
                 record = event["record"]
                 own |= {record["id"], (event["folder"], record["kind"], record["name"], LATEST)}
@@ -134,11 +133,11 @@ class Cache:
                 if not all(self._found_now(parent) for parent in parents):
                     yield f"a parent of {record['name']} was removed"
             elif event["event"] in ("found", "missed", "tag"):
-                yield from self._version_complaints(event, own)
-        if not complaint and entry["present"] != key.presence():
+                yield from self._version_changes(event, own)
+        if not files_changed and entry["present"] != key.presence():
             yield "a file that it is given or looks for has appeared or gone"
 
-    def _version_complaints(self, event: Event, own: set[object]) -> Iterator[str]:
+    def _version_changes(self, event: Event, own: set[object]) -> Iterator[str]:
         place = (event["folder"], event["kind"], event["name"])
         which = event.get("which")
         is_own = event["id"] in own if which is None else (*place, which) in own
@@ -161,11 +160,8 @@ class Cache:
 
     def _differences(self, call: Call, key: Key) -> str:
         """Name what differs from the most similar of the step's recent entries."""
-        rows = self._database.execute(
-            "SELECT parts FROM cache WHERE step = ? ORDER BY used DESC LIMIT ?",
-            call.definition.name,
-            _ENTRIES_COMPARED,
-        )
+        query = "SELECT parts FROM cache WHERE step = ? ORDER BY used DESC LIMIT ?"
+        rows = self._database.execute(query, call.definition.name, _ENTRIES_COMPARED)
         if not rows:
             return "no cached result yet"
         changes = min((_changes(json.loads(row["parts"]), key.parts) for row in rows), key=len)

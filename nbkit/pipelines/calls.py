@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
@@ -47,9 +48,7 @@ class Call:
         for name, value in bound.arguments.items():
             kind = bound.signature.parameters[name].kind
             if kind is inspect.Parameter.VAR_KEYWORD:
-                self.arguments.update(
-                    {f"**{key}" if key in bound.arguments else key: value[key] for key in value}
-                )
+                self.arguments |= {f"**{key}" if key in bound.arguments else key: value[key] for key in value}
             elif kind is not inspect.Parameter.VAR_POSITIONAL or value:
                 self.arguments[name] = value
 
@@ -70,11 +69,12 @@ class Call:
             "inputs": references(self.arguments, hasher, home),
         }
 
-    def invoke(self, shield: bool) -> Any:
-        """Call the function. With `shield`, what it does to a frame among the arguments stays in the call."""
+    def invoke(self, copy_frames: bool) -> Any:
+        """Call the function. With `copy_frames`, it gets copies of frames, so the caller's stay unchanged."""
 
         def given(value: Any) -> Any:
-            return value.copy(deep=False) if shield and isinstance(value, pd.DataFrame | pd.Series) else value
+            is_frame = isinstance(value, pd.DataFrame | pd.Series)
+            return value.copy(deep=False) if copy_frames and is_frame else value
 
         kwargs = {name: given(value) for name, value in self.kwargs.items()}
         return self.definition.function(*map(given, self.args), **kwargs)
@@ -106,9 +106,8 @@ def _parts(value: Any) -> list[Any] | None:
 
 def paths_in(value: Any) -> list[str]:
     """The distinct texts and paths in `value`."""
-    return list(
-        dict.fromkeys(os.fsdecode(leaf) for leaf in leaves(value) if isinstance(leaf, str | os.PathLike))
-    )
+    texts = (os.fsdecode(leaf) for leaf in leaves(value) if isinstance(leaf, str | os.PathLike))
+    return list(dict.fromkeys(texts))
 
 
 def folder_name(folder: Path, home: Path) -> str | None:
@@ -123,23 +122,17 @@ def references(value: Any, hasher: Hasher, home: Path) -> list[Event]:
         if isinstance(leaf, Version):
             found.append({"version": leaf.id, "folder": folder_name(leaf.folder, home), "kind": leaf.kind})
             continue
-        try:
-            found.append(
-                {"content": hasher.fingerprint(leaf), "kind": "model" if is_model(leaf) else "dataset"}
-            )
-        except Unfingerprintable:
-            continue
+        kind = "model" if is_model(leaf) else "dataset"
+        with suppress(Unfingerprintable):
+            found.append({"content": hasher.fingerprint(leaf), "kind": kind})
     return found
 
 
 def _is_traced(value: object) -> bool:
     if isinstance(value, str | int | float):
         return False
-    return (
-        isinstance(value, Version | pd.DataFrame | pd.Series | np.ndarray)
-        or is_model(value)
-        or is_sparse(value)
-    )
+    is_data = isinstance(value, pd.DataFrame | pd.Series | np.ndarray) or is_sparse(value)
+    return is_data or isinstance(value, Version) or is_model(value)
 
 
 def _holds_data(value: Any) -> bool:

@@ -57,17 +57,13 @@ def state_of(kind: str, location: str, options: dict[str, Any] | None = None) ->
             is_used = (stamp(log := f"{absolute(location)}-wal") or (0, 0))[1]
             return state_of("content", log) if is_used else "empty"
         sources = resolve_sources(location, options)
+        names = [source.name for source in sources]
         if kind == "matches":
-            return fingerprint([source.name for source in sources])
+            return fingerprint(names)
         digests = [source_digest(source) for source in sources]
-        is_pattern = [source.name for source in sources] != [without_credentials(location)] and is_url(
-            location
-        )
-        return (
-            fingerprint([(s.name, d) for s, d in zip(sources, digests, strict=True)])
-            if is_pattern
-            else digests[0]
-        )
+        if is_url(location) and names != [without_credentials(location)]:  # A glob.
+            return fingerprint(list(zip(names, digests, strict=True)))
+        return digests[0]
     return None
 
 
@@ -82,7 +78,7 @@ def stamp(path: str) -> tuple[int, ...] | None:
 
 
 def _tree_state(folder: str) -> str | None:
-    """By sizes and times: a step may use little of a folder that is far too large to read."""
+    """Digest a folder by its files' sizes and times, since it may be far too large to read."""
     files = []
     for root, folders, names in os.walk(Path(folder).expanduser()):
         folders[:] = [name for name in folders if name[0] != "."]
@@ -129,11 +125,13 @@ class Checker:
     def __init__(self) -> None:
         self._states: dict[str, str | None] = {}
 
-    def complaint(self, event: Event, values_at_hand: Callable[[], Iterable[object]]) -> str | None:
+    def why_stale(self, event: Event, possible_secrets: Callable[[], Iterable[object]]) -> str | None:
         """Say what no longer holds, if anything."""
         name = event["name"]
         try:
-            location, options = (_revealed(event[field], values_at_hand) for field in ("location", "options"))
+            location, options = (
+                _revealed(event[field], possible_secrets) for field in ("location", "options")
+            )
         except KeyError:
             return f"{name} cannot be checked: its query, login or storage options are not kept on disk"
         question = json.dumps([event["kind"], event["location"], event["options"]])
@@ -144,10 +142,10 @@ class Checker:
         return f"{name} can no longer be read" if state is None else _PHRASES[event["kind"]].format(name)
 
 
-def _revealed(field: dict[str, Any], values_at_hand: Callable[[], Iterable[object]]) -> Any:
+def _revealed(field: dict[str, Any], possible_secrets: Callable[[], Iterable[object]]) -> Any:
     if "plain" in field:
         return field["plain"]
-    for value in () if field["secret"] in _secrets else values_at_hand():
+    for value in () if field["secret"] in _secrets else possible_secrets():
         if (isinstance(value, dict) or is_url(str(value))) and fingerprint(value) == field["secret"]:
             return value
     secret = _secrets[field["secret"]]

@@ -41,11 +41,14 @@ def answer(question: Question, answers: Answers) -> None:
 
 
 class _Unanswered(BaseException):
-    """Ends a step that asks for a version which was not sent along, even inside ``except Exception``."""
+    """Aborts a step that asks for a version which was not sent along. The caller sends it and retries.
+
+    It is a BaseException so that the step's own ``except Exception`` cannot catch it.
+    """
 
 
-class _Mailbox(Access):
-    """The workspace as an engine sees it: the caller's answers, and the step's own additions."""
+class _EngineAccess(Access):
+    """The workspace on an engine, which cannot reach it: the caller's lookups, and the step's additions."""
 
     def __init__(self, home: Path, working_folder: Path, answers: Answers) -> None:
         self._home, self._working_folder, self._answers = home, working_folder, answers
@@ -113,7 +116,7 @@ class MapService:
     shared: dict[str, Any]
     home: Path
     working_folder: Path
-    thorough: bool
+    cacheable: bool
     answers: Answers = field(default_factory=dict)
     output: str | None = field(default_factory=transform_output)
 
@@ -124,19 +127,19 @@ class MapService:
         return Call(self.definition, (), {self.parameter: item, **self.shared})
 
     def __call__(self, task: Task) -> Reply:
-        mailbox = _Mailbox(self.home, self.working_folder, {**self.answers, **task.answers})
+        access = _EngineAccess(self.home, self.working_folder, {**self.answers, **task.answers})
         call, key = self.call_for(task.item), None
         with suppress(Unfingerprintable):
             key = Key(call) if self.definition.cache else None
-        scope = Scope(self.home, mailbox, None, self.thorough or self.definition.cache)
+        scope = Scope(self.home, access, None, self.cacheable or self.definition.cache)
         with ExitStack() as settings:
             if self.output:
                 from sklearn import config_context
 
                 settings.enter_context(config_context(transform_output=self.output))
-            outcome = scope.run(call, task.header, key, shield=True)
-        if mailbox.unanswered:
-            return Reply(question=mailbox.unanswered)
+            outcome = scope.run(call, task.header, key, copy_frames=True)
+        if access.unanswered:
+            return Reply(question=access.unanswered)
         if isinstance(outcome.error, KeyboardInterrupt):
             raise outcome.error
         outcome.error = outcome.error and sendable_error(outcome.error, "In the step, on an engine")

@@ -37,19 +37,16 @@ def calling_scope(name: str, arguments: dict[str, Any]) -> Iterator[Scope]:
             run.end(status, text)
 
 
-def execute(call: Call, parent: Scope, forced: bool, shield: bool = False) -> Any:
+def execute(call: Call, parent: Scope, forced: bool, copy_frames: bool = False) -> Any:
     """Return the value of `call`, from the cache or by running it in this process."""
     forced |= parent.forced
-    plan = (
-        Cache(parent.home).plan(call, forced)
-        if parent.recorder
-        else CacheDecision("inside a step on an engine")
-    )
+    on_engine = parent.recorder is None
+    plan = CacheDecision("inside a step on an engine") if on_engine else Cache(parent.home).plan(call, forced)
     header = header_of(call, plan, parent)
     if plan.reuse:
         return settle(call, plan, CallResult({**plan.reuse.event, **header}, plan.reuse.value), parent, {})
     scope = parent.child(call, header, forced)
-    outcome = scope.run(call, header, plan.key, shield or call.definition.cache)
+    outcome = scope.run(call, header, plan.key, copy_frames or call.definition.cache)
     _explain_if_not_cached(plan, outcome)
     _save(call, plan, outcome, parent)
     if scope.recorder:
@@ -100,8 +97,8 @@ def _save(call: Call, plan: CacheDecision, outcome: CallResult, parent: Scope) -
 
 
 def _hand_over(outcome: CallResult, parent: Scope) -> Any:
-    # Only a cache entry or the way back from an engine needs a call's events after it has ended.
-    if parent.thorough or not parent.recorder:
+    # The parent keeps this call's events only if it will be cached, or sent back from an engine.
+    if parent.cacheable or not parent.recorder:
         parent.events.append(outcome.event)
     if outcome.error:
         raise outcome.error

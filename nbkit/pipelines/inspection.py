@@ -59,6 +59,7 @@ class CodeFacts:
 
     @property
     def writes_unseen(self) -> bool:
+        """Whether the code calls a compiled writer, which raises no audit event."""
         return bool(self.identifiers & _WRITERS)
 
     @property
@@ -87,11 +88,10 @@ def is_folder(text: str) -> bool:
 
 def is_memoized_reader(value: object) -> bool:
     """Say whether `value` is a function under `functools.cache` that looks as if it read files."""
-    if not (
-        hasattr(type(value), "cache_clear") and isinstance(getattr(value, "__wrapped__", None), FunctionType)
-    ):
-        return False
-    return any(map(_READS.fullmatch, read_code(value.__wrapped__.__code__).names))  # type: ignore[attr-defined]
+    function = getattr(value, "__wrapped__", None) if hasattr(type(value), "cache_clear") else None
+    return isinstance(function, FunctionType) and any(
+        map(_READS.fullmatch, read_code(function.__code__).names)
+    )
 
 
 def _compiled_readers(function: FunctionType) -> Iterator[str]:

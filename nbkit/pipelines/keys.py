@@ -78,7 +78,7 @@ class Key:
         self._stream_states = ""
 
     def prepare_to_run(self) -> None:
-        """Note where the generators stand, and have memoized helpers read their files again, in sight."""
+        """Note the generators' states, and clear memoized readers so that the files they read are noticed."""
         self._stream_states = self._streams()
         for memo in self.hasher.memos:
             memo.cache_clear()
@@ -99,7 +99,7 @@ class Key:
             texts += code_facts.joined(texts)
         return Hasher().fingerprint(sorted({text for text in texts if os.path.exists(absolute(text))}))  # noqa: PTH110
 
-    def values_at_hand(self) -> Iterator[object]:
+    def possible_secrets(self) -> Iterator[object]:
         """The texts and dicts that the call is given or names, among which the secret of a URL may be."""
         for value in [*self._call.arguments.values(), *self.hasher.code_facts.values]:
             if isinstance(value, dict):
@@ -107,7 +107,7 @@ class Key:
             yield from (leaf for leaf in leaves(value) if isinstance(leaf, str))
 
     def _settings(self) -> Iterator[tuple[str, object]]:
-        """What the code looks up by a name that may come from a global, a caller or an argument."""
+        """Inputs that the code looks up by name: environment variables, and ``@name`` in `DataFrame.query`."""
         code_facts = self.hasher.code_facts
         if code_facts.identifiers & {"environ", "getenv"}:
             for name in sorted({*self._call.paths, *self.named_paths()} & set(os.environ)):
@@ -115,15 +115,14 @@ class Key:
         if code_facts.querying:
             texts = " ".join([*self._call.paths, *self.named_paths()])
             for name in sorted(set(re.findall(r"@(\w+)", texts))):
-                if values := [
-                    each.__globals__[name] for each in code_facts.querying if name in each.__globals__
-                ]:
+                namespaces = [function.__globals__ for function in code_facts.querying]
+                if values := [namespace[name] for namespace in namespaces if name in namespace]:
                     yield f"the value of {name}", values
         if output := transform_output():
             yield "scikit-learn's transform_output", output
 
     def _streams(self) -> str:
-        """NumPy's shared generator counts once it is seeded, unless the step may be the one that seeds it."""
+        """Digest the generators' states. NumPy's global one counts if it was seeded outside the step."""
         shared = np.random.mtrand.get_bit_generator()
         is_input = shared.seed_seq is None and "seed" not in self.hasher.code_facts.identifiers
         return Hasher().fingerprint([self.hasher.streams, shared.state if is_input else None])

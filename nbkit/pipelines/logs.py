@@ -17,14 +17,16 @@ from nbkit.store.summaries import summarize
 from nbkit.store.typed_json import Unstorable
 
 
-def log(values: Mapping[str, Any] | None = None, /, **named: Any) -> None:
+def log(values: Mapping[str, object] | None = None, /, **named: object) -> None:
     """Log to the run of the step or pipeline that is running. A reused step's logs appear in the new run too.
 
     Parameters
     ----------
-    values, **named
-        By name: a number or a short text, a table (a frame, a Series, or a result with ``to_frame``), or a
-        matplotlib figure or axes.
+    values : dict, default None
+        What to log, by name: a number or a short text, a table (a frame, a Series, or a result with
+        ``to_frame``), or a matplotlib figure or axes.
+    **named : object
+        More values to log, as keyword arguments.
 
     Examples
     --------

@@ -26,13 +26,13 @@ def map_step(
     """Return the step's value for each item. If some fail, the rest finish, and the first error is raised."""
     check_cluster(cluster)
     parameter = _item_parameter(definition, shared)
-    worker = MapService(definition, parameter, shared, parent.home, Path.cwd(), parent.thorough)
+    worker = MapService(definition, parameter, shared, parent.home, Path.cwd(), parent.cacheable)
     results = _Results()
     if cluster == "serial" or not parent.recorder:
         for call in [worker.call_for(item) for item in items]:
-            results.collect(partial(execute, call, parent, forced, shield=True))
+            results.collect(partial(execute, call, parent, forced, copy_frames=True))
     else:
-        _SideBySide(worker, items, parent, forced or parent.forced, results).run(cluster)
+        _ParallelMap(worker, items, parent, forced or parent.forced, results).run(cluster)
     if results.errors:
         raise results.errors[0]
     return results.values
@@ -42,11 +42,10 @@ def _item_parameter(definition: Definition, shared: dict[str, Any]) -> str | Non
     """An item goes to the first parameter that is not given by name."""
     parameters = inspect.signature(definition.function).parameters
     free = [name for name in parameters if name not in shared]
-    if not free or (
-        free[0] == next(iter(parameters)) and parameters[free[0]].kind != inspect.Parameter.KEYWORD_ONLY
-    ):
+    if not free:
         return None
-    return free[0]
+    is_first = free[0] == next(iter(parameters))
+    return None if is_first and parameters[free[0]].kind != inspect.Parameter.KEYWORD_ONLY else free[0]
 
 
 class _Results:
@@ -61,7 +60,9 @@ class _Results:
             self.errors.append(error)
 
 
-class _SideBySide:
+class _ParallelMap:
+    """Sends the items that are not cached to engines, and records their results in the items' order."""
+
     def __init__(
         self, worker: MapService, items: list[Any], parent: Scope, forced: bool, results: _Results
     ) -> None:

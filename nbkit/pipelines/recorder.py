@@ -100,7 +100,7 @@ class Recorder:
         with self._database.writing():
             for output in footer["outputs"]:
                 origin = self._origin(output) if "version" in output else self._claim(output)
-                # What a pipeline's own code makes next comes from data. A model is a dead end there.
+                # An output becomes an input of the caller, except a model that is returned to the pipeline.
                 if self._parent and origin and (output["kind"] == "dataset" or self._depth):
                     self._parent._feed(origin, covered=self._inputs if origin in self._nodes else ())
             if self._position >= 0 and not self._nodes:
@@ -110,13 +110,7 @@ class Recorder:
     def replay(self, call: Event, files: Files, reused_with: str | None = None) -> None:
         """Record a whole call that happened on an engine, or earlier."""
         if reused_with:
-            call = {
-                **call,
-                "status": "reused",
-                "reason": f"inside {reused_with}",
-                "seconds": 0,
-                "error": None,
-            }
+            call = call | {"status": "reused", "reason": f"inside {reused_with}", "seconds": 0, "error": None}
         with self._database.writing():
             child = self.begin(call)
             for event in call["events"]:
@@ -140,6 +134,7 @@ class Recorder:
         return self.run.origins[content]
 
     def _claim(self, output: Event) -> str | None:
+        """The node that a returned value came from: this call, unless a call inside it made the value."""
         content = output["content"]
         earlier = self.run.origins.get(content)
         if content in self._made_inside:
@@ -159,6 +154,7 @@ class Recorder:
             recorder = recorder._parent
 
     def _feed(self, node: str, covered: Iterable[str]) -> None:
+        """Add `node` to this call's inputs, in place of the `covered` ones, which it came from."""
         for earlier in covered:
             self._inputs.pop(earlier, None)
         self._inputs[node] = None
@@ -198,9 +194,7 @@ class Recorder:
     def _write_row(self, state: Event) -> None:
         if self._position >= 0:
             call = {**self._header, **state}
-            row = {
-                field: call.get(field)
-                for field in ("name", "arguments", "status", "reason", "seconds", "error")
-            }
+            fields = ("name", "arguments", "status", "reason", "seconds", "error")
+            row = {field: call.get(field) for field in fields}
             place = {"run": self.run.id, "position": self._position, "depth": self._depth}
             self._database.put("steps", **place, **row, nodes=json.dumps(list(self._nodes)))

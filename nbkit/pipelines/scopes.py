@@ -1,7 +1,7 @@
-"""A call in progress. It stands between the user's code and the workspace, and keeps the events."""
+"""A call in progress. It passes on the step's use of the workspace, and records each use as an event."""
 
 import time
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from nbkit.pipelines.audit import watched
 from nbkit.pipelines.calls import Call, Event, folder_name, paths_in, references
 from nbkit.pipelines.keys import Key
 from nbkit.pipelines.recorder import Recorder
-from nbkit.pipelines.watching import Watch, blind
+from nbkit.pipelines.watching import Watch, uncacheable
 from nbkit.store.access import Access, current_access, using
 from nbkit.store.catalog import VersionRecord
 from nbkit.store.database import Content, Database, Files
@@ -28,51 +28,46 @@ class CallResult:
     error: BaseException | None = None
 
 
+@dataclass(eq=False, repr=False)
 class Scope(Access):
     """Reads through `access`. Its events go to `recorder`, or with none, as on an engine, only into `files`.
 
     Attributes
     ----------
-    thorough
+    cacheable
         Whether this call or one around it is to be cached, so that all that it depends on must be known.
     forced
         Whether the calls inside ignore their cached results.
     """
 
-    def __init__(
-        self,
-        home: Path,
-        access: Access,
-        recorder: Recorder | None,
-        thorough: bool = False,
-        forced: bool = False,
-    ) -> None:
-        self.home, self.access, self.recorder = home, access, recorder
-        self.thorough, self.forced = thorough, forced
-        self.events: list[Event] = []
-        self.files: Files = {}
-        self._watch: Watch | None = None
-        self._last_sources: list[Event] = []
+    home: Path
+    access: Access
+    recorder: Recorder | None
+    cacheable: bool = False
+    forced: bool = False
+    files: Files = field(default_factory=dict)
+    events: list[Event] = field(default_factory=list)
+    _watch: Watch | None = None
+    _last_sources: list[Event] = field(default_factory=list)
 
     def child(self, call: Call, header: Event, forced: bool) -> "Scope":
         """The scope of a call that this one makes."""
         self.catch_up()
         recorder = self.recorder.begin(header) if self.recorder else None
-        scope = Scope(self.home, self.access, recorder, self.thorough or call.definition.cache, forced)
-        scope.files = self.files
-        return scope
+        cacheable = self.cacheable or call.definition.cache
+        return Scope(self.home, self.access, recorder, cacheable, forced, self.files)
 
-    def run(self, call: Call, header: Event, key: Key | None, shield: bool) -> CallResult:
+    def run(self, call: Call, header: Event, key: Key | None, copy_frames: bool) -> CallResult:
         """Call the function here and now."""
         start = time.perf_counter()
-        self._watch = Watch(call.paths, self.thorough)
+        self._watch = Watch(call.paths, self.cacheable)
         if key:
             key.prepare_to_run()
-            self._watch.suspect(key.named_paths(), key.hasher.code_facts)
+            self._watch.note_code(key.named_paths(), key.hasher.code_facts)
         outcome = CallResult({**header, "events": self.events, "outputs": [], "status": "ran", "error": None})
         try:
             with using(self), watched(self._watch, self.home):
-                outcome.value = call.invoke(shield)
+                outcome.value = call.invoke(copy_frames)
         except BaseException as error:
             outcome.error = error
             outcome.event.update(status=status_after(error), error=error_text(error))
@@ -81,14 +76,11 @@ class Scope(Access):
         outcome.event["seconds"] = time.perf_counter() - start
         self._last_sources = list(self._watch.new_sources())
         self.events += self._last_sources
-        if self.thorough:
+        if self.cacheable:
             self.events += self._watch.dependencies(paths_in(outcome.value))
         if key and key.has_used_streams():
-            self.events.append(
-                blind(
-                    "it draws from an iterator, or a random generator made or seeded outside it; pass a seed"
-                )
-            )
+            reason = "it draws from an iterator, or a random generator made or seeded outside it; pass a seed"
+            self.events.append(uncacheable(reason))
         return outcome
 
     def finish(self, outcome: CallResult) -> None:
@@ -120,7 +112,7 @@ class Scope(Access):
         return self.access.open(path)
 
     def database(self, folder: Path) -> Database:
-        self.events.append(blind("it looks at the workspace as a whole"))
+        self.events.append(uncacheable("it looks at the workspace as a whole"))
         return self.access.database(folder)
 
     def find(self, folder: Path, kind: str, name: str, which: int | str) -> VersionRecord:

@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from types import MethodType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -18,15 +18,17 @@ from nbkit.pipelines.scopes import Scope
 from nbkit.store.runs import Run, Runs
 from nbkit.store.summaries import summarize
 
+if TYPE_CHECKING:
+    from nbkit.backends.cluster import Cluster
+
 
 class Recorded:
     """A function whose calls are recorded. The undecorated one is ``__wrapped__``."""
 
     def __init__(self, function: Callable[..., Any], kind: str, **settings: bool) -> None:
         if not callable(function):
-            raise InputError(
-                f"@nk.{kind} decorates a function, not {summarize(function)!r}. Name its options."
-            )
+            given = summarize(function)
+            raise InputError(f"@nk.{kind} decorates a function, not {given!r}. Name its options.")
         name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
         lazy = (inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction)
         if any(test(function) for test in lazy):
@@ -38,8 +40,14 @@ class Recorded:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._call(Call(self._definition, args, kwargs), forced=False)
 
-    def rerun(self, /, *args: Any, **kwargs: Any) -> Any:
-        """Call it, and replace its cached result and those of the steps that it calls."""
+    def rerun(self, /, *args: object, **kwargs: object) -> Any:
+        """Call it, and replace its cached result and those of the steps that it calls.
+
+        Parameters
+        ----------
+        *args, **kwargs : object
+            The function's own arguments.
+        """
         return self._call(Call(self._definition, args, kwargs), forced=True)
 
     @property
@@ -75,7 +83,13 @@ class Step(Recorded):
     """A function decorated with `step`."""
 
     def map(
-        self, items: Iterable[Any], /, cluster: Any = None, *, rerun: bool = False, **shared: Any
+        self,
+        items: Iterable[object],
+        /,
+        cluster: "Cluster | int | str | None" = None,
+        *,
+        rerun: bool = False,
+        **shared: object,
     ) -> list[Any]:
         """Call the step once per item, side by side, and return the values in order.
 
@@ -84,13 +98,14 @@ class Step(Recorded):
 
         Parameters
         ----------
-        items
+        items : iterable
             Each goes to the first parameter that `shared` does not name.
-        cluster
-            ``None`` for local engines, ``"serial"``, a number of engines, a `Cluster` or a client.
-        rerun
+        cluster : Cluster, int, "serial" or ipyparallel.Client, default None
+            Where the calls run: a cluster, a number of local engines, or ``"serial"`` for this process.
+            ``None`` uses local engines that stay up for later calls.
+        rerun : bool, default False
             Ignore cached results.
-        **shared
+        **shared : object
             Arguments for every call.
 
         Examples
@@ -114,16 +129,20 @@ class Step(Recorded):
             return map_step(self._definition, list(items), shared, parent, cluster, rerun)
 
 
-def step(function: Callable[..., Any] | None = None, *, cache: bool = False, trusted: bool = False) -> Any:
+def step(
+    function: Callable[..., Any] | None = None, *, cache: bool = False, trusted: bool = False
+) -> Step | Callable[..., Any]:
     """Make `function` a step. A call runs at once, returns the function's value, and is recorded.
 
     Parameters
     ----------
-    cache
+    function : callable, default None
+        The function to record. Leave it out to pass options, as in ``@nk.step(cache=True)``.
+    cache : bool, default False
         Declares that the result depends only on the step's inputs, so that it can be reused while these stay
         the same: its code, the helpers and globals that it uses, its arguments, the files, URLs and stored
         versions that it is given or reads, and library versions.
-    trusted
+    trusted : bool, default False
         Allows cached models that hold your own classes. Opening those runs code from the workspace.
 
     Examples
@@ -145,8 +164,13 @@ def step(function: Callable[..., Any] | None = None, *, cache: bool = False, tru
     return Step(function, "step", cache=bool(cache), trusted=trusted)
 
 
-def pipeline(function: Callable[..., Any] | None = None) -> Any:
+def pipeline(function: Callable[..., Any] | None = None) -> Recorded | Callable[..., Any]:
     """Make `function` a pipeline: plain Python that calls steps. Each call of it is one run.
+
+    Parameters
+    ----------
+    function : callable, default None
+        The function to record. ``@nk.pipeline`` and ``@nk.pipeline()`` do the same.
 
     Examples
     --------

@@ -16,14 +16,16 @@ from nbkit.pipelines.dependencies import absolute, dependency, is_url, stamp, st
 from nbkit.pipelines.inspection import CodeFacts, is_folder
 
 
-def blind(reason: str) -> Event:
+def uncacheable(reason: str) -> Event:
     """The event which says that a result cannot be cached."""
     return {"event": "blind", "reason": reason}
 
 
 def _tree_dependency(folder: str) -> Event:
     state = state_of("tree", folder)
-    return dependency("tree", folder, state) if state else blind(f"the folder {folder} is too large to check")
+    if not state:
+        return uncacheable(f"the folder {folder} is too large to check")
+    return dependency("tree", folder, state)
 
 
 @dataclass
@@ -32,7 +34,7 @@ class _File:
     stamp: tuple[int, ...] | None
     declared: bool = False  # Given as an argument, or loaded.
     read: bool = False
-    read_as_found: bool = False
+    read_as_found: bool = False  # Read before the step replaced it, so its old content matters.
     written: bool = False
     replaced: bool = False
     reported: bool = False
@@ -40,15 +42,15 @@ class _File:
 
 
 class Watch:
-    """What one call touches. A `thorough` watch also reads URLs, to tell later whether they changed."""
+    """What one call touches. If it is `cacheable`, URLs are read too, to tell later whether they changed."""
 
-    def __init__(self, given: list[str], thorough: bool) -> None:
+    def __init__(self, given: list[str], cacheable: bool) -> None:
         self._given = given
-        self._thorough = thorough
+        self._cacheable = cacheable
         self._named: list[str] = []
         self._code_facts = CodeFacts()
         self._readers: set[str] = set()
-        self._unborn: list[str] = []
+        self._possible_outputs: list[str] = []  # Paths named in the code that a compiled writer may create.
         self._files: dict[str, _File] = {}
         self._listed: dict[str, str] = {}
         self._urls: dict[str, Event] = {}
@@ -60,14 +62,14 @@ class Watch:
             elif stamp(absolute(text)):
                 self._file(text).declared = True
 
-    def suspect(self, named: list[str], code_facts: CodeFacts) -> None:
-        """Note the texts in the step's code: a file that it mentions may be used unseen."""
+    def note_code(self, named: list[str], code_facts: CodeFacts) -> None:
+        """Note the paths that the step's code mentions, since compiled code opens files with no audit event."""
         self._named, self._code_facts, self._readers = named, code_facts, set(code_facts.readers)
         for text in (*named, *code_facts.joined([*self._given, *named])):
             if stamp(absolute(text)):
                 self._file(text)
             elif code_facts.writes_unseen:
-                self._unborn.append(text)
+                self._possible_outputs.append(text)
 
     def loaded(self, source: Any, options: dict[str, Any] | None) -> None:
         """Note a source that `load` is about to read."""
@@ -80,7 +82,9 @@ class Watch:
         elif isinstance(name := getattr(source, "name", None), str) and stamp(absolute(name)):
             self._note_local(name)
         elif not isinstance(source, io.BytesIO | io.StringIO):
-            self._events.append(blind(f"it loads from a {type(source).__name__}, which cannot be read again"))
+            self._events.append(
+                uncacheable(f"it loads from a {type(source).__name__}, which cannot be read again")
+            )
 
     def opened(self, name: str, reads: bool, writes: bool, replaces: bool) -> None:
         """Note a local file that is about to be opened."""
@@ -124,19 +128,18 @@ class Watch:
 
     def dependencies(self, returned: list[str]) -> list[Event]:
         """At the end: what must stay as it is for the result, which holds the `returned` texts."""
-        for text in (*self._given, *returned, *self._unborn):
+        for text in (*self._given, *returned, *self._possible_outputs):
             if stamp(path := absolute(text)) and path not in self._files:
                 self._file(text).declared = True  # An output, which a reuse would not write again.
         for text in self._given:
             if is_url(text) and text not in self._urls:
                 self._note_url(text, None)
         urls = [
-            event if event["state"] else blind(f"the content of {event['name']} could not be checked")
+            event if event["state"] else uncacheable(f"the content of {event['name']} could not be checked")
             for event in self._urls.values()
         ]
-        listings = [
-            dependency("listing", name, state_of("listing", path)) for path, name in self._listed.items()
-        ]
+        listed = self._listed.items()
+        listings = [dependency("listing", name, state_of("listing", path)) for path, name in listed]
         files = [event for path in list(self._files) if (event := self._file_dependency(path))]
         return [*self._events, *urls, *listings, *files, *self._unseen_dependencies()]
 
@@ -146,11 +149,11 @@ class Watch:
             file.written = file.replaced = True
         if file.written:
             if file.read_as_found:
-                return blind(f"it changes {file.name}, which it also reads") if file.declared else None
+                return uncacheable(f"it changes {file.name}, which it also reads") if file.declared else None
             matters = now and file.replaced
         else:
             if now != file.stamp and (now or file.declared):
-                return blind(f"{file.name} changed while it ran")
+                return uncacheable(f"{file.name} changed while it ran")
             if file.read and not (file.stamp or os.path.lexists(path)):
                 return dependency("presence", file.name, state_of("presence", path))
             matters = now
@@ -167,9 +170,11 @@ class Watch:
             if reads_unseen or not any(other.is_relative_to(absolute(text)) for other in touched)
         ]
         yield from map(_tree_dependency, folders)
-        suspects = [file for file in self._files.values() if not (file.read or file.written)]
-        if self._readers and not (folders or suspects or self._urls):
-            yield blind(f"the file that {min(self._readers)} reads is not known; pass it in, or use nk.load")
+        unopened = [file for file in self._files.values() if not (file.read or file.written)]
+        if self._readers and not (folders or unopened or self._urls):
+            yield uncacheable(
+                f"the file that {min(self._readers)} reads is not known; pass it in, or use nk.load"
+            )
 
     def _file(self, name: str) -> _File:
         path = absolute(name)
@@ -194,9 +199,8 @@ class Watch:
             self._events.append(dependency("matches", location, state_of("matches", location)))
 
     def _note_url(self, location: str, options: dict[str, Any] | None) -> None:
-        if not self._thorough:
+        if not self._cacheable:
             self._urls[location] = {"name": without_credentials(location), "state": None}
         elif options or location not in self._urls:
-            self._urls[location] = dependency(
-                "content", location, state_of("content", location, options), options
-            )
+            state = state_of("content", location, options)
+            self._urls[location] = dependency("content", location, state, options)
