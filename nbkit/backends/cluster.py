@@ -14,6 +14,7 @@ from nbkit.files import PathLike, existing_file
 
 if TYPE_CHECKING:
     import pandas as pd
+    from ipyparallel import Client
 
 MAX_LOCAL_ENGINES_PER_CORE = 8
 
@@ -26,13 +27,13 @@ class Cluster(Displayable):
 
     Parameters
     ----------
-    n : int, optional
-        The number of engines; by default one per core.
-    launcher : str
+    n : int, default None
+        The number of engines. ``None`` starts one per core.
+    launcher : str, default "local"
         ``"local"``, ``"mpi"``, or any other of ipyparallel's: ``"slurm"``, ``"pbs"``, ``"ssh"``...
-    timeout : float, optional
-        Seconds to wait for the engines: 120 for local and MPI engines, an hour for the others.
-    **options
+    timeout : float, default None
+        Seconds to wait for the engines. ``None`` means 120 for local and MPI engines, an hour for the others.
+    **options : object
         Settings of that launcher, such as ``mpi_args`` or ``queue``, and of ``ipyparallel.Cluster``, such as
         ``controller_ip``, which engines on other hosts need.
 
@@ -47,7 +48,12 @@ class Cluster(Displayable):
     _view = "cluster"
 
     def __init__(
-        self, n: int | None = None, *, launcher: str = "local", timeout: float | None = None, **options: Any
+        self,
+        n: int | None = None,
+        *,
+        launcher: str = "local",
+        timeout: float | None = None,
+        **options: object,
     ) -> None:
         self.n = usable_cores() if n is None else require_whole("The number of engines", n, 1)
         if launcher == "local" and self.n > (most := MAX_LOCAL_ENGINES_PER_CORE * usable_cores()):
@@ -61,16 +67,23 @@ class Cluster(Displayable):
         self._is_lent = False
 
     @classmethod
-    def connect(cls, connection: Any = None, *, timeout: float = 60, **options: Any) -> Self:
+    def connect(
+        cls,
+        connection: "PathLike | dict[str, Any] | Client | None" = None,
+        *,
+        timeout: float = 60,
+        **options: object,
+    ) -> Self:
         """Join a running cluster. nbkit never stops it: `stop` only disconnects.
 
         Parameters
         ----------
-        connection : path, dict or ipyparallel.Client, optional
-            The controller's ``ipcontroller-client.json``, its content, or a connected client.
-        timeout : float
+        connection : path, dict or ipyparallel.Client, default None
+            The controller's ``ipcontroller-client.json``, its content, or a connected client. With ``None``,
+            ipyparallel looks for the file in its profile.
+        timeout : float, default 60
             Seconds to wait for the first engine.
-        **options
+        **options : object
             Arguments of ``ipyparallel.Client``, such as ``profile``, ``cluster_id`` or ``sshserver``.
 
         Examples
@@ -85,7 +98,7 @@ class Cluster(Displayable):
         cluster = cls(1, timeout=timeout)
         cluster.launcher, cluster._settings = "connected", None
         is_client = isinstance(connection, Client)
-        client = connection if is_client else _new_client(connection, options)
+        client: Client = connection if is_client else _new_client(connection, options)
         cluster.n = max(len(client.ids), 1)
         cluster._connection = Connection(client=client, owns_client=not is_client)
         return cluster.start()
@@ -96,7 +109,7 @@ class Cluster(Displayable):
         return self._connection is not None and self._connection.error is None
 
     @property
-    def client(self) -> Any:
+    def client(self) -> "Client":
         """The ``ipyparallel.Client``, for your own work on the engines."""
         if self._connection is None or self._connection.client is None:
             raise ClusterError("The cluster is not running. Call start(), or use it in a with block.")
@@ -139,7 +152,7 @@ class Cluster(Displayable):
     def borrow(self) -> Lease:
         """Lend the cluster to a call. If it has to be started for that, the last borrower stops it."""
         with self._lock:
-            self._is_lent = self._is_lent if self.is_running else True
+            self._is_lent |= not self.is_running
             connection = self.connection()
             self._borrowers += 1
         return Lease(connection, self.timeout, self._take_back)
@@ -157,12 +170,10 @@ class Cluster(Displayable):
         """A row per engine that is up: its `id`, `host` and `pid`, and what nbkit has it doing."""
         import pandas as pd
 
-        connection = self._connection
-        rows = [
-            (engine.id, engine.host, engine.pid, connection.activities.get(engine, "idle"))
-            for engine in (connection.engines.values() if connection else ())
-            if connection
-        ]
+        rows = []
+        if connection := self._connection:
+            for engine in connection.engines.values():
+                rows.append((engine.id, engine.host, engine.pid, connection.activities.get(engine, "idle")))
         return pd.DataFrame(sorted(rows), columns=["id", "host", "pid", "activity"])
 
     to_frame = engines
@@ -192,8 +203,8 @@ class Cluster(Displayable):
         deadline = time.monotonic() + self.timeout
         while (up := len(connection.engines)) < self.n:
             connection.check()
-            if connection.complaints:
-                raise ClusterError(" ".join(connection.complaints.values()))
+            if connection.rejections:
+                raise ClusterError(" ".join(connection.rejections.values()))
             if time.monotonic() > deadline:
                 raise ClusterError(
                     f"Only {up} of {counted(self.n, 'engine')} came up in {self.timeout:g} s. "

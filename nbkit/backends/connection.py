@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from nbkit.backends.launch import Launch
-from nbkit.backends.probe import complaint, probe_call
+from nbkit.backends.probe import probe_call, version_mismatch
 from nbkit.backends.protocol import Engine
 from nbkit.errors import ClusterError
 
@@ -26,7 +26,7 @@ class Connection:
         self.launch = launch
         self.client = client
         self.engines: dict[int, Engine] = {}
-        self.complaints: dict[int, str] = {}
+        self.rejections: dict[int, str] = {}  # Why each unusable engine is so, by id.
         self.activities: dict[Engine, str] = {}
         self.error: str | None = None
         self._owns_client = owns_client
@@ -44,7 +44,7 @@ class Connection:
 
     @property
     def is_probing(self) -> bool:
-        """Whether some engine has registered and has yet to introduce itself."""
+        """Whether some engine has registered and has yet to answer the version probe."""
         return bool(self._probes)
 
     def call(self, engine_id: int, function: Callable[..., Any], *arguments: Any) -> "Future[Any]":
@@ -71,7 +71,7 @@ class Connection:
             self.client.abort(call.msg_ids, targets=engine.id, block=False)
 
     def recheck(self, engine: Engine) -> None:
-        """Drop an engine from the roster. If its id is still in use, its holder introduces itself anew."""
+        """Forget an engine. If the controller still lists its id, it is probed again as a new one."""
         with self._lock:
             if self.engines.get(engine.id) is engine:
                 self.engines = {key: other for key, other in self.engines.items() if other is not engine}
@@ -131,22 +131,22 @@ class Connection:
         with self._lock:
             ids = set(self.client.ids)
             engines = {key: engine for key, engine in self.engines.items() if key in ids}
-            complaints = {key: text for key, text in self.complaints.items() if key in ids}
+            rejections = {key: text for key, text in self.rejections.items() if key in ids}
             probes = {key: probe for key, probe in self._probes.items() if key in ids}
-            for key in ids - {*engines, *complaints, *probes}:
+            for key in ids - {*engines, *rejections, *probes}:
                 probes[key] = self.call(key, *probe_call())
             for key in [key for key, probe in probes.items() if probe.done()]:
-                self._admit(key, probes.pop(key), engines, complaints)
-            self.engines, self.complaints, self._probes = engines, complaints, probes
+                self._admit(key, probes.pop(key), engines, rejections)
+            self.engines, self.rejections, self._probes = engines, rejections, probes
 
-    def _admit(self, key: int, probe: "Future[Any]", engines: dict[int, Engine], complaints: dict) -> None:
+    def _admit(self, key: int, probe: "Future[Any]", engines: dict[int, Engine], rejections: dict) -> None:
         if error := probe.exception():
             if getattr(error, "ename", "EngineError") not in ("EngineError", "KeyboardInterrupt"):
-                complaints[key] = f"Engine {key} could not load its libraries: {error}"
+                rejections[key] = f"Engine {key} could not load its libraries: {error}"
             return
         report = probe.result()
-        if text := complaint(key, report):
-            complaints[key] = text
+        if text := version_mismatch(key, report):
+            rejections[key] = text
             return
         threads = self.launch.threads if self.launch else 1
         engines[key] = Engine(key, report["host"], report["pid"], threads)

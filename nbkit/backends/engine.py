@@ -16,7 +16,7 @@ from nbkit.backends.shipping import pack_answer, sendable_error, unpack, user_pa
 
 @dataclass(frozen=True)
 class Surroundings:
-    """What the user's code may take for granted. `folder` and `path` go only to engines on the same host."""
+    """The caller's process state, for the user's code. `folder` and `path` go only to engines on its host."""
 
     packages: frozenset[str]
     environment: dict[str, str | None]

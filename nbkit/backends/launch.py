@@ -25,9 +25,7 @@ _CONTROLLER_ARGUMENTS = [
     "--HeartMonitor.max_heartmonitor_misses=300",  # ...but as dead only after 30 s without one.
     "--IPController.broadcast_scheduler_depth=0",
 ]
-_ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "LOKY_MAX_CPU_COUNT"), "1"
-)
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
 
 
 def launch_settings(n: int, launcher: str, options: dict[str, Any]) -> dict[str, Any]:
@@ -53,7 +51,7 @@ def launch_settings(n: int, launcher: str, options: dict[str, Any]) -> dict[str,
         cluster["send_engines_connection_env"] = "controller_ip" in cluster
     if is_local:
         own["engine_args"] = ["--IPEngine.wait_for_url_file=120", "--timeout=60", *own.get("engine_args", [])]
-    own["environment"] = {**_ONE_THREAD, **own.get("environment", {})}
+    own["environment"] = {**dict.fromkeys(_THREAD_LIMITS, "1"), **own.get("environment", {})}
     cluster["controller_args"] = _CONTROLLER_ARGUMENTS + cluster.get("controller_args", [])
     return {
         "n": n,
@@ -95,10 +93,10 @@ class Launch:
             cluster["cluster_file"] = ""  # Its last update would bring the folder back after its removal.
         # Engines must find this very nbkit, also when it is run from a checkout that is not installed.
         checkout = Path(__file__).parents[2]
-        paths = [
-            str(checkout) if (checkout / "pyproject.toml").exists() else "",
-            os.environ.get("PYTHONPATH"),
-        ]
+        source = str(checkout) if (checkout / "pyproject.toml").exists() else ""
+        python_path = os.pathsep.join(filter(None, [source, os.environ.get("PYTHONPATH")]))
+        # PYTHONSAFEPATH keeps a user's own random.py from breaking ipyparallel's start.
+        variables = {"IPP_ENABLE_CURVE": "1", "PYTHONSAFEPATH": "1", "PYTHONPATH": python_path}
         self._environment = dict(os.environ)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
@@ -106,12 +104,7 @@ class Launch:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env={
-                **os.environ,
-                "IPP_ENABLE_CURVE": "1",
-                "PYTHONSAFEPATH": "1",  # A user's random.py must not break ipyparallel's own start.
-                "PYTHONPATH": os.pathsep.join(filter(None, paths)),
-            },
+            env={**os.environ, **variables},
             bufsize=0,
             start_new_session=True,
         )

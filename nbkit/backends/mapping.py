@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from nbkit.backends.protocol import Answered, Engine, Event, Left
+from nbkit.backends.protocol import Answered, Engine, Left, Session
 from nbkit.backends.sessions import check_cluster, open_session, runs_here
 from nbkit.errors import ClusterError
 
@@ -37,49 +37,44 @@ def map_items(
     """
     check_cluster(cluster)
     items = list(items)
-    ledger = _Ledger(len(items), on_result)
+    results: dict[int, Any] = {}
+
+    def keep(position: int, value: Any) -> None:
+        results[position] = value
+        on_result(position, value)
+
     if runs_here(cluster) or not items:
         for position, item in enumerate(items):
-            ledger.keep(position, function(item))
+            keep(position, function(item))
     else:
         with closing(open_session(cluster, {"map": _Applier(function)})) as session:
-            while len(ledger.results) < len(items):
-                for event in session.poll(0.1):
-                    ledger.record(event)
-                while ledger.idle and ledger.waiting:
-                    engine, position = ledger.idle.pop(), ledger.waiting.popleft()
-                    ledger.running[engine] = position
-                    session.submit(engine, "map", items[position], f"item {position + 1} of {len(items)}")
-    return [ledger.results[position] for position in range(len(items))]
+            _run_on_engines(session, items, keep)
+    return [results[position] for position in range(len(items))]
 
 
-class _Ledger:
-    def __init__(self, count: int, on_result: Callable[[int, Any], None]) -> None:
-        self.on_result = on_result
-        self.waiting = deque(range(count))
-        self.running: dict[Engine, int] = {}
-        self.idle: set[Engine] = set()
-        self.results: dict[int, Any] = {}
-        self.deaths: Counter[int] = Counter()
-
-    def record(self, event: Event) -> None:
-        position = self.running.pop(event.engine, None)
-        if isinstance(event, Left):
-            self.idle.discard(event.engine)
-            if position is not None:
-                self.deaths[position] += event.died
-                if self.deaths[position] == _TRIES:
-                    raise ClusterError(
-                        f"Item {position + 1} lost its engine {_TRIES} times: it may crash it."
-                    )
-                self.waiting.appendleft(position)
-            return
-        self.idle.add(event.engine)
-        if isinstance(event, Answered) and position is not None:
-            if event.error:
-                raise event.error
-            self.keep(position, event.value)
-
-    def keep(self, position: int, value: Any) -> None:
-        self.results[position] = value
-        self.on_result(position, value)
+def _run_on_engines(session: Session, items: list[Any], keep: Callable[[int, Any], None]) -> None:
+    """Keep each engine busy with one item, and pass each item's position and result to `keep`."""
+    waiting, deaths = deque(range(len(items))), Counter[int]()
+    running: dict[Engine, int] = {}
+    idle: set[Engine] = set()
+    while waiting or running:
+        for event in session.poll(0.1):
+            position = running.pop(event.engine, None)
+            if isinstance(event, Left):
+                idle.discard(event.engine)
+            else:
+                idle.add(event.engine)
+            if isinstance(event, Left) and position is not None:
+                deaths[position] += event.died
+                if deaths[position] == _TRIES:
+                    item = f"Item {position + 1}"
+                    raise ClusterError(f"{item} lost its engine {_TRIES} times: it may crash it.")
+                waiting.appendleft(position)
+            elif isinstance(event, Answered) and position is not None:
+                if event.error:
+                    raise event.error
+                keep(position, event.value)
+        while idle and waiting:
+            engine, position = idle.pop(), waiting.popleft()
+            running[engine] = position
+            session.submit(engine, "map", items[position], f"item {position + 1} of {len(items)}")

@@ -22,7 +22,7 @@ from nbkit.errors import ClusterError
 # The controller holds several copies of whatever is on its way, so large uploads take turns.
 _UPLOAD_BYTES = 256 * 2**20
 _SECONDS_WITHOUT_ENGINES = 10
-_SECONDS_TO_OBEY = 1.2
+_INTERRUPT_SECONDS = 1.2
 
 
 class ParallelSession:
@@ -37,14 +37,14 @@ class ParallelSession:
         self._prefix = f"{token}/"
         self._names = {name: f"{token}/{number}/" for number, name in enumerate(services)}
         self._folder, self._path = os.getcwd(), tuple(map(os.path.abspath, sys.path))  # noqa: PTH109
-        self._holdings: dict[Engine, set[Hashable]] = {}
+        self._installed: dict[Engine, set[Hashable]] = {}
         self._running: dict[Engine, concurrent.futures.Future[Any]] = {}
         self._uploading: dict[Engine, int] = {}
         self._pinged: set[Engine] = set()
         self._after_ping: dict[Engine, tuple[Hashable, Any]] = {}
         self._waiting: deque[tuple[Engine, Hashable, Any]] = deque()
         self._finished: queue.SimpleQueue[Engine] = queue.SimpleQueue()
-        self._connection, self._patience, self._release = connect()
+        self._connection, self._timeout, self._release = connect()
         self._environment = self._connection.launch.environment_changes() if self._connection.launch else {}
         self._last_had_engines = time.monotonic()
 
@@ -53,7 +53,7 @@ class ParallelSession:
         if engine in self._pinged:
             self._deliver(engine, service, request)
         else:
-            # Engines die together, and the news comes late. A request must not be blamed for one that is dead.
+            # Ping first: a death is reported late, and must not count as a crash caused by this request.
             self._pinged.add(engine)
             self._after_ping[engine] = (service, request)
             self._call(engine, int)
@@ -73,7 +73,7 @@ class ParallelSession:
 
     def retire(self, service: Hashable) -> None:
         del self._packed[service]
-        for engine, held in self._holdings.items():
+        for engine, held in self._installed.items():
             if service in held:
                 self._connection.call(engine.id, remote.forget, self._names[service])
 
@@ -81,15 +81,15 @@ class ParallelSession:
         try:
             if not self._connection.error:
                 self._interrupt()
-                for engine in [engine for engine, held in self._holdings.items() if held]:
+                for engine in [engine for engine, held in self._installed.items() if held]:
                     self._connection.call(engine.id, remote.forget, self._prefix)
         finally:
-            for engine in self._holdings:
+            for engine in self._installed:
                 self._connection.activities.pop(engine, None)
             self._release()
 
     def _deliver(self, engine: Engine, service: Hashable, request: Any) -> None:
-        if service in self._holdings[engine]:
+        if service in self._installed[engine]:
             self._send(engine, service, request)
         else:
             self._waiting.append((engine, service, request))
@@ -98,11 +98,11 @@ class ParallelSession:
     def _start_uploads(self) -> None:
         while self._waiting and sum(self._uploading.values()) < _UPLOAD_BYTES:
             engine, service, request = self._waiting.popleft()
-            if engine in self._holdings:
+            if engine in self._installed:
                 is_here = self._connection.launch is not None and engine.host == socket.gethostname()
                 local = (self._folder, self._path) if is_here else ()
                 surroundings = pickle.dumps(remote.Surroundings(self._packages, self._environment, *local))
-                self._holdings[engine].add(service)
+                self._installed[engine].add(service)
                 self._uploading[engine] = len(self._packed[service])
                 self._send(engine, service, request, surroundings, self._packed[service])
 
@@ -129,36 +129,30 @@ class ParallelSession:
 
     def _roster_changes(self) -> list[Event]:
         roster = list(self._connection.engines.values())
-        gone = [engine for engine in self._holdings if engine not in roster]
-        new = [engine for engine in roster if engine not in self._holdings]
-        self._holdings.update({engine: set() for engine in new})
-        self.notes += [text for text in self._connection.complaints.values() if text not in self.notes]
+        gone = [engine for engine in self._installed if engine not in roster]
+        new = [engine for engine in roster if engine not in self._installed]
+        self._installed.update({engine: set() for engine in new})
+        self.notes += [text for text in self._connection.rejections.values() if text not in self.notes]
         return [*(self._lose(engine, crashed=True) for engine in gone), *map(Joined, new)]
 
     def _lose(self, engine: Engine, crashed: bool) -> Left:
         had_request = engine in self._running and engine not in self._after_ping
-        for table in (
-            self._holdings,
-            self._running,
-            self._uploading,
-            self._after_ping,
-            self._connection.activities,
-        ):
+        for table in (self._installed, self._running, self._uploading, self._after_ping):
             table.pop(engine, None)
+        self._connection.activities.pop(engine, None)
         self._pinged.clear()
         return Left(engine, crashed and had_request)
 
     def _check_engines_remain(self) -> None:
-        if self._holdings or self._connection.is_probing:
+        if self._installed or self._connection.is_probing:
             self._last_had_engines = time.monotonic()
             return
-        if self._connection.complaints:
-            raise ClusterError(" ".join(self._connection.complaints.values()))
-        patience = self._patience if self._connection.launch else _SECONDS_WITHOUT_ENGINES
-        if time.monotonic() - self._last_had_engines > patience:
-            raise ClusterError(
-                f"The cluster has had no engine for {patience:.0f} s. Start engines and run again."
-            )
+        if self._connection.rejections:
+            raise ClusterError(" ".join(self._connection.rejections.values()))
+        limit = self._timeout if self._connection.launch else _SECONDS_WITHOUT_ENGINES
+        if time.monotonic() - self._last_had_engines > limit:
+            fix = "Start engines and run again."
+            raise ClusterError(f"The cluster has had no engine for {limit:.0f} s. {fix}")
 
     def _interrupt(self) -> None:
         """Withdraw queued requests, interrupt running ones, and kill what ignores that if it can be replaced."""
@@ -169,7 +163,7 @@ class ParallelSession:
                 self._connection.withdraw(engine, future)
             elif not future.done():
                 self._connection.signal(engine, "SIGINT")
-        deadline = time.monotonic() + _SECONDS_TO_OBEY
+        deadline = time.monotonic() + _INTERRUPT_SECONDS
         while time.monotonic() < deadline and not all(future.done() for future in started.values()):
             time.sleep(0.02)
         for engine, future in started.items():

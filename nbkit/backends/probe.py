@@ -25,11 +25,8 @@ report = {
 
 def probe_call() -> tuple[Any, ...]:
     """A function and its arguments that return the report. Only a built-in and plain values travel."""
-    return (
-        eval,
-        "exec(source, scope) or scope['report']",
-        {"source": _SOURCE, "scope": {"libraries": _LIBRARIES}},
-    )
+    namespace = {"source": _SOURCE, "scope": {"libraries": _LIBRARIES}}
+    return eval, "exec(source, scope) or scope['report']", namespace
 
 
 @functools.cache
@@ -38,7 +35,7 @@ def _own_versions() -> dict[str, str | None]:
     return dict(function(*arguments)["versions"])
 
 
-def complaint(engine_id: int, report: dict[str, Any]) -> str | None:
+def version_mismatch(engine_id: int, report: dict[str, Any]) -> str | None:
     """Say why the engine that sent `report` cannot work for this process, if it cannot."""
     differences = [
         f"{name} {theirs} (here: {ours})" if (theirs := report["versions"][name]) else f"no {name}"

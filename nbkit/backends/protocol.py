@@ -45,7 +45,7 @@ class Answered:
 
 @dataclass(frozen=True)
 class Left:
-    """The engine is gone with all that it held. `died` says that it crashed with a request, perhaps of it."""
+    """The engine is gone with all that it held. `died` says that it crashed while running a request."""
 
     engine: Engine
     died: bool = True

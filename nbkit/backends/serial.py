@@ -11,7 +11,7 @@ from typing import Any
 
 from nbkit.backends.protocol import Answered, Engine, Event, Joined, Services
 
-_PATIENCE_SECONDS = 1.0
+_JOIN_SECONDS = 1.0
 
 
 def usable_cores() -> int:
@@ -67,10 +67,10 @@ class SerialSession:
             self.retire(service)
         self._calls.put(None)
         if self._answering:
-            # A thread takes no signals. This is Ctrl-C for it, felt when it next runs Python code.
+            # A thread gets no signals, so raise KeyboardInterrupt in it, when it next runs Python code.
             thread, error = ctypes.c_ulong(self._thread.ident or 0), ctypes.py_object(KeyboardInterrupt)
             ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, error)
-        self._thread.join(_PATIENCE_SECONDS)
+        self._thread.join(_JOIN_SECONDS)
 
     def _work(self) -> None:
         while True:

@@ -127,9 +127,8 @@ class AutomaticSession:
         if seconds > threshold:
             self._may_move = False
             try:
-                self._parallel = ParallelSession(
-                    self._services, lambda: _connect(SharedEngines(usable_cores()))
-                )
+                engines = SharedEngines(usable_cores())
+                self._parallel = ParallelSession(self._services, lambda: _connect(engines))
                 self.notes = self._parallel.notes
             except NbkitError as error:
                 self.notes.append(f"The work ran in this process alone. {error}")

@@ -50,15 +50,12 @@ class _Shipper(cloudpickle.Pickler):
 
 
 class _Copier(cloudpickle.Pickler):
-    """Drops the tag by which cloudpickle would know a class again, and hand back the original for a copy."""
+    """Drops cloudpickle's tracking id from classes. With it, unpickling would return the original, not a copy."""
 
     def reducer_override(self, item: Any) -> Any:
         reduced = super().reducer_override(item)
-        if (
-            isinstance(item, type)
-            and isinstance(reduced, tuple)
-            and reduced[0].__name__ == "_make_skeleton_class"
-        ):
+        is_reduced_class = isinstance(item, type) and isinstance(reduced, tuple)
+        if is_reduced_class and reduced[0].__name__ == "_make_skeleton_class":
             *parts, _, extra = reduced[1]
             return reduced[0], (*parts, None, extra), *reduced[2:]
         return reduced
@@ -68,9 +65,7 @@ class _Copier(cloudpickle.Pickler):
 def _by_value(packages: Collection[str]) -> Iterator[None]:
     with _registry_lock:
         names = set(packages) - cloudpickle.list_registry_pickle_by_value()
-        modules = [
-            sys.modules[name] for name in names if getattr(sys.modules.get(name), "__name__", "") == name
-        ]
+        modules = [sys.modules[n] for n in names if getattr(sys.modules.get(n), "__name__", "") == n]
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
         try:
@@ -89,13 +84,8 @@ def pack(value: Any, packages: Collection[str]) -> bytes:
             shipper.dump(value)
             while wanted := shipper.imported.intersection(packages) - sent:
                 sent |= wanted
-                shipper.dump(
-                    {
-                        name: each
-                        for name, each in list(sys.modules.items())
-                        if name.partition(".")[0] in wanted
-                    }
-                )
+                loaded = list(sys.modules.items())
+                shipper.dump({name: module for name, module in loaded if name.partition(".")[0] in wanted})
             shipper.dump(None)
     except Exception as error:
         raise InputError(
@@ -124,15 +114,15 @@ def snapshot(value: T) -> T:
 
 
 def pack_answer(value: Any, packages: Collection[str]) -> bytes:
-    """Serialize `value` on an engine. Classes from the user's `packages` go home by name where they have one.
+    """Serialize `value` on an engine. Classes from the user's `packages` go back by name if they can.
 
-    Going home by value, a class would get its methods replaced by copies that are cut off from their globals.
+    Unpickling a class by value would replace the caller's own methods with copies that lack their globals.
     """
 
     class Pickler(cloudpickle.Pickler):
         def reducer_override(self, item: Any) -> Any:
             if isinstance(item, type) and item.__module__.partition(".")[0] in {"__main__", *packages}:
-                return _class_at_home, (f"{item.__module__}:{item.__qualname__}", cloudpickle.dumps(item))
+                return _class_in_caller, (f"{item.__module__}:{item.__qualname__}", cloudpickle.dumps(item))
             return super().reducer_override(item)
 
     buffer = io.BytesIO()
@@ -140,7 +130,7 @@ def pack_answer(value: Any, packages: Collection[str]) -> bytes:
     return buffer.getvalue()
 
 
-def _class_at_home(name: str, by_value: bytes) -> type:
+def _class_in_caller(name: str, by_value: bytes) -> type:
     try:
         return pkgutil.resolve_name(name)
     except (AttributeError, ImportError, ValueError):

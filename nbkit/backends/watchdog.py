@@ -30,7 +30,7 @@ class Watchdog:
     def __init__(self, settings: dict[str, Any]) -> None:
         self.settings = settings
         self.owner = psutil.Process(settings["owner"])
-        self.family: set[psutil.Process] = set()
+        self.descendants: set[psutil.Process] = set()
         self.ending = threading.Event()
         # Engines that die before any has come up would only die again.
         self.restarts_left = 0
@@ -54,7 +54,7 @@ class Watchdog:
         while not (serving.done() or self.ending.is_set()) and _is_alive(self.owner):
             await asyncio.sleep(_TICK_SECONDS)
             if (ticks := ticks + 1) % 10 == 0:
-                self.count_family()
+                self.track_descendants()
         if serving.done():
             _report(error=str(serving.exception()))
         serving.cancel()
@@ -68,14 +68,14 @@ class Watchdog:
         try:
             _report(connection=(await controller.get_connection_info())["client"])
         except Exception as error:
-            raise RuntimeError(f"The controller did not start: {error}{_last_words(controller)}") from error
+            raise RuntimeError(f"The controller did not start: {error}{_last_output(controller)}") from error
         await asyncio.sleep(1)
         parts = [controller.process, *controller.process.children()] if hasattr(controller, "process") else []
-        self.family.update(parts)
+        self.descendants.update(parts)
         while all(map(_is_alive, parts)):
             await self.replace_dead_engines()
             await asyncio.sleep(3 * _TICK_SECONDS)
-        raise RuntimeError(f"The cluster's controller died.{_last_words(controller)}")
+        raise RuntimeError(f"The cluster's controller died.{_last_output(controller)}")
 
     async def replace_dead_engines(self) -> None:
         if not self.settings["is_local"]:
@@ -83,27 +83,29 @@ class Watchdog:
         for name, engines in list(self.cluster.engines.items()):
             if engines.state == "after":
                 if not self.restarts_left:
-                    raise RuntimeError(f"Engines exited as they started.{_last_words(engines)}")
+                    raise RuntimeError(f"Engines exited as they started.{_last_output(engines)}")
                 self.restarts_left -= 1
                 del self.cluster.engines[name]
                 await self.cluster.start_engines(engines.n)
 
-    def count_family(self) -> None:
+    def track_descendants(self) -> None:
         """Remember descendants now: once a parent dies, its children can no longer be found."""
-        self.family = set(filter(_is_alive, self.family)) | set(psutil.Process().children(recursive=True))
+        self.descendants = set(filter(_is_alive, self.descendants)) | set(
+            psutil.Process().children(recursive=True)
+        )
 
     async def end(self) -> None:
-        self.count_family()
+        self.track_descendants()
         if not self.settings["is_local"]:
             # Only their launchers can reach batch jobs and other hosts.
             with suppress(Exception):
                 await asyncio.wait_for(self.cluster.stop_cluster(), 8)
         # mpiexec needs a moment to end its ranks on other hosts and to remove its files.
-        gentle = [engines.process for engines in self.cluster.engines.values() if hasattr(engines, "mpi_cmd")]
-        _signal_and_wait(gentle, signal.SIGTERM, 3)
+        mpi = [engines.process for engines in self.cluster.engines.values() if hasattr(engines, "mpi_cmd")]
+        _signal_and_wait(mpi, signal.SIGTERM, 3)
         for _ in range(2):
-            self.count_family()
-            _signal_and_wait(list(self.family), signal.SIGKILL, 3)
+            self.track_descendants()
+            _signal_and_wait(list(self.descendants), signal.SIGKILL, 3)
         if scratch := self.settings["scratch"]:
             shutil.rmtree(scratch, ignore_errors=True)
 
@@ -125,7 +127,7 @@ def _signal_and_wait(processes: list[psutil.Process], number: int, seconds: floa
         time.sleep(0.01)
 
 
-def _last_words(launcher: Any) -> str:
+def _last_output(launcher: Any) -> str:
     lines = launcher.get_output().strip().splitlines()[-15:]
     return " The last output was:\n" + "\n".join(lines) if lines else ""
 
