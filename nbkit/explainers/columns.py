@@ -45,8 +45,8 @@ class NumberColumn:
                 f"{listing(strange, 3)} there.{fix}"
             ) from error
 
-    def decode(self, values: np.ndarray) -> Any:
-        """Turn floats into raw values, of the training dtype if that can hold them."""
+    def decode(self, values: np.ndarray, originals: np.ndarray | None = None) -> Any:
+        """Turn floats into raw values, of the training dtype if possible. Only categories need `originals`."""
         dtype = self._dtype
         if dtype.kind in "iu":
             present = values if isinstance(dtype, np.dtype) else values[~np.isnan(values)]
@@ -62,13 +62,12 @@ class NumberColumn:
         return np.where(np.isnan(values), self._gap, self._ends[1:-1].searchsorted(values))
 
     def draw(self, level: int, shares: np.ndarray) -> np.ndarray:
-        """Return the values at the quantiles `shares` of a level: a normal curve, cut at the bin's ends."""
+        """Return the values at the quantiles `shares` of a level: a normal distribution truncated to the bin."""
         bins = self.bins
         if level == self._gap or bins.lows[level] == bins.highs[level]:
             return np.full(len(shares), np.nan if level == self._gap else bins.lows[level])
-        low = max(
-            bins.lows[0], self._ends[level] + 1 if bins.whole else np.nextafter(self._ends[level], math.inf)
-        )
+        above_cut = self._ends[level] + 1 if bins.whole else np.nextafter(self._ends[level], math.inf)
+        low = max(bins.lows[0], above_cut)
         high = min(bins.highs[-1], self._ends[level + 1])
         mean, std, margin = bins.means[level], bins.stds[level], 0.5 if bins.whole else 0.0
         start, stop = ndtr((low - margin - mean) / std), ndtr((high + margin - mean) / std)
@@ -85,23 +84,20 @@ class NumberColumn:
         return conditions.within(bins, float(self._ends[level]), float(self._ends[level + 1]), value)
 
     def shares_text(self, levels: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Say which values have their level's usual condition: those that no rounding pushes out of it."""
+        """Say which values can share their level's text: those still inside the bin when its edges are rounded."""
         if not self.bins.counts:
             return np.ones(len(levels), dtype=bool)
         cuts = self._ends[1:-1]
         moved = np.abs([conditions.short(cut) for cut in self.bins.cuts] - cuts)
         clear = (np.abs(values[:, None] - cuts) > moved + 1e-6 * np.abs(cuts)) | (moved == 0)
         lows, highs = (np.array([*ends, 0.0])[levels] for ends in (self.bins.lows, self.bins.highs))
-        return (levels == self._gap) | np.where(
-            lows == highs, values == lows, clear.all(axis=1) & np.isfinite(values)
-        )
+        is_inside = clear.all(axis=1) & np.isfinite(values)
+        return (levels == self._gap) | np.where(lows == highs, values == lows, is_inside)
 
     def level_names(self) -> list[str]:
         """Spell every level."""
-        inside = [
-            mean if low < high else low
-            for low, mean, high in zip(self.bins.lows, self.bins.means, self.bins.highs, strict=True)
-        ]
+        bins = zip(self.bins.lows, self.bins.means, self.bins.highs, strict=True)
+        inside = [mean if low < high else low for low, mean, high in bins]
         return [self.condition(level, value) for level, value in enumerate([*(inside or [0.0]), math.nan])]
 
     def _floats(self, raw: Any) -> np.ndarray:
@@ -122,7 +118,7 @@ class NumberColumn:
 class TimeColumn(NumberColumn):
     """Dates and durations are counted in the column's unit."""
 
-    def decode(self, values: np.ndarray) -> Any:
+    def decode(self, values: np.ndarray, originals: np.ndarray | None = None) -> Any:
         microseconds = np.rint(values * (pd.Timedelta(1, self.bins.unit) / pd.Timedelta(1, "us")))
         if self.bins.kind == "duration":
             return pd.array(microseconds.astype("m8[us]")).astype(self._dtype)
@@ -201,7 +197,7 @@ class CategoryColumn:
         return conditions.equals(self.name, value if level == self.unknown else self.values[level])
 
     def shares_text(self, levels: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Say which values have their level's usual condition: all but unknown categories."""
+        """Say which values can share their level's text: all but unknown categories."""
         return np.asarray(levels != self.unknown)
 
     def level_names(self) -> list[str]:

@@ -37,6 +37,7 @@ def is_missing(name: object) -> str:
 
 def within(bins: Bins, low: float, high: float, value: float) -> str:
     """Spell ``low < x <= high``, with enough digits that the ends differ and `value` lies between them."""
+    # A very common value has a bin of its own, and the bin below reads better as "x < value".
     below_spike = high < math.inf and np.nextafter(high, math.inf) in bins.lows and not bins.whole
     high = float(np.nextafter(high, math.inf)) if below_spike else high
     left, right = _rounded_ends(bins, low, high, value, below_spike) if bins.kind == "number" else (low, high)
@@ -57,9 +58,8 @@ def spell(bins: Bins, value: float) -> str:
     if value == int(value) and abs(value) < _LONGEST_NUMBER:
         return str(int(value))
     number = np.float32(value) if bins.dtype.lower() == "float32" else value
-    return (
-        np.format_float_positional(number, trim="-") if 1e-7 <= abs(value) < _LONGEST_NUMBER else str(number)
-    )
+    is_extreme = not 1e-7 <= abs(value) < _LONGEST_NUMBER
+    return str(number) if is_extreme else np.format_float_positional(number, trim="-")
 
 
 def short(value: float, digits: int = _DIGITS[0]) -> float:
@@ -76,9 +76,8 @@ def short(value: float, digits: int = _DIGITS[0]) -> float:
 
 def _rounded_ends(bins: Bins, low: float, high: float, value: float, strict: bool) -> tuple[float, float]:
     precision: Callable = np.float32 if bins.dtype.lower() == "float32" else float
-    slack = (
-        high - low if math.isfinite(high - low) else bins.highs[-1] - bins.lows[0] if bins.counts else 0
-    ) / 100
+    span = bins.highs[-1] - bins.lows[0] if bins.counts else 0
+    slack = (high - low if math.isfinite(high - low) else span) / 100
     for digits in _DIGITS:
         left, right = short(low, digits), short(high, digits)
         if abs(left - low) > slack or abs(right - high) > slack:

@@ -12,15 +12,18 @@ from nbkit.data.frames import as_rows, require_columns
 from nbkit.errors import InputError, counted
 from nbkit.explainers.columns import CategoryColumn, NumberColumn, column_for
 
+# By a column's position, the raw values of each column that holds a category that training did not see.
+Unknowns = Mapping[int, np.ndarray]
+
 
 @dataclass(frozen=True)
 class EncodedRows:
-    """Encoded rows. `values` and `levels` have a row per column of the table."""
+    """Encoded rows. `values` and `levels` are transposed: their shape is (columns, rows)."""
 
     index: pd.Index
     values: np.ndarray
     levels: np.ndarray
-    unknown: dict[int, np.ndarray]  # The raw values of each column that holds an unknown category.
+    unknown: Unknowns
 
 
 class Encoding:
@@ -50,18 +53,17 @@ class Encoding:
                 unknown[position] = np.asarray(raw, dtype=object)
         return EncodedRows(index, values, levels, unknown)
 
-    def frame(self, values: np.ndarray, unknown: Mapping[int, np.ndarray]) -> pd.DataFrame:
+    def frame(self, values: np.ndarray, unknown: Unknowns) -> pd.DataFrame:
         """Decode into a raw frame of the training dtypes. Rows with `unknown` categories must come first."""
         if self._only_floats:
             return pd.DataFrame(values.T, columns=self.names, copy=True)
-        arrays = (
-            pd.Series(raw, dtype=object) if raw.dtype == object else raw for raw in self._raw(values, unknown)
-        )
+        decoded = self._raw(values, unknown)
+        arrays = (pd.Series(raw, dtype=object) if raw.dtype == object else raw for raw in decoded)
         frame = pd.DataFrame(dict(enumerate(arrays)), copy=False)
         frame.columns = self.names.view()
         return frame
 
-    def array(self, values: np.ndarray, unknown: Mapping[int, np.ndarray]) -> np.ndarray:
+    def array(self, values: np.ndarray, unknown: Unknowns) -> np.ndarray:
         """Decode as `frame` does, into an array."""
         if self._only_floats:
             return values.T.copy()
@@ -70,13 +72,8 @@ class Encoding:
             return np.stack(arrays, axis=1)
         return self.frame(values, unknown).to_numpy(copy=True)
 
-    def _raw(self, values: np.ndarray, unknown: Mapping[int, np.ndarray]) -> list[Any]:
-        return [
-            column.decode(floats, unknown.get(at))
-            if isinstance(column, CategoryColumn)
-            else column.decode(floats)
-            for at, (column, floats) in enumerate(zip(self.columns, values.copy(), strict=True))
-        ]
+    def _raw(self, values: np.ndarray, unknown: Unknowns) -> list[Any]:
+        return [self.columns[at].decode(floats, unknown.get(at)) for at, floats in enumerate(values.copy())]
 
     def conditions(self, rows: EncodedRows, chosen: np.ndarray) -> np.ndarray:
         """Spell the condition that each row meets in each of its `chosen` columns."""
@@ -88,7 +85,7 @@ class Encoding:
             at, slots = np.nonzero(chosen == position)
             column = self.columns[position]
             levels, values = rows.levels[position, at], rows.values[position, at]
-            # A text serves a whole level, but for rows so near its ends that they need more digits.
+            # Rows in a level share one text, except those so near a bin's edge that it needs more digits.
             keys = np.where(column.shares_text(levels, values), levels, len(column.counts) + at)
             _, first, same = np.unique(keys, return_index=True, return_inverse=True)
             spelled = [self.condition(rows, position, row) for row in at[first].tolist()]
@@ -104,9 +101,9 @@ class Encoding:
         """Return the rows' labels, and an array of raw values for each column."""
         names = self.distributions.names
         if _is_one_row(rows):  # Building a frame would take longer than explaining the row.
-            cells = (
-                dict(zip(rows.index.tolist(), rows.tolist(), strict=True)) if hasattr(rows, "index") else rows
-            )
+            cells = rows
+            if hasattr(rows, "index"):
+                cells = dict(zip(rows.index.tolist(), rows.tolist(), strict=True))
             if len(cells) == len(rows) and all(name in cells for name in names):
                 label = getattr(rows, "name", None)
                 row = np.fromiter((cells[name] for name in names), dtype=object, count=len(names))

@@ -1,12 +1,13 @@
 """`explain` and `Explainer`: LIME for any model, on raw rows."""
 
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from nbkit.annotations import RowsLike
 from nbkit.data.columns.distributions import Distributions
 from nbkit.display import Displayable
 from nbkit.errors import MAX_SEED, InputError, as_input_error, counted, listing, require_whole, unknown
@@ -14,7 +15,16 @@ from nbkit.explainers.encoding import EncodedRows
 from nbkit.explainers.explanation import Explanation
 from nbkit.explainers.lime.background import Background, background_for
 from nbkit.explainers.lime.neighbourhood import Neighbourhood
+from nbkit.explainers.predictors import ModelLike
 from nbkit.files import PathLike
+
+if TYPE_CHECKING:
+    from lime.lime_tabular import LimeTabularExplainer
+
+# An array or a list has no column names, so its values must be in the training columns' order.
+RowsOrArray: TypeAlias = RowsLike | np.ndarray | Sequence[Any]
+TrainingRows: TypeAlias = pd.DataFrame | np.ndarray
+
 
 DEFAULT_SAMPLES = {"fast": 2**14, "lime": 5000}
 _FEWEST_SAMPLES = 64
@@ -22,41 +32,41 @@ _MOST_CELLS = 2**27
 
 
 def explain(
-    model: Any,
-    rows: Any,
+    model: ModelLike,
+    rows: RowsOrArray,
     *,
-    data: Any = None,
-    label: Any = None,
+    data: TrainingRows | None = None,
+    label: Hashable | None = None,
     features: int = 10,
     samples: int | None = None,
     seed: int = 0,
     engine: str = "fast",
     categorical: Collection[Hashable] = (),
-    **lime_options: Any,
+    **lime_options: object,
 ) -> Explanation:
     """Explain a model's prediction for one row, or for each of many, with LIME.
 
     Parameters
     ----------
-    model
-        An nbkit `Model`, a fitted estimator, or a function from a table to values or class probabilities.
-    rows
-        A DataFrame, one row as a Series or a dict, or an array with the columns in training order.
-    data
-        The training rows, from which samples are drawn. An nbkit `Model` needs none.
-    label
-        The class or cluster to explain. By default it is the one predicted for each row.
-    features
+    model : Model, fitted estimator or function
+        The model to explain. A function takes a table and returns values or class probabilities.
+    rows : DataFrame, Series, dict or array
+        The rows to explain. A Series or a dict is one row. An array has the columns in training order.
+    data : DataFrame or array, default None
+        The training rows, from whose distributions samples are drawn. An nbkit `Model` needs none.
+    label : class or cluster, default None
+        The output to explain. ``None`` takes the one predicted for each row.
+    features : int, default 10
         How many conditions each row's explanation keeps.
-    samples
-        How many samples the model scores: by default 16,384 in all for the fast engine, which rounds up to
-        a power of two, and 5,000 a row for lime.
-    seed
+    samples : int, default None
+        How many samples the model scores; more give smaller errors. ``None`` means 16,384 in all for the
+        fast engine, which rounds up to a power of two, and 5,000 a row for lime.
+    seed : int, default 0
         Seeds the samples. The same seed gives a row the same explanation in any call.
-    engine
-        ``"fast"``, or ``"lime"`` to run the lime package on each row.
-    categorical
-        Columns of `data` whose numbers are codes for categories.
+    engine : {"fast", "lime"}, default "fast"
+        ``"fast"`` scores one set of samples for all rows. ``"lime"`` runs the lime package on each row.
+    categorical : collection of column names, default ()
+        Columns of `data` whose numbers are codes for categories, and so are not binned.
     **lime_options
         With ``engine="lime"``: options of ``LimeTabularExplainer`` and its ``explain_instance``.
 
@@ -77,7 +87,14 @@ def explain(
 class Explainer(Displayable):
     """Explains a model's predictions. It keeps its scored samples, so each further row is quick.
 
-    The arguments are those of `explain`. It keeps the bins and frequencies of `data`, not the rows.
+    Parameters
+    ----------
+    model : Model, fitted estimator or function
+        The model to explain. A function takes a table and returns values or class probabilities.
+    data : DataFrame or array, default None
+        The training rows. Only their bins and frequencies are kept. An nbkit `Model` needs none.
+    categorical : collection of column names, default ()
+        Columns of `data` whose numbers are codes for categories, and so are not binned.
 
     Examples
     --------
@@ -90,7 +107,9 @@ class Explainer(Displayable):
 
     _view = "explainers.explainer"
 
-    def __init__(self, model: Any, data: Any = None, *, categorical: Collection[Hashable] = ()) -> None:
+    def __init__(
+        self, model: ModelLike, data: TrainingRows | None = None, *, categorical: Collection[Hashable] = ()
+    ) -> None:
         self._set_up(model, background_for(model, data, categorical))
 
     def _set_up(self, model: Any, background: Background) -> None:
@@ -105,25 +124,42 @@ class Explainer(Displayable):
 
     def explain(
         self,
-        rows: Any,
+        rows: RowsOrArray,
         *,
-        label: Any = None,
+        label: Hashable | None = None,
         features: int = 10,
         samples: int | None = None,
         seed: int = 0,
         engine: str = "fast",
-        **lime_options: Any,
+        **lime_options: object,
     ) -> Explanation:
-        """Explain one row or many. The arguments are those of `nbkit.explain`."""
+        """Explain one row or many.
+
+        Parameters
+        ----------
+        rows : DataFrame, Series, dict or array
+            The rows to explain. A Series or a dict is one row. An array has the columns in training order.
+        label : class or cluster, default None
+            The output to explain. ``None`` takes the one predicted for each row.
+        features : int, default 10
+            How many conditions each row's explanation keeps.
+        samples : int, default None
+            How many samples the model scores; more give smaller errors. ``None`` means 16,384 in all for the
+            fast engine, which rounds up to a power of two, and 5,000 a row for lime.
+        seed : int, default 0
+            Seeds the samples. The same seed gives a row the same explanation in any call.
+        engine : {"fast", "lime"}, default "fast"
+            ``"fast"`` scores one set of samples for all rows. ``"lime"`` runs the lime package on each row.
+        **lime_options
+            With ``engine="lime"``: options of ``LimeTabularExplainer`` and its ``explain_instance``.
+        """
         encoding, rarity = self._background.encoding, self._background.rarity
-        features, samples = (
-            lime_options.get("num_features", features),
-            lime_options.get("num_samples", samples),
-        )
-        samples = _checked_samples(samples, engine, len(encoding.columns), lime_options)
+        options: dict[str, Any] = {"num_features": features, "num_samples": samples, **lime_options}
+        features = options["num_features"]
+        samples = _checked_samples(options["num_samples"], engine, len(encoding.columns), lime_options)
         require_whole("features", features, 1, expected="a whole number, at least 1")
         require_whole("seed", seed, 0, MAX_SEED)
-        if not callable(self.model):  # It may have been fitted again, to other classes.
+        if not callable(self.model):  # An estimator may have been refitted since, to other classes.
             self._set_up(self.model, self._background)
         predictor = self._predictor
         wanted = None if label is None else predictor.position_of(label)
@@ -140,9 +176,8 @@ class Explainer(Displayable):
         else:
             from nbkit.explainers.lime.lime_engine import LimeEngine
 
-            options = {**lime_options, "num_features": features, "num_samples": samples}
             with as_input_error("lime could not explain these rows with these options"):
-                lime = LimeEngine(encoding, predictor, seed, options)
+                lime = LimeEngine(encoding, predictor, seed, options | {"num_samples": samples})
                 surrogates, conditions = lime.fit(encoded, explained, predictions)
         return Explanation(
             predictor.subject,
@@ -151,17 +186,24 @@ class Explainer(Displayable):
             _explained=explained,
             _predicted=predicted,
             _outputs=predictions,
-            _surrogates=rarity.doubted(surrogates, encoded),
+            _surrogates=rarity.widen_errors(surrogates, encoded),
             _conditions=conditions,
             _rare=rarity.notes(encoded),
         )
 
     def to_lime(
-        self, *, seed: int = 0, **lime_options: Any
-    ) -> tuple[Any, Callable[[np.ndarray], np.ndarray]]:
+        self, *, seed: int = 0, **lime_options: object
+    ) -> tuple["LimeTabularExplainer", Callable[[np.ndarray], np.ndarray]]:
         """Return a ``LimeTabularExplainer`` with these bins, and the prediction function to give it.
 
-        Both take rows as `encode` returns them. `lime_options` go to the explainer's constructor.
+        Both take rows as `encode` returns them.
+
+        Parameters
+        ----------
+        seed : int, default 0
+            Seeds the samples that lime draws.
+        **lime_options
+            Passed to the constructor of ``LimeTabularExplainer``, such as ``kernel_width``.
         """
         from nbkit.explainers.lime.lime_engine import lime_explainer, lime_function
 
@@ -169,15 +211,19 @@ class Explainer(Displayable):
         mode = "classification" if predictor.labels else "regression"
         return lime_explainer(encoding, predictor, seed, lime_options, mode), lime_function(predictor)
 
-    def encode(self, rows: Any) -> np.ndarray:
-        """Turn raw rows into lime's floats: a vector for one row, else a matrix. Categories become codes."""
+    def encode(self, rows: RowsOrArray) -> np.ndarray:
+        """Turn raw rows into lime's floats: a vector for one row, else a matrix.
+
+        Parameters
+        ----------
+        rows : DataFrame, Series, dict or array
+            Raw rows, as for `explain`. Categories become codes; one that training did not see is an error.
+        """
         encoding = self._background.encoding
         encoded = encoding.encode(rows)
         if encoded.unknown:
-            names = encoding.names[list(encoded.unknown)]
-            raise InputError(
-                f"There is no code for the unseen categories in {listing(names)}. Use explain()."
-            )
+            names = listing(encoding.names[list(encoded.unknown)])
+            raise InputError(f"There is no code for the unseen categories in {names}. Use explain().")
         return encoded.values[:, 0] if len(encoded.index) == 1 else encoded.values.T
 
     def to_frame(self) -> pd.DataFrame:
@@ -193,7 +239,12 @@ class Explainer(Displayable):
     def save(self, path: PathLike, *, include_rows: bool = False) -> Path:
         """Write the model and the distributions as one file, whole or not at all, and return its path.
 
-        A model that holds training rows, such as an SVM, is saved only with ``include_rows=True``.
+        Parameters
+        ----------
+        path : str or Path
+            The file to write. An existing one is replaced.
+        include_rows : bool, default False
+            Allow a model that holds training rows, such as an SVM. Otherwise saving one is an error.
         """
         from nbkit.explainers.storage import save_explainer
 
@@ -202,7 +253,15 @@ class Explainer(Displayable):
 
     @classmethod
     def load(cls, path: PathLike, trusted: bool = False) -> Self:
-        """Open a saved explainer. One that holds a function or a user's class needs ``trusted=True``."""
+        """Open a saved explainer.
+
+        Parameters
+        ----------
+        path : str or Path
+            A file that `save` wrote.
+        trusted : bool, default False
+            Allow a file that holds a function or a user's class. Opening such a file can run any code.
+        """
         from nbkit.explainers.storage import load_explainer
 
         explainer = cls.__new__(cls)
@@ -241,7 +300,7 @@ def _checked_samples(samples: int | None, engine: str, columns: int, lime_option
             "samples and seed; those of lime need engine='lime'."
         )
     samples = DEFAULT_SAMPLES[engine] if samples is None else samples
-    require_whole("samples", samples, _FEWEST_SAMPLES)
+    require_whole("samples", samples, _FEWEST_SAMPLES, expected=f"a whole number, at least {_FEWEST_SAMPLES}")
     samples = 2 ** (int(samples) - 1).bit_length() if engine == "fast" else samples
     if samples * columns > _MOST_CELLS:
         raise InputError(

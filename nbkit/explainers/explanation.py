@@ -1,7 +1,7 @@
 """Why a model gave its predictions: a few weighted conditions for each row."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -39,40 +39,40 @@ class Explanation(Plottable):
     subject: wording.Subject
     rows: pd.Index
     _features: pd.Index
-    _explained: np.ndarray  # Positions among the labels, as is the next.
-    _predicted: np.ndarray
+    _explained: np.ndarray  # For each row, the position in `subject.labels` of the class that is explained.
+    _predicted: np.ndarray  # Likewise, of the class that the model predicts.
     _outputs: np.ndarray
     _surrogates: Surrogates
     _conditions: np.ndarray
     _rare: dict[int, list[str]]
 
     @property
-    def label(self) -> Any:
+    def label(self) -> Hashable | pd.Series:
         """The class or cluster that is explained, or None for regression. A Series if there are many rows."""
         return self._per_row("label", self._named(self._explained))
 
     @property
-    def predicted(self) -> Any:
+    def predicted(self) -> Hashable | pd.Series:
         """The class or cluster that the model predicts, or None for regression."""
         return self._per_row("predicted", self._named(self._predicted))
 
     @property
-    def prediction(self) -> Any:
+    def prediction(self) -> float | pd.Series:
         """The model's output for the row: the probability of `label`, or the predicted value."""
         return self._per_row("prediction", self._outputs)
 
     @property
-    def surrogate(self) -> Any:
+    def surrogate(self) -> float | pd.Series:
         """The surrogate's output for the row: `intercept` plus the weights."""
         return self._per_row("surrogate", self._surrogates.predictions)
 
     @property
-    def intercept(self) -> Any:
+    def intercept(self) -> float | pd.Series:
         """The surrogate's output for a row that meets none of the conditions."""
         return self._per_row("intercept", self._surrogates.intercepts)
 
     @property
-    def r2(self) -> Any:
+    def r2(self) -> float | pd.Series:
         """The local R²: the share of the output's variance around the row that the surrogate explains."""
         return self._per_row("r2", self._surrogates.r2)
 
@@ -81,9 +81,8 @@ class Explanation(Plottable):
         """What a reader should know before trusting the weights: poor fits, and rare or unseen values."""
         fits = self._surrogates
         poor = fits.r2 < wording.POOR_R2
-        far = np.abs(fits.predictions - self._outputs) > np.maximum(
-            fits.spreads, 1e-9 * np.abs(self._outputs)
-        )
+        tolerance = np.maximum(fits.spreads, 1e-9 * np.abs(self._outputs))
+        far = np.abs(fits.predictions - self._outputs) > tolerance
         if len(self) > 1:
             return wording.batch_notes(len(self), int(poor.sum()), int(far.sum()), len(self._rare))
         fit = wording.fit_notes(self.r2, self.prediction, self.surrogate, far[0], fits.spreads[0] == 0)
@@ -93,48 +92,43 @@ class Explanation(Plottable):
         """Return a line per row and feature, the heaviest first, with each weight's standard error."""
         fits = self._surrogates
         rows, slots = np.nonzero(fits.columns >= 0)
-        return pd.DataFrame(
-            {
-                "row": self.rows.to_flat_index()[rows],
-                "label": self._named(self._explained)[rows],
-                "feature": self._features[fits.columns[rows, slots]],
-                "condition": self._conditions[rows, slots],
-                "weight": fits.weights[rows, slots],
-                "error": fits.errors[rows, slots],
-            }
-        )
+        columns = {
+            "row": self.rows.to_flat_index()[rows],
+            "label": self._named(self._explained)[rows],
+            "feature": self._features[fits.columns[rows, slots]],
+            "condition": self._conditions[rows, slots],
+            "weight": fits.weights[rows, slots],
+            "error": fits.errors[rows, slots],
+        }
+        return pd.DataFrame(columns)
 
     def fits(self) -> pd.DataFrame:
         """Return a line per row: `label`, `predicted`, `prediction`, `surrogate`, `intercept` and `r2`."""
         names = ["label", "predicted", "prediction", "surrogate", "intercept", "r2"]
-        values = {name: getattr(self, name) for name in names}
-        return pd.DataFrame(
-            {name: v.array if len(self) > 1 else [v] for name, v in values.items()}, self.rows
-        )
+        if len(self) == 1:
+            return pd.DataFrame({name: [getattr(self, name)] for name in names}, self.rows)
+        return pd.DataFrame({name: getattr(self, name).array for name in names}, self.rows)
 
     def summary(self) -> pd.DataFrame:
         """Return a line per feature, the most important first.
 
         `importance` is the mean absolute weight, counting 0 in a row whose explanation leaves the feature
         out. `rows` counts those that have it; `low`, `median` and `high` are the 5th, 50th and 95th
-        percentiles of their weights. With two classes, all weights are turned towards `summary_label`.
+        percentiles of their weights. With two classes, a positive weight always favours `summary_label`.
         """
         weights = self.to_frame()
         if len(self.subject.labels) == 2:
             turned = np.where(self._explained == self._summary_position(), 1, -1)
             weights["weight"] *= turned[np.nonzero(self._surrogates.columns >= 0)[0]]
         groups = weights.assign(size=weights["weight"].abs()).groupby("feature", sort=False)
-        spread = {
-            name: groups["weight"].quantile(at)
-            for name, at in {"low": 0.05, "median": 0.5, "high": 0.95}.items()
-        }
-        table = pd.DataFrame(
-            {"importance": groups["size"].sum() / len(self), **spread, "rows": groups.size()}
-        )
+        quantiles = {"low": 0.05, "median": 0.5, "high": 0.95}
+        spread = {name: groups["weight"].quantile(at) for name, at in quantiles.items()}
+        importance = groups["size"].sum() / len(self)
+        table = pd.DataFrame({"importance": importance, **spread, "rows": groups.size()})
         return table.sort_values("importance", ascending=False, kind="stable")
 
     @property
-    def summary_label(self) -> Any:
+    def summary_label(self) -> Hashable | None:
         """The class that positive weights in `summary` favour, or None if that is each row's own class."""
         position = self._summary_position()
         return None if position is None else self.subject.labels[position]
@@ -142,9 +136,7 @@ class Explanation(Plottable):
     def terms(self) -> list[wording.Term]:
         """Return the weighted conditions of the one row, the heaviest first."""
         if len(self) > 1:
-            raise InputError(
-                f"This explains {counted(len(self), 'row')}. Pick one first, as in explanation[0]."
-            )
+            raise InputError(f"This explains {len(self):,} rows. Pick one first, as in explanation[0].")
         fits = self._surrogates
         parts = self._conditions[0], fits.weights[0].tolist(), fits.errors[0].tolist(), fits.support[0] > 0
         return [wording.Term(*term) for term in zip(*parts, strict=True)][: (fits.columns[0] >= 0).sum()]
@@ -154,11 +146,25 @@ class Explanation(Plottable):
         return [wording.sentence(term, self.subject.output(self.label)) for term in self.terms()]
 
     def to_html(self, *, rows: int = 100) -> str:
-        """Return a standalone, script-free report. For many rows it has the summary and the first `rows`."""
+        """Return a standalone, script-free report.
+
+        Parameters
+        ----------
+        rows : int, default 100
+            With many rows, how many get a section of their own below the summary.
+        """
         return str(self._view_module().report(self, rows))
 
     def save(self, path: PathLike, *, rows: int = 100) -> Path:
-        """Write the report of `to_html` to `path`, and return that."""
+        """Write the report of `to_html` to a file, and return its path.
+
+        Parameters
+        ----------
+        path : str or Path
+            The HTML file to write. An existing one is replaced.
+        rows : int, default 100
+            With many rows, how many get a section of their own below the summary.
+        """
         write_text(path, self.to_html(rows=rows))
         return Path(path).expanduser()
 
@@ -191,9 +197,8 @@ class Explanation(Plottable):
         else:
             terms = self.terms()
             width = max((len(term.condition) for term in terms), default=0)
-            table = "\n".join(
-                f"  {t.condition:<{width}}  {a}" for t, a in zip(terms, wording.amounts(terms), strict=True)
-            )
+            amounts = zip(terms, wording.amounts(terms), strict=True)
+            table = "\n".join(f"  {term.condition:<{width}}  {amount}" for term, amount in amounts)
         return "\n".join([self.title, self.fit_line, table, *self.notes])
 
     @property

@@ -1,23 +1,32 @@
 """One way to ask an nbkit model, a fitted estimator or a function for its outputs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
+from nbkit.annotations import Estimator
 from nbkit.errors import InputError, NbkitError, counted, unknown
 from nbkit.explainers import conditions
-from nbkit.explainers.encoding import EncodedRows
+from nbkit.explainers.encoding import EncodedRows, Unknowns
 from nbkit.explainers.shortcut import Shortcut
 from nbkit.explainers.wording import Subject
 from nbkit.learners.inspection import last_step, tags_of
 from nbkit.learners.predictions import prepared_quietly
-from nbkit.learners.registry import LIBRARIES, is_library_object
+from nbkit.learners.registry import LIBRARIES
 from nbkit.models.model import Model
 
-Feed = Callable[[np.ndarray, Mapping[int, np.ndarray]], Any]
+
+class SupportsPredict(Protocol):
+    """A trained model that has no ``fit``, such as a library's own booster."""
+
+    def predict(self, rows: Any, /) -> Any: ...
+
+
+ModelLike = Model | Estimator | SupportsPredict | Callable[[Any], Any]
+Feed = Callable[[np.ndarray, Unknowns], Any]
 
 METHODS = ("predict_proba", "decision_function", "predict")
 
@@ -54,7 +63,7 @@ class Predictor:
             return texts.index(str(label))
         raise unknown("label", label, self.labels)
 
-    def outputs(self, values: np.ndarray, unknown: Mapping[int, np.ndarray] | None = None) -> np.ndarray:
+    def outputs(self, values: np.ndarray, unknown: Unknowns | None = None) -> np.ndarray:
         """Score encoded rows."""
         answer = self.ask(self.call, values, unknown)
         shape = values.shape[1], max(len(self.labels), 1)
@@ -78,9 +87,7 @@ class Predictor:
             return outputs.argmax(axis=1)
         return pd.Index(self.labels).get_indexer(np.ravel(self.ask(self.decide, rows.values, rows.unknown)))
 
-    def ask(
-        self, method: Callable, values: np.ndarray, unknown: Mapping[int, np.ndarray] | None = None
-    ) -> Any:
+    def ask(self, method: Callable, values: np.ndarray, unknown: Unknowns | None = None) -> Any:
         """Call `method` on encoded rows, in the form that the model takes."""
         rows = self.feed(values, unknown or {})
         try:
@@ -108,26 +115,13 @@ def estimator_in(model: Any) -> Any:
     return model if any(hasattr(model, name) for name in METHODS) else None
 
 
-def require_fitted(model: Any) -> None:
-    """Refuse an estimator that was never fitted."""
-    if hasattr(model, "__sklearn_tags__") and hasattr(model, "fit"):
-        from sklearn.exceptions import NotFittedError
-        from sklearn.utils.validation import check_is_fitted
-
-        try:
-            check_is_fitted(model)
-        except NotFittedError as error:
-            if is_library_object(model):  # Other libraries may mark a fitted estimator differently.
-                raise InputError(f"The {type(model).__name__} is not fitted. Call its fit first.") from error
-
-
 def predictor_for(model: Any, feed: Feed, sample: Callable[[int], np.ndarray]) -> Predictor:
     """Find out what an estimator or a function outputs. ``sample(n)`` gives encoded rows to try it on."""
     estimator = estimator_in(model)
     if estimator is None:
-        return _tried(model, feed, sample)
+        return _inferred(model, feed, sample)
     if predict := next(filter(None, (each.native_predict(estimator) for each in LIBRARIES)), None):
-        return _tried(predict, feed, sample)
+        return _inferred(predict, feed, sample)
     method = model.__name__ if estimator is not model else next(m for m in METHODS if hasattr(model, m))
     if hasattr(estimator, "classes_"):
         return _classifier(estimator, method, feed)
@@ -137,7 +131,7 @@ def predictor_for(model: Any, feed: Feed, sample: Callable[[int], np.ndarray]) -
         return Predictor("regression", [], "prediction", estimator.predict, feed)
     if kind in ("clusterer", "density_estimator") or hasattr(last, "cluster_centers_"):
         return _clusterer(estimator, feed, sample)
-    return _tried(getattr(estimator, method), feed, sample)
+    return _inferred(getattr(estimator, method), feed, sample)
 
 
 def model_predictor(model: Model, feed: Feed, shortcut: Shortcut | None) -> Predictor:
@@ -161,9 +155,8 @@ def _classifier(estimator: Any, method: str, feed: Feed) -> Predictor:
         raise InputError("The estimator predicts several targets. Pass a function that returns one of them.")
     labels, last = np.asarray(estimator.classes_).tolist(), last_step(estimator)[1]
     call = getattr(estimator, method)
-    if method == "predict" or (
-        method == "decision_function" and getattr(last, "decision_function_shape", "") == "ovo"
-    ):
+    is_pairwise = method == "decision_function" and getattr(last, "decision_function_shape", "") == "ovo"
+    if method == "predict" or is_pairwise:
         return Predictor("classification", labels, "probability", _one_hot(estimator.predict, labels), feed)
     if method == "decision_function":
         both = (lambda rows: np.outer(call(rows), [-1, 1])) if len(labels) == 2 else call
@@ -175,32 +168,28 @@ def _classifier(estimator: Any, method: str, feed: Feed) -> Predictor:
 
 def _clusterer(estimator: Any, feed: Feed, sample: Callable[[int], np.ndarray]) -> Predictor:
     if hasattr(estimator, "predict_proba"):
-        return replace(
-            _tried(estimator.predict_proba, feed, sample), task="clustering", quantity="membership"
-        )
+        predictor = _inferred(estimator.predict_proba, feed, sample)
+        return replace(predictor, task="clustering", quantity="membership")
     last = last_step(estimator)[1]
     centres = getattr(last, "cluster_centers_", None)
     labels = np.unique(last.labels_).tolist() if centres is None else list(range(len(centres)))
     return Predictor("clustering", labels, "membership", _one_hot(estimator.predict, labels), feed)
 
 
-def _tried(function: Callable[[Any], Any], feed: Feed, sample: Callable[[int], np.ndarray]) -> Predictor:
+def _inferred(function: Callable[[Any], Any], feed: Feed, sample: Callable[[int], np.ndarray]) -> Predictor:
     """Tell from a function's answer whether it gives values, a column per class, or labels."""
     regression = Predictor("regression", [], "prediction", function, feed)
     answer = regression.ask(function, sample(64))
     array = np.asarray(answer)
     if array.ndim == 2 and array.shape[1] > 1:
         labels = answer.columns.tolist() if isinstance(answer, pd.DataFrame) else list(range(array.shape[1]))
-        shares = (
-            array.dtype.kind in "biuf" and array.min() >= 0 and np.allclose(array.sum(axis=1), 1, atol=1e-4)
-        )
-        return Predictor("classification", labels, "probability" if shares else "score", function, feed)
+        sums_to_one = array.dtype.kind in "biuf" and np.allclose(array.sum(axis=1), 1, atol=1e-4)
+        quantity = "probability" if sums_to_one and array.min() >= 0 else "score"
+        return Predictor("classification", labels, quantity, function, feed)
     if pd.api.types.infer_dtype(array.ravel()) not in ("string", "boolean"):
         return regression
-    seen = (
-        [False, True] if array.dtype == bool else pd.unique(np.ravel(regression.ask(function, sample(2**14))))
-    )
-    labels = sorted(pd.Series(seen).dropna().tolist(), key=str)
+    seen = np.array([False, True]) if array.dtype == bool else regression.ask(function, sample(2**14))
+    labels = sorted(pd.Series(pd.unique(np.ravel(seen))).dropna().tolist(), key=str)
     return Predictor("classification", labels, "probability", _one_hot(function, labels), feed)
 
 

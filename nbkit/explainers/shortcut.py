@@ -4,13 +4,13 @@ For one row, building a raw frame and preparing it takes several times as long a
 works column by column, so each category is prepared once, and numbers need only the preparer's arithmetic.
 """
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from nbkit.explainers.columns import CategoryColumn, Column
+from nbkit.explainers.encoding import Unknowns
 from nbkit.models.model import Model
 from nbkit.preparation.encoders.base import Surprises
 from nbkit.preparation.plan import ColumnPlan, Plan
@@ -33,7 +33,7 @@ class Shortcut:
         self._steps = [(positions[step.name], columns[positions[step.name]], step) for step in plan.used]
         self._tables: dict[int, np.ndarray] = {}
 
-    def prepared(self, values: np.ndarray, unknown: Mapping[int, np.ndarray]) -> np.ndarray:
+    def prepared(self, values: np.ndarray, unknown: Unknowns) -> np.ndarray:
         """Return a row per encoded row and a column per prepared feature."""
         features: list[np.ndarray] = []
         for position, column, step in self._steps:
@@ -41,7 +41,9 @@ class Shortcut:
             if isinstance(column, CategoryColumn) and position in unknown:
                 features.extend(_prepared(step, column.decode(floats, unknown[position])))
             elif isinstance(column, CategoryColumn):
-                features.extend(self._by_level(position, column, step, floats.astype(np.intp)))
+                if position not in self._tables:
+                    self._tables[position] = _prepared(step, column.decode(np.arange(column.unknown)))
+                features.extend(self._tables[position].take(floats.astype(np.intp), axis=1))
             elif column.bins.dtype in _EXACT and len(step.numbers) == 1 and not step.indicator:
                 number, floats = step.numbers[0], np.where(np.isinf(floats), np.nan, floats)
                 features.append(number.finished(number.filled(number.fenced(floats))))
@@ -49,16 +51,9 @@ class Shortcut:
                 features.extend(_prepared(step, column.decode(floats)))
         return np.array(features, dtype=np.float32).T
 
-    def _by_level(
-        self, position: int, column: CategoryColumn, step: ColumnPlan, levels: np.ndarray
-    ) -> np.ndarray:
-        if position not in self._tables:
-            self._tables[position] = _prepared(step, column.decode(np.arange(column.unknown)))
-        return self._tables[position].take(levels, axis=1)
-
 
 def _prepared(step: ColumnPlan, raw: Any) -> np.ndarray:
-    """Prepare one raw column the long way. Return a row per feature."""
+    """Prepare one raw column through pandas, as the preparer does. Return a row per feature."""
     outputs = step.filled(pd.Series(raw, dtype=raw.dtype, name=step.name), Surprises())
     outputs[: len(step.numbers)] = [n.finished(x) for n, x in zip(step.numbers, outputs, strict=False)]
     floats = [np.where(x.codes < 0, np.nan, x.codes) if isinstance(x, pd.Categorical) else x for x in outputs]

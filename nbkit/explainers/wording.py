@@ -78,12 +78,11 @@ def amounts(terms: list[Term]) -> list[str]:
     finest = min((term.error for term in known), default=0)
     heaviest = max(heaviest, finest)
     decimals = min(max(_decimals(heaviest, 3), _decimals(finest, 1)), _decimals(heaviest, 5))
-    return [
-        f"{_fixed(term.weight, decimals, '+')} ± {_fixed(term.error, decimals)}"
-        if term.estimated
-        else "no estimate"
-        for term in terms
-    ]
+
+    def amount(term: Term) -> str:
+        return f"{_fixed(term.weight, decimals, '+')} ± {_fixed(term.error, decimals)}"
+
+    return [amount(term) if term.estimated else "no estimate" for term in terms]
 
 
 def aligned(values: list[float], greatest: float | None = None, sign: str = "") -> list[str]:
@@ -93,7 +92,7 @@ def aligned(values: list[float], greatest: float | None = None, sign: str = "") 
 
 
 def reach(terms: list[Term]) -> float:
-    """Return how far from zero a chart must go. One very wide error may not flatten the bars."""
+    """Return how far from zero a chart must go. It is capped, so one wide error cannot flatten the bars."""
     known = [term for term in terms if term.estimated]
     heaviest = max((abs(term.weight) for term in known), default=0)
     widest = max((abs(term.weight) + 2 * term.error for term in known), default=0)
@@ -154,7 +153,7 @@ def batch_notes(rows: int, poor: int, far: int, rare: int) -> list[str]:
 
 
 def _share(r2: float) -> str:
-    """Round, but never up to the mark for a poor fit."""
+    """Round an R² to two decimals, but never up to `POOR_R2`: a poor fit must read as below it."""
     return f"{min(r2, POOR_R2 - 0.01) if r2 < POOR_R2 else r2:.2f}"
 
 

@@ -14,15 +14,10 @@ from nbkit.explainers.encoding import Encoding
 from nbkit.explainers.lime.neighbourhood import Neighbourhood
 from nbkit.explainers.lime.rarity import Rarity
 from nbkit.explainers.lime.sampling import draw_samples
-from nbkit.explainers.predictors import (
-    Predictor,
-    estimator_in,
-    model_predictor,
-    predictor_for,
-    require_fitted,
-)
+from nbkit.explainers.predictors import Predictor, estimator_in, model_predictor, predictor_for
 from nbkit.explainers.shortcut import Shortcut, plan_of_booster
 from nbkit.fingerprints import Unfingerprintable, fingerprint
+from nbkit.learners.registry import is_library_object
 from nbkit.models.model import Model
 
 _NEIGHBOURHOODS_KEPT = 2
@@ -61,7 +56,7 @@ class Background:
         return neighbourhood
 
 
-# Each lives as long as its model, so that calls of `explain` share their work as an `Explainer`'s do.
+# A cache by model, so that repeated calls of `explain` reuse the scored samples. An entry dies with its model.
 _OF_MODELS: WeakKeyDictionary[Model, tuple[object, Background]] = WeakKeyDictionary()
 
 
@@ -77,7 +72,7 @@ def background_for(model: Any, data: Any, categorical: Collection[Hashable]) -> 
         if known is None or known[0] != state:
             known = _OF_MODELS[model] = state, Background(model.distributions)
         return known[1]
-    require_fitted(estimator := estimator_in(model))
+    _require_fitted(estimator := estimator_in(model))
     if data is None:
         raise InputError(
             "Only an nbkit Model knows its training columns. For an estimator or a function, pass the "
@@ -87,6 +82,19 @@ def background_for(model: Any, data: Any, categorical: Collection[Hashable]) -> 
     if isinstance(data, np.ndarray):
         categorical = [table.columns[c] if c in range(table.shape[1]) else c for c in _listed(categorical)]
     return Background(_summarized(table, categorical), takes_array)
+
+
+def _require_fitted(model: Any) -> None:
+    """Refuse an estimator that was never fitted."""
+    if hasattr(model, "__sklearn_tags__") and hasattr(model, "fit"):
+        from sklearn.exceptions import NotFittedError
+        from sklearn.utils.validation import check_is_fitted
+
+        try:
+            check_is_fitted(model)
+        except NotFittedError as error:
+            if is_library_object(model):  # Other libraries may mark a fitted estimator differently.
+                raise InputError(f"The {type(model).__name__} is not fitted. Call its fit first.") from error
 
 
 def _state_of(model: Model) -> object:

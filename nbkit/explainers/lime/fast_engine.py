@@ -1,12 +1,12 @@
 """LIME's surrogate for any row, from one neighbourhood that the model scored once.
 
-LIME draws the columns apart from each other and its kernel is a product over them. Under the kernel's
+LIME draws the columns independently and its kernel is a product over them. Under the kernel's
 weights the features therefore stay independent, the regression has a diagonal Gram matrix, and a weight is
 
     mean(output | the condition holds) - mean(output | it does not),
 
 whichever other features are chosen. The outputs are split once into an effect per level, for which those
-means have a closed form, and a residual. Only the kernel's pull on the residual is left to sum for each row.
+means have a closed form, and a residual. Only the residual's kernel-weighted mean is left to sum per row.
 """
 
 import math
@@ -35,7 +35,7 @@ class SharedFit:
         self._starts = np.cumsum([0, *sizes[:-1]])
         self._column_of = np.repeat(np.arange(columns), sizes)
         self._level_of = np.concatenate([np.arange(size, dtype=levels.dtype) for size in sizes])
-        # A match multiplies a sample's weight by exp(pull).
+        # Each column in which a sample has the row's level multiplies its kernel weight by exp(pull).
         self._pull = 1 / (2 * _KERNEL_WIDTH**2 * columns)
 
         self._mean = outputs.mean() if np.ptp(outputs) else outputs[0]
@@ -47,7 +47,7 @@ class SharedFit:
         excess = residuals * (2 * centred - residuals)  # The output's square, less that of the main effects.
         self._mean_excess = excess.mean()
 
-        # The kernel flattens as columns are added, so ever fewer samples measure its pull just as well.
+        # With more columns the kernel is flatter, so the leading samples of each batch suffice to measure it.
         size = self._count // BATCHES
         leading = max(min(size, 64), size >> max(0, round(math.log2(columns / 2))))
         self._levels = levels.reshape(columns, BATCHES, size)[:, :, :leading].copy()
@@ -84,9 +84,8 @@ class SharedFit:
         errors = with_least_error(scatter * _STUDENT, weights, np.sqrt(variance)[:, None], support)
 
         explained = weights**2 * balance
-        chosen = _chosen(
-            explained if features <= _FORWARD_SELECTION_UP_TO else np.abs(weights), weights, features
-        )
+        merit = explained if features <= _FORWARD_SELECTION_UP_TO else np.abs(weights)
+        chosen = _chosen(merit, weights, features)
         picked = np.arange(len(levels))[:, None], chosen
         weights = weights[picked]
         intercepts = self._mean + main + rest - (weights * near[picked]).sum(axis=1)
@@ -110,7 +109,7 @@ class SharedFit:
         """
         rows, leading = np.arange(len(levels))[:, None], self._residuals.shape[1]
         used, slots = np.unique(levels, return_inverse=True)
-        members = np.ones((len(used) + 1, BATCHES, leading), dtype=np.float32)  # The last row takes in all.
+        members = np.ones((len(used) + 1, BATCHES, leading), dtype=np.float32)  # Last row: every sample.
         members[:-1] = self._levels[self._column_of[used]] == self._level_of[used, None, None]
         held = np.zeros((len(levels), len(used)), dtype=np.float32)
         held[rows, slots] = 1

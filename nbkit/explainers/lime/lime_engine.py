@@ -32,7 +32,7 @@ _CHOICES = {
     "discretizer": ["quartile", "decile", "entropy"],
     "feature_selection": ["auto", "forward_selection", "highest_weights", "lasso_path", "none"],
 }
-_OURS = {"random_state": "seed", "labels": "label", "top_labels": "label"}
+_NBKIT_NAMES = {"random_state": "seed", "labels": "label", "top_labels": "label"}
 _STAND_IN_ROWS = 2**12
 
 
@@ -46,9 +46,8 @@ class _Levels(BaseDiscretizer):
         self.names = {position: column.level_names() for position, column in enumerate(columns)}
 
     def discretize(self, data: np.ndarray) -> np.ndarray:
-        return (
-            np.stack([column.levels(data[..., at]) for at, column in enumerate(self._columns)], axis=-1) * 1.0
-        )
+        levels = [column.levels(data[..., at]) for at, column in enumerate(self._columns)]
+        return np.stack(levels, axis=-1).astype(float)
 
     def undiscretize(self, data: np.ndarray) -> np.ndarray:
         values = data.copy()
@@ -80,9 +79,8 @@ def lime_explainer(
     table = draw_samples(columns, _STAND_IN_ROWS, 0)[0]
     categories = {at: column for at, column in enumerate(columns) if isinstance(column, CategoryColumn)}
     settings = dict(options)
-    own_bins = (
-        options.get("discretize_continuous", True) and options.get("discretizer", "quartile") == "quartile"
-    )
+    by_quartile = options.get("discretizer", "quartile") == "quartile"
+    own_bins = by_quartile and options.get("discretize_continuous", True)
     if own_bins:
         settings["discretizer"] = _Levels(columns, random_state)
     else:
@@ -150,7 +148,8 @@ class LimeEngine:
         return surrogates, texts
 
     def _fit(self, row: np.ndarray, output: int, prediction: float) -> Surrogates:
-        def predict(encoded: np.ndarray) -> np.ndarray:  # The first is the row, which may not be decodable.
+        def predict(encoded: np.ndarray) -> np.ndarray:
+            # lime's first sample is the row itself. It is scored already, and may hold an unseen category.
             drawn = self._predictor.outputs(encoded[1:].T)
             return np.r_[prediction, drawn[:, output]]
 
@@ -162,9 +161,8 @@ class LimeEngine:
         data = data[:, chosen]
         spread = math.sqrt(np.cov(outputs, aweights=kernel, ddof=0))
         ones = data[1:].sum(axis=0)
-        support = np.where(
-            np.isin(data, (0, 1)).all(axis=0), np.minimum(ones, len(data) - 1 - ones), len(data)
-        )
+        is_binary = np.isin(data, (0, 1)).all(axis=0)
+        support = np.where(is_binary, np.minimum(ones, len(data) - 1 - ones), len(data))
         errors = _sandwich_errors(data, outputs - data @ weights - found.intercept[1], kernel)
         errors = with_least_error(errors, weights, spread, support)
         room = (0, len(row) - len(chosen))  # A lasso path keeps more features for some rows than for others.
@@ -198,8 +196,8 @@ def _sandwich_errors(data: np.ndarray, residuals: np.ndarray, kernel: np.ndarray
 
 def _check(options: dict[str, Any], valid: tuple[str, ...]) -> None:
     for name, value in options.items():
-        if name in _OURS:
-            raise InputError(f"Pass {_OURS[name]}= in place of lime's {name}=.")
+        if name in _NBKIT_NAMES:
+            raise InputError(f"Pass {_NBKIT_NAMES[name]}= in place of lime's {name}=.")
         if name not in valid:
             raise unknown("lime option", name, valid)
         if name in _CHOICES and isinstance(value, str) and value not in _CHOICES[name]:

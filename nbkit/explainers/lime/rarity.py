@@ -23,16 +23,15 @@ class Rarity:
         shares = np.concatenate([column.counts / column.counts.sum() for column in encoding.columns])
         self._rare = ((self._counts < _FEW_ROWS) & (shares < _SMALL_SHARE)) | (shares < _TINY_SHARE)
 
-    def doubted(self, surrogates: Surrogates, rows: EncodedRows) -> Surrogates:
-        """Widen the errors of very rare conditions: many samples of them repeat the same few rows."""
+    def widen_errors(self, surrogates: Surrogates, rows: EncodedRows) -> Surrogates:
+        """Widen the errors of very rare conditions: however many samples meet them, few training rows did."""
         levels = (rows.levels + self._starts)[surrogates.columns, np.arange(len(rows.index))[:, None]]
         if not (rare := self._rare[levels]).any():
             return surrogates
         spreads = surrogates.spreads[:, None]
         least = with_least_error(np.zeros(1), surrogates.weights, spreads, self._counts[levels])
-        return replace(
-            surrogates, errors=np.where(rare, np.maximum(least, surrogates.errors), surrogates.errors)
-        )
+        errors = np.where(rare, np.maximum(least, surrogates.errors), surrogates.errors)
+        return replace(surrogates, errors=errors)
 
     def notes(self, rows: EncodedRows) -> dict[int, list[str]]:
         """Return what to tell about each row that meets such a condition, and warn of those never seen."""
@@ -45,10 +44,8 @@ class Rarity:
             if count:
                 note = f"occurs in only {counted(count, 'training row')}, so its weight is uncertain"
             elif self._encoding.columns[position].complete:
-                note, unseen[condition] = (
-                    "never occurred in training, so its weight cannot be estimated",
-                    None,
-                )
+                note = "never occurred in training, so its weight cannot be estimated"
+                unseen[condition] = None
             else:
                 note = "is too rare for its weight to be estimated"
             notes.setdefault(row, []).append(f"“{condition}” {note}.")

@@ -1,4 +1,4 @@
-"""Quasi-random samples of the training columns, in batches that are randomized apart from each other."""
+"""Quasi-random samples of the training columns, in independently scrambled batches."""
 
 import numpy as np
 
@@ -39,12 +39,10 @@ def quantiles(column: Column, shares: np.ndarray) -> tuple[np.ndarray, np.ndarra
     ends /= ends[-1]
     stops = np.asarray(shares.searchsorted(ends))
     sizes = np.diff(stops)
-    values = [
-        column.draw(
-            level, (shares[stops[level] : stops[level + 1]] - ends[level]) / (ends[level + 1] - ends[level])
-        )
-        for level in np.flatnonzero(sizes).tolist()
-    ]
+    values = []
+    for level in np.flatnonzero(sizes).tolist():
+        inside = shares[stops[level] : stops[level + 1]]
+        values.append(column.draw(level, (inside - ends[level]) / (ends[level + 1] - ends[level])))
     return np.concatenate(values), np.repeat(np.arange(len(sizes), dtype=np.uint16), sizes)
 
 

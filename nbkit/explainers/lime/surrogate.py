@@ -35,8 +35,8 @@ class Surrogates:
 def with_least_error(
     errors: np.ndarray, weights: np.ndarray, spreads: Any, support: np.ndarray
 ) -> np.ndarray:
-    """Widen the errors of weights that rest on few samples, whose own scatter says too little.
+    """Widen the standard errors of weights that rest on few samples, which underestimate their own scatter.
 
-    The added error is twice the weight and the output's spread with no sample, and fades as 1 / samples.
+    The added error is ``2 * hypot(weight, spread) / (support + 1)``, combined in quadrature.
     """
     return np.sqrt(errors**2 + (weights**2 + spreads**2) * (2 / (support + 1)) ** 2)
