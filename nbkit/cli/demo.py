@@ -32,22 +32,19 @@ def _run(options: argparse.Namespace) -> int:
     data = nk.load(options.file, names=options.names) if options.file else nk.example("churn")
     if target is None:
         raise InputError(f"Name the column to predict with --target: one of {listing(data.columns, 30)}.")
-    _section(
-        f"Profile of {options.file or 'a synthetic table of customers'}", nk.profile(data, target=target)
-    )
+    title = options.file or "a synthetic table of customers"
+    _section(f"Profile of {title}", nk.profile(data, target=target))
     train, test = nk.split(data, target=target)
     _section(f"Search on {counted(options.engines, 'local engine')}")
     result = nk.search(train, target, GRID, cluster=cluster)
     print(result)
-    _section(f"Scores on {counted(len(test), 'held-out row')}", result.best_model.evaluate(test))
-    _section(
-        "Why it predicts what it does for the first of them", nk.explain(result.best_model, test.iloc[0])
-    )
+    model = result.best_model
+    _section(f"Scores on {counted(len(test), 'held-out row')}", model.evaluate(test))
+    _section("Why it predicts what it does for the first of them", nk.explain(model, test.iloc[0]))
 
     names = f", names={options.names!r}" if options.names else ""
-    notebook = _save_notebook(
-        f"nk.load({options.file!r}{names})" if options.file else 'nk.example("churn")', target
-    )
+    source = f"nk.load({options.file!r}{names})" if options.file else 'nk.example("churn")'
+    notebook = _save_notebook(source, target)
     python = shlex.quote(sys.executable)
     install = "" if find_spec("jupyterlab") else f"{python} -m pip install jupyterlab && "
     _section("The same in JupyterLab", f"{install}{python} -m jupyterlab {notebook}")
@@ -68,15 +65,9 @@ def _save_notebook(source: str, target: str) -> Path:
         "nk.explain(result.best_model, test.iloc[0])",
     ]
     empty: dict[str, Any] = {"cell_type": "code", "execution_count": None, "metadata": {}, "outputs": []}
-    text = json.dumps(
-        {
-            "cells": [empty | {"id": f"cell-{number}", "source": cell} for number, cell in enumerate(cells)],
-            "metadata": {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}},
-            "nbformat": 4,
-            "nbformat_minor": 5,
-        },
-        indent=1,
-    )
+    numbered = [empty | {"id": f"cell-{number}", "source": cell} for number, cell in enumerate(cells)]
+    metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
+    text = json.dumps({"cells": numbered, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}, indent=1)
     paths = (Path(f"nbkit-demo{f'-{number}' if number > 1 else ''}.ipynb") for number in itertools.count(1))
     path = next(path for path in paths if not path.exists() or path.read_bytes() == text.encode())
     write_text(path, text)

@@ -18,9 +18,8 @@ class Terminated(BaseException):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The exit code is 0, 1 for a failure, 2 for bad usage, or 128 plus a signal's number."""
-    parser = argparse.ArgumentParser(
-        prog="nbkit", description="From a raw table to a tuned, explained model."
-    )
+    summary = "From a raw table to a tuned, explained model."
+    parser = argparse.ArgumentParser(prog="nbkit", description=summary)
     parser.add_argument("--version", action="version", version=f"nbkit {nbkit.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     demo.add_command(commands)

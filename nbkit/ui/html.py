@@ -1,5 +1,6 @@
 """Script-free HTML in which every plain string is escaped. Only `Markup` passes through as it is."""
 
+import base64
 import datetime
 import math
 from collections.abc import Iterable, Sequence
@@ -63,6 +64,32 @@ def soft(text: str | None) -> Markup:
     return tag("div", text, class_="nk-soft") if text else Markup()
 
 
+def soft_span(text: str) -> Markup:
+    """Secondary text within a line."""
+    return tag("span", text, class_="nk-soft")
+
+
+def and_more(rest: int, where: str = "") -> Markup:
+    """A line that counts the items left out, if there are any. `where` says how to see them."""
+    return soft(f"… and {rest:,} more{where}" if rest > 0 else None)
+
+
+def right_aligned(text: str) -> Markup:
+    """A cell of text that lines up with a column of numbers."""
+    return tag("div", text, class_="nk-num")
+
+
+def png_uri(image: bytes) -> str:
+    """The ``src`` of an image that is embedded in the page."""
+    return f"data:image/png;base64,{base64.b64encode(image).decode()}"
+
+
+def shortened(value: object, limit: int) -> str:
+    """The text of `value`, cut to `limit` characters with an ellipsis."""
+    text = str(value)
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
 def notes(lines: Iterable[str]) -> Markup:
     """Lines that the reader should not miss."""
     return join(tag("div", line, class_="nk-note") for line in lines)
@@ -113,9 +140,8 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> Markup:
 def frame_table(frame: pd.DataFrame, *, index: bool = False, limit: int = 20) -> Markup:
     """The first `limit` rows of a frame, and a line that counts the rest."""
     header = [frame.index.name or "", *frame.columns] if index else list(frame.columns)
-    rest = len(frame) - limit
     shown = table(header, frame.head(limit).itertuples(index=index, name=None))
-    return join([shown, soft(f"… and {rest:,} more" if rest > 0 else None)])
+    return shown + and_more(len(frame) - limit)
 
 
 def page(title: str, *parts: object) -> str:

@@ -5,6 +5,8 @@ import io
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from nbkit.ui.html import shortened
+
 
 def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 3.8)) -> Axes:
     """Return `ax`, or the axes of a new pyplot figure (which a notebook shows), in nbkit's plain style."""
@@ -22,10 +24,7 @@ def literal(text: object, limit: int = 40) -> str:
     >>> print(literal("$x$"))
     \$x\$
     """
-    label = str(text)
-    if len(label) > limit:
-        label = label[: limit - 1] + "…"
-    return label.replace("$", r"\$")
+    return shortened(text, limit).replace("$", r"\$")
 
 
 def png(figure: Figure, dpi: int = 100) -> bytes:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from nbkit.data.profile.statistics import STATISTICS, ColumnProfile
 from nbkit.ui.colours import BLUE, GREY
-from nbkit.ui.html import bar, card, cell_text, heading, soft, table, tag
+from nbkit.ui.html import and_more, bar, card, cell_text, heading, soft_span, table, tag
 from nbkit.ui.plots import axes, literal
 
 _MOST_BARS = 20
@@ -17,29 +17,27 @@ def html(column: ColumnProfile) -> Markup:
     known = [key for key in (*STATISTICS[1:], "relation") if not pd.isna(getattr(column, key))]
     parts = [table(known, [[getattr(column, key) for key in known]])]
     if column.histogram is not None:
-        ends = (tag("span", cell_text(end), class_="nk-soft") for end in (column.min, column.max))
+        ends = (soft_span(cell_text(end)) for end in (column.min, column.max))
         width = 16 * max(len(column.histogram), 10)
         style = f"display:flex;justify-content:space-between;gap:1em;width:{16 * len(column.histogram)}px"
         parts += [sparkline(column, width, height=60), tag("div", *ends, style=f"{style};white-space:nowrap")]
     if column.count:
         shown = column.vocabulary.head(_MOST_BARS)
         rows = [(str(value), count, bar(count / shown.iloc[0])) for value, count in shown.items()]
-        rest = column.distinct - len(shown)
-        parts += [heading("Commonest values"), table(["value", "rows", ""], rows)]
-        parts.append(soft(f"… and {rest:,} more" if rest else None))
+        rest = and_more(column.distinct - len(shown))
+        parts += [heading("Commonest values"), table(["value", "rows", ""], rows), rest]
     return card(str(column.name), *parts, subtitle=column.kind)
 
 
 def sparkline(column: ColumnProfile, width: int = 100, height: int = 22) -> Markup:
     """A small histogram, or the counts of the commonest categories. A bin with any row stays visible."""
-    numeric = column.histogram is not None
     counts = (column.vocabulary.head(10) if column.histogram is None else column.histogram).to_numpy()
     if not len(counts) or column.kind in ("id", "text"):
         return Markup()
     step = width // max(len(counts), 10)
     heights = np.ceil(counts / counts.max() * height).astype(int)
     path = "".join(f"M{at * step} {height}v-{h}h{step - 1}v{h}z" for at, h in enumerate(heights) if h)
-    shape = tag("path", d=path, fill=BLUE if numeric else GREY)
+    shape = tag("path", d=path, fill=GREY if column.histogram is None else BLUE)
     return tag("svg", shape, width=width, height=height, style="display:block;max-width:none")
 
 

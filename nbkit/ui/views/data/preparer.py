@@ -12,11 +12,8 @@ def html(preparer: Preparer) -> Markup:
     if not hasattr(preparer, "plan_"):
         return card("Preparer", soft(settings), subtitle="Not fitted yet")
     report = preparer.to_frame().rename(index=str)
-    subtitle = (
-        f"{counted(len(report), 'column')} in, {len(preparer.source_columns_):,} out, "
-        f"fitted on {counted(preparer.plan_.rows, 'row')}"
-    )
-    shown = frame_table(
-        report if preparer.outliers else report.drop(columns="outliers"), index=True, limit=60
-    )
-    return card("Preparer", notes(preparer.notes_), shown, subtitle=subtitle)
+    sizes = f"{counted(len(report), 'column')} in, {len(preparer.source_columns_):,} out"
+    subtitle = f"{sizes}, fitted on {counted(preparer.plan_.rows, 'row')}"
+    shown = report if preparer.outliers else report.drop(columns="outliers")
+    body = frame_table(shown, index=True, limit=60)
+    return card("Preparer", notes(preparer.notes_), body, subtitle=subtitle)

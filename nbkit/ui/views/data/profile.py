@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from nbkit.data.profile.profiling import Profile
 from nbkit.data.profile.statistics import ColumnProfile
-from nbkit.ui.html import bar, card, cell_text, heading, join, notes, soft, table, tag
+from nbkit.ui import html as h
 from nbkit.ui.plots import axes, literal
 from nbkit.ui.views.data.column import ranked_bars, sparkline
 
@@ -20,26 +20,19 @@ _MOST_BARS = 20
 
 
 def html(report: Profile) -> Markup:
-    columns = list(report.columns.values())
-    if len(columns) > _IN_FULL + 10:
-        columns = _most_telling_first(report)
-        first, rest = columns[:_IN_FULL], columns[_IN_FULL:]
-    else:
-        first, rest = columns, []
-    parts = [
-        notes(report.findings),
-        _full_table(report, first),
-        _relation_note(report),
-        _folded(report, rest),
-        *map(soft, report.estimates),
-    ]
+    shown, folded = list(report.columns.values()), Markup()
+    if len(shown) > _IN_FULL + 10:
+        ranked = _most_informative_first(report)
+        shown, folded = ranked[:_IN_FULL], _folded(report, ranked[_IN_FULL:])
+    parts = [h.notes(report.findings), _full_table(report, shown), _relation_note(report), folded]
+    parts += map(h.soft, report.estimates)
     if report.notes:
-        parts += [heading("Load notes"), *(soft(note) for note in report.notes)]
-    return card("Profile", *parts, subtitle=report.headline)
+        parts += [h.heading("Load notes"), *(h.soft(note) for note in report.notes)]
+    return h.card("Profile", *parts, subtitle=report.headline)
 
 
-def _most_telling_first(report: Profile) -> list[ColumnProfile]:
-    """The target, then by relation to it; without one, flagged columns and those with most gaps."""
+def _most_informative_first(report: Profile) -> list[ColumnProfile]:
+    """The target first, then by strength of relation to it, then flagged columns, then by missing values."""
     flagged = {flag.column for flag in report.flags}
 
     def rank(column: ColumnProfile) -> tuple[bool, float, bool, int]:
@@ -53,34 +46,35 @@ def _full_table(report: Profile, columns: list[ColumnProfile]) -> Markup:
     header = ["column", "kind", "missing", "distinct", "distribution", "values"]
     rows = []
     for column in columns:
-        name = tag("b", _cut(column.name, 40)) if column.name == report.target else _cut(column.name, 40)
+        name = h.shortened(column.name, 40)
+        name = h.tag("b", name) if column.name == report.target else name
         row = [name, column.kind, column.missing, column.distinct, sparkline(column), _values(column)]
         rows.append([*row, _relation(report, column)] if report.related_rows else row)
-    return table([*header, "explains"] if report.related_rows else header, rows)
+    return h.table([*header, "explains"] if report.related_rows else header, rows)
 
 
 def _values(column: ColumnProfile) -> Markup:
     if column.histogram is None or column.distinct == 1:
         if column.kind in ("id", "text"):
-            return tag("span", _cut(column.mode, 44), class_="nk-soft")
+            return h.soft_span(h.shortened(column.mode, 44))
         shares = (column.vocabulary.head(3) / column.count).items()
-        items = [join([_cut(v, 20), " ", tag("span", _percent(s), class_="nk-soft")]) for v, s in shares]
+        items = [h.join([h.shortened(v, 20), " ", h.soft_span(_percent(share))]) for v, share in shares]
         return Markup(", ").join([*items, "…"] if column.distinct > 3 else items)
-    median = f"{'' if column.exact else '≈ '}{cell_text(column.median)}"
-    centre = f"median {median}, mean {cell_text(column.mean)} ± {cell_text(column.std)}"
-    aside = tag("span", centre, class_="nk-soft") if column.kind == "numeric" else None
-    return join([_range(column), Markup(" &ensp;"), aside])
+    median = f"{'' if column.exact else '≈ '}{h.cell_text(column.median)}"
+    centre = f"median {median}, mean {h.cell_text(column.mean)} ± {h.cell_text(column.std)}"
+    aside = h.soft_span(centre) if column.kind == "numeric" else None
+    return h.join([_range(column), Markup(" &ensp;"), aside])
 
 
 def _range(column: ColumnProfile) -> str:
-    return f"{cell_text(column.min)} to {cell_text(column.max)}"
+    return f"{h.cell_text(column.min)} to {h.cell_text(column.max)}"
 
 
 def _relation(report: Profile, column: ColumnProfile) -> Markup:
     if np.isnan(column.relation):
-        return tag("span", "target" if column.name == report.target else "", class_="nk-soft")
-    number = tag("span", f"{column.relation:.0%}", style="display:inline-block;width:3em")
-    return tag("span", number, bar(round(column.relation, 2), 60), style="white-space:nowrap")
+        return h.soft_span("target" if column.name == report.target else "")
+    number = h.tag("span", f"{column.relation:.0%}", style="display:inline-block;width:3em")
+    return h.tag("span", number, h.bar(round(column.relation, 2), 60), style="white-space:nowrap")
 
 
 def _relation_note(report: Profile) -> Markup:
@@ -88,29 +82,23 @@ def _relation_note(report: Profile) -> Markup:
         return Markup()
     sampled = report.related_rows < report[report.target].count
     basis = f", estimated from {report.related_rows:,} rows" if sampled else ""
-    return soft(f"Explains: the share of the target's variation that the column alone accounts for{basis}.")
+    return h.soft(f"Explains: the share of the target's variation that the column alone accounts for{basis}.")
 
 
 def _folded(report: Profile, columns: list[ColumnProfile]) -> Markup:
-    if not columns:
-        return Markup()
     rows = [
-        (_cut(c.name, 40), c.kind, c.missing, c.distinct, _range(c) if c.histogram is not None else "")
+        (h.shortened(c.name, 40), c.kind, c.missing, c.distinct, _range(c) if c.histogram is not None else "")
         for c in columns[:_FOLDED]
     ]
     why = "less related to the target" if report.related_rows else "after those with flags or gaps"
-    summary = tag("summary", f"{len(columns):,} more columns, {why}", style="cursor:pointer;margin-top:6px")
-    rest = soft(f"… and {len(columns) - _FOLDED:,} more in to_frame()" if len(columns) > _FOLDED else None)
-    return tag("details", summary, table(["column", "kind", "missing", "distinct", "range"], rows), rest)
+    style = "cursor:pointer;margin-top:6px"
+    summary = h.tag("summary", f"{len(columns):,} more columns, {why}", style=style)
+    shown = h.table(["column", "kind", "missing", "distinct", "range"], rows)
+    return h.tag("details", summary, shown, h.and_more(len(columns) - _FOLDED, " in to_frame()"))
 
 
 def _percent(share: float) -> str:
     return "<1%" if share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
-
-
-def _cut(value: object, limit: int) -> str:
-    text = str(value)
-    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def plot(report: Profile, ax: Axes | None, column: Hashable | None = None) -> Axes:

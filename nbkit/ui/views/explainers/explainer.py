@@ -15,8 +15,7 @@ def html(explainer: Explainer) -> Markup:
     """A line per feature, with its first conditions."""
     features = list(explainer.to_frame().groupby("feature", sort=False)["condition"])
     lines = [[title(name), len(texts), _first(texts.tolist())] for name, texts in features[:_FEATURES_SHOWN]]
-    rest = len(features) - _FEATURES_SHOWN
-    more = h.soft(f"… and {rest:,} more: see to_frame()." if rest > 0 else None)
+    more = h.and_more(len(features) - _FEATURES_SHOWN, ": see to_frame().")
     return h.card(repr(explainer), h.table(["Feature", "Levels", "Conditions"], lines), more)
 
 

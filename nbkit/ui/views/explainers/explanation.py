@@ -47,7 +47,7 @@ def report(explanation: Explanation, rows: int) -> str:
 
 
 def plot(explanation: Explanation, ax: Any = None, *, features: int = _FEATURES_SHOWN) -> Any:
-    """Draw the heaviest `features`: weights with two errors for one row, their spread for many."""
+    """Draw the heaviest `features`: weights ± two standard errors for one row, their spread for many."""
     from nbkit.ui.views.explainers import plots
 
     draw = plots.row if len(explanation) == 1 else plots.summary
@@ -58,15 +58,9 @@ def _row(explanation: Explanation) -> Markup:
     terms = explanation.terms()
     shown = terms[:_FEATURES_SHOWN]
     reach = wording.reach(shown)
-    lines = [
-        [term.condition, _bar(term, reach), h.tag("div", amount, class_="nk-num")]
-        for term, amount in zip(shown, wording.amounts(shown), strict=True)
-    ]
-    header = [
-        "Condition",
-        _sides(explanation, explanation.label),
-        h.tag("div", "Weight ± error", class_="nk-num"),
-    ]
+    amounts = zip(shown, wording.amounts(shown), strict=True)
+    lines = [[term.condition, _bar(term, reach), h.right_aligned(amount)] for term, amount in amounts]
+    header = ["Condition", _sides(explanation, explanation.label), h.right_aligned("Weight ± error")]
     said = (h.tag("li", sentence) for sentence in explanation.sentences()[:_FEATURES_SHOWN])
     return h.join([h.table(header, lines), _more(len(terms)), h.tag("ul", *said, class_="nk-said")])
 
@@ -78,16 +72,11 @@ def _summary(explanation: Explanation) -> Markup:
     reach = shown[["low", "high"]].abs().max(axis=None) or 1
     importances = wording.aligned(shown["importance"].tolist())
     lows, highs = (wording.aligned(shown[end].tolist(), reach, "+") for end in ("low", "high"))
-    lines = [
-        [
-            conditions.title(name),
-            h.join([h.bar(line["importance"] / greatest, colour=GREY), " ", importances[at]]),
-            _spread(line, reach),
-            h.tag("div", f"{lows[at]} to {highs[at]}", class_="nk-num"),
-            int(line["rows"]),
-        ]
-        for at, (name, line) in enumerate(shown.iterrows())
-    ]
+    lines = []
+    for at, (name, line) in enumerate(shown.iterrows()):
+        importance = h.join([h.bar(line["importance"] / greatest, colour=GREY), " ", importances[at]])
+        ends = h.right_aligned(f"{lows[at]} to {highs[at]}")
+        lines.append([conditions.title(name), importance, _spread(line, reach), ends, int(line["rows"])])
     header = ["Feature", "Importance", _sides(explanation, explanation.summary_label), "Spread", "Rows"]
     legend = (
         "Importance is the mean absolute weight. The spread runs from the 5th to the 95th percentile of the "

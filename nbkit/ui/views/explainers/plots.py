@@ -16,18 +16,15 @@ _INK = "#444"
 
 
 def row(explanation: Explanation, ax: Axes | None, features: int) -> Axes:
-    """A bar per condition, pointing at the class that it favours, with a whisker of two errors."""
+    """A bar per condition, pointing at the class that it favours, with a whisker of two standard errors."""
     terms = explanation.terms()[:features]
     names = [literal(term.condition, 48) + ("" if term.estimated else " (no estimate)") for term in terms]
     ax = _frame(ax, explanation, explanation.label, names, wording.reach(terms))
-    ax.barh(
-        range(len(terms)),
-        [term.weight if term.estimated else 0 for term in terms],
-        xerr=[2 * term.error if term.estimated else 0 for term in terms],
-        color=[GREY if not term.clear else BLUE if term.weight > 0 else ORANGE for term in terms],
-        height=0.7,
-        error_kw={"ecolor": _INK, "elinewidth": 1.2},
-    )
+    weights = [term.weight if term.estimated else 0 for term in terms]
+    whiskers = [2 * term.error if term.estimated else 0 for term in terms]
+    colours = [GREY if not term.clear else BLUE if term.weight > 0 else ORANGE for term in terms]
+    style = {"ecolor": _INK, "elinewidth": 1.2}
+    ax.barh(range(len(terms)), weights, xerr=whiskers, color=colours, height=0.7, error_kw=style)
     ax.set_xlabel(f"Weight on {literal(explanation.subject.output(explanation.label), 48)}, ± 2 errors")
     return ax
 
@@ -68,10 +65,9 @@ def _frame(ax: Axes | None, explanation: Explanation, label: Any, names: Sequenc
 
 
 def _fit(explanation: Explanation) -> str:
-    poor = " (poor fit)" if any(note.startswith("Poor fit") for note in explanation.notes) else ""
     if len(explanation) == 1:
+        poor = " (poor fit)" if any(note.startswith("Poor fit") for note in explanation.notes) else ""
         return wording.row_fit(explanation.prediction, explanation.surrogate, explanation.r2) + poor
-    below = int((explanation.r2 < wording.POOR_R2).sum())
-    return f"median local R² {explanation.r2.median():.2f}" + (
-        f"; poor fit in {counted(below, 'row')}" if below else ""
-    )
+    r2 = explanation.fits()["r2"]
+    below = int((r2 < wording.POOR_R2).sum())
+    return f"median local R² {r2.median():.2f}" + (f"; poor fit in {counted(below, 'row')}" if below else "")

@@ -23,6 +23,7 @@ _CARD_CLASSES, _PLOT_CLASSES, _CURVES, _POINTS = 8, 20, 8, 5000
 _COLOURS = [BLUE, ORANGE, GREEN, RED, *(colormaps["tab10"](i) for i in (4, 5, 6, 9))]
 _GUIDE: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1, "zorder": 1}
 _IDEAL: dict[str, Any] = {"color": ORANGE, "linestyle": "--", "linewidth": 1.2, "zorder": 3}
+_LEGEND: dict[str, Any] = {"edgecolor": "none", "framealpha": 0.9, "fontsize": "small"}
 _UNIT = (-0.02, 1.02)
 
 
@@ -85,9 +86,8 @@ def _confusion(evaluation: Evaluation, ax: Axes) -> None:
             colour = "white" if shares[row, column] > 0.45 else "black"
             ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=size)
     names = [literal(evaluation.labels[code], 18) for code in kept]
-    slanted: dict[str, Any] = (
-        {"rotation": 35, "ha": "right"} if max(map(len, names)) * len(names) > 36 else {}
-    )
+    is_crowded = max(map(len, names)) * len(names) > 36
+    slanted: dict[str, Any] = {"rotation": 35, "ha": "right"} if is_crowded else {}
     ax.set_xticks(range(len(kept)), names, **slanted)
     ax.set_yticks(range(len(kept)), names)
     ax.tick_params(length=0, labelsize="medium" if len(kept) <= 12 else "x-small")
@@ -96,8 +96,8 @@ def _confusion(evaluation: Evaluation, ax: Axes) -> None:
     titled(ax, f"Confusion matrix{cut}", "predicted", "actual")
 
 
-def _against_rest(evaluation: Evaluation) -> Iterator[tuple[str, np.ndarray, np.ndarray, object]]:
-    """For the positive class, or each of the largest: its name, which rows it has, its ranking, and a colour."""
+def _one_vs_rest(evaluation: Evaluation) -> Iterator[tuple[str, np.ndarray, np.ndarray, object]]:
+    """Yield the name, row mask, scores and colour of the positive class, or of each of the largest classes."""
     sizes = np.bincount(evaluation.truth, minlength=len(evaluation.labels))
     codes = [1] if evaluation.ranking is not None else np.sort(np.argsort(-sizes, kind="stable")[:_CURVES])
     for code, colour in zip(codes, _COLOURS, strict=False):
@@ -115,22 +115,13 @@ def _legend(evaluation: Evaluation, ax: Axes, lines: list, names: list[str], pla
         ax.text(0.5, 0.5, "needs rows of two classes", ha="center", color=GREY, transform=ax.transAxes)
     else:
         title = f"{_CURVES} largest classes" if len(evaluation.labels) > _CURVES else None
-        ax.legend(
-            lines,
-            names,
-            loc=place,
-            edgecolor="none",
-            framealpha=0.9,
-            fontsize="small",
-            title=title,
-            title_fontsize="small",
-        )
+        ax.legend(lines, names, loc=place, title=title, title_fontsize="small", **_LEGEND)
     ax.set(xlim=_UNIT, ylim=_UNIT)
 
 
 def _roc(evaluation: Evaluation, ax: Axes) -> None:
     lines, names = [], []
-    for name, hit, ranking, colour in _against_rest(evaluation):
+    for name, hit, ranking, colour in _one_vs_rest(evaluation):
         false, true, _ = roc_curve(hit, ranking, sample_weight=evaluation.weights)
         lines += ax.plot(false, true, color=colour)
         names.append(f"{name}: AUC {np.trapezoid(true, false):.3f}")
@@ -141,7 +132,7 @@ def _roc(evaluation: Evaluation, ax: Axes) -> None:
 
 def _precision_recall(evaluation: Evaluation, ax: Axes) -> None:
     lines, names = [], []
-    for name, hit, ranking, colour in _against_rest(evaluation):
+    for name, hit, ranking, colour in _one_vs_rest(evaluation):
         precision, recall, _ = precision_recall_curve(hit, ranking, sample_weight=evaluation.weights)
         lines += ax.plot(recall, precision, color=colour, drawstyle="steps-post")
         names.append(f"{name}: AP {-np.diff(recall) @ precision[:-1]:.3f}")
@@ -156,14 +147,13 @@ def _calibration(evaluation: Evaluation, ax: Axes) -> None:
     assert evaluation.probabilities is not None
     binary = evaluation.problem.kind == "binary"
     codes = np.ones_like(evaluation.truth) if binary else evaluation.probabilities.argmax(axis=1)
-    said = evaluation.probabilities[np.arange(len(codes)), codes]
-    weights = np.ones(len(said)) if evaluation.weights is None else evaluation.weights
-    bins = np.minimum((said * 10).astype(int), 9)
+    confidence = evaluation.probabilities[np.arange(len(codes)), codes]
+    weights = np.ones(len(confidence)) if evaluation.weights is None else evaluation.weights
+    bins = np.minimum((confidence * 10).astype(int), 9)
     sizes = np.bincount(bins, weights)
     filled = sizes > 0
-    means, shares = (
-        np.bincount(bins, weights * v)[filled] / sizes[filled] for v in (said, codes == evaluation.truth)
-    )
+    means = np.bincount(bins, weights * confidence)[filled] / sizes[filled]
+    shares = np.bincount(bins, weights * (codes == evaluation.truth))[filled] / sizes[filled]
     ax.plot([0, 1], [0, 1], **_GUIDE)
     ax.plot(means, shares, color=BLUE, linewidth=1)
     ax.scatter(means, shares, s=12 + 130 * sizes[filled] / sizes.max(), color=BLUE, zorder=3, clip_on=False)
@@ -186,9 +176,8 @@ def _predicted(evaluation: Evaluation, ax: Axes) -> None:
     ends = [min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])]
     ax.plot(ends, ends, **_IDEAL)
     ax.set(xlim=ends, ylim=ends)
-    titled(
-        ax, f"Predicted against actual{sampled}", f"actual {literal(evaluation.problem.target)}", "predicted"
-    )
+    target = literal(evaluation.problem.target)
+    titled(ax, f"Predicted against actual{sampled}", f"actual {target}", "predicted")
 
 
 def _residuals(evaluation: Evaluation, ax: Axes) -> None:

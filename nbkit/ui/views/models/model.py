@@ -34,40 +34,25 @@ def _importance(model: Model) -> Markup:
     if model.known_importance is None:
         return Markup()
     shares = model.importance()
-    top, rest = shares.head(_CARD_FEATURES), len(shares) - _CARD_FEATURES
-    rows = [
-        (str(name), f"{share:.0%}", h.bar(share / (top.iloc[0] or 1), 120)) for name, share in top.items()
-    ]
-    return h.join(
-        [
-            h.heading(f"Importance, by {shares.name}"),
-            h.table(["feature", "share", ""], rows),
-            h.soft(f"… and {rest:,} more" if rest > 0 else None),
-        ]
-    )
+    top = shares.head(_CARD_FEATURES)
+    rows = [(str(name), f"{share:.0%}", h.bar(share / (top.max() or 1), 120)) for name, share in top.items()]
+    shown = h.table(["feature", "share", ""], rows)
+    return h.heading(f"Importance, by {shares.name}") + shown + h.and_more(len(shares) - len(top))
 
 
 def _clusters(model: Model) -> Markup:
-    """Clusters go across, and the features that tell them apart come first."""
+    """A column per cluster and a row per feature, starting with the features that best separate them."""
     centres = model.centres if model.known_importance is None else model.centres[model.importance().index]
     shown = model.sizes.sort_values(ascending=False, kind="stable").head(10).sort_index()
     rows = [["rows", *shown]]
     for name, column in centres.iloc[shown.index, :20].items():
         if column.dtype.kind == "M" and column.max() - column.min() > pd.Timedelta(days=2):
             column = column.dt.round("D")
-        rows.append([str(name), *(_cut(value) if isinstance(value, str) else value for value in column)])
+        cells = [h.shortened(value, 20) if isinstance(value, str) else value for value in column]
+        rows.append([str(name), *cells])
     hidden = centres.shape != (len(shown), len(rows) - 1)
-    return h.join(
-        [
-            h.heading("Cluster centres"),
-            h.table(["cluster", *shown.index], rows),
-            h.soft("The rest is in .centres and .sizes." if hidden else None),
-        ]
-    )
-
-
-def _cut(text: str) -> str:
-    return text if len(text) <= 20 else f"{text[:19]}…"
+    rest = h.soft("The rest is in .centres and .sizes." if hidden else None)
+    return h.heading("Cluster centres") + h.table(["cluster", *shown.index], rows) + rest
 
 
 def plot(

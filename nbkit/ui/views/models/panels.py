@@ -1,6 +1,6 @@
 """For results that have several pictures: one of them by name, or all of them side by side."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -11,9 +11,7 @@ from nbkit.ui.plots import axes
 Picture = Callable[[Axes], None]
 
 
-def draw(
-    pictures: Mapping[str, Picture], ax: Axes | None, kind: str | None, size: tuple[float, float]
-) -> Axes:
+def draw(pictures: dict[str, Picture], ax: Axes | None, kind: str | None, size: tuple[float, float]) -> Axes:
     """Draw the picture `kind`. Without one, draw the first on `ax`, or all on a new figure of panels of `size`.
 
     Returns the axes of the first picture drawn.

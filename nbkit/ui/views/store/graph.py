@@ -21,15 +21,11 @@ def beside_graph(lineage: Lineage, statuses: Mapping[str, str], *parts: object) 
     shapes += [_shape(box) for box in layout.boxes if box.title]
     size = {"width": f"{layout.width:.0f}", "height": f"{layout.height:.0f}"}
     picture = tag("svg", *shapes, **size, role="img", aria_label="Lineage graph", style="max-width:none")
-    note = soft(
-        f"… after {counted(layout.left_out, 'earlier box', 'earlier boxes')}" if layout.left_out else None
-    )
-    return tag(
-        "div",
-        tag("div", note, picture) if layout.boxes else None,
-        tag("div", *parts, style="flex:1 1 420px;min-width:0"),
-        style="display:flex;flex-wrap:wrap;gap:8px 28px;align-items:flex-start;margin-top:8px",
-    )
+    earlier = counted(layout.left_out, "earlier box", "earlier boxes")
+    note = soft(f"… after {earlier}" if layout.left_out else None)
+    graph = tag("div", note, picture) if layout.boxes else None
+    style = "display:flex;flex-wrap:wrap;gap:8px 28px;align-items:flex-start;margin-top:8px"
+    return tag("div", graph, tag("div", *parts, style="flex:1 1 420px;min-width:0"), style=style)
 
 
 def _ends(start: Box, end: Box) -> tuple[float, float, float, float]:
@@ -49,20 +45,13 @@ def _edge(start: Box, end: Box) -> Markup:
 
 
 def _shape(box: Box) -> Markup:
-    def text(words: str, drop: int, **style: object) -> Markup:
-        return tag(
-            "text", words, x=round(box.x), y=box.y + drop, text_anchor="middle", fill="currentColor", **style
-        )
-
     place = {"x": round(box.x - box.width / 2), "y": box.y - BOX_HEIGHT / 2, "width": round(box.width)}
     paint = {"fill": box.colour, "fill_opacity": 0.16, "stroke": box.colour, "stroke_width": 1.2}
-    return tag(
-        "g",
-        tag("title", box.tooltip),
-        tag("rect", **place, height=BOX_HEIGHT, rx=BOX_HEIGHT / 2 if box.is_code else 3, **paint),
-        text(box.title, -2, font_size=12, font_weight=600),
-        text(box.subtitle, 11, font_size=10.5, opacity=0.72),
-    )
+    frame = tag("rect", **place, height=BOX_HEIGHT, rx=BOX_HEIGHT / 2 if box.is_code else 3, **paint)
+    centred = {"text_anchor": "middle", "fill": "currentColor"}
+    title = tag("text", box.title, x=round(box.x), y=box.y - 2, **centred, font_size=12, font_weight=600)
+    below = tag("text", box.subtitle, x=round(box.x), y=box.y + 11, **centred, font_size=10.5, opacity=0.72)
+    return tag("g", tag("title", box.tooltip), frame, title, below)
 
 
 def draw(lineage: Lineage, statuses: Mapping[str, str], ax: Any) -> Any:

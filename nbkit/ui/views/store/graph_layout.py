@@ -7,6 +7,7 @@ from statistics import fmean
 
 from nbkit.store.lineage import Lineage, Node
 from nbkit.ui.colours import BLUE, GREEN, GREY, ORANGE, RED
+from nbkit.ui.html import shortened
 
 BOX_HEIGHT = 36
 _ROW_HEIGHT, _GAP, _MARGIN = 56, 16, 2
@@ -62,9 +63,8 @@ def lay_out(lineage: Lineage, statuses: Mapping[str, str]) -> GraphLayout:
     shown += _waypoints(shown)
     _spread(shown)
     width = max((box.x + box.width / 2 for box in shown), default=0) + _MARGIN
-    return GraphLayout(
-        shown, width, max((box.y for box in shown), default=0) + BOX_HEIGHT / 2 + _MARGIN, left_out
-    )
+    height = max((box.y for box in shown), default=0) + BOX_HEIGHT / 2 + _MARGIN
+    return GraphLayout(shown, width, height, left_out)
 
 
 def _rows(nodes: list[Node]) -> dict[str, int]:
@@ -99,26 +99,22 @@ def _box(row: int, members: list[Node], statuses: Mapping[str, str]) -> Box:
     is_code = node.kind in ("step", "pipeline")
     states = sorted({statuses[each.id] for each in members if is_code and each.id in statuses})
     colour = STATUS_COLOURS.get(states[0] if states else "", _COLOURS[node.kind])
+    name = shortened(node.name, _LONGEST_TEXT)
     if len(members) > 1:
-        title = (
-            f"{len(members):,} files" if node.kind == "source" else f"{_cut(node.name)} × {len(members):,}"
-        )
+        title = f"{len(members):,} files" if node.kind == "source" else f"{name} × {len(members):,}"
         subtitle = ", ".join(states) or node.kind
     elif is_code:
-        title, subtitle = _cut(node.name), " · ".join(filter(None, [*states, _cut(node.detail)])) or node.kind
+        details = filter(None, [*states, shortened(node.detail, _LONGEST_TEXT)])
+        title, subtitle = name, " · ".join(details) or node.kind
     elif node.kind == "source":
-        title, subtitle = _cut(node.name.rstrip("/").rpartition("/")[2]), "source"
+        title, subtitle = shortened(node.name.rstrip("/").rpartition("/")[2], _LONGEST_TEXT), "source"
     else:
-        title, subtitle = f"{_cut(node.name)} {node.detail}", node.kind
+        title, subtitle = f"{name} {node.detail}", node.kind
     return Box(row, title or "?", subtitle, "\n".join(each.label for each in members[:20]), colour, is_code)
 
 
-def _cut(text: str) -> str:
-    return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
-
-
 def _drop_implied_edges(boxes: list[Box]) -> None:
-    """An arrow says nothing new where a longer path leads the same way."""
+    """Transitive reduction: drop each edge whose ends are also joined by a longer path."""
     ancestors: dict[Box, set[Box]] = {}
     for box in boxes:
         indirect = set().union(*(ancestors[other] for other in box.above))
@@ -139,7 +135,7 @@ def _waypoints(boxes: list[Box]) -> list[Box]:
 
 
 def _spread(boxes: list[Box]) -> None:
-    """Centre each row under what it comes from, in the order that makes the fewest crossings likely."""
+    """Order and centre each row by the mean position of its boxes' parents, so that few edges cross."""
     for row in sorted({box.row for box in boxes}):
         members = [box for box in boxes if box.row == row]
         wanted = {box: fmean(other.x for other in box.above) for box in members if box.above}

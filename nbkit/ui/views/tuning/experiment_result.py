@@ -14,19 +14,17 @@ from nbkit.ui.html import card, notes, table
 
 def html(result: ExperimentResult) -> Markup:
     frame = result.to_frame()
-    scored = frame.dropna(subset="score")
-    rows = [
-        (name, row.metric, row.score, row["std"], spelled(row.hyperparameters))
-        for name, row in scored.iterrows()
-    ]
+    scored = frame.dropna(subset="score").itertuples()
+    rows = [(row.Index, row.metric, row.score, row.std, spelled(row.hyperparameters)) for row in scored]
     failures = notes(f"{name} failed: {error}" for name, error in frame["error"].items() if error)
     shown = table(["data set", "metric", "score", "std", "parameters"], rows) if rows else None
     return card("Experiment", shown, failures, subtitle=report_title(result.report))
 
 
 def plot(result: ExperimentResult, ax: Any = None, metric: str | None = None) -> Any:
-    """Mean and spread for each data set, with a dot for each outer fold. Other metrics than `metric` have
-    other units, so they are left out; by default it is the commonest one.
+    """Plot each data set's mean score and its spread, with a dot for each outer fold.
+
+    Metrics differ in their units, so only data sets scored in `metric` are shown: by default the commonest one.
     """
     from nbkit.ui.plots import axes, literal
 

@@ -40,15 +40,7 @@ def curves(result: SearchResult, ax: Axes | None) -> Axes:
     if drawn := [line for group in lines.values() for line in group]:
         ax.autoscale_view()
         _zoom_on_the_ends(ax, drawn, objective.maximize)
-        ax.legend(
-            frameon=False,
-            loc="lower left",
-            bbox_to_anchor=(0, 1),
-            ncols=5,
-            fontsize=9,
-            borderaxespad=0.2,
-            columnspacing=1.2,
-        )
+        _legend_above(ax, ncols=5, columnspacing=1.2)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=8, steps=[1, 2, 5, 10]))
     ax.set_xlabel("boosting round" if result.criteria.by_rounds else "folds scored")
     ax.set_ylabel(f"{literal(result.metric)}, mean of the folds")
@@ -56,11 +48,11 @@ def curves(result: SearchResult, ax: Axes | None) -> Axes:
 
 
 def _longest_outcomes(result: SearchResult) -> list[Outcome]:
-    """Points that share their trees lie on one curve."""
-    counts = (
-        (lambda trial: [max(trial.points)]) if result.criteria.by_rounds else (lambda trial: trial.points)
-    )
-    outcomes = (result.outcomes[trial.points[count][0]] for trial in result.trials for count in counts(trial))
+    """Points that differ only in their number of boosting rounds share a curve, so only the longest is drawn."""
+    outcomes: list[Outcome] = []
+    for trial in result.trials:
+        counts = [max(trial.points)] if result.criteria.by_rounds else list(trial.points)
+        outcomes += [result.outcomes[trial.points[count][0]] for count in counts]
     return [outcome for outcome in outcomes if outcome.curve is not None and outcome.status in _STYLES]
 
 
@@ -73,12 +65,10 @@ def _line(result: SearchResult, outcome: Outcome, measure: Measure) -> np.ndarra
 
 
 def _zoom_on_the_ends(ax: Axes, lines: list[np.ndarray], maximize: bool) -> None:
-    """The first rounds are far worse than the rest, and would flatten all that matters."""
+    """Fit the y axis to the final scores: the first rounds are so much worse that they would flatten the rest."""
     sign = -1 if maximize else 1
-    losses, ends = (
-        sign * np.concatenate([line[:, 1] for line in lines]),
-        sign * np.array([line[-1, 1] for line in lines]),
-    )
+    losses = sign * np.concatenate([line[:, 1] for line in lines])
+    ends = sign * np.array([line[-1, 1] for line in lines])
     losses, ends = losses[np.isfinite(losses)], ends[np.isfinite(ends)]
     if len(ends) > 2 and (span := 2 * (np.quantile(ends, 0.9) - losses.min())) > 0:
         span = min(span, np.ptp(losses))
@@ -89,21 +79,19 @@ def effect(result: SearchResult, name: str, ax: Axes | None) -> Axes:
     """Every point's score by one parameter, with a line through the best at each value."""
     labels, places = _levels(result, name)
     ax, scores = axes(ax), np.array([outcome.score for outcome in result.outcomes])
-    spread = places + np.random.default_rng(0).uniform(-0.1, 0.1, len(places))
+    jitter = places + np.random.default_rng(0).uniform(-0.1, 0.1, len(places))
     for status, marker in (("stopped", "x"), ("completed", "o")):
         chosen = np.array([outcome.status == status for outcome in result.outcomes])
         if chosen.any():
             colour, label = _STYLES[status]
-            ax.plot(
-                spread[chosen], scores[chosen], marker, color=colour, alpha=0.6, markersize=5, label=label
-            )
+            ax.plot(jitter[chosen], scores[chosen], marker, color=colour, alpha=0.6, ms=5, label=label)
     best = np.full(len(labels), np.nan)
     for at in reversed(result.ranking):
         best[places[at]] = scores[at]
     ax.plot(best, color=GREEN, marker="_", markersize=18, markeredgewidth=2, label="best completed")
     _set_ticks(ax.xaxis, labels)
     ax.set(xlabel=literal(name), ylabel=literal(result.metric), xlim=(-0.5, len(labels) - 0.5))
-    ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize=9, borderaxespad=0.2)
+    _legend_above(ax, ncols=3)
     return ax
 
 
@@ -116,15 +104,14 @@ def heat_map(result: SearchResult, x: str, y: str, ax: Axes | None) -> Axes:
     for at in reversed(result.ranking):
         best[rows[at], columns[at]] = result.outcomes[at].score
     image = ax.imshow(best, cmap="Blues" if result.maximize else "Blues_r", aspect="auto", origin="lower")
-    statuses = {
-        (row, column): each.status for row, column, each in zip(rows, columns, result.outcomes, strict=True)
-    }
+    cells = zip(rows, columns, strict=True)
+    statuses = {cell: outcome.status for cell, outcome in zip(cells, result.outcomes, strict=True)}
     for (row, column), status in statuses.items() if best.size <= 100 and len(x_labels) <= 10 else ():
         score = best[row, column]
-        is_dark = not np.isnan(score) and sum(image.cmap(image.norm(score))[:3]) < 1.7
-        text, colour = (
-            (status, GREY) if np.isnan(score) else (f"{score:.4g}", "white" if is_dark else "black")
-        )
+        text, colour = str(status), GREY
+        if not np.isnan(score):
+            is_dark = sum(image.cmap(image.norm(score))[:3]) < 1.7
+            text, colour = f"{score:.4g}", "white" if is_dark else "black"
         ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=9)
     _set_ticks(ax.xaxis, x_labels)
     _set_ticks(ax.yaxis, y_labels)
@@ -139,12 +126,15 @@ def _levels(result: SearchResult, name: str) -> tuple[list[str], np.ndarray]:
         raise unknown("parameter", name, result.parameters)
     values = [point.get(name, "(default)") for point in result.points]
     by_label = {str(value): value for value in values}
-    labels = sorted(
-        by_label, key=lambda label: by_label[label] if isinstance(by_label[label], Real) else np.inf
-    )
+    numbers = {label: value for label, value in by_label.items() if isinstance(value, Real)}
+    labels = sorted(by_label, key=lambda label: numbers.get(label, np.inf))
     place = {label: position for position, label in enumerate(labels)}
     shown = [f"{by_label[label]:.4g}" if isinstance(by_label[label], float) else label for label in labels]
     return shown, np.array([place[str(value)] for value in values])
+
+
+def _legend_above(ax: Axes, **layout: Any) -> None:
+    ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), fontsize=9, borderaxespad=0.2, **layout)
 
 
 def _set_ticks(axis: Any, labels: list[str]) -> None:

@@ -24,11 +24,8 @@ def duration(seconds: float) -> str:
 def status_line(run: BackgroundRun[Any]) -> str:
     """Where the run stands, in one line."""
     now, state = run.progress, run.state
-    points = ", ".join(
-        f"{now.statuses[name]:,} {name}"
-        for name in ("completed", "stopped", "failed", "pending")
-        if now.statuses[name]
-    )
+    names = ("completed", "stopped", "failed", "pending")
+    points = ", ".join(f"{now.statuses[name]:,} {name}" for name in names if now.statuses[name])
     if run.done:
         return f"{state.capitalize()} after {duration(now.seconds)} · {points}"
     if state == "stopping" or not now.engines:

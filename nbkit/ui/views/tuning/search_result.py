@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from nbkit.tuning.result import SearchResult
 from nbkit.ui.colours import BLUE, GREEN, GREY, ORANGE, RED
-from nbkit.ui.html import card, frame_table, heading, join, notes, soft, table, tag
+from nbkit.ui.html import and_more, card, frame_table, heading, join, notes, right_aligned, table, tag
 
 _STATUS_COLOURS = {"completed": BLUE, "stopped": ORANGE, "failed": RED, "pending": GREY}
 
@@ -23,28 +23,18 @@ def leaderboard(result: SearchResult, limit: int = 8) -> Markup:
     """The best completed points, then those under way, stopped or failed."""
     sign = -1 if result.maximize else 1
     order = list(result.ranking[:limit])
+    started = [at for at, each in enumerate(result.outcomes) if each.steps or each.reason]
     for status in ("pending", "stopped", "failed"):
-        others = [
-            at
-            for at, each in enumerate(result.outcomes)
-            if each.status == status and (each.steps or each.reason)
-        ]
+        others = [at for at in started if result.outcomes[at].status == status]
         if status != "failed":
             others.sort(key=lambda at: (-result.outcomes[at].steps, sign * result.outcomes[at].score))
         order += others[: max(limit - len(order), status == "failed")]
     if not order:
         return Markup()
-    header = [
-        "#",
-        *result.parameters,
-        tag("div", result.metric, class_="nk-num"),
-        "std",
-        f"{result.criteria.step_name}s",
-        "status",
-    ]
-    rest = len(result.points) - len(order)
+    steps = f"{result.criteria.step_name}s"
+    header = ["#", *result.parameters, right_aligned(result.metric), "std", steps, "status"]
     rows = [_row(result, at, rank) for rank, at in enumerate(order, 1)]
-    return join([table(header, rows), soft(f"… and {rest:,} more in to_frame()" if rest else None)])
+    return table(header, rows) + and_more(len(result.points) - len(order), " in to_frame()")
 
 
 def _row(result: SearchResult, at: int, rank: int) -> list[Any]:
@@ -52,20 +42,11 @@ def _row(result: SearchResult, at: int, rank: int) -> list[Any]:
     label = "best" if result.ranking[:1] == [at] else "tie" if at in result.tied else outcome.status
     dot = tag("span", "● ", style=f"color:{GREEN if label in ('best', 'tie') else _STATUS_COLOURS[label]}")
     failure = f": {outcome.reason:.120}" if label == "failed" else None
-    values = [
-        "" if name not in point else "None" if point[name] is None else point[name]
-        for name in result.parameters
-    ]
-    score = tag("div", "" if pd.isna(outcome.score) else f"{outcome.score:#.5g}".rstrip("."), class_="nk-num")
+    values = ["None" if (value := point.get(name, "")) is None else value for name in result.parameters]
+    score = right_aligned("" if pd.isna(outcome.score) else f"{outcome.score:#.5g}".rstrip("."))
     status = tag("span", dot, label, failure, title=outcome.reason or None)
-    return [
-        rank if outcome.status == "completed" else None,
-        *values,
-        score,
-        outcome.std,
-        outcome.steps,
-        status,
-    ]
+    place = rank if outcome.status == "completed" else None
+    return [place, *values, score, outcome.std, outcome.steps, status]
 
 
 def plot(result: SearchResult, ax: Any = None, x: str | None = None, y: str | None = None) -> Any:
