@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import ipywidgets as w
@@ -25,8 +26,8 @@ class ClusterPanel(Panel):
 
     Parameters
     ----------
-    cluster : Cluster, optional
-        One to watch. Closing the panel stops only the engines that it started itself.
+    cluster : Cluster, default None
+        A running cluster to watch. Closing the panel stops only the engines that it started itself.
 
     Examples
     --------
@@ -45,10 +46,8 @@ class ClusterPanel(Panel):
         self.start_button = parts.button("Start", "play", primary=True).add_class("nk-start")
         self.stop_button = parts.button("Stop", "stop").add_class("nk-stop")
         self.table = parts.text().add_class("nk-engines")
-        self._count, self._file = (
-            parts.field("Engines", self.count, 90),
-            parts.field("Connection file", self.file, 350),
-        )
+        self._count = parts.field("Engines", self.count, 90)
+        self._file = parts.field("Connection file", self.file, 350)
         controls = [parts.field("Use", self.kind, 170), self._count, self._file]
         super().__init__("cluster", [parts.row(*controls, self.start_button, self.stop_button)], [self.table])
         self.engines: Traced | None = None
@@ -99,15 +98,15 @@ class ClusterPanel(Panel):
     def _stop(self) -> None:
         self._jobs.drop()
         if self.engines:
-            self._jobs.tidy(self._let_go(stop=True))
+            self._jobs.add_cleanup(self._detach(stop=True))
             self.engines = None
 
     def _release(self) -> None:
         if self.engines:
-            self._let_go(stop=self._is_own)()
+            self._detach(stop=self._is_own)()
 
-    def _let_go(self, stop: bool) -> Callable[[], None]:
-        """End the watching at once, and return the slow rest."""
+    def _detach(self, stop: bool) -> Callable[[], None]:
+        """Tell the watcher thread to end. Return the slow part: joining it and, with `stop`, stopping engines."""
         cluster, watcher = self.cluster, self._watcher
         self._unwatched.set()
 
@@ -122,10 +121,8 @@ class ClusterPanel(Panel):
     def _watch(self, engines: Traced, is_own: bool = True) -> None:
         self.engines, self._is_own, self._unwatched = engines, is_own, threading.Event()
         self.table.value = _engine_table(engines.value)
-        arguments = engines.value, self._unwatched
-        self._watcher = threading.Thread(
-            target=self._follow, args=arguments, name="nbkit-engines", daemon=True
-        )
+        follow = partial(self._follow, engines.value, self._unwatched)
+        self._watcher = threading.Thread(target=follow, name="nbkit-engines", daemon=True)
         self._watcher.start()
 
     def _follow(self, cluster: Cluster, unwatched: threading.Event) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,9 +14,10 @@ import pandas as pd
 
 from nbkit.data.frames import require_column, require_frame
 from nbkit.data.loading import load
+from nbkit.data.profile.profiling import Profile
 from nbkit.data.reading.sources.locations import without_credentials
 from nbkit.errors import InputError, counted, listing, unknown
-from nbkit.files import written_aside
+from nbkit.files import PathLike, written_aside
 from nbkit.home import workspace_folder
 from nbkit.ui.html import card, frame_table, soft, tag
 from nbkit.ui.widgets import parts
@@ -34,9 +35,10 @@ class DataPanel(Panel):
 
     Parameters
     ----------
-    data : DataFrame, path or URL, optional
-    target : column name, optional
-        By default the last column.
+    data : DataFrame, path or URL, default None
+        The table to start with. A path or URL is read with `load`. ``None`` leaves the choice to the user.
+    target : column name, default None
+        The column to predict. ``None`` takes the last column.
 
     Examples
     --------
@@ -46,9 +48,8 @@ class DataPanel(Panel):
     (True, 'target', 30)
     """
 
-    def __init__(self, data: Any = None, target: Any = None) -> None:
-        is_source = isinstance(data, str | os.PathLike)
-        if data is not None and not is_source:
+    def __init__(self, data: pd.DataFrame | PathLike | None = None, target: Hashable | None = None) -> None:
+        if not isinstance(data, str | os.PathLike | None):
             target_of(data, target)
         self.source = w.Text(placeholder="sales.csv, parts/*.parquet or a URL").add_class("nk-source")
         self.options = w.Text(placeholder="sep=';', na_values=-200").add_class("nk-options")
@@ -82,7 +83,7 @@ class DataPanel(Panel):
         self._on(self._choose, self.target_choice, self.drop_choice, self.test_percent)
         for box in (self.source, self.options):
             box.on_msg(lambda _, content, __: content.get("event") == "submit" and self.load_button.click())
-        if is_source:
+        if isinstance(data, str | os.PathLike):
             self.source.value = os.fspath(data)
             self._act(lambda: self._load_source(target))
         elif data is not None:
@@ -96,7 +97,7 @@ class DataPanel(Panel):
         return value_of(self._data)
 
     @property
-    def target(self) -> Any:
+    def target(self) -> Hashable | None:
         """The name of the column to predict."""
         return self._data and self._data.value.columns.tolist()[self.target_choice.value]
 
@@ -111,7 +112,7 @@ class DataPanel(Panel):
         return self.halves and self.halves[1].value
 
     @property
-    def profile(self) -> Any:
+    def profile(self) -> Profile | None:
         """The table's `Profile`."""
         return value_of(self._profile)
 
@@ -144,12 +145,12 @@ class DataPanel(Panel):
             self._act(self._load_source)
 
         for file in self.upload.value:
-            self._do("load", Job("Keeping the upload", partial(_kept, file.name, file.content), use))
+            self._do("load", Job("Keeping the upload", partial(_store_upload, file.name, file.content), use))
         with self._quietly():
             self.upload.value = ()
 
     def _load(self, title: str, read: Callable[[], Traced], target: Any = None) -> None:
-        """The table on show stays until the new one has loaded, so a mistyped path costs nothing."""
+        """Load in the background. The old table stays until that succeeds, so a mistyped path loses nothing."""
 
         def work() -> tuple[Traced, Any, str]:
             data = read()
@@ -217,7 +218,7 @@ def _preview(title: str, table: pd.DataFrame) -> str:
     return card(title, first_rows(table), folded if lines else None, subtitle=shape)
 
 
-def _kept(name: str, content: memoryview) -> Path:
+def _store_upload(name: str, content: memoryview) -> Path:
     """Store an upload in the workspace, where the shown code finds it again and no other file is replaced."""
     folder = workspace_folder() / "uploads" / hashlib.sha256(content).hexdigest()[:12]
     path = folder / (Path(name).name.strip(". ") or "upload")

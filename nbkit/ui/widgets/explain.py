@@ -1,5 +1,6 @@
 """The Explain panel: why a row got its prediction, and what would change it."""
 
+from functools import partial
 from typing import Any
 
 import ipywidgets as w
@@ -9,6 +10,7 @@ import pandas as pd
 from nbkit.data.frames import require_frame
 from nbkit.errors import InputError, listing
 from nbkit.explainers.explanation import Explanation
+from nbkit.explainers.predictors import ModelLike
 from nbkit.models.model import Model
 from nbkit.ui.html import card, cell_text, table, tag
 from nbkit.ui.widgets import parts
@@ -26,10 +28,10 @@ class ExplainPanel(Panel):
 
     Parameters
     ----------
-    model
-        A `Model`, or anything else that `explain` takes.
-    data : DataFrame
-        The rows to pick from. With the target among its columns, a `Model`'s worst mistakes are listed.
+    model : Model, fitted estimator or function, default None
+        The model to explain, as for `explain`. ``None`` leaves the panel empty.
+    data : DataFrame, default None
+        The rows to pick from, needed with a `model`. If they have a `Model`'s target, its mistakes are listed.
         For any other model it holds just the features, and samples are drawn from it.
 
     Examples
@@ -41,7 +43,7 @@ class ExplainPanel(Panel):
     (True, 'setosa')
     """
 
-    def __init__(self, model: Any = None, data: pd.DataFrame | None = None) -> None:
+    def __init__(self, model: ModelLike | None = None, data: pd.DataFrame | None = None) -> None:
         rows = None if model is None else given(require_frame(data), "data")
         self.row_name = w.Text(continuous_update=False).add_class("nk-row")
         self.previous_button = parts.button("", "chevron-left", tooltip="The row before")
@@ -54,13 +56,9 @@ class ExplainPanel(Panel):
         self._mistakes = parts.field("or one of the worst mistakes", self.mistakes, 300)
         self._label = parts.field("Class to explain", self.label, 160)
         picking = [parts.field("Row", self.row_name, 90), self.previous_button, self.next_button]
-        editing = [
-            parts.field("What if", self.column, 220),
-            parts.field("were (press Enter)", self.new_value, 180),
-        ]
-        self._controls = w.VBox(
-            [parts.row(*picking, self._mistakes, self._label), parts.row(*editing, self.reset_button)]
-        )
+        column = parts.field("What if", self.column, 220)
+        editing = parts.row(column, parts.field("were (press Enter)", self.new_value, 180), self.reset_button)
+        self._controls = w.VBox([parts.row(*picking, self._mistakes, self._label), editing])
         super().__init__("explain", [self._controls], [self.changes, self.report])
         self._on(self._pick_by_name, self.row_name)
         self._on(lambda: self._pick(self._position - 1), self.previous_button)
@@ -83,7 +81,15 @@ class ExplainPanel(Panel):
         return value_of(self._row)
 
     def use(self, model: Traced | None, rows: Traced | None) -> None:
-        """Work on another model."""
+        """Work on another model.
+
+        Parameters
+        ----------
+        model : Traced or None
+            The model to explain, with the code that made it. ``None`` empties the panel.
+        rows : Traced or None
+            The rows to pick from. With ``None`` nothing is explained.
+        """
         with self._quietly():
             self._forget()
             self._model, self._rows, self._position = model, rows, 0
@@ -96,13 +102,10 @@ class ExplainPanel(Panel):
             self.report.value = "" if model else card(None, subtitle="Run a search to its end first.")
             if model and rows:
                 data = {} if isinstance(model.value, Model) else {"data": rows}
-                self._do(
-                    "set up", Job("Explaining", lambda: NK.call("Explainer", model, **data), self._begin)
-                )
-                self._do(
-                    "mistakes",
-                    Job("Looking for mistakes", lambda: _worst(model.value, rows.value), self._list),
-                )
+                set_up = partial(NK.call, "Explainer", model, **data)
+                find_mistakes = partial(_worst, model.value, rows.value)
+                self._do("set up", Job("Explaining", set_up, self._begin))
+                self._do("mistakes", Job("Looking for mistakes", find_mistakes, self._list))
         self._refresh()
 
     def traces(self) -> list[Traced | None]:
@@ -184,14 +187,14 @@ class ExplainPanel(Panel):
         self._do("explain", Job("Explaining", work, show))
 
     def _refresh(self) -> None:
-        # The old explanation stays while the next is made, so that the page does not jump; not if that fails.
+        # The old explanation stays until the next is ready, so the page does not jump. Clear it if that fails.
         if (job := self._jobs.latest.get("explain")) and job.error:
             self.changes.value = self.report.value = ""
         super()._refresh()
 
 
 def _worst(model: Any, rows: pd.DataFrame) -> list[tuple[str, int]]:
-    """Words for, and the position of, each of the model's worst mistakes."""
+    """Return a description and the row's position for each of the model's worst mistakes."""
     if not isinstance(model, Model) or model.target not in rows.columns or rows[model.target].isna().all():
         return []
     made = model.evaluate(rows.reset_index(drop=True)).predictions()

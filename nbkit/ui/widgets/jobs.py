@@ -17,7 +17,10 @@ _current = threading.local()
 
 @dataclass(eq=False)
 class Job:
-    """`work` runs unlocked, and `show` gets its value. If it is no longer wanted by then, `discard` does."""
+    """Background work. `work` runs without the lock, and its value goes to `show`, under the lock.
+
+    If the job was replaced or dropped in the meantime, the value goes to `discard`, to be freed.
+    """
 
     label: str
     work: Callable[[], Any]
@@ -34,13 +37,9 @@ class Jobs:
     def __init__(self, on_change: Callable[[], None]) -> None:
         self.latest: dict[Hashable, Job] = {}
         self._on_change = on_change
-        self._chores: list[Callable[[], None]] = []
+        self._cleanups: list[Callable[[], None]] = []
         self._thread: threading.Thread | None = None
-        self._last_thread: threading.Thread | None = None
-
-    @property
-    def is_busy(self) -> bool:
-        return self._thread is not None
+        self.is_busy = False
 
     def is_pending(self, topic: Hashable) -> bool:
         return topic in self.latest and not self.latest[topic].is_done
@@ -52,10 +51,10 @@ class Jobs:
             self.latest[topic] = job
             self._wake()
 
-    def tidy(self, chore: Callable[[], None]) -> None:
-        """Queue the freeing of something. It goes before any job, and is never dropped."""
+    def add_cleanup(self, cleanup: Callable[[], None]) -> None:
+        """Queue a function that frees a resource. It runs before any job, and is never dropped."""
         with STATE:
-            self._chores.append(chore)
+            self._cleanups.append(cleanup)
             self._wake()
 
     def drop(self, *topics: Hashable) -> None:
@@ -65,26 +64,26 @@ class Jobs:
                 self.latest.pop(topic, None)
 
     def join(self, timeout: float) -> None:
-        if self._last_thread and self._last_thread is not threading.current_thread():
-            self._last_thread.join(timeout)
+        if self._thread and self._thread is not threading.current_thread():
+            self._thread.join(timeout)
 
     def _wake(self) -> None:
-        if self._thread is None:
+        if not self.is_busy:
+            self.is_busy = True
             self._thread = threading.Thread(target=self._serve, name="nbkit-panel", daemon=True)
-            self._last_thread = self._thread
             self._thread.start()
 
     def _serve(self) -> None:
         while True:
             with STATE:
-                chore = self._chores.pop(0) if self._chores else None
+                cleanup = self._cleanups.pop(0) if self._cleanups else None
                 job = next((each for each in self.latest.values() if not each.is_done), None)
-                if not (chore or job):
-                    self._thread = None
+                if not (cleanup or job):
+                    self.is_busy = False
                     return
-            if chore:
+            if cleanup:
                 with suppress(NbkitError, OSError):
-                    chore()
+                    cleanup()
             elif job:
                 self._run(job)
 
@@ -123,5 +122,5 @@ def _collect_warnings(into: list[str]) -> None:
     with STATE:
         if not isinstance(warnings.showwarning, _WarningRouter):
             warnings.showwarning = _WarningRouter(warnings.showwarning)
-        # A job's warnings point at the thread's own frame, where Python would show each text only once.
+        # Python shows a warning once per location, and every job's warnings have the same one, in `threading`.
         warnings.filterwarnings("always", category=NbkitWarning, module="threading$")

@@ -1,6 +1,5 @@
 """The live view of a run: progress, time left, a leaderboard, learning curves, and Stop."""
 
-import base64
 import threading
 import time
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from matplotlib.figure import Figure
 from nbkit.errors import in_words
 from nbkit.tuning.result import SearchResult
 from nbkit.tuning.run import BackgroundRun
-from nbkit.ui.html import card, tag
+from nbkit.ui.html import card, png_uri, tag
 from nbkit.ui.plots import png
 from nbkit.ui.views.tuning.run import html, status_line
 from nbkit.ui.views.tuning.search_result import leaderboard
@@ -91,7 +90,7 @@ class LiveRun(ipywidgets.VBox):
                         before, costs[show] = costs[show], time.thread_time() - began
                         due[show] = time.monotonic() + min(before, costs[show]) / _DRAWING_SHARE
         finally:
-            # Whoever waits for the end must hear of it even if a drawing failed.
+            # Even if a drawing failed, wait for the run's end, so that `on_done` is still called.
             while not (is_over or self._closing.is_set()):
                 is_over = self.run.wait(_TICK_SECONDS)
             if is_over:
@@ -123,28 +122,29 @@ def _picture(result: Any) -> bytes | None:
     return png(figure, dpi=120)
 
 
-def _still(run: BackgroundRun[Any], picture: bytes | None = None) -> dict[str, str]:
+def _static_output(run: BackgroundRun[Any], picture: bytes | None = None) -> dict[str, str]:
     """What a saved notebook shows, since a widget needs a kernel."""
-    source = f"data:image/png;base64,{base64.b64encode(picture or b'').decode()}"
-    style = tag("style", Markup(parts.DARK_PICTURES))
-    image = style + tag("img", src=source, width=640, alt="Learning curves", class_="nk-picture")
-    return {"text/plain": repr(run), "text/html": str(html(run) + image if picture else html(run))}
+    page = html(run)
+    if picture:
+        page += tag("style", Markup(parts.DARK_PICTURES))
+        page += tag("img", src=png_uri(picture), width=640, alt="Learning curves", class_="nk-picture")
+    return {"text/plain": repr(run), "text/html": str(page)}
 
 
 def show_live(run: BackgroundRun[Any]) -> None:
     """Display a live widget that turns into plain output when the run ends."""
     if run.done:
-        display(_still(run, _picture(run.snapshot())), raw=True)
+        display(_static_output(run, _picture(run.snapshot())), raw=True)
         return
     shown = threading.Event()
 
     def freeze() -> None:
         shown.wait()
-        handle.update(_still(run, live.picture.value), raw=True)
+        handle.update(_static_output(run, live.picture.value), raw=True)
         live.close()
 
     live = LiveRun(run, on_done=freeze)
-    handle = display({**live._repr_mimebundle_(), **_still(run)}, raw=True, display_id=True)
+    handle = display({**live._repr_mimebundle_(), **_static_output(run)}, raw=True, display_id=True)
     shown.set()
 
 
@@ -156,5 +156,5 @@ def watch_live(run: BackgroundRun[Any]) -> None:
         run.wait()
     finally:
         run.stop()
-        handle.update({"text/plain": ""} if run.state == "finished" else _still(run), raw=True)
+        handle.update({"text/plain": ""} if run.state == "finished" else _static_output(run), raw=True)
         live.close()

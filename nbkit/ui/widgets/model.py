@@ -10,6 +10,7 @@ from nbkit.data.frames import require_frame
 from nbkit.errors import InputError
 from nbkit.models.evaluation.evaluation import Evaluation
 from nbkit.models.model import Model
+from nbkit.store.versions import Version
 from nbkit.tuning.result import SearchResult
 from nbkit.ui.html import card, tag
 from nbkit.ui.widgets import parts
@@ -25,10 +26,10 @@ class ModelPanel(Panel):
 
     Parameters
     ----------
-    model : Model or SearchResult
-        A search's winner is trained in the background.
-    data : DataFrame, optional
-        Rows that the model has not seen, with the target.
+    model : Model or SearchResult, default None
+        The model to show. Of a search, the best point is trained in the background.
+    data : DataFrame, default None
+        Rows that the model has not seen, with the target. Without them the model is shown but not scored.
 
     Examples
     --------
@@ -43,10 +44,8 @@ class ModelPanel(Panel):
         if not isinstance(model, Model | SearchResult | None):
             raise InputError(f"Expected a Model or a SearchResult, but got {type(model).__name__}.")
         rows = None if data is None else given(require_frame(data), "test")
-        self.path, self.name = (
-            w.Text("model.nbkit").add_class("nk-path"),
-            w.Text("model").add_class("nk-name"),
-        )
+        self.path = w.Text("model.nbkit").add_class("nk-path")
+        self.name = w.Text("model").add_class("nk-name")
         self.save_button = parts.button("Save", "save").add_class("nk-save")
         self.replace_button = parts.button("Replace", "exclamation-triangle").add_class("nk-replace")
         self.register_button = parts.button("Register", "archive").add_class("nk-register")
@@ -63,11 +62,8 @@ class ModelPanel(Panel):
             self.register_button,
             self.include_rows,
         )
-        super().__init__(
-            "model",
-            [self._keeping, self.status],
-            [parts.row(self.report, *self.pictures, align="flex-start")],
-        )
+        results = parts.row(self.report, *self.pictures, align="flex-start")
+        super().__init__("model", [self._keeping, self.status], [results])
         self._on(self._save, self.save_button)
         self._on(lambda: self._save(may_replace=self._to_replace), self.replace_button)
         self._on(self._register, self.register_button)
@@ -86,12 +82,20 @@ class ModelPanel(Panel):
         return value_of(self._evaluation)
 
     @property
-    def version(self) -> Any:
+    def version(self) -> Version | None:
         """The version that Register made."""
         return value_of(self._version)
 
     def use(self, source: Traced | None, rows: Traced | None) -> None:
-        """Work on another model, or another search's winner."""
+        """Work on another model, or another search's winner.
+
+        Parameters
+        ----------
+        source : Traced or None
+            A `Model` or a `SearchResult`, with the code that made it. ``None`` empties the panel.
+        rows : Traced or None
+            The held-out rows to score it on. ``None`` shows the model without scores.
+        """
         with self._quietly():
             self._forget()
             self._rows = rows
@@ -100,20 +104,13 @@ class ModelPanel(Panel):
             self._evaluation: Traced | None = None
             self._saved: Traced | None = None
             self._version: Traced | None = None
-            self._plots: list[Traced] = []
+            self._show_plots([])
             self.report.value = "" if source else card(None, subtitle="Run a search to its end first.")
             self.status.value = ""
-            for picture in self.pictures:
-                picture.show(None)
             if source and isinstance(source.value, Model):
                 self._evaluate(source)
             elif source:
-                job = Job(
-                    "Training the winner",
-                    lambda: source.attribute("best_model").named("model"),
-                    self._evaluate,
-                )
-                self._do("train", job)
+                self._train(source)
         self._refresh()
 
     def traces(self) -> list[Traced | None]:
@@ -124,6 +121,12 @@ class ModelPanel(Panel):
         parts.reveal(self.replace_button, self._to_replace)
         self.register_button.disabled = self._jobs.is_pending("evaluate")
 
+    def _train(self, result: Traced) -> None:
+        def work() -> Traced:
+            return result.attribute("best_model").named("model")
+
+        self._do("train", Job("Training the winner", work, self._evaluate))
+
     def _evaluate(self, model: Traced) -> None:
         self.trained, rows = model, self._rows
 
@@ -132,24 +135,21 @@ class ModelPanel(Panel):
             return evaluation, (evaluation or model).value._repr_html_()
 
         def draw() -> list[tuple[Traced, bytes]]:
-            scored = self._evaluation
-            plots = (
-                [parts.plotted(scored, _SIZE, kind=kind) for kind in _kinds(scored.value)] if scored else []
-            )
+            plots = []
+            if scored := self._evaluation:
+                plots = [parts.plotted(scored, _SIZE, kind=kind) for kind in _kinds(scored.value)]
             if model.value.known_importance:
                 plots.append(parts.plotted(model, _SIZE, kind="importance"))
             return plots
 
         def show(evaluated: tuple[Traced | None, str]) -> None:
             self._evaluation, self.report.value = evaluated
-            self._do("draw", Job("Drawing", draw, show_plots))
-
-        def show_plots(plots: list[tuple[Traced, bytes]]) -> None:
-            self._plots = [call for call, _ in plots]
-            for picture, (_, image) in zip(self.pictures, plots, strict=False):
-                picture.show(image)
+            self._do("draw", Job("Drawing", draw, self._show_plots))
 
         self._do("evaluate", Job("Evaluating", evaluate, show))
+
+    def _show_plots(self, plots: list[tuple[Traced, bytes]]) -> None:
+        self._plots = parts.show_plots(self.pictures, plots)
 
     def _ask_again(self) -> None:
         self._to_replace = None
@@ -168,9 +168,7 @@ class ModelPanel(Panel):
 
         def show(saved: Traced) -> None:
             self._saved = saved
-            self.status.value = card(
-                None, "Saved. Read it back with ", tag("code", f"nk.load_model({path!r})")
-            )
+            self._report_stored("Saved", f"nk.load_model({path!r})")
 
         self._do("save", Job("Saving", lambda: model.call("save", path, **options), show))
 
@@ -186,12 +184,13 @@ class ModelPanel(Panel):
             return version.named("version"), version.value.label
 
         def show(added: tuple[Traced, str]) -> None:
-            self._version, reading = added[0], f"nk.Workspace().models.get({name!r})"
-            self.status.value = card(
-                None, f"Registered as {added[1]}. Read it back with ", tag("code", reading)
-            )
+            self._version, label = added
+            self._report_stored(f"Registered as {label}", f"nk.Workspace().models.get({name!r})")
 
         self._do("register", Job("Registering", work, show))
+
+    def _report_stored(self, outcome: str, code: str) -> None:
+        self.status.value = card(None, f"{outcome}. Read it back with ", tag("code", code))
 
     def _rows_option(self) -> dict[str, Any]:
         return {"include_rows": True} if self.include_rows.value else {}

@@ -1,4 +1,4 @@
-"""What every panel shares: background work, messages in words, and "Show code"."""
+"""What every panel shares: background work, error messages, and "Show code"."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -53,11 +53,17 @@ class Panel(w.VBox):
         return self._jobs.is_busy
 
     def traces(self) -> list[Traced | None]:
-        """The values behind what the panel shows."""
+        """The values that the panel shows, each with the code that made it."""
         raise NotImplementedError
 
     def wait(self, timeout: float = float("inf")) -> bool:
-        """Wait until the work under way has ended, for at most `timeout` seconds, and say whether it has."""
+        """Wait until the panel's background work has ended, and return whether it has.
+
+        Parameters
+        ----------
+        timeout : float, default inf
+            The most seconds to wait. The work goes on after that.
+        """
         deadline = time.monotonic() + timeout
         while True:
             with STATE:
@@ -84,7 +90,7 @@ class Panel(w.VBox):
         """Stop whatever the panel started."""
 
     def _update(self) -> None:
-        """Bring the controls into line with the state."""
+        """Show, hide, enable and disable controls to match the panel's state."""
 
     def _on(self, action: Callable[[], None], *controls: Any) -> None:
         """Have a click on, or a change of, each of `controls` call `action`."""
@@ -106,7 +112,7 @@ class Panel(w.VBox):
 
     @contextmanager
     def _quietly(self) -> Iterator[None]:
-        """Set controls without that counting as the user's doing."""
+        """Set controls from code, without calling the handlers that a user's change would."""
         with STATE:
             was_listening, self._is_listening = self._is_listening, False
             try:

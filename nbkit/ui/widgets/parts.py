@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,8 +15,8 @@ from nbkit.ui.plots import png
 from nbkit.ui.widgets.traces import Traced
 
 _DARK = "[data-jp-theme-light=false]"
-# A white picture glares on a dark page, so it is inverted; turning the hue back keeps each colour's meaning.
-# One whose shades are its message has the class nk-shaded, and is only dimmed.
+# On a dark page a picture is inverted, and its hue rotated back so that each colour keeps its meaning.
+# A heat map (class nk-shaded) is only dimmed, because inverting it would swap light for dark.
 DARK_PICTURES = (
     f"{_DARK} .nk-picture{{filter:invert(1) hue-rotate(180deg) brightness(1.25);mix-blend-mode:lighten}}"
 )
@@ -36,7 +37,7 @@ _STYLE = (
     ".nk-box .nk-picture{border-radius:4px;object-fit:contain;align-self:flex-start}"
     ".nk-box .nk .nk-title{margin-top:8px}"
     ".nk-box .widget-hprogress .progress{height:10px;border-radius:5px;overflow:hidden;align-self:center}"
-    # The stock button counts its files, and a panel lets go of each one at once.
+    # Hide the upload button's file count: the panel clears each upload at once, so it would always read (0).
     ".nk-box .nk-upload{font-size:0;display:flex;align-items:center;justify-content:center}"
     ".nk-box .nk-upload i{font-size:13px;margin-right:5px}"
     ".nk-box .nk-upload::after{content:'Upload';font-size:13px}"
@@ -93,10 +94,17 @@ class ImageBox(w.Image):
 
 
 def plotted(result: Traced, size: tuple[float, float], **options: Any) -> tuple[Traced, bytes]:
-    """Call ``result.plot`` on a figure that pyplot knows nothing of. Return the call and the image."""
+    """Call ``result.plot`` without pyplot, which is not thread-safe. Return the traced call and the PNG."""
     figure = Figure(figsize=size, layout="constrained")
     on_figure = replace(result, value=SimpleNamespace(plot=partial(result.value.plot, figure.add_subplot())))
     return on_figure.call("plot", **options), png(figure, dpi=150)
+
+
+def show_plots(boxes: list[ImageBox], plots: list[tuple[Traced, bytes]]) -> list[Traced]:
+    """Put the results of `plotted` in `boxes`, and empty the remaining boxes. Return the traced calls."""
+    for box, image in zip_longest(boxes, [image for _, image in plots]):
+        box.show(image)
+    return [call for call, _ in plots]
 
 
 def close_parts(widget: Any) -> None:

@@ -1,5 +1,6 @@
 """The Prepare panel: gaps, outliers and scaling, with their effect."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import ipywidgets as w
@@ -10,6 +11,7 @@ from matplotlib.figure import Figure
 from nbkit.data.columns.values import as_numbers
 from nbkit.data.frames import require_column, require_frame
 from nbkit.errors import counted
+from nbkit.preparation.preparer import Preparer
 from nbkit.ui.colours import BLUE, GREY
 from nbkit.ui.html import card
 from nbkit.ui.plots import axes, literal, png
@@ -18,9 +20,9 @@ from nbkit.ui.widgets.jobs import STATE, Job
 from nbkit.ui.widgets.panel import Panel
 from nbkit.ui.widgets.traces import NK, Traced, given, value_of
 
-_LEFT: tuple[str, dict[str, Any]] = ("as the learner needs", {})
+_DEFAULT: tuple[str, dict[str, Any]] = ("as the learner needs", {})
 _GAPS = [
-    _LEFT,
+    _DEFAULT,
     *((f"fill with the {name}", {"impute": name}) for name in ("median", "mean", "mode")),
     ("fill with 0", {"impute": 0}),
     ("median, and mark them", {"impute": "median", "indicators": True}),
@@ -31,12 +33,19 @@ _OUTLIERS = [
     ("clip them", {"outliers": "clip"}),
     ("treat as gaps", {"outliers": "replace"}),
 ]
-_SCALING = [_LEFT, ("standardize", {"scale": True}), ("none", {"scale": False})]
+_SCALING = [_DEFAULT, ("standardize", {"scale": True}), ("none", {"scale": False})]
 _UNTOUCHED = {"impute": None, "scale": False, "encode": None}
 
 
 class PreparePanel(Panel):
     """Choose how gaps, outliers and scales are treated, and see what that does to each column.
+
+    Parameters
+    ----------
+    data : DataFrame, default None
+        The rows on which the effect is shown. Without them the panel only collects the settings.
+    target : column name, default None
+        A column to leave out of the preparation. ``None`` prepares every column.
 
     Examples
     --------
@@ -47,7 +56,7 @@ class PreparePanel(Panel):
     (True, {'outliers': 'clip'})
     """
 
-    def __init__(self, data: pd.DataFrame | None = None, target: Any = None) -> None:
+    def __init__(self, data: pd.DataFrame | None = None, target: Hashable | None = None) -> None:
         if data is not None and target is not None:
             require_column(require_frame(data), target, "target")
         table = None if data is None else given(require_frame(data), "data")
@@ -76,12 +85,20 @@ class PreparePanel(Panel):
         return {**self.gaps.value, **self.outliers.value, **fence, **self.scaling.value}
 
     @property
-    def preparer(self) -> Any:
+    def preparer(self) -> Preparer | None:
         """The fitted `Preparer` whose effect is on show."""
         return value_of(self._preparer)
 
-    def use(self, table: Traced | None, target: Any) -> None:
-        """Work on another table."""
+    def use(self, table: Traced | None, target: Hashable | None) -> None:
+        """Work on another table.
+
+        Parameters
+        ----------
+        table : Traced or None
+            The rows to prepare, with the code that made them. ``None`` empties the panel.
+        target : column name or None
+            A column to leave out of the preparation.
+        """
         with self._quietly():
             self._table, self._target = table, target
             self.column.options, self._picked = (), None
@@ -123,9 +140,8 @@ class PreparePanel(Panel):
         names = plan.sort_values(order, ascending=False, kind="stable").index.tolist()
         with self._quietly():
             self.column.options = [(str(name), name) for name in names]
-            self.column.index = next(
-                (at for at, n in enumerate(names) if str(n) == self._picked), 0 if names else None
-            )
+            picked = (at for at, name in enumerate(names) if str(name) == self._picked)
+            self.column.index = next(picked, 0 if names else None)
         self._draw()
 
     def _pick(self) -> None:

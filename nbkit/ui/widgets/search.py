@@ -1,16 +1,19 @@
 """The Search panel: set a search up, run it, and look at what each parameter does."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import ipywidgets as w
 import pandas as pd
 
+from nbkit.backends.cluster import Cluster
 from nbkit.data.columns.targets import infer_task
 from nbkit.errors import InputError, NbkitError, unknown
 from nbkit.learners.registry import DEFAULT_LEARNER
+from nbkit.preparation.preparer import PrepareLike
 from nbkit.tuning.result import SearchResult
 from nbkit.tuning.run import SearchRun
-from nbkit.tuning.sampling.grid import grid_lines
+from nbkit.tuning.sampling.grid import GridLike, grid_lines
 from nbkit.ui.html import card, notes
 from nbkit.ui.widgets import parts
 from nbkit.ui.widgets.data import target_of
@@ -29,14 +32,18 @@ class SearchPanel(Panel):
 
     Parameters
     ----------
-    data : DataFrame
-    target : column name, optional
-        By default the last column.
-    grid : dict of lists, optional
-        By default one that suits the learner.
-    learner : str
-    prepare, cluster
-        As for `search`.
+    data : DataFrame, default None
+        The raw rows to search on. Without them the panel cannot start a search.
+    target : column name, default None
+        The column to predict. ``None`` takes the last column.
+    grid : dict of lists or path, default None
+        The values to try, which fill the editable grid. ``None`` fills in a grid that suits the learner.
+    learner : str, default "xgboost"
+        The learner that is selected at first.
+    prepare : Preparer, dict or bool, default None
+        How each fold's rows are prepared, as for `search`. ``None`` prepares them as the learner needs.
+    cluster : Cluster, int or "serial", default None
+        Where the fits run, as for `search`. ``None`` picks this process or local engines by the work's size.
 
     Examples
     --------
@@ -50,12 +57,12 @@ class SearchPanel(Panel):
     def __init__(
         self,
         data: pd.DataFrame | None = None,
-        target: Any = None,
-        grid: Any = None,
+        target: Hashable | None = None,
+        grid: GridLike | None = None,
         *,
         learner: str = DEFAULT_LEARNER,
-        prepare: Any = None,
-        cluster: Any = None,
+        prepare: PrepareLike | None = None,
+        cluster: Cluster | int | str | None = None,
     ) -> None:
         target = None if data is None else target_of(data, target)
         lines = [] if grid is None else grid_lines(grid)
@@ -71,12 +78,9 @@ class SearchPanel(Panel):
         self.x, self.y = w.Dropdown().add_class("nk-x"), w.Dropdown().add_class("nk-y")
         self.hint, self._stage = parts.text(), w.VBox()
         self.effect, self.heat_map = parts.ImageBox(385), parts.ImageBox(385).add_class("nk-shaded")
-        pickers = parts.row(
-            parts.field("The effect of", self.x, 180), parts.field("Heat map against", self.y, 180)
-        )
-        self._afterwards = w.VBox(
-            [pickers, parts.row(self.effect, self.heat_map)], layout={"margin": "10px 0 0"}
-        )
+        pickers = parts.field("The effect of", self.x, 180), parts.field("Heat map against", self.y, 180)
+        pictures = parts.row(self.effect, self.heat_map)
+        self._afterwards = w.VBox([parts.row(*pickers), pictures], layout={"margin": "10px 0 0"})
         buttons = parts.row(self.start_button, self.stop_button, self.resume_button, self.form.size)
         super().__init__("search", [self.form, buttons, self.hint], [self._stage, self._afterwards])
         self.prepare = prepare if isinstance(prepare, dict | None) else given(prepare, "preparer")
@@ -123,19 +127,35 @@ class SearchPanel(Panel):
         """Press Resume."""
         self._act(self._resume)
 
-    def use(self, table: Traced | None, target: Any) -> None:
-        """Work on another table or target. A search of the old one is stopped and forgotten."""
+    def use(self, table: Traced | None, target: Hashable | None) -> None:
+        """Work on another table or target. A search of the old one is stopped and forgotten.
+
+        Parameters
+        ----------
+        table : Traced or None
+            The rows to search on, with the code that made them. ``None`` empties the panel.
+        target : column name or None
+            The column to predict, from which the task is inferred.
+        """
         with self._quietly():
             self._clear()
             self._table, self._target = table, target
             self._settings: dict[str, Any] | None = None
             if table:
                 column = table.value[target]
-                self.form.suit(infer_task(column), is_binary=column.nunique() == 2)
+                self.form.set_target(infer_task(column), is_binary=column.nunique() == 2)
         self._refresh()
 
     def share(self, prepare: dict[str, Any], cluster: Traced | None) -> None:
-        """Take the preparation and the engines for the next search."""
+        """Take the preparation and the engines for the next search.
+
+        Parameters
+        ----------
+        prepare : dict
+            Settings of `Preparer`. An empty dict prepares the rows as the learner needs.
+        cluster : Traced or None
+            The `Cluster` to run on, with the code that made it. ``None`` lets the search pick.
+        """
         if (prepare or None, cluster) != (self.prepare, self.cluster):
             self.prepare, self.cluster = prepare or None, cluster
             self._refresh()
@@ -171,12 +191,10 @@ class SearchPanel(Panel):
         self._forget()
         if (run := self.run) and (live := self.live):
             run.stop(wait=False)
-            self._jobs.tidy(lambda: _end(run, live))
+            self._jobs.add_cleanup(lambda: _end(run, live))
         self._run, self.live, self._stage.children, self._is_followed = None, None, (), False
         self._result: Traced | None = None
-        self._plots: list[Traced] = []
-        self.effect.show(None)
-        self.heat_map.show(None)
+        self._show_plots([])
 
     def _start(self) -> None:
         if self._is_searching:
@@ -184,7 +202,7 @@ class SearchPanel(Panel):
         if not (table := self._table):
             raise InputError("Load a table first.")
         settings, target, cluster = self._chosen(), self._target, self.cluster
-        grid_lines(settings["grid"])  # A slip in the grid must not cost the results on show.
+        grid_lines(settings["grid"])  # Raises for a bad grid, before the shown results are cleared.
 
         def work() -> Traced:
             options = settings | ({"cluster": cluster} if cluster else {})
@@ -197,7 +215,7 @@ class SearchPanel(Panel):
             self._run, self._settings, self._is_followed = run, settings, True
             self.live = LiveRun(run.value, can_stop=False, on_done=lambda: self._conclude(run))
             self._stage.children = [self.live]
-            self._jobs.latest["start"] = job  # Its warnings stay on show.
+            self._jobs.latest["start"] = job  # `_clear` dropped this job, but its warnings must stay visible.
 
         job = Job("Planning the search", work, show, discard=lambda run: run.value.stop())
         self._do("start", job)
@@ -221,7 +239,7 @@ class SearchPanel(Panel):
             if run is not self._run:
                 return
             self._is_followed = False
-            if not run.value.error:  # The live view shows that.
+            if not run.value.error:  # The live view already shows an error.
                 self._do("result", Job("Summing up", lambda: run.call("result").named("result"), self._show))
             self._refresh()
 
@@ -243,12 +261,10 @@ class SearchPanel(Panel):
             views = [{"x": x}] if x == y else [{"x": x}, {"x": x, "y": y}]
             return [parts.plotted(result, (4.6, 3.2), **view) for view in views]
 
-        def show(plots: list[tuple[Traced, bytes]]) -> None:
-            self._plots = [call for call, _ in plots]
-            self.effect.show(plots[0][1])
-            self.heat_map.show(plots[1][1] if plots[1:] else None)
+        self._do("draw", Job("Drawing", work, self._show_plots))
 
-        self._do("draw", Job("Drawing", work, show))
+    def _show_plots(self, plots: list[tuple[Traced, bytes]]) -> None:
+        self._plots = parts.show_plots([self.effect, self.heat_map], plots)
 
 
 def _end(run: SearchRun, live: LiveRun) -> None:

@@ -56,8 +56,8 @@ class SearchForm(w.VBox):
         self._grid_is_for: tuple[str, str] | None = None
         self._typed_grids: dict[tuple[str, str], str] = {}
 
-    def suit(self, task: str, is_binary: bool) -> None:
-        """Offer what fits a target."""
+    def set_target(self, task: str, is_binary: bool) -> None:
+        """Take the target's inferred task, which decides the learners and metrics on offer."""
         self.task.value = self._inferred = task
         self._is_binary = is_binary
 
@@ -73,7 +73,7 @@ class SearchForm(w.VBox):
             if self._grid_is_for:
                 self._typed_grids[self._grid_is_for] = self.grid.value
             self.grid.value, self._grid_is_for = self._typed_grids.get(wanted, usual), wanted
-            # Without boosting rounds a step is a fold, and twenty of those would never come.
+            # Without boosting rounds a step is a fold, and a search rarely has twenty folds.
             self.rule["min_steps"].value = 20 if learner.round_parameter else 2
         parts.reveal(self._rule, self.stopping.value == "median")
         for control in self.controls:
@@ -81,17 +81,15 @@ class SearchForm(w.VBox):
         self.size.value = card(None, self._size())
 
     def settings(self) -> dict[str, Any]:
-        """The arguments of `search`. For the published rule, ``stopping`` is those of `MedianStopping`."""
-        stopping = self.stopping.value or None
+        """The arguments of `search`. For the median rule, ``stopping`` holds `MedianStopping`'s arguments."""
+        rule = {name: box.value for name, box in self.rule.items()}
         return {
             "grid": read_grid(self.grid.value),
             "learner": self.learner.value,
             **({} if self.task.value == self._inferred else {"task": self.task.value}),
             "metric": self.metric.value,
             "cv": self.folds.value,
-            "stopping": {name: box.value for name, box in self.rule.items()}
-            if stopping == "median"
-            else stopping,
+            "stopping": rule if self.stopping.value == "median" else self.stopping.value or None,
         }
 
     def _size(self) -> Any:
@@ -101,12 +99,8 @@ class SearchForm(w.VBox):
             return tag("div", str(error), class_="nk-note")
         points, folds = sum(math.prod(map(len, line.values())) for line in lines), self.folds.value
         fewer = ", at most" if self.stopping.value or "n_estimators" in lines[0] else ""
-        return tag(
-            "span",
-            f"{counted(points, 'point')} × {folds} folds = ",
-            tag("b", f"{points * folds:,} fits"),
-            fewer,
-        )
+        fits = tag("b", f"{points * folds:,} fits")
+        return tag("span", f"{counted(points, 'point')} × {folds} folds = ", fits, fewer)
 
 
 def _learners_for(task: str) -> list[str]:

@@ -70,7 +70,7 @@ NK = Traced(nbkit, "nk", ("import nbkit as nk",))
 
 
 def traced(value: Any) -> Traced:
-    """Spell a plain value. Text goes through ``repr``, so it can never become code."""
+    """Trace a plain value as a literal. Text goes through ``repr``, so it can never become code."""
     if isinstance(value, Traced):
         return value
     if isinstance(value, np.number | np.bool_ | np.str_):
@@ -94,16 +94,14 @@ def traced(value: Any) -> Traced:
 
 
 def given(value: Any, name: str) -> Traced:
-    """An argument that the user made: it goes by their variable's name, or else by `name`."""
+    """Trace an object that the user passed in. The code calls it by the user's variable, or else `name`."""
     if isinstance(value, str | int | None):
         return traced(value)
     variables = list(vars(sys.modules["__main__"]).items())
-    own = next((key for key, each in variables if each is value and not key.startswith("_")), None)
-    # Later changes to the user's frame must not reach a panel whose results came before them.
+    name = next((key for key, each in variables if each is value and not key.startswith("_")), name)
+    # Copy a frame, so that the user's later edits cannot make the panel's results stale.
     value = value.copy(deep=False) if isinstance(value, pd.DataFrame) else value
-    return Traced(value, own or name).noted(
-        f"{own or name} is the {type(value).__name__} that you passed in."
-    )
+    return Traced(value, name).noted(f"{name} is the {type(value).__name__} that you passed in.")
 
 
 def script(values: Iterable[Traced | None]) -> str:

@@ -15,7 +15,7 @@ _UNREADABLE = (SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
 
 
 def read_grid(text: str) -> dict[str, list[Any]]:
-    """A parameter a line, or a pasted dict.
+    """Parse a grid that has one parameter on each line, or is a pasted dict.
 
     >>> read_grid("max_depth = 3, 5\\nbooster: gbtree, dart")
     {'max_depth': [3, 5], 'booster': ['gbtree', 'dart']}
@@ -64,7 +64,7 @@ def read_options(text: str) -> dict[str, Any]:
 
 
 def read_cell(text: str, column: pd.Series) -> Any:
-    """A new value of the kind that `column` holds. Nothing is a gap.
+    """Parse `text` as a value of the kind that `column` holds. Empty text is a missing value.
 
     >>> read_cell(" 41 ", pd.Series([1.5])), read_cell("41", pd.Series(["a"]))
     (41, '41')
@@ -84,9 +84,9 @@ def read_cell(text: str, column: pd.Series) -> Any:
         return _moment(typed, column)
     known = {str(value): value for value in column.dropna().unique()}
     if column.dtype.kind == "b":
-        known = {"true": True, "false": False}
-        if (text := typed.lower()) not in known:
+        if typed.lower() not in ("true", "false"):
             raise InputError(f"{name} cannot be {typed!r}. {suggestion(typed, ['True', 'False'])}")
+        return typed.lower() == "true"
     return known.get(text, known.get(typed, typed))
 
 

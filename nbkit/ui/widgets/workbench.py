@@ -1,10 +1,13 @@
 """The panels in tabs, each feeding the next."""
 
+from collections.abc import Hashable
 from operator import attrgetter
 from typing import Any
 
 import ipywidgets as w
+import pandas as pd
 
+from nbkit.files import PathLike
 from nbkit.ui.widgets import parts
 from nbkit.ui.widgets.cluster import ClusterPanel
 from nbkit.ui.widgets.data import DataPanel
@@ -17,14 +20,15 @@ from nbkit.ui.widgets.search import SearchPanel
 from nbkit.ui.widgets.traces import Traced
 
 
-def workbench(data: Any = None, target: Any = None) -> "Workbench":
+def workbench(data: pd.DataFrame | PathLike | None = None, target: Hashable | None = None) -> "Workbench":
     """Load, prepare, search, evaluate and explain by clicking, and leave with the code.
 
     Parameters
     ----------
-    data : DataFrame, path or URL, optional
-    target : column name, optional
-        By default the last column.
+    data : DataFrame, path or URL, default None
+        The table to start with. A path or URL is read with `load`. ``None`` leaves the choice to the user.
+    target : column name, default None
+        The column to predict. ``None`` takes the last column.
 
     Examples
     --------
@@ -42,28 +46,32 @@ def workbench(data: Any = None, target: Any = None) -> "Workbench":
     return Workbench(data, target)
 
 
-def _from(path: str) -> Any:
+def _alias(path: str) -> Any:
     return property(attrgetter(path), doc=f"The same as ``{path}``.")
 
 
 class Workbench(Panel):
-    """What `workbench` returns. Each result is an attribute, and ``None`` until there is one."""
+    """What `workbench` returns. Each result is an attribute, and ``None`` until there is one.
 
-    data, target = _from("data_panel.data"), _from("data_panel.target")
-    train, test, profile = _from("data_panel.train"), _from("data_panel.test"), _from("data_panel.profile")
-    prepare, cluster = _from("prepare_panel.prepare"), _from("cluster_panel.cluster")
-    run, result = _from("search_panel.run"), _from("search_panel.result")
-    model, evaluation = _from("model_panel.model"), _from("model_panel.evaluation")
-    explanation = _from("explain_panel.explanation")
+    Parameters
+    ----------
+    data : DataFrame, path or URL, default None
+        The table to start with. A path or URL is read with `load`. ``None`` leaves the choice to the user.
+    target : column name, default None
+        The column to predict. ``None`` takes the last column.
+    """
 
-    def __init__(self, data: Any = None, target: Any = None) -> None:
+    data, target = _alias("data_panel.data"), _alias("data_panel.target")
+    train, test, profile = _alias("data_panel.train"), _alias("data_panel.test"), _alias("data_panel.profile")
+    prepare, cluster = _alias("prepare_panel.prepare"), _alias("cluster_panel.cluster")
+    run, result = _alias("search_panel.run"), _alias("search_panel.result")
+    model, evaluation = _alias("model_panel.model"), _alias("model_panel.evaluation")
+    explanation = _alias("explain_panel.explanation")
+
+    def __init__(self, data: pd.DataFrame | PathLike | None = None, target: Hashable | None = None) -> None:
         self.data_panel = DataPanel(data, target)
-        self.prepare_panel, self.cluster_panel, self.search_panel = (
-            PreparePanel(),
-            ClusterPanel(),
-            SearchPanel(),
-        )
-        self.model_panel, self.explain_panel = ModelPanel(), ExplainPanel()
+        self.prepare_panel, self.cluster_panel = PreparePanel(), ClusterPanel()
+        self.search_panel, self.model_panel, self.explain_panel = SearchPanel(), ModelPanel(), ExplainPanel()
         self.panels: dict[str, Panel] = {
             "Data": self.data_panel,
             "Prepare": self.prepare_panel,
@@ -74,24 +82,24 @@ class Workbench(Panel):
         }
         self.tabs = w.Tab(list(self.panels.values()), titles=list(self.panels), layout={"margin": "0"})
         super().__init__("workbench", [self.tabs])
-        self._handed: dict[str, Any] = {}
+        self._propagated: dict[str, Any] = {}
         with STATE:
             for panel in self.panels.values():
                 parts.reveal(panel.code_box, False)
-                panel.listeners.append(self._hand_on)
-            self._hand_on()
+                panel.listeners.append(self._propagate)
+            self._propagate()
 
     @property
     def is_busy(self) -> bool:
         return any(panel.is_busy for panel in self.panels.values())
 
     def traces(self) -> list[Traced | None]:
-        # A search brings the lines of the engines that it ran on.
+        # A search's code already starts the cluster that it ran on, which may not be the panel's current one.
         skipped = self.cluster_panel if self.run else None
         return [each for panel in self.panels.values() if panel is not skipped for each in panel.traces()]
 
-    def _hand_on(self) -> None:
-        """Give each panel what the ones before it hold now. That is nothing, once their own input has changed."""
+    def _propagate(self) -> None:
+        """Pass each panel's results to the panels after it. A result that was cleared clears those panels too."""
         with STATE:
             if not self._is_open:
                 return
@@ -107,10 +115,10 @@ class Workbench(Panel):
             self._refresh()
 
     def _is_new(self, what: str, value: Traced | None) -> bool:
-        before, self._handed[what] = self._handed.get(what), value
+        before, self._propagated[what] = self._propagated.get(what), value
         return value is not before
 
     def _release(self) -> None:
-        # The search must leave the engines before they stop.
+        # In reverse, so that the search ends before its engines are stopped.
         for panel in reversed(self.panels.values()):
             panel.close()
