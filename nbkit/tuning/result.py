@@ -64,7 +64,7 @@ class SearchResult(Plottable):
         self.seconds, self.notes = search.ended - search.started, list(search.notes)
         self.is_complete = search.is_over
         # The rule's median at each step, as a loss.
-        self.medians = final.completed and (final.completed.steps, final.completed.medians)
+        self.medians = (final.completed.steps, final.completed.medians) if final.completed else None
         self.trials = [trial for trial in final.trials if trial.points[max(trial.points)][0] in recorded]
         self._refit = refit
         self._outer = [_outer_row(search, inner) for inner in search.inner]

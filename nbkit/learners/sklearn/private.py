@@ -31,16 +31,8 @@ ENSEMBLES = {
     "HistGradientBoosting": ("max_iter", "_predictors"),
 }
 # Where estimators keep training rows.
-ROW_ATTRIBUTES = (
-    "support_vectors_",
-    "_fit_X",
-    "X_fit_",
-    "X_train_",
-    "X_",
-    "_X",
-    "subcluster_centers_",
-    "x_scores_",
-)
+ROW_ATTRIBUTES = ["support_vectors_", "subcluster_centers_", "x_scores_", "X_fit_", "X_train_", "X_"]
+ROW_ATTRIBUTES += ["_fit_X", "_X"]
 # Classes that only hold data, which skops may build besides the public estimators that it trusts itself.
 DATA_CLASSES = [
     "numpy.dtype",

@@ -9,16 +9,9 @@ from nbkit.errors import InputError, unknown
 from nbkit.learners.predictions import Rows
 from nbkit.learners.problem import Problem
 
-ALIASES = {
-    "eta": "learning_rate",
-    "min_split_loss": "gamma",
-    "lambda": "reg_lambda",
-    "alpha": "reg_alpha",
-    "seed": "random_state",
-    "nthread": "n_jobs",
-    "num_round": "n_estimators",
-    "num_boost_round": "n_estimators",
-}
+ALIASES = {"eta": "learning_rate", "min_split_loss": "gamma", "lambda": "reg_lambda", "alpha": "reg_alpha"}
+ALIASES |= {"seed": "random_state", "nthread": "n_jobs"}
+ALIASES |= dict.fromkeys(["num_round", "num_boost_round"], "n_estimators")
 # Parameters of the native API that the scikit-learn wrapper does not declare.
 NATIVE_ONLY = (
     *("updater", "refresh_leaf", "process_type", "max_cached_hist_node", "sparse_threshold"),
