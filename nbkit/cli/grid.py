@@ -28,6 +28,9 @@ def add_command(commands: Any) -> None:
     search.add_argument("--nested", type=int, metavar="FOLDS", help="the inner folds of a nested validation")
     search.add_argument("--seeds", type=int, nargs="+", default=[0], help="each shuffles the folds once (0)")
     search.add_argument("--no-stratify", action="store_true", help="ignore the classes when making folds")
+    search.add_argument("--time", metavar="COLUMN", help="make folds that look ahead; by default decided")
+    search.add_argument("--groups", metavar="COLUMN", help="keep groups in one fold; by default decided")
+    search.add_argument("--independent", action="store_true", help="look for no time, groups or copies")
     search.add_argument("--discretize", choices=["width", "quantile", "mdlp"])
     search.add_argument("--smoothing", choices=["original", "laplace", "cestnik"], help="for bayes")
     search.add_argument("--stopping", choices=["auto", "median", "none"], default="auto")
@@ -63,11 +66,14 @@ def _dump(options: argparse.Namespace) -> int:
 
 def _search(options: argparse.Namespace) -> int:
     shared = ("learner", "task", "metric", "nested", "seeds", "discretize", "smoothing", "only", "exclude")
+    undecided = False if options.independent else None
     result = nk.experiment(
         options.catalog,
         options.grid,
         **{name: getattr(options, name) for name in (*shared, "continue_from")},
         cv=options.folds,
+        time=options.time or undecided,
+        groups=options.groups or undecided,
         stratify=not options.no_stratify,
         stopping=None if options.stopping == "none" else options.stopping,
         report=options.output,

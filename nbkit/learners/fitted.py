@@ -17,6 +17,11 @@ class Fitted:
     problem: Problem
 
     @property
+    def format(self) -> int:
+        """The oldest format of model files that can hold it."""
+        return 1
+
+    @property
     def native(self) -> Any:
         """The library's own fitted object."""
         return None

@@ -14,6 +14,7 @@ from nbkit.models.files.members import Members, check_answers, opened
 from nbkit.models.history import History
 from nbkit.models.importance import Importance
 from nbkit.models.model import FORMAT, PLAIN_FIELDS, Model
+from nbkit.models.training_span import TrainingSpan
 from nbkit.plain import name_from_json
 from nbkit.preparation.preparer import Preparer
 
@@ -67,6 +68,7 @@ def _model(manifest: dict[str, Any], members: Members, trusted: bool) -> Model:
         schema={name_from_json(name): dtype for name, dtype in manifest["schema"]},
         learner=manifest["learner"]["name"],
         distributions=Distributions.from_state(manifest["distributions"]),
+        span=TrainingSpan.from_state(manifest.get("span", {})),
         history=History(**manifest["history"]),
         known_importance=manifest["importance"] and Importance(**manifest["importance"]),
         clusters=manifest["clusters"] and Clusters(**manifest["clusters"]),

@@ -13,7 +13,7 @@ from nbkit.data.columns.distributions import Distributions
 from nbkit.data.frames import as_rows, is_lazy, require_columns, require_frame
 from nbkit.data.lazy.passes import header, mapped
 from nbkit.display import Plottable
-from nbkit.errors import InputError, counted, warn
+from nbkit.errors import InputError, counted
 from nbkit.files import PathLike
 from nbkit.learners.fitted import Fitted
 from nbkit.learners.predictions import Predictions, Rows
@@ -21,13 +21,15 @@ from nbkit.learners.problem import Problem
 from nbkit.learners.sklearn.private import without_indexes
 from nbkit.metrics.registry import MetricLike
 from nbkit.models.clusters import Clusters
-from nbkit.models.evaluation.evaluation import Evaluation, evaluate
-from nbkit.models.evaluation.lazy import lazy_predictions
+from nbkit.models.evaluation.evaluation import Evaluation, evaluate, holdout_line
+from nbkit.models.evaluation.lazy import Scoring, lazy_predictions
 from nbkit.models.files.archives import write_archive
 from nbkit.models.files.members import Members, answers_of, members_of
 from nbkit.models.history import History
 from nbkit.models.importance import Importance, shuffled_importance
 from nbkit.models.inputs import feature_columns, labelled
+from nbkit.models.training_span import TrainingSpan
+from nbkit.models.unprepared import as_in_training
 from nbkit.plain import name_to_json
 from nbkit.preparation.preparer import Preparer
 
@@ -79,7 +81,16 @@ class Model(Plottable):
     clusters: Clusters | None = None
     known_importance: Importance | None = None
     sampled: dict[str, int] = field(default_factory=dict)  # Of a lazy table: the rows that were scored.
+    span: TrainingSpan = field(default_factory=TrainingSpan)
     resumed_at: int = 0  # Not saved, since a resumed run gives the same file as an unbroken one.
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in self.__dataclass_fields__:
+            reason = (
+                "is read-only" if hasattr(type(self), name) else "does not exist, so it would have no effect"
+            )
+            raise UnknownAttributeError(f"Model.{name} {reason}. To change a model, train it again.")
+        super().__setattr__(name, value)
 
     @property
     def problem(self) -> Problem:
@@ -190,13 +201,17 @@ class Model(Plottable):
             A weight for each row. ``None`` weighs all alike.
         """
         if is_lazy(data):
-            predictions = lazy_predictions(self.fitted, self._prepared, self.features, data, sample_weight)
+            scoring = Scoring(self.fitted, self._prepared, self.span.keys_of, sample_weight)
+            predictions, keys = lazy_predictions(scoring, self.features, data)
         else:
             held = labelled(data, self.problem, sample_weight)
             raw = feature_columns(held.X, self.features) if self.preparer is None else held.X
             rows = Rows(self._prepared(held.X), held.y, raw, self.preparer, held.weights)
-            predictions = Predictions(self.fitted, rows)
-        return evaluate(predictions, self.learner, self.baseline, self.metrics, metrics)
+            predictions, keys = Predictions(self.fitted, rows), self.span.keys_of(held.X)
+        evaluation = evaluate(predictions, self.learner, self.baseline, self.metrics, metrics)
+        evaluation.holdout = holdout_line(data)
+        evaluation.notes += self.span.notes(keys)
+        return evaluation
 
     def importance(self, data: pd.DataFrame | None = None) -> pd.Series:
         """Each column's share of the model's attention, largest first. The Series is named for the measure.
@@ -249,6 +264,13 @@ class Model(Plottable):
         return ", ".join(parts)
 
     @property
+    def holdout(self) -> str:
+        """How the rows behind its scores were held out, in a line."""
+        if "validation" in self.rows:
+            return self.span.validation
+        return "No rows were held out: these scores are of the training rows."
+
+    @property
     def notes(self) -> list[str]:
         """What a reader of the scores should know."""
         resumed = [f"Resumed from a checkpoint after {counted(self.resumed_at, 'round')}."]
@@ -260,7 +282,7 @@ class Model(Plottable):
     def __repr__(self) -> str:
         scores = ", ".join(f"{name} {score:.5g}" for name, score in self.scores.items())
         title = f"Model: {self.learner}, {self.problem.description}"
-        return "\n".join([title, self.summary, scores, *self.notes])
+        return "\n".join([title, self.summary, scores, *filter(None, [self.holdout]), *self.notes])
 
     def _fingerprint_content_(self) -> Any:
         manifest, parts = self._stored_form()
@@ -272,6 +294,8 @@ class Model(Plottable):
         members, holds_rows = members_of(parts, self.rows["train"], include_rows)
         answers = answers_of(self.outputs, manifest["distributions"], members)
         manifest |= {"holds_rows": holds_rows, "answers": answers}
+        if self.span != TrainingSpan():  # It changes no prediction, so it is no part of a version's id.
+            manifest["span"] = self.span.to_state()
         return {"model.json": json.dumps(manifest, indent=1).encode(), **members}
 
     def _stored_form(self) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -279,7 +303,7 @@ class Model(Plottable):
         imputer = self.preparer and self.preparer.imputer_
         parts = {} if imputer is None else {"imputer": without_indexes(imputer)}
         manifest = {
-            "format": FORMAT,
+            "format": max(self.fitted.format, self.preparer.format if self.preparer else 1),
             **{name: getattr(self, name) for name in PLAIN_FIELDS},
             "task": self.task,
             "target": name_to_json(self.target),
@@ -301,24 +325,12 @@ class Model(Plottable):
     def _prepared(self, rows: pd.DataFrame, quiet: bool = False) -> pd.DataFrame:
         if self.preparer is not None:
             return self.preparer.transform_quietly(rows) if quiet else self.preparer.transform(rows)
-        rows = _with_training_types(feature_columns(rows, self.features), self.schema)
-        if not quiet and (unseen := self.fitted.unseen(rows)):
-            warn(f"Categories unseen in training are all treated as unknown: {'; '.join(unseen[:10])}.")
-        return rows
+        return as_in_training(rows, self.schema, self.fitted, quiet)
+
+
+class UnknownAttributeError(InputError, AttributeError):
+    """Assigning to something that is no field of a model."""
 
 
 class NoClustersError(InputError, AttributeError):
     """Asking for the clusters of a model that has a target."""
-
-
-def _with_training_types(rows: pd.DataFrame, schema: dict[Any, str]) -> pd.DataFrame:
-    """A lone row arrives as objects, in which a gap has no type; give such columns the type that they had."""
-    if not any(dtype == np.dtype(object) for dtype in rows.dtypes) and len(rows) > 1:
-        return rows
-    rows = rows.infer_objects()
-    for position, dtype in enumerate(schema.values()):
-        if rows.iloc[:, position].isna().all():
-            kind = dtype if dtype in ("str", "object") or dtype.startswith("datetime") else None
-            kind = kind or ("object" if dtype in ("category", "string") else "float64")
-            rows.isetitem(position, pd.Series(np.nan, rows.index).astype(kind).array)
-    return rows

@@ -194,6 +194,11 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
         """Report on each input column: ``kind, gaps, outliers, outputs, action``."""
         return plan_table(self._fitted_plan())
 
+    @property
+    def format(self) -> int:
+        """The oldest format of model files that can hold it."""
+        return 1
+
     def to_state(self) -> dict[str, Any]:
         """Return what was fitted as JSON data. A user's own imputer is not in it: store `imputer_` too."""
         plan, settings = self._fitted_plan(), self.check_settings()

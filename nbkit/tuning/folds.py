@@ -1,6 +1,7 @@
 """Which rows each fit trains on and is scored on."""
 
 import copy
+import re
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -11,6 +12,10 @@ import numpy as np
 import pandas as pd
 from sklearn import model_selection
 
+from nbkit.data.splitting.detection import date_columns, time_values
+from nbkit.data.splitting.holdout import KINDS, Holdout, with_index_columns
+from nbkit.data.splitting.structure import PartRecord, index_checksum
+from nbkit.data.splitting.time_cuts import forward_folds
 from nbkit.errors import MAX_SEED, InputError, counted, is_whole, listing, warn
 from nbkit.learners.problem import Problem
 
@@ -19,6 +24,7 @@ Split = tuple[np.ndarray, np.ndarray]
 FoldsLike = int | model_selection.BaseCrossValidator | Iterable[Split]
 
 MAX_FOLD_ROWS = 500_000_000
+_MOST_BALANCED_GROUPS = 5000
 
 
 @dataclass(frozen=True)
@@ -33,11 +39,12 @@ class OuterFold:
 
 @dataclass
 class FoldPlan:
-    """Numbered splits. `final` are those that choose the search's own winner."""
+    """Numbered splits. `final` are those that choose the winner, and `line` says how they were made."""
 
     splits: list[Split] = field(default_factory=list)
     final: list[int] = field(default_factory=list)
     outer: list[OuterFold] = field(default_factory=list)
+    line: str = ""
 
     def add(self, splits: Iterable[Split]) -> list[int]:
         """Append splits, and return their numbers."""
@@ -71,15 +78,22 @@ def check_folds(cv: Any, nested: Any, seeds: tuple[int, ...]) -> None:
 
 @dataclass
 class FoldPlanner:
-    """Splits the labelled rows of one table. `kept` marks them among all its rows."""
+    """Splits the labelled rows of one table. `kept` marks them among all its rows.
+
+    A user's splitter that parts a group is refused if it `must_keep_groups`, and otherwise noted. `order`
+    ranks the rows for a splitter that takes their order for time.
+    """
 
     problem: Problem
     X: pd.DataFrame
     y: np.ndarray
-    groups: np.ndarray | None
     kept: np.ndarray
     stratify: bool
     can_score: Callable[[np.ndarray], bool]
+    holdout: Holdout
+    must_keep_groups: bool
+    order: np.ndarray | None
+    notes: dict[str, str] = field(default_factory=dict)
     _warnings: dict[str, str] = field(default_factory=dict)
     _rows_planned: int = 0
 
@@ -87,6 +101,17 @@ class FoldPlanner:
         """With `nested`, `cv` makes the outer folds and `nested` the folds that choose, inside and overall."""
         plan, every_row = FoldPlan(), np.arange(len(self.y), dtype=np.int32)
         inner = _inner_of(cv, nested)
+        plan.line = self.holdout.structure.line("The folds")
+        if not isinstance(cv, Integral):
+            name = type(cv).__name__ if hasattr(cv, "split") else "list of folds"
+            plan.line = (
+                f"The folds were held out by your {name}{', in order of time' * (self.order is not None)}."
+            )
+        elif self.holdout.times is not None and self.holdout.members is None and seeds[1:]:
+            seeds, self.notes["seeds"] = (
+                seeds[:1],
+                "Folds by time are the same for any seed, so they ran once.",
+            )
         for seed in seeds:
             plan.final += plan.add(self._split(cv if nested is None else inner, seed, every_row))
             for number, outer in enumerate(() if nested is None else self._split(cv, seed, every_row)):
@@ -98,10 +123,13 @@ class FoldPlanner:
         return plan
 
     def _split(self, cv: Any, seed: int, rows: np.ndarray) -> list[Split]:
-        splitter = self._numbered(int(cv), seed, rows) if isinstance(cv, Integral) else cv
+        if self.order is not None and is_time_splitter(cv):
+            rows = rows[np.argsort(self.order[rows], kind="stable")]
         splits = []
         try:
-            for train, test in self._positions(splitter, rows):
+            for train, test in (
+                self._numbered(int(cv), seed, rows) if isinstance(cv, Integral) else self._positions(cv, rows)
+            ):
                 self._rows_planned += len(rows)
                 if self._rows_planned > MAX_FOLD_ROWS:
                     raise InputError(
@@ -123,7 +151,7 @@ class FoldPlanner:
 
     def _positions(self, splitter: Any, rows: np.ndarray) -> Iterable[Split]:
         if not _names_rows(splitter):
-            groups = None if self.groups is None else self.groups[rows]
+            groups = self.holdout.take(rows).members
             with warnings.catch_warnings():  # Rare classes and ignored groups get nbkit's own words.
                 warnings.filterwarnings("ignore", "The least populated class|The groups parameter is ignored")
                 yield from splitter.split(self.X.iloc[rows], self.y[rows], groups)
@@ -141,27 +169,52 @@ class FoldPlanner:
         is_trained_on[train] = True
         if is_trained_on[test].any():
             raise InputError("A fold holds out rows that it also trains on, so its score would be too good.")
-        if self.groups is not None and np.isin(self.groups[test], self.groups[train]).any():
+        times, members, structure = self.holdout.times, self.holdout.members, self.holdout.structure
+        parts_a_group = members is not None and np.isin(members[test], members[train]).any()
+        if parts_a_group and self.must_keep_groups:
             raise InputError(
                 "The splitter puts rows of one group on both sides of a fold. Pass cv as a number, or use a "
                 "splitter that takes groups, such as GroupKFold."
             )
+        if parts_a_group or (times is not None and (times[train] > np.fmin.reduce(times[test])).any()):
+            self.notes["splitter"] = (
+                f"Your folds may flatter the scores: rows should be held out {structure.how}."
+            )
         return train, test
 
-    def _numbered(self, folds: int, seed: int, rows: np.ndarray) -> Any:
-        stratified = self.stratify and self.problem.task == "classification"
+    def _numbered(self, asked: int, seed: int, rows: np.ndarray) -> Iterable[Split]:
+        holdout = self.holdout.take(rows)
+        if holdout.times is not None:
+            splits = list(forward_folds(holdout.times, holdout.members, asked, seed))
+            self._note_fewer(asked, len(splits), "too few times")
+            return splits
+        groups = 0 if holdout.members is None else len(np.unique(holdout.members))
+        if groups == 1:
+            raise InputError(
+                "All rows are in one group, so none can be held out. Pass finer groups, or False."
+            )
+        folds = min(asked, groups or asked)
+        self._note_fewer(asked, folds, f"only {groups} groups")
+        # Balancing the classes takes a Python step for each group, and many groups balance themselves.
+        stratified = (
+            self.stratify and self.problem.task == "classification" and groups <= _MOST_BALANCED_GROUPS
+        )
         if self.problem.task == "classification":
             sizes = np.bincount(self.y[rows], minlength=len(self.problem.labels))
             if rare := [
                 label for label, size in zip(self.problem.labels, sizes, strict=True) if size < folds
             ]:
-                text = (
-                    f"With fewer rows than the {folds} folds, these classes miss some folds: {listing(rare)}."
-                )
-                self._warnings.setdefault("rare", text)
+                text = f"With fewer rows than the {folds} folds, these classes miss some folds"
+                self._warnings.setdefault("rare", f"{text}: {listing(rare)}.")
             stratified = stratified and sizes.max() >= folds
-        name = "Stratified" * bool(stratified) + "Group" * (self.groups is not None) + "KFold"
-        return getattr(model_selection, name)(folds, shuffle=True, random_state=seed)
+        name = "Stratified" * bool(stratified) + "Group" * bool(groups) + "KFold"
+        return self._positions(getattr(model_selection, name)(folds, shuffle=True, random_state=seed), rows)
+
+    def _note_fewer(self, asked: int, folds: int, cause: str) -> None:
+        if folds < asked:
+            self.notes.setdefault(
+                "fewer", f"The rows have {cause}, so there are {folds} folds in place of {asked}."
+            )
 
 
 def _names_rows(splitter: Any) -> bool:
@@ -177,3 +230,27 @@ def _inner_of(cv: Any, nested: Any) -> Any:
     inner = copy.copy(cv)
     inner.n_splits = int(nested)
     return inner
+
+
+def is_time_splitter(cv: Any) -> bool:
+    """Whether a splitter takes the order of the rows for their order in time."""
+    names = " ".join(kind.__name__ for kind in type(cv).__mro__)
+    return bool(re.search("Time|Forward|Window|Rolling|Purged", names))
+
+
+def kinds_to_find(cv: Any) -> tuple[str, ...]:
+    """What to look for in the rows. The user's own splitter is given only what it takes."""
+    if isinstance(cv, Integral):
+        return KINDS
+    return ("time",) if is_time_splitter(cv) else ("groups",) if "Group" in type(cv).__name__ else ()
+
+
+def time_order(data: pd.DataFrame, target: Any, holdout: Holdout) -> np.ndarray | None:
+    """What sorts the rows for a time splitter: their time, a date, or their place before a shuffling split."""
+    if holdout.times is not None:
+        return np.nan_to_num(holdout.times, nan=-np.inf)
+    table, record = with_index_columns(data), PartRecord.of(data)
+    for name in () if "time" in holdout.structure.off else date_columns(table, target):
+        if (times := time_values(table[name])) is not None:
+            return np.nan_to_num(times, nan=-np.inf)
+    return data.index.argsort().argsort() if record and record.order == index_checksum(data.index) else None

@@ -32,6 +32,7 @@ class SearchOptions:
     prepare: Any = None
     stopping: Any = "auto"
     resume: bool = True
+    time: Any = None
 
     def checked(self) -> "SearchOptions":
         """Refuse what would be wrong on any table, and return a copy that later changes cannot reach."""

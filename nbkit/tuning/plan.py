@@ -9,7 +9,9 @@ import pandas as pd
 from sklearn import get_config
 
 from nbkit.backends.shipping import snapshot
-from nbkit.data.frames import group_labels, require_frame
+from nbkit.data.frames import require_frame
+from nbkit.data.splitting.holdout import settle_holdout
+from nbkit.data.splitting.structure import PartRecord
 from nbkit.errors import InputError, StorageError, listing, warn
 from nbkit.fingerprints import Unfingerprintable
 from nbkit.learners.base import TreeCount
@@ -23,7 +25,7 @@ from nbkit.tuning.execution.fitter import TableFitter
 from nbkit.tuning.execution.journal import JournalLog, ScoreLog
 from nbkit.tuning.execution.state import SearchPlan, SearchState
 from nbkit.tuning.execution.worker import Worker
-from nbkit.tuning.folds import FoldPlanner
+from nbkit.tuning.folds import FoldPlanner, is_time_splitter, kinds_to_find, time_order
 from nbkit.tuning.options import Refit, SearchOptions
 from nbkit.tuning.sampling.sampler import Proposals, Sampler
 from nbkit.tuning.sampling.sharing import shared_trials
@@ -45,14 +47,19 @@ def plan_search(
     """Plan the search of one table. A `detached` one works on a copy of the user's code and its globals."""
     options = options.checked()
     # The caller may go on to change the frame while the search runs.
-    data, groups = require_frame(data).copy(), group_labels(data, options.groups)
-    if groups is not None and pd.api.types.is_hashable(options.groups) and options.groups in data.columns:
-        if options.groups == target:
-            raise InputError("groups cannot be the target: every fold would hold out classes it never saw.")
-        data = data.drop(columns=[options.groups])
+    data = require_frame(data).copy()
     asked = {"task": options.task, "positive": options.positive, "metric": options.metric}
     problem, X, y = define_problem(data, target, learner=options.learner, **asked)
     kept = np.ones(len(data), bool) if target is None else data[target].notna().to_numpy()
+    holdout = settle_holdout(data, target, options.time, options.groups, kinds_to_find(options.cv))
+    holdout.announce()
+    holdout, structure = holdout.take(kept), holdout.structure
+    order = (
+        time_order(data[kept], target, holdout)
+        if any(map(is_time_splitter, (options.cv, options.nested)))
+        else None
+    )
+    X = X.drop(columns=[structure.groups]) if structure.groups in X.columns else X
     recipe = Recipe(options.learner, problem, prepare=options.prepare)
 
     checker = _PointChecker(recipe, options.metric, len(X))
@@ -64,8 +71,10 @@ def plan_search(
     objective = checker.least_able.metric(options.metric)
     metrics, criteria = _criteria(checker.least_able, objective, options, by_rounds)
 
-    can_score, groups = partial(_can_score, recipe, objective), None if groups is None else groups[kept]
-    planner = FoldPlanner(problem, X, y, groups, kept, options.stratify, can_score)
+    told = options.groups is not None and options.groups is not False
+    planner = FoldPlanner(
+        problem, X, y, kept, options.stratify, partial(_can_score, recipe, objective), holdout, told, order
+    )
     folds = planner.plan(options.cv, options.nested, options.seeds)
     if (fits := len(proposals.points) * len(folds.splits)) > MAX_FITS:
         raise InputError(
@@ -78,7 +87,7 @@ def plan_search(
         )
 
     identity = (X, y, problem, options.learner, options.prepare, metrics, get_config())
-    log, notes = ScoreLog(), []
+    log, notes = ScoreLog(), list(planner.notes.values())
     try:
         log = JournalLog(identity, trials, folds.splits, read=options.resume)
     except (Unfingerprintable, StorageError) as error:
@@ -88,8 +97,9 @@ def plan_search(
         for trial, params in zip(trials, copies, strict=True):
             trial.params.update(params)
     worker = Worker(TableFitter(replace(recipe), X, y, folds.splits, metrics))
+    rows = holdout.record_on(data[kept], PartRecord(structure, target))
     plan = SearchPlan(name, proposals, criteria, folds, worker, X.size)
-    return SearchState(plan, log, notes), Refit(data[kept], target, options, problem.task)
+    return SearchState(plan, log, notes), Refit(rows, target, options, problem.task)
 
 
 class _PointChecker:

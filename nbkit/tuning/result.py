@@ -40,6 +40,8 @@ class SearchResult(Plottable):
     parameters : list of str
         The names in the grid.
     seconds : float
+    holdout : str
+        How the folds were held out.
     notes : list of str
         Warnings from engines, and anything else that the search worked around.
 
@@ -62,6 +64,7 @@ class SearchResult(Plottable):
         self.metric, self.maximize = self.criteria.measures[0].name, self.criteria.measures[0].maximize
         self.parameters = list(dict.fromkeys(name for point in self.points for name in point))
         self.seconds, self.notes = search.ended - search.started, list(search.notes)
+        self.holdout = search.plan.folds.line
         self.is_complete = search.is_over
         # The rule's median at each step, as a loss.
         self.medians = (final.completed.steps, final.completed.medians) if final.completed else None
@@ -202,7 +205,9 @@ class SearchResult(Plottable):
         return [*first, *self.notes]
 
     def __repr__(self) -> str:
-        return "\n".join(["SearchResult", *(f"  {line}" for line in [*self.summary(), *self.notes])])
+        return "\n".join(
+            ["SearchResult", *(f"  {line}" for line in [*self.summary(), self.holdout, *self.notes])]
+        )
 
     def _parameter_frame(self, points: list[Point], taken: Any) -> pd.DataFrame:
         columns = {}

@@ -33,6 +33,7 @@ def search(
     metric: MetricLike | None = None,
     cv: FoldsLike = 5,
     stratify: bool = True,
+    time: Hashable = None,
     groups: PerRow = None,
     seeds: int | Iterable[int] = (0,),
     nested: FoldsLike | None = None,
@@ -65,8 +66,12 @@ def search(
         The number of folds, or what makes them.
     stratify : bool, default True
         Keep the classes' shares in each fold of a numeric `cv`.
-    groups : column name or array, default None
-        Rows of a group stay in one fold. A column named here is not used as a feature.
+    time : column name or False, default None
+        Each fold is scored on later rows than it trains on. ``None`` follows the split that `data` came from,
+        or else the table, as `split` does. ``False`` uses no time.
+    groups : column name, array or False, default None
+        Rows of a group stay in one fold, and its column is not used as a feature. ``None`` and ``False`` are
+        as for `time`.
     seeds : int or ints, default (0,)
         Each seed shuffles the folds of a numeric `cv` once more; scores are means over them all.
     nested : int or splitter, default None
@@ -93,7 +98,7 @@ def search(
     50
     """
     options = SearchOptions(
-        learner, task, positive, metric, cv, stratify, groups, seeds, nested, prepare, stopping, resume
+        learner, task, positive, metric, cv, stratify, groups, seeds, nested, prepare, stopping, resume, time
     )
     return _start(data, target, grid, options, cluster).block(progress)
 
@@ -109,6 +114,7 @@ def start_search(
     metric: MetricLike | None = None,
     cv: FoldsLike = 5,
     stratify: bool = True,
+    time: Hashable = None,
     groups: PerRow = None,
     seeds: int | Iterable[int] = (0,),
     nested: FoldsLike | None = None,
@@ -134,7 +140,7 @@ def start_search(
     {'alpha': 1}
     """
     options = SearchOptions(
-        learner, task, positive, metric, cv, stratify, groups, seeds, nested, prepare, stopping, resume
+        learner, task, positive, metric, cv, stratify, groups, seeds, nested, prepare, stopping, resume, time
     )
     # The user goes on working, and may change a global that the learner reads, while this one runs.
     return _start(data, target, grid, options, cluster, detached=cluster != "serial")

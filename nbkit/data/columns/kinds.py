@@ -66,10 +66,11 @@ def _kind_of_labels(summary: ColumnSummary) -> Kind:
 def _is_named_id(summary: ColumnSummary) -> bool:
     needed = 0.5 if summary.distinct >= _ENOUGH_ROWS else 0.9
     varied = summary.distinct >= 3 and summary.distinct > needed * summary.count
-    return varied and bool(_ID_NAME.fullmatch(_words(summary.name)))
+    return varied and bool(_ID_NAME.fullmatch(name_words(summary.name)))
 
 
-def _words(name: Hashable) -> str:
+def name_words(name: Hashable) -> str:
+    """A column's name as lower-case words: ``PatientID`` and ``patient_id`` both give ``patient id``."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
     return " ".join(re.findall(r"[^\W_]+|#", spaced.lower()))
 

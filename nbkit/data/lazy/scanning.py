@@ -32,8 +32,8 @@ class Sample:
     total: int
 
     @classmethod
-    def of(cls, part: pd.DataFrame, number: int, size: int) -> "Sample":
-        keys = np.random.default_rng([number, 0, 1]).random(len(part))
+    def of(cls, part: pd.DataFrame, number: int, size: int, keys: np.ndarray | None = None) -> "Sample":
+        keys = np.random.default_rng([number, 0, 1]).random(len(part)) if keys is None else keys
         return cls(part, keys, min(size, _MOST_CELLS // part.shape[1] + 1000), len(part))._cut()
 
     def merge(self, other: "Sample") -> "Sample":

@@ -17,6 +17,9 @@ from nbkit.errors import counted, listing
 _TITLES = {
     "near-copy": "Near-copy of the target, so a likely leak",
     "formula": "Together these give the target exactly, so a likely leak",
+    "time": "The rows' own time, by which split, train and search hold out",
+    "groups": "Groups of alike rows, which split, train and search keep together",
+    "copies": "Copied rows, which split, train and search keep together",
     "constant target": "The target is constant, so there is nothing to learn",
     "unlabelled": "Rows with no target, which training leaves out",
     "imbalance": "Imbalanced classes",

@@ -25,6 +25,8 @@ from nbkit.data.profile.flags import (
 )
 from nbkit.data.profile.relations import Target
 from nbkit.data.profile.statistics import ColumnProfile, statistics_table
+from nbkit.data.splitting.detection import Evidence, detect
+from nbkit.data.splitting.holdout import KINDS, with_index_columns
 from nbkit.display import Plottable
 from nbkit.errors import counted, listing, unknown
 from nbkit.progress import progress_bar
@@ -62,19 +64,27 @@ def profile(data: Table, target: Hashable | None = None) -> "Profile":
     report.notes = notes
     report.add_duplicates(duplicate_rows(data, [column.distinct for column in report.columns.values()]))
     _relate(report, data)
+    _flag_structure(report, Evidence.of(with_index_columns(data)))
     return report
 
 
 def _profile_lazily(data: Any, target: Hashable | None) -> "Profile":
     if target is not None:
         require_column(header(data), target, "target")
-    found = scan(data, "Profiling", sample=0 if target is None else SAMPLE_ROWS, hashed=True)
+    found = scan(data, "Profiling", hashed=True)
     report = Profile.from_summaries(found.features(), target)
     report.notes = load_notes(data)
     assert found.hashes is not None
     report.add_duplicates(min(found.hashes.repeats, report.rows - 1), found.hashes.exact)
     _relate(report, found.sample.rows)
+    _flag_structure(report, Evidence(found.sample.rows, report.rows))
     return report
+
+
+def _flag_structure(report: "Profile", evidence: Evidence) -> None:
+    is_learnable = report.target is None or report[report.target].distinct > 1
+    if is_learnable and (finding := detect(evidence, report.target, KINDS)):
+        report.flags.append(Flag(*finding))
 
 
 def _relate(report: "Profile", data: pd.DataFrame) -> None:

@@ -1,19 +1,24 @@
 """Holding rows out."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from nbkit.annotations import PerRow, Table
-from nbkit.data.columns.targets import infer_task, labelled_rows
-from nbkit.data.frames import group_labels, is_lazy, require_frame
+from nbkit.data.columns.summaries import summarize
+from nbkit.data.columns.targets import labelled_rows
+from nbkit.data.frames import is_lazy, require_frame
+from nbkit.data.splitting.holdout import Holdout, settle_holdout
 from nbkit.data.splitting.sizes import (
     count_held_groups,
     count_test_rows,
     require_training_rows,
     warn_of_rare_classes,
 )
+from nbkit.data.splitting.structure import PartRecord, index_checksum, task_values, whole_table_task
+from nbkit.data.splitting.time_cuts import Parts, latest_rows, warn_of_left_out
 from nbkit.errors import require_whole
 
 
@@ -22,29 +27,37 @@ def split(
     target: Hashable | None = None,
     *,
     test_size: float = 0.2,
+    time: Hashable = None,
     groups: PerRow = None,
     seed: int = 0,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Split a table at random into training rows and test rows.
+    """Hold out test rows the way that new rows will arrive: later ones, those of new groups, or else any.
+
+    What is told or found here carries over to `train` and `search` on the parts.
 
     Parameters
     ----------
     data : DataFrame, or a dask frame
         The rows to divide.
     target : column name, default None
-        Classes keep their shares in both parts, and each keeps a training row. Rows with no target are
-        left out, with a warning.
+        Without a time, classes keep their shares in both parts, and each keeps a training row. Rows with no
+        target are left out, with a warning.
     test_size : float or int, default 0.2
-        The share of rows to hold out (rounded up), or their number.
-    groups : column name or array, default None
-        Rows of one group stay together, so the size and the shares are met as nearly as the groups allow.
+        The share of rows to hold out (rounded up), or their number. Times and groups come near it.
+    time : column name or False, default None
+        The test rows are the latest, and rows of one instant stay together. ``None`` uses a date that proves to
+        be the rows' own time, with a warning. ``False`` uses none.
+    groups : column name, array or False, default None
+        Rows of one group stay together. ``None`` uses an id whose rows prove alike, or else keeps copied rows
+        together, with a warning. ``False`` does neither.
     seed : int, default 0
         The same seed gives the same parts.
 
     Returns
     -------
     train, test : DataFrame
-        Each is shuffled, and keeps its index labels. The parts of a lazy table are lazy, and keep its order.
+        Each keeps its index labels, and is shuffled or, with a time, sorted by that. The parts of a lazy table
+        are lazy, and keep its order.
 
     Examples
     --------
@@ -57,24 +70,52 @@ def split(
     if is_lazy(data):
         from nbkit.data.splitting.lazy import split_lazily
 
-        return split_lazily(data, target, test_size, groups, seed)
-    group = group_labels(require_frame(data), groups)
-    rows = data if target is None else labelled_rows(data, target)
+        return split_lazily(data, target, test_size, time, groups, seed)
+    rows = require_frame(data) if target is None else labelled_rows(data, target)
     size = count_test_rows(test_size, len(rows))
-    stratified = target is not None and infer_task(rows[target]) == "classification"
-    classes, labels = pd.factorize(rows[target]) if stratified else (np.zeros(len(rows), np.intp), None)
+    holdout = settle_holdout(data, target, time, groups)
+    holdout = holdout if rows is data else holdout.take(data[target].notna().to_numpy())
+    stratified = target is not None and whole_table_task(rows, target) == "classification"
+    parts = split_positions(len(rows), rows[target] if stratified else None, holdout, size, seed)
+    holdout.announce()
+    record = PartRecord(holdout.structure, target, values=_task_values(rows, target, stratified))
+    was_in_order = holdout.times is None and rows.index.is_monotonic_increasing and rows.index.is_unique
 
+    def part(name: str, positions: np.ndarray) -> pd.DataFrame:
+        taken = rows.iloc[positions]
+        own = replace(record, part=name, order=index_checksum(taken.index) if was_in_order else None)
+        return holdout.take(positions).record_on(taken, own)
+
+    return part("train", parts[0]), part("test", parts[1])
+
+
+def split_positions(rows: int, labels: pd.Series | None, holdout: Holdout, size: int, seed: int) -> Parts:
+    """The positions of the rows to train on, and of about `size` to score, stratified by `labels`."""
+    classes, names = (np.zeros(rows, np.intp), None) if labels is None else pd.factorize(labels)
     random = np.random.default_rng(seed)
-    order = random.permutation(len(rows))
-    if group is None:
-        held = _hold_rows(classes, order, size)
+    if holdout.times is not None:
+        order = np.argsort(np.nan_to_num(holdout.times, nan=-np.inf), kind="stable")
+        kept, held = latest_rows(holdout.times, holdout.members, size, seed)
+        warn_of_left_out(int(np.count_nonzero(~(kept | held))))
     else:
-        group = group if rows is data else group[data[target].notna().to_numpy()]
-        held = _hold_groups(classes, group, size, random)
-    if labels is not None:
-        for part, members in (("training", ~held), ("test", held)):
-            warn_of_rare_classes(part, labels[np.bincount(classes[members], minlength=len(labels)) == 0])
-    return rows.iloc[order[~held[order]]], rows.iloc[order[held[order]]]
+        order, members = random.permutation(rows), holdout.members
+        held = (
+            _hold_rows(classes, order, size)
+            if members is None
+            else _hold_groups(classes, members, size, random)
+        )
+        kept = ~held
+    if names is not None:
+        for part, side in (("training", kept), ("test", held)):
+            warn_of_rare_classes(part, names[np.bincount(classes[side], minlength=len(names)) == 0])
+    return order[kept[order]], order[held[order]]
+
+
+def _task_values(rows: pd.DataFrame, target: Hashable, stratified: bool) -> tuple[float, ...]:
+    if target is None or stratified or rows[target].iloc[:1000].nunique() > 20:
+        return ()
+    earlier = PartRecord.of(rows)
+    return task_values(summarize(rows[target])) or (earlier.values if earlier else ())
 
 
 def _hold_rows(classes: np.ndarray, order: np.ndarray, size: int) -> np.ndarray:

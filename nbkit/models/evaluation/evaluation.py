@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbkit.data.frames import is_lazy
+from nbkit.data.splitting.structure import PartRecord
 from nbkit.display import Plottable
 from nbkit.errors import InputError, counted, listing
 from nbkit.learners.fitted import Fitted, FittedConstant
@@ -36,6 +38,8 @@ class Evaluation(Plottable):
         Each metric's value for the model, and for a dummy that knows only the training targets.
     maximize : dict
         For each metric, whether higher is better.
+    holdout : str
+        How the rows were held out.
 
     Examples
     --------
@@ -60,6 +64,7 @@ class Evaluation(Plottable):
     probabilities: np.ndarray | None
     ranking: np.ndarray | None
     weights: np.ndarray | None
+    holdout: str = ""
     notes: list[str] = field(default_factory=list)
 
     def to_frame(self) -> pd.DataFrame:
@@ -107,7 +112,9 @@ class Evaluation(Plottable):
 
     def __repr__(self) -> str:
         table = self.to_frame().rename_axis(None).to_string(float_format=_number)
-        return "\n".join([f"Evaluation of {self.title}: {self.problem.description}", table, *self.notes])
+        return "\n".join(
+            [f"Evaluation of {self.title}: {self.problem.description}", table, self.holdout, *self.notes]
+        )
 
 
 def evaluate(predictions: Predictions, learner: str, answer: Any, own: list[str], extra: Any) -> Evaluation:
@@ -136,6 +143,18 @@ def evaluate(predictions: Predictions, learner: str, answer: Any, own: list[str]
     )
     evaluation.notes = _notes(evaluation)
     return evaluation
+
+
+def holdout_line(data: Any) -> str:
+    """How the rows of a table were held out, as far as it shows."""
+    record = PartRecord.of(data) if is_lazy(data) or isinstance(data, pd.DataFrame) else None
+    if record is None:
+        return "These rows are as you gave them: nbkit did not hold them out."
+    return (
+        record.structure.line("These rows")
+        if record.part == "test"
+        else "These are the training rows of a split."
+    )
 
 
 def _metrics(fitted: Fitted, learner: str, own: list[str], extra: Any) -> list[Metric]:

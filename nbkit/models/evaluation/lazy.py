@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,14 @@ from nbkit.learners.fitted import Fitted
 from nbkit.learners.predictions import Predictions, Rows
 from nbkit.models.inputs import checked_weights, require_weight_column
 
-Prepare = Callable[[pd.DataFrame], pd.DataFrame]
+
+class Scoring(NamedTuple):
+    """What each partition needs. ``keys_of(rows)`` gives further arrays to collect."""
+
+    fitted: Fitted
+    prepare: Callable[[pd.DataFrame], pd.DataFrame]
+    keys_of: Callable[[pd.DataFrame], dict[str, np.ndarray]]
+    weight: Any
 
 
 @dataclass(eq=False)
@@ -38,16 +45,16 @@ class _Recorded(Fitted):
 
 
 def lazy_predictions(
-    fitted: Fitted, prepare: Prepare, features: list[Any], data: Any, weight: Any
-) -> Predictions:
+    scoring: Scoring, features: list[Any], data: Any
+) -> tuple[Predictions, dict[str, np.ndarray]]:
     """Predict every row that has the target, in one pass. The rows are numbered by position."""
-    target = fitted.problem.target
+    fitted, weight, target = scoring.fitted, scoring.weight, scoring.fitted.problem.target
     if fitted.problem.task == "clustering":
         require_frame(data)  # Its scores measure the distances between rows.
     require_column(header(data), target, "target")
     require_columns(header(data), features)
     require_weight_column(header(data), weight)
-    answer = partial(_answers, fitted, prepare, weight)
+    answer = partial(_answers, scoring)
     known, parts = zip(*results(data, answer, "Evaluating"), strict=True)
     has_target = np.concatenate(known)
     if not has_target.any():
@@ -58,12 +65,11 @@ def lazy_predictions(
     positions = pd.RangeIndex(len(has_target))
     blank = pd.DataFrame(index=positions if has_target.all() else positions[has_target])
     rows = Rows(blank, said["truth"], blank, None, said.get("weights"))
-    return Predictions(_Recorded(fitted.problem, said, fitted.has_probabilities), rows)
+    return Predictions(_Recorded(fitted.problem, said, fitted.has_probabilities), rows), said
 
 
-def _answers(
-    fitted: Fitted, prepare: Prepare, weight: Any, part: pd.DataFrame, number: int
-) -> tuple[Any, ...]:
+def _answers(scoring: Scoring, part: pd.DataFrame, number: int) -> tuple[np.ndarray, dict[str, Any]]:
+    fitted, prepare, keys_of, weight = scoring
     target = fitted.problem.target
     has_target, rows = part[target].notna().to_numpy(), with_target(part, target)
     if not len(rows):
@@ -73,6 +79,7 @@ def _answers(
         "truth": fitted.problem.encode(rows[target]),
         "weights": None if weight is None else checked_weights(rows[weight]),
         "outputs": fitted.outputs(prepared),
+        **keys_of(rows),
     }
     if fitted.problem.task == "classification":
         said |= {"decisions": fitted.decisions(prepared), "margins": fitted.margins(prepared)}

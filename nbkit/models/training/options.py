@@ -1,10 +1,12 @@
 """The arguments of `train`, and what they come to on one table."""
 
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any
 
 import pandas as pd
 
+from nbkit.data.splitting.structure import PartRecord, Structure
 from nbkit.errors import InputError, require_whole, warn
 from nbkit.learners.predictions import Rows
 from nbkit.metrics.registry import merged, parse_objective
@@ -13,6 +15,7 @@ from nbkit.models.training.monitoring import Monitor
 from nbkit.models.training.pages import Pages
 from nbkit.models.training.recipe import Recipe
 from nbkit.models.training.task import define_problem
+from nbkit.models.training_span import TrainingSpan
 
 _VALIDATION_SHARE = 0.2
 
@@ -31,6 +34,8 @@ class TrainOptions:
     validation: Any
     weight: Any
     checkpoint: Any
+    time: Any
+    groups: Any
 
     def settle(self, draft: Recipe, table: pd.DataFrame) -> tuple[Recipe, Monitor, Labelled]:
         """Give `draft` the task that these options and the target's values call for, and check everything."""
@@ -57,6 +62,15 @@ class TrainOptions:
         """Say so if `validation` was not asked for."""
         if validation is not None and self.validation is None:
             warn(f"No validation= was given, so {validation:.0%} of the rows are held out for validation.")
+
+    def validation_line(self, validation: Any, structure: Structure) -> str:
+        """How the validation rows were held out. `validation` is a table, a share or ``None``."""
+        if validation is None or isinstance(validation, Real):
+            return "" if validation is None else structure.line("The validation rows")
+        record = PartRecord.of(validation)
+        if record and record.part == "test":
+            return record.structure.line("The validation rows")
+        return "The validation rows are as you gave them: nbkit did not hold them out."
 
     def _patience(self, recipe: Recipe) -> int | None:
         own = recipe.adapter.own_monitoring(recipe.estimator)[1]
@@ -86,6 +100,7 @@ class TrainingSet:
     recipe: Recipe
     monitor: Monitor
     segments: dict[str, Rows]
+    span: TrainingSpan
     totals: dict[str, int] = field(default_factory=dict)
     pages: Pages | None = None
 

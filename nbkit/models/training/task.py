@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbkit.data.columns.targets import infer_task, labelled_rows
+from nbkit.data.columns.targets import labelled_rows
 from nbkit.data.frames import require_column, require_frame
+from nbkit.data.splitting.structure import whole_table_task, without_record
 from nbkit.errors import InputError, listing, suggestion, unknown
 from nbkit.learners.problem import TASKS, Problem, factorize_labels, holds_numbers
 from nbkit.learners.registry import DEFAULT_LEARNER, learner_for
@@ -41,7 +42,7 @@ def define_problem(
     if target is None:
         if settled not in (None, "clustering"):
             raise InputError(f"{cause} is for {settled}, which needs a target: name the column to predict.")
-        return Problem("clustering"), data, np.zeros(len(data))
+        return Problem("clustering"), without_record(data), np.zeros(len(data))
     if settled == "clustering":
         raise InputError(f"{cause} is for clustering, which has no target. Leave out target={target!r}.")
     require_column(data, target, "target")
@@ -50,7 +51,7 @@ def define_problem(
     target = target.item() if isinstance(target, np.generic) else target
     data = labelled_rows(data, target)
     values = data[target]
-    if (settled or infer_task(values)) == "regression":
+    if (settled or whole_table_task(data, target)) == "regression":
         if settled and not holds_numbers(values):
             raise InputError(
                 f"{cause} is for regression, but the target {target!r} holds labels, "
@@ -59,7 +60,7 @@ def define_problem(
         problem = Problem("regression", target)
     else:
         problem = _classification(values, target, positive, None if task else cause)
-    return problem, data.drop(columns=[target]), problem.encode(values)
+    return problem, without_record(data).drop(columns=[target]), problem.encode(values)
 
 
 def _settled_task(

@@ -39,6 +39,8 @@ def train(
     task: str | None = None,
     positive: Hashable = None,
     validation: Table | float | None = None,
+    time: Hashable = None,
+    groups: PerRow = None,
     metric: MetricLike | None = None,
     metrics: MetricLike = (),
     early_stopping: int | None = None,
@@ -68,6 +70,9 @@ def train(
     validation : DataFrame or float, default None
         Rows to score but not train on, or the share of `data` to hold out for that. ``None`` holds out a fifth
         if early stopping or the metric needs such rows, and otherwise none.
+    time, groups : column name or False, default None
+        How a share of the rows is held out, as for `split`. ``None`` follows the split that `data` came from,
+        or else the table. `groups` may also be an array, and its column is not used as a feature.
     metric : str, scorer or `metric`, default None
         The metric that decides, or an objective string such as ``"validation:f1_macro:10"``. ``None`` is
         ``logloss``, ``rmse`` or ``silhouette``.
@@ -109,7 +114,9 @@ def train(
     # The task is known only once the target's values are, which for a lazy table takes a pass.
     draft = Recipe(learner, Problem(learner_for(learner).tasks[0]), params, prepare, seed, threads)
     scoring = metric, metrics, early_stopping, verbose
-    options = TrainOptions(target, task, positive, *scoring, validation, sample_weight, checkpoint)
+    options = TrainOptions(
+        target, task, positive, *scoring, validation, sample_weight, checkpoint, time, groups
+    )
     if is_lazy(data):
         with lazy_training_set(data, draft, options) as job:
             return _fit(job, checkpoint)
@@ -156,6 +163,7 @@ def _model(job: TrainingSet, fitted: Fitted, scores: dict[str, float], history: 
         metrics=[each.name for each in job.monitor.metrics if is_registered(each)],
         scores=scores,
         history=history,
+        span=job.span,
         versions=library_versions(),
     )
     if model.task == "clustering":

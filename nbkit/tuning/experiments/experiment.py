@@ -69,7 +69,7 @@ def experiment(
     progress : bool, default True
         Show a widget in a notebook, or a text bar elsewhere.
     **search_arguments
-        As for `search`: ``learner``, ``metric``, ``cv``, ``seeds``, ``nested``, ``stopping`` and the rest.
+        As for `search`: ``learner``, ``metric``, ``cv``, ``seeds``, ``nested``, ``time``, ``groups`` and the rest.
 
     Returns
     -------
@@ -126,6 +126,7 @@ def _settings(options: SearchOptions, discretize: str | None, smoothing: str | N
         "task": options.task,
         "positive": options.positive,
         "groups": options.groups if is_hashable(options.groups) else "an array",
+        **({} if options.time is None else {"time": options.time}),
         "stratified": options.stratify,
         "n_folds": options.cv,
         "seeds": options.seeds,

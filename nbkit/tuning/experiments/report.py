@@ -47,6 +47,7 @@ def entry_for(result: SearchResult, lines: list[Line]) -> dict[str, Any]:
         "std": result.nested_std if result.is_nested else result.outcomes[result.best_index].std,
         "metric": result.metric,
         "hyperparameters": result.best_params,
+        "holdout": result.holdout,
         "date": _now(),
         "grid": lines,
         "duration": round(result.seconds, 3),
@@ -82,11 +83,13 @@ class ReportFile:
 
     def _current(self) -> dict[str, Any]:
         earlier = read_report(self.path) if self.path.exists() else {"results": {}}
-        changed = [key for key, value in self._settings.items() if earlier.get(key) != value]
+        changed = [
+            key for key, value in ({"time": None} | self._settings).items() if earlier.get(key) != value
+        ]
         if changed and earlier["results"]:
             raise InputError(
                 f"{self.path} has results with {changed[0]} {earlier.get(changed[0])!r}, not "
-                f"{self._settings[changed[0]]!r}. They would not compare with this run's: name another report "
+                f"{self._settings.get(changed[0])!r}. They would not compare with this run's: name another report "
                 "file, or delete this one."
             )
         empty = {"score": "", "duration": 0, "results": {}, "errors": {}}

@@ -64,10 +64,18 @@ def report_title(report: dict[str, Any]) -> str:
     return f"{report.get('model')} on {tables}, {folds}, seeds {report.get('seeds')}"
 
 
+def holdout_lines(report: dict[str, Any]) -> list[str]:
+    """How the folds were held out: one line if that is the same for all data sets, and else one for each."""
+    lines = {name: entry["holdout"] for name, entry in report["results"].items() if "holdout" in entry}
+    if len(lines) == len(report["results"]) and len(set(lines.values())) == 1:
+        return list(lines.values())[:1]
+    return [f"{name}: {line}" for name, line in lines.items()]
+
+
 def report_text(report: dict[str, Any]) -> str:
     """The report as a table for a terminal."""
     frame = report_frame(report)
     failures = [f"{name} failed: {error}" for name, error in frame.pop("error").items() if error]
     scored = frame.dropna(subset="score").drop(columns="duration").rename_axis(None)
     table = [scored.to_string(float_format="{:.5g}".format)] if len(scored) else []
-    return "\n".join([report_title(report), *table, *failures])
+    return "\n".join([report_title(report), *table, *holdout_lines(report), *failures])

@@ -29,6 +29,7 @@ _UNIT = (-0.02, 1.02)
 
 def html(evaluation: Evaluation) -> Markup:
     parts = [h.notes(evaluation.notes), h.frame_table(evaluation.to_frame(), index=True, limit=60)]
+    parts.append(h.soft(evaluation.holdout))
     if evaluation.baseline:
         says = "mean" if evaluation.problem.task == "regression" else "class shares"
         parts.append(h.soft(f"The baseline gives every row the training {says}."))

@@ -25,6 +25,7 @@ def html(model: Model) -> Markup:
         h.soft(settings),
         h.notes(model.notes),
         h.frame_table(model.to_frame(), index=True),
+        h.soft(model.holdout),
         _clusters(model) if model.clusters else _importance(model),
         subtitle=model.summary,
     )

@@ -6,10 +6,10 @@ import numpy as np
 from markupsafe import Markup
 
 from nbkit.errors import SearchError
-from nbkit.tuning.experiments.result import ExperimentResult, report_title
+from nbkit.tuning.experiments.result import ExperimentResult, holdout_lines, report_title
 from nbkit.tuning.result import spelled
 from nbkit.ui.colours import BLUE, GREY
-from nbkit.ui.html import card, notes, table
+from nbkit.ui.html import card, notes, soft, table
 
 
 def html(result: ExperimentResult) -> Markup:
@@ -18,7 +18,8 @@ def html(result: ExperimentResult) -> Markup:
     rows = [(row.Index, row.metric, row.score, row.std, spelled(row.hyperparameters)) for row in scored]
     failures = notes(f"{name} failed: {error}" for name, error in frame["error"].items() if error)
     shown = table(["data set", "metric", "score", "std", "parameters"], rows) if rows else None
-    return card("Experiment", shown, failures, subtitle=report_title(result.report))
+    lines = map(soft, holdout_lines(result.report))
+    return card("Experiment", shown, *lines, failures, subtitle=report_title(result.report))
 
 
 def plot(result: ExperimentResult, ax: Any = None, metric: str | None = None) -> Any:

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from nbkit.tuning.result import SearchResult
 from nbkit.ui.colours import BLUE, GREEN, GREY, ORANGE, RED
-from nbkit.ui.html import and_more, card, frame_table, heading, join, notes, right_aligned, table, tag
+from nbkit.ui.html import and_more, card, frame_table, heading, join, notes, right_aligned, soft, table, tag
 
 _STATUS_COLOURS = {"completed": BLUE, "stopped": ORANGE, "failed": RED, "pending": GREY}
 
@@ -15,7 +15,7 @@ _STATUS_COLOURS = {"completed": BLUE, "stopped": ORANGE, "failed": RED, "pending
 def html(result: SearchResult) -> Markup:
     first, *rest = result.summary()
     outer = [heading("Outer folds"), frame_table(result.outer_folds, limit=10)] if result.is_nested else []
-    sentences = join(tag("div", line) for line in rest)
+    sentences = join(tag("div", line) for line in rest) + soft(result.holdout)
     return card("Search", sentences, notes(result.notes), leaderboard(result), *outer, subtitle=first)
 
 
