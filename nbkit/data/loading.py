@@ -3,7 +3,7 @@
 import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any, TypeAlias, cast
+from typing import IO, Any, Protocol, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from nbkit.annotations import Table
 from nbkit.data.reading.formats.detection import read_cells
+from nbkit.data.reading.like import templates_of
 from nbkit.data.reading.notes import NoRowsError, Notes
 from nbkit.data.reading.options import ReadOptions, checked_options
 from nbkit.data.reading.sources.content import as_utf8, read_content
@@ -18,6 +19,7 @@ from nbkit.data.reading.sources.locations import Source, resolve_sources
 from nbkit.data.reading.sources.memory import require_room
 from nbkit.data.reading.types.cells import Cells, combine
 from nbkit.data.reading.types.inference import type_columns
+from nbkit.data.schema.checking import Schema
 from nbkit.errors import InputError
 from nbkit.progress import progress_bar
 from nbkit.reads import announce
@@ -26,9 +28,16 @@ FileLike = str | os.PathLike[str] | IO[str] | IO[bytes]
 DtypeLike: TypeAlias = str | type | np.dtype | pd.api.extensions.ExtensionDtype
 
 
+class HasSchema(Protocol):
+    """A `Model`, which this package cannot name."""
+
+    schema: dict[Any, str]
+
+
 def load(
     source: FileLike | Iterable[FileLike],
     *,
+    like: HasSchema | Schema | Table | None = None,
     names: Iterable[Hashable] | FileLike | None = None,
     na_values: Hashable | Iterable[Hashable] | Mapping[str, Hashable | Iterable[Hashable]] = None,
     dtypes: DtypeLike | Mapping[str, DtypeLike] | pd.Series | None = None,
@@ -52,6 +61,9 @@ def load(
     ----------
     source : path, URL, open file, or list of those
         What to read. A path or a URL may be a glob. Several files are stacked, matched by column name.
+    like : Model, Schema or DataFrame, default None
+        Give the file's columns the types that they have there, so that a few new rows are read as the
+        training table was. Other columns are typed as usual, and `dtypes` overrules it.
     names : list, path or open file, default None
         The column names, or a file with one on each line. They replace the file's own header.
     na_values : scalar, list or dict, default None
@@ -117,6 +129,7 @@ def load(
         dayfirst=dayfirst,
         encoding=encoding,
         sheet=sheet,
+        like=templates_of(like),
     )
     sources = resolve_sources(source, storage)
     if lazy:

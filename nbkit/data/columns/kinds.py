@@ -1,11 +1,13 @@
 """What a column is: the one rule for row ids and free text, shared by profiles and preparation."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
+from nbkit.data.columns.spellings import quantities
 from nbkit.data.columns.summaries import ColumnSummary
 
 Kind = Literal["numeric", "boolean", "date", "category", "text", "id", "empty"]
@@ -16,7 +18,21 @@ _MORE_ROWS_THAN_YEARS = 300
 _ID_NAME = re.compile(
     r"(.* )?(id|uuid|guid)|id .*|(row|user|customer|client|order|record|u)id|index|idx|#|no|nr|unnamed \d+"
     r"|(row|record|serial|case|customer|account|order|invoice|ticket|sr|s) ?(number|num|no|nr)|row|serial"
+    r"|unnamed \d+ \d+|row ?names?|row (index|idx)|index level \d+"
+    r"|(.* )?(policy|claim|application|transaction|receipt|booking|contract|loan|member|employee|patient|student"
+    r"|reference|tracking|registration|serial|invoice|ticket|account) ?(number|num|no|nr|nbr|#)"
 )
+# These may also name a measurement, so the values must count as well.
+_COUNTER_NAME = re.compile(
+    r"(column|field) ?1|c0|level 0|obs|(.* )?(number|num|no|nr|nbr|#|key|seq|sequence|counter)|\w+number"
+)
+_MEANINGFUL_COUNT = re.compile(
+    r"\b(year|quarter|month|week|day|hour|minute|period|step|cycle|atomic|mass|wave)"
+)
+_CODE_NAME = re.compile(r"(.* )?(id|uuid|guid|zip|\w*code|sku|phone|fips|plz)|(id|zip) .*")
+_YEARS = (1800, 2200)
+# So few numbers lose nothing as categories, which is what text of that kind usually means.
+_FEW_NUMBERS = 10
 
 
 def kind_of(summary: ColumnSummary) -> Kind:
@@ -30,8 +46,30 @@ def kind_of(summary: ColumnSummary) -> Kind:
         return _kind_of_labels(summary)
     if summary.value_type == "number":
         # Prices and years need not repeat either, so only the name can make numbers an id.
-        return "id" if _is_named_id(summary) and summary.whole else "numeric"
+        return "id" if summary.whole and (_is_named_id(summary) or _is_named_counter(summary)) else "numeric"
     return summary.value_type
+
+
+def as_meant(summary: ColumnSummary) -> ColumnSummary:
+    """The summary of the numbers that a column of text holds, if it does; otherwise `summary` itself."""
+    numbers = summary.as_numbers
+    if numbers is None or numbers.distinct <= _FEW_NUMBERS:
+        return summary
+    words = name_words(summary.name)
+    if _CODE_NAME.fullmatch(words) or _ID_NAME.fullmatch(words):
+        return summary
+    if quantities(summary.values) is not None:
+        return numbers
+    # A few remarks among the numbers are worth losing only where the values are too many for categories.
+    is_lost = _kind_of_labels(summary) != "category" or (not numbers.whole and numbers.distinct > 100)
+    return numbers if is_lost and numbers.distinct >= 0.9 * summary.distinct else summary
+
+
+def is_saved_index(summary: ColumnSummary, names: Collection[Hashable]) -> bool:
+    """Say whether this is the one unnamed column of a file whose columns are `names`, and numbers its rows."""
+    if summary.name != "column_1" or any(re.fullmatch(r"column_[23]", str(name)) for name in names):
+        return False
+    return summary.whole and _is_varied(summary) and not _holds_years(summary)
 
 
 def is_counter(summary: ColumnSummary) -> bool:
@@ -64,9 +102,28 @@ def _kind_of_labels(summary: ColumnSummary) -> Kind:
 
 
 def _is_named_id(summary: ColumnSummary) -> bool:
+    return _is_varied(summary) and bool(_ID_NAME.fullmatch(name_words(summary.name)))
+
+
+def _is_varied(summary: ColumnSummary) -> bool:
     needed = 0.5 if summary.distinct >= _ENOUGH_ROWS else 0.9
-    varied = summary.distinct >= 3 and summary.distinct > needed * summary.count
-    return varied and bool(_ID_NAME.fullmatch(name_words(summary.name)))
+    return summary.distinct >= 3 and summary.distinct > needed * summary.count
+
+
+def _is_named_counter(summary: ColumnSummary) -> bool:
+    """Whole numbers that repeat far less than measurements in their range would. So does any share of them."""
+    if not _is_varied(summary) or not _COUNTER_NAME.fullmatch(words := name_words(summary.name)):
+        return False
+    values = summary.tally.values
+    if _MEANINGFUL_COUNT.search(words) or _holds_years(summary) or values[0] < 0 or values[-1] >= 2**63:
+        return False
+    places = int(values[-1] - values[0]) // int(np.gcd.reduce(np.diff(values.astype(np.int64)))) + 1
+    by_chance = summary.count + places * np.expm1(summary.count * np.log1p(-1 / places))
+    return bool(summary.count - summary.distinct <= (by_chance - 2) / 4)
+
+
+def _holds_years(summary: ColumnSummary) -> bool:
+    return bool(_YEARS[0] <= summary.tally.values[0] and summary.tally.values[-1] <= _YEARS[1])
 
 
 def name_words(name: Hashable) -> str:

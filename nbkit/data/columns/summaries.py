@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nbkit.data.columns.spellings import quantities
 from nbkit.data.columns.values import ValueType, as_dates, typed
 from nbkit.data.frames import without_attrs
 from nbkit.errors import InputError, listing
@@ -87,7 +88,7 @@ class ColumnSummary:
     """A column's distinct `values` and their `counts`. Gaps and infinities are counted apart.
 
     Numbers and dates (as clock times in `zone`) are sorted. Labels are not, unless the column `declared`
-    their order by being categorical.
+    their order by being categorical. Text that holds numbers is summarized `as_numbers` too.
     """
 
     exact = True  # Whether every distinct value is kept.
@@ -100,6 +101,7 @@ class ColumnSummary:
     infinite: int = 0
     zone: str | None = None
     declared: bool = False
+    as_numbers: "ColumnSummary | None" = None
 
     @cached_property
     def count(self) -> int:
@@ -159,9 +161,18 @@ class ColumnSummary:
         counts = pd.Series(self.counts[chosen], index=self.values[chosen])
         return (counts.sort_index() if unsorted else counts).sort_values(ascending=False, kind="stable")
 
+    def numbers_beside(self, other: "ColumnSummary") -> "tuple[ColumnSummary, ColumnSummary] | None":
+        """The `as_numbers` of two chunks, if together they are still numbers held as text."""
+        if self.as_numbers is None and other.as_numbers is None:
+            return None
+        own, others = (part.as_numbers or (None if part.count else part) for part in (self, other))
+        return (own, others) if own and others else None
+
     def merge(self, other: "ColumnSummary") -> "ColumnSummary":
         """Return the summary of this chunk's rows and the `other` chunk's together."""
         totals: dict[str, Any] = {"rows": self.rows + other.rows, "infinite": self.infinite + other.infinite}
+        pair = self.numbers_beside(other)
+        totals["as_numbers"] = pair and pair[0].merge(pair[1])
         if not self.count or not other.count:
             return replace(self if self.count else other, **totals)
         if self.value_type != other.value_type:
@@ -189,7 +200,11 @@ def summarize(column: pd.Series) -> ColumnSummary:
         counts = column.value_counts(sort=False)
         if declared := isinstance(column.dtype, pd.CategoricalDtype):
             counts = counts[counts > 0]
-        return ColumnSummary(*head, counts.index, counts.to_numpy(np.int64), declared=declared)
+        labels = ColumnSummary(*head, counts.index, counts.to_numpy(np.int64), declared=declared)
+        if declared or not len(counts) or (numbers := quantities(labels.values, remarks=True)) is None:
+            return labels
+        held = _of_numbers((column.name, "number", len(column)), Tally.of(numbers, labels.counts))
+        return replace(labels, as_numbers=held)
     if value_type == "date":
         zone = _zone_name(column.dt.tz)
         dates = as_dates(column, zone)
@@ -197,7 +212,12 @@ def summarize(column: pd.Series) -> ColumnSummary:
         values = pd.Index(tally.values.view(dates.dtype))
         return ColumnSummary(*head, values, tally.counts, zone=zone)
     numbers = (column if isinstance(column.dtype, np.dtype) else column.dropna()).to_numpy()
-    tally = Tally.of(numbers if numbers.dtype.kind in "biu" else numbers.astype(float, copy=False))
+    return _of_numbers(
+        head, Tally.of(numbers if numbers.dtype.kind in "biu" else numbers.astype(float, copy=False))
+    )
+
+
+def _of_numbers(head: tuple[Hashable, ValueType, int], tally: Tally) -> ColumnSummary:
     if tally.total and np.isinf(tally.values[[0, -1]]).any():
         finite = np.isfinite(tally.values)
         infinite = int(tally.counts[~finite].sum())

@@ -5,26 +5,34 @@ from typing import Literal
 
 import pandas as pd
 
+from nbkit.data.columns.spellings import quantities
 from nbkit.data.columns.summaries import ColumnSummary, summarize
 from nbkit.data.frames import require_column, require_frame
 from nbkit.errors import InputError, counted, listing, warn
 
 Task = Literal["classification", "regression"]
 
+_MOST_NUMBERED_CLASSES = 100
+
 
 def infer_task(target: pd.Series) -> Task:
     """Return classification for text, booleans, two values, or up to 10 whole numbers; else regression.
 
+    Text that is all numbers is regression if it has over 100 of them, or over 10 with fractions.
+
     >>> infer_task(pd.Series([1, 2, 3])), infer_task(pd.Series([1.5, 2, 3]))
     ('classification', 'regression')
     """
-    if isinstance(target.dtype, pd.StringDtype):
+    if isinstance(target.dtype, pd.StringDtype) and quantities(pd.Index(target.iloc[:5].dropna())) is None:
         return "classification"
     return task_of(summarize(target))
 
 
 def task_of(target: ColumnSummary) -> Task:
     """Apply the rule of `infer_task` to a summarized column."""
+    if (numbers := target.as_numbers) is not None and quantities(target.values) is not None:
+        many = numbers.distinct > (_MOST_NUMBERED_CLASSES if numbers.whole else 10)
+        return "regression" if many else "classification"
     few_values = target.distinct <= (10 if target.whole else 2)
     return "classification" if few_values or target.value_type == "label" else "regression"
 

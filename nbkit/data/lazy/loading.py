@@ -80,7 +80,7 @@ class PieceReader:
             notes.add(f"The types come from the first {counted(len(sample), 'row')}.")
         commas = options.decimal == "," or Number(",") in [kind.syntax for kind in types.values()]
         types = {name: _for_later_rows(kind, sample[name], commas, options) for name, kind in types.items()}
-        inferred = [name for name in sample if options.dtype_for(name) is None]
+        inferred = [name for name in sample if options.dtype_for(name) is None or options.template_for(name)]
         wide = {name: "Int64" for name in inferred if _is_wide(sample[name])}
         return cls(options, sample.iloc[:0].astype(wide).copy(), types, piece.source.name)
 

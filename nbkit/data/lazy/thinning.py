@@ -137,11 +137,17 @@ class ThinSummary(ColumnSummary):
 
 def bounded(summary: ColumnSummary, limit: int) -> ColumnSummary:
     """Thin a summary that has more than `limit` distinct values."""
+    if summary.as_numbers is not None:
+        summary = replace(summary, as_numbers=bounded(summary.as_numbers, limit))
     return _thinned(summary) if summary.exact and summary.distinct > limit else summary
 
 
 def merge_bounded(left: ColumnSummary, right: ColumnSummary, limit: int) -> ColumnSummary:
     """Merge two summaries: exactly, for as long as there are at most `limit` distinct values."""
+    if left.as_numbers or right.as_numbers:
+        labels = merge_bounded(replace(left, as_numbers=None), replace(right, as_numbers=None), limit)
+        pair = left.numbers_beside(right)
+        return replace(labels, as_numbers=pair and merge_bounded(*pair, limit))
     if (left.exact and right.exact) or not left.count or not right.count:
         return bounded(left.merge(right), limit)
     a, b = _thinned(left), _thinned(right)

@@ -3,11 +3,12 @@
 import codecs
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
+from nbkit.data.reading.like import Template
 from nbkit.data.reading.syntax.numbers import Number
 from nbkit.data.reading.syntax.records import WHITESPACE
 from nbkit.errors import InputError, listing, suggestion
@@ -29,11 +30,17 @@ class ReadOptions:
     dayfirst: bool | None = None
     encoding: str | None = None
     sheet: str | int | None = None
+    like: Mapping[str, Template] = field(default_factory=dict)
+
+    def template_for(self, column: str) -> Template | None:
+        """What ``like=`` says of `column`, unless ``dtypes=`` overrules it."""
+        return self.like.get(column) if self._stated_dtype(column) is None else None
 
     def gap_words_for(self, column: str) -> frozenset[str]:
         """The user's codes for a missing value in `column`, as they would be written."""
         codes = as_list(self.na_values.get(column) if isinstance(self.na_values, dict) else self.na_values)
-        return frozenset(str(code).strip() for code in codes)
+        template = self.template_for(column)
+        return frozenset(str(code).strip() for code in codes).union(template.gaps if template else ())
 
     def gap_numbers_for(self, column: str) -> tuple[float, ...]:
         """Those of the codes that are numbers: -200 also stands for -200.0 and -200,0."""
@@ -41,6 +48,10 @@ class ReadOptions:
         return tuple(sorted(float(number) for number in numbers if number is not None))
 
     def dtype_for(self, column: str) -> Any:
+        template = self.template_for(column)
+        return template.read if template else self._stated_dtype(column)
+
+    def _stated_dtype(self, column: str) -> Any:
         return self.dtypes.get(column) if isinstance(self.dtypes, dict) else self.dtypes
 
     def check_columns(self, names: Iterable[str]) -> None:

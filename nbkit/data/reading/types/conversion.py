@@ -1,12 +1,14 @@
 """Converts one column, in the reading that is chosen among its candidates."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from nbkit.data.reading.notes import Notes, excerpt
+from nbkit.data.reading.quoting import is_quotable
 from nbkit.data.reading.syntax.dates import SERIAL, YEAR_LAST, Date, has_short_year
 from nbkit.data.reading.syntax.distinct import Distinct
 from nbkit.data.reading.syntax.numbers import Number
@@ -32,17 +34,22 @@ class Conversion:
         dtype = options.dtype_for(name)
         gaps = options.gap_words_for(name)
         kind = ColumnType(name, Text(), gaps, options.gap_numbers_for(name), dtype, stated=dtype is not None)
+        template = options.template_for(name)
+        if template and dtype.kind in "biuM":
+            kind = replace(kind, dtype=None)  # New rows may have gaps and fractions where the old had none.
         if isinstance(column, pd.Series):
             self.series = kind.cast(_masked(column, kind), conventions.place)
-            return
-        if dtype is not None and dtype.kind in "biufM":
-            kind, self.series = self._as_stated(kind, column)
         else:
-            kind, self.series = (self._as_read if column.readings else self._as_text)(kind, column)
-        self.type = replace(kind, dtype=self.series.dtype if dtype is None else dtype)
+            if dtype is not None and dtype.kind in "biufM":
+                kind, self.series = self._as_stated(kind, dtype, column)
+            else:
+                kind, self.series = (self._as_read if column.readings else self._as_text)(kind, column)
+            self.type = replace(kind, dtype=self.series.dtype) if dtype is None else kind
+        if template:
+            self.series = _as_near_as_fits(self.series, template.dtype)
 
-    def _as_stated(self, kind: ColumnType, found: Candidates) -> tuple[ColumnType, pd.Series]:
-        syntax = Boolean(lenient=True) if kind.dtype.kind == "b" else self._stated_syntax(kind.dtype, found)
+    def _as_stated(self, kind: ColumnType, dtype: Any, found: Candidates) -> tuple[ColumnType, pd.Series]:
+        syntax = Boolean(lenient=True) if dtype.kind == "b" else self._stated_syntax(dtype, found)
         kind = replace(kind, syntax=syntax, gaps=kind.gaps | GAPS)
         return kind, kind.convert(found.column.spread(found.column.values), self.conventions.place)
 
@@ -116,18 +123,34 @@ class Conversion:
         elif found.near_miss:
             syntax, rows = found.near_miss
             more = f", like {counted(len(rows) - 1, 'other cell')}" if len(rows) > 1 else ""
+            cell = found.column.at(rows[0])
+            shown = excerpt(cell) if is_quotable(cell) else "the cell"
             self.notes.doubt(
-                f"Column {self.name!r} was read as text, because {excerpt(found.column.at(rows[0]))} at "
+                f"Column {self.name!r} was read as text, because {shown} at "
                 f"{self.conventions.place(rows[0])} is not {syntax}{more}. "
                 "Correct it, or pass it in na_values= if it is a gap."
             )
         elif pair := lookalikes(column):
             both = f"{pair[0]!r} and {pair[1]!r}"
+            both = both if all(map(is_quotable, pair)) else "one spelling of a label and another"
             self.notes.doubt(f"Column {self.name!r} has both {both}, which count as two values.")
 
 
 def is_text(dtype: Any) -> bool:
     return dtype is not None and dtype.kind in "OU" and not isinstance(dtype, pd.CategoricalDtype)
+
+
+def _as_near_as_fits(series: pd.Series, dtype: Any) -> pd.Series:
+    """Give `series` the `dtype` if that changes no value. New categories come after the known ones."""
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.categories is not None:
+        new = pd.Index(series.dropna().unique()).difference(dtype.categories)
+        dtype = pd.CategoricalDtype(dtype.categories.append(new), dtype.ordered) if len(new) else dtype
+    if series.dtype != dtype and not (series.hasnans and dtype == "bool"):
+        with suppress(TypeError, ValueError, OverflowError):
+            cast = series.astype(dtype)
+            if dtype.kind == "O" or (cast == series)[series.notna()].all():
+                return cast
+    return series
 
 
 def _masked(column: pd.Series, kind: ColumnType) -> pd.Series:
