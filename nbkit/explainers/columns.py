@@ -11,6 +11,8 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from nbkit.data.columns.distributions import Bins, Categories, ticks
+from nbkit.data.columns.spellings import GAP_WORDS, by_spelling, quantities, spelling_key
+from nbkit.data.columns.values import as_dates, label_of
 from nbkit.errors import InputError, listing
 from nbkit.explainers import conditions
 from nbkit.plain import plain_label
@@ -37,6 +39,8 @@ class NumberColumn:
         """Turn raw values into floats."""
         try:
             return self._floats(raw)
+        except InputError:
+            raise
         except (TypeError, ValueError) as error:
             strange = [value for value in pd.unique(raw) if not self._readable(value)] or raw[:3]
             fix = " Write dates as 2024-12-31." if self.bins.kind == "date" else ""
@@ -102,6 +106,10 @@ class NumberColumn:
 
     def _floats(self, raw: Any) -> np.ndarray:
         if raw.dtype.kind in "OU":
+            if pd.api.types.infer_dtype(raw) == "string":
+                written = quantities(pd.Index(pd.Series(raw, dtype="str").fillna("")))
+                if written is not None:
+                    return written
             return np.array([math.nan if _is_blank(value) else value for value in raw], dtype=float)
         if raw.dtype.kind in "Mm":
             raise TypeError("Dates are not numbers.")
@@ -144,6 +152,8 @@ class TimeColumn(NumberColumn):
         in_utc = isinstance(self._dtype, pd.StringDtype) or str(getattr(self._dtype, "tz", None)) == "UTC"
         # ISO only, since 03/04/2024 is ambiguous.
         times = pd.DatetimeIndex(pd.to_datetime(raw, format="ISO8601", utc=in_utc))
+        if times.tz is not None and self._dtype.kind == "M" and not hasattr(self._dtype, "tz"):
+            as_dates(pd.Series(times, name=self.name), zoneless=True)  # Refuses them, as predicting does.
         if times.tz is not None:
             times = times.tz_convert(getattr(self._dtype, "tz", times.tz)).tz_localize(None)
         return ticks(times.to_numpy(), str(self.bins.unit))
@@ -209,7 +219,10 @@ class CategoryColumn:
             return self._level_of[value]
         if pd.isna(value) is True:
             return len(self.values)
-        return self._level_of.get(str(plain_label(value)), self.unknown)
+        if (text := str(plain_label(value))) in self._level_of:
+            return self._level_of[text]
+        alike = by_spelling(tuple(map(str, self.values))).get(spelling_key(label_of(value)), [])
+        return self._level_of[alike[0]] if len(alike) == 1 else self.unknown
 
     def _typed(self, values: list[Any]) -> Any:
         """Hold `values` in the training dtype, unless that would change one of them."""
@@ -231,7 +244,7 @@ Column = NumberColumn | CategoryColumn
 
 
 def _is_blank(value: Any) -> bool:
-    return value is pd.NA or value is pd.NaT or (isinstance(value, str) and not value.strip())
+    return value is pd.NA or value is pd.NaT or (isinstance(value, str) and value.strip() in GAP_WORDS)
 
 
 def column_for(summary: Bins | Categories) -> Column:

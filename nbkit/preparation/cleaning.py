@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from nbkit.annotations import Table
-from nbkit.data.columns.kinds import kind_of
+from nbkit.data.columns.kinds import as_meant, kind_of
 from nbkit.data.columns.summaries import ColumnSummary, summarize_columns
 from nbkit.data.columns.targets import labelled_rows, warn_of_unlabelled, without_unlabelled
 from nbkit.data.columns.values import as_numbers, label_of
@@ -19,7 +19,7 @@ from nbkit.data.lazy.passes import header, load_notes, mapped, results, with_att
 from nbkit.data.lazy.scanning import scan, with_target
 from nbkit.errors import InputError, counted, listing
 from nbkit.files import PathLike
-from nbkit.preparation.encoders.categories import MISSING
+from nbkit.preparation.encoders.categories import MISSING, is_mostly_missing
 from nbkit.preparation.fitting import uninformative
 
 
@@ -33,8 +33,9 @@ def clean(
 ) -> pd.DataFrame | tuple[pd.DataFrame, ...]:
     """Drop constant and empty columns, and fill gaps, in every frame from the first one's statistics.
 
-    Numbers and dates get their median, categories their mode, and ids and free text ``"(missing)"``. Nothing
-    is scaled or encoded. Each result lists what was done in ``attrs["clean_notes"]``.
+    Numbers and dates get their median, and categories their mode. Ids, free text and categories that are
+    mostly gaps get ``"(missing)"``. Nothing is scaled or encoded.
+    Each result lists what was done in ``attrs["clean_notes"]``.
 
     Parameters
     ----------
@@ -119,7 +120,7 @@ class Cleaning:
             if reason := uninformative(summary, gaps_tell=False):
                 cleaning.dropped[summary.name] = reason
             else:
-                cleaning.fills[summary.name] = _fill_of(summary)
+                cleaning.fills[summary.name] = _fill_of(as_meant(summary))
                 if not summary.exact and summary.value_type != "label":
                     cleaning.estimated.add(summary.name)
         return cleaning
@@ -141,6 +142,11 @@ class Cleaning:
         ]
         floats = [name for name in whole if self.fills[name] % 1 and (gaps is None or gaps[name])]
         kept = {name: "float64" if name in floats else dtypes[name] for name in whole}
+        kept |= {
+            name: "str"
+            for name, fill in self.fills.items()
+            if dtypes[name].kind == "b" and isinstance(fill, str)
+        }
         target = target if target in dtypes.index else None
         if gaps is None and target is not None:
             counts = list(results(data, partial(_unlabelled, target=target), "Counting"))
@@ -183,7 +189,8 @@ def _fill_of(summary: ColumnSummary) -> Any:
     if summary.value_type == "date":
         # A date that occurs, so that a column of days gains no noon.
         return summary.moment(summary.tally.lower_median)
-    return summary.mode if kind_of(summary) in ("category", "boolean") else MISSING
+    is_category = kind_of(summary) in ("category", "boolean")
+    return summary.mode if is_category and not is_mostly_missing(summary) else MISSING
 
 
 def _filled(column: pd.Series, fill: Any) -> pd.Series:

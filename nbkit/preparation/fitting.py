@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from nbkit.data.columns.kinds import is_counter, kind_of
+from nbkit.data.columns.kinds import as_meant, is_counter, is_saved_index, kind_of
+from nbkit.data.columns.spellings import is_gap_word
 from nbkit.data.columns.summaries import ColumnSummary, Tally, summarize
 from nbkit.errors import InputError, counted, listing, unknown
 from nbkit.preparation.encoders.base import Surprises
@@ -31,7 +32,7 @@ def fit_plan(summaries: Iterable[ColumnSummary], settings: Settings, rows: pd.Da
     classes = _class_codes(y, len(rows)) if settings.discretize == "mdlp" else None
     columns, total = [], 0
     for summary in summaries:
-        columns.append(_plan_column(summary, settings))
+        columns.append(_plan_column(summary, settings, rows.columns))
         total = summary.rows
     plan = Plan(columns, total)
     if not plan.used:
@@ -61,8 +62,9 @@ def uninformative(summary: ColumnSummary, *, gaps_tell: bool) -> str | None:
     return None if gaps_tell else "constant apart from gaps"
 
 
-def _plan_column(summary: ColumnSummary, settings: Settings) -> ColumnPlan:
-    kind, kept = kind_of(summary), summary.name in settings.keep
+def _plan_column(given: ColumnSummary, settings: Settings, names: pd.Index) -> ColumnPlan:
+    summary, kept = as_meant(given), given.name in settings.keep
+    kind = "id" if is_saved_index(summary, names) else kind_of(summary)
     column = ColumnPlan(summary.name, kind, gaps=summary.rows - summary.count, zone=summary.zone)
     if kind in ("id", "text") and not kept:
         column.dropped = ROW_ID if kind == "id" else FREE_TEXT
@@ -73,9 +75,11 @@ def _plan_column(summary: ColumnSummary, settings: Settings) -> ColumnPlan:
         column.dropped = uninformative(summary, gaps_tell=settings.impute is None)
     if column.dropped:
         # A box that is ticked or blank says everything through its gaps, which filling would erase.
-        column.indicator = 0 < column.gaps < summary.rows
+        column.indicator = 0 < column.gaps < summary.rows and not is_gap_word(str(summary.values[0]))
         return column
-    column.encoder = _ENCODERS.get(summary.value_type, NumberEncoder).fit(summary, settings)
+    encoder = column.encoder = _ENCODERS.get(summary.value_type, NumberEncoder).fit(summary, settings)
+    if summary is not given:
+        encoder.from_text = True
     column.counter = not kept and is_counter(summary)
     return column
 

@@ -8,6 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from nbkit.data.columns.arrivals import is_strangely_empty
+from nbkit.data.columns.values import gaps_in
 from nbkit.data.frames import without_attrs
 from nbkit.plain import as_json, name_from_json, name_to_json
 from nbkit.preparation.encoders.base import ColumnEncoder, Surprises
@@ -16,6 +18,7 @@ from nbkit.preparation.encoders.dates import DateEncoder
 from nbkit.preparation.encoders.numbers import NumberEncoder, NumberSteps
 
 _STORED = "name kind gaps outliers dropped counter zone numbers categories indicator estimated"
+_SINCE_FORMAT_2 = ("pools_gaps", "from_text")  # Attributes of encoders, stored only where they are true.
 
 
 @dataclass
@@ -51,9 +54,16 @@ class ColumnPlan:
         """How many values each output column can take, or None where it is continuous."""
         return [*(self.encoder.states if self.encoder else ()), *[2] * self.indicator]
 
+    @property
+    def format(self) -> int:
+        """The oldest format that can hold it."""
+        return 2 if any(getattr(self.encoder, key, False) for key in _SINCE_FORMAT_2) else 1
+
     def filled(self, column: pd.Series, surprises: Surprises) -> list[Any]:
         """Return the output columns, numbers not yet binned or scaled."""
-        outputs, gaps = self.encoder.transform(column, surprises) if self.encoder else ([], column.isna())
+        outputs, gaps = self.encoder.transform(column, surprises) if self.encoder else ([], gaps_in(column))
+        if len(gaps) and gaps[0] and gaps.all():
+            surprises.empty.append(self.name)
         return [*outputs, np.asarray(gaps, np.uint8)] if self.indicator else outputs
 
     def __getstate__(self) -> dict[str, Any]:
@@ -68,6 +78,8 @@ class ColumnPlan:
             self.encoder = DateEncoder(numbers, zone=self.zone)
         elif numbers:
             self.encoder = NumberEncoder(numbers, outliers, self.kind == "boolean")
+        for key in fields.keys() & _SINCE_FORMAT_2:
+            setattr(self.encoder, key, fields[key])
 
     def to_state(self) -> dict[str, Any]:
         fields = self.__getstate__() | {"name": name_to_json(self.name)}
@@ -132,6 +144,11 @@ class Plan:
 
     def apply(self, rows: pd.DataFrame, surprises: Surprises) -> pd.DataFrame:
         outputs = self.filled(rows, surprises)
+        if surprises.empty:
+            gaps = {column.name: column.gaps for column in self.used}
+            surprises.empty = [
+                name for name in surprises.empty if is_strangely_empty(len(rows), gaps[name], self.rows)
+            ]
         for position, _, steps in self.number_outputs:
             outputs[position] = steps.finished(outputs[position])
         prepared = pd.DataFrame(dict(enumerate(outputs)), index=rows.index)

@@ -13,6 +13,7 @@ from sklearn.utils import Tags, check_array
 
 from nbkit.annotations import Estimator, RowsLike, Table
 from nbkit.data.columns.summaries import ColumnSummary, summarize_columns
+from nbkit.data.columns.values import as_numbers
 from nbkit.data.frames import as_rows, is_lazy, require_columns, require_frame
 from nbkit.data.lazy.passes import mapped
 from nbkit.data.lazy.scanning import scan
@@ -26,7 +27,7 @@ from nbkit.preparation.plan import ColumnPlan, Plan
 from nbkit.preparation.reporting import fit_notes, plan_table, transform_note
 from nbkit.preparation.settings import Settings
 
-_FORMAT = 1
+_FORMAT = 2
 _CLASSES = "__nbkit_classes__"
 
 
@@ -43,12 +44,14 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
     Parameters
     ----------
     impute : {"median", "mean", "mode"}, number, scikit-learn imputer or None, default "median"
-        How to fill gaps in numbers. Categories get their mode, or "(missing)" if this is a number.
+        How to fill gaps in numbers. Categories get their mode, or "(missing)" if this is a number or
+        most of their rows are gaps.
     indicators : bool, default False
         Add a 0/1 column for each column that has gaps in training. A column of one value and gaps always
         gets one when gaps are filled.
     scale : bool, default True
-        Standardize numbers to mean 0 and deviation 1.
+        Standardize numbers to mean 0 and deviation 1. Otherwise only a column that 32-bit floats would
+        blur is rescaled.
     outliers : {"clip", "replace"} or None, default None
         Move outliers to the nearest fence, or treat them as gaps.
     fence : float, default 3.0
@@ -142,7 +145,7 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
         return self._adopt(fit_plan(summaries, self.check_settings(), rows, y), by_position=False)
 
     def transform(self, X: RowsLike | np.ndarray) -> pd.DataFrame:
-        """Prepare rows. One warning covers unseen categories.
+        """Prepare rows. One warning covers unseen categories and columns that arrive empty.
 
         Parameters
         ----------
@@ -153,7 +156,7 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
             return mapped(X, copy.copy(self).transform)  # A copy, which a later fit cannot change.
         surprises = Surprises()
         prepared = self._apply(X, surprises)
-        if note := transform_note(surprises):
+        if note := transform_note(surprises, self.plan_):
             warn(note)
         return prepared
 
@@ -175,9 +178,25 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
             return self.fit(X, y).transform_quietly(X)
         surprises = Surprises()
         prepared = self.fit(X, y)._apply(X, surprises)
-        if surprises.infinite:
-            warn(transform_note(Surprises(infinite=surprises.infinite)))
+        if note := transform_note(
+            Surprises(infinite=surprises.infinite, unread=surprises.unread), self.plan_
+        ):
+            warn(note)
         return prepared
+
+    def with_numbers(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Return raw rows in which the numbers that training held as text are numbers.
+
+        Parameters
+        ----------
+        rows : DataFrame
+            Rows with the `columns_used_`.
+        """
+        rows = rows.copy(deep=False)
+        for column in self._fitted_plan().used:
+            if getattr(column.encoder, "from_text", False):
+                rows[column.name] = as_numbers(rows[column.name], strict=False, decorated=True)
+        return rows
 
     def get_feature_names_out(self, input_features: Iterable[str] | None = None) -> np.ndarray:
         """Return the output columns' names, as text."""
@@ -192,12 +211,12 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
 
     def to_frame(self) -> pd.DataFrame:
         """Report on each input column: ``kind, gaps, outliers, outputs, action``."""
-        return plan_table(self._fitted_plan())
+        return plan_table(self._fitted_plan(), self.check_settings().scale)
 
     @property
     def format(self) -> int:
         """The oldest format of model files that can hold it."""
-        return 1
+        return max(column.format for column in self._fitted_plan().columns)
 
     def to_state(self) -> dict[str, Any]:
         """Return what was fitted as JSON data. A user's own imputer is not in it: store `imputer_` too."""
@@ -206,7 +225,7 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
         if settings.imputer is not None:
             params["impute"] = "mode"
         return {
-            "format": _FORMAT,
+            "format": self.format,
             "params": plain_setting(params),
             "own_imputer": plan.imputer is not None,
             "by_position": self._by_position,

@@ -1,11 +1,14 @@
 """Puts a plan, and what a transform met, into words."""
 
 from collections import Counter
+from collections.abc import Hashable
 
 import pandas as pd
 
+from nbkit.data.columns.arrivals import empty_note
+from nbkit.data.reading.quoting import discreet_listing
 from nbkit.errors import counted, listing
-from nbkit.preparation.encoders.base import Surprises
+from nbkit.preparation.encoders.base import Surprises, Unseen
 from nbkit.preparation.encoders.categories import CategoryEncoder
 from nbkit.preparation.encoders.numbers import NumberSteps
 from nbkit.preparation.fitting import FREE_TEXT, ROW_ID
@@ -19,10 +22,10 @@ _ENCODINGS = {
 }
 
 
-def plan_table(plan: Plan) -> pd.DataFrame:
-    """Return a row for each input column."""
+def plan_table(plan: Plan, scale: bool) -> pd.DataFrame:
+    """Return a row for each input column. `scale` is the setting that it was fitted with."""
     outputs = Counter(plan.sources.values())
-    rows = [(c.kind, c.gaps, c.outliers, outputs[c.name], _actions(c, plan)) for c in plan.columns]
+    rows = [(c.kind, c.gaps, c.outliers, outputs[c.name], _actions(c, plan, scale)) for c in plan.columns]
     index = pd.Index([column.name for column in plan.columns], name="column", tupleize_cols=False)
     return pd.DataFrame(rows, index=index, columns=["kind", "gaps", "outliers", "outputs", "action"])
 
@@ -42,27 +45,41 @@ def fit_notes(plan: Plan) -> list[str]:
     return notes
 
 
-def transform_note(surprises: Surprises) -> str:
+def transform_note(surprises: Surprises, plan: Plan) -> str:
     """Describe all surprises at once. The text is empty if there were none."""
-    sentences = []
+    sentences = [empty_note(surprises.empty)] if surprises.empty else []
     if surprises.unseen:
-        places = [f"{listing(labels, 5)} in {listing([name])}" for name, labels in surprises.unseen.items()]
+        kinds = {column.name: column.kind for column in plan.used}
+        places = [_unseen_place(name, unseen, kinds[name]) for name, unseen in surprises.unseen.items()]
         more = f"; and more in {counted(len(places) - 10, 'column')}" if len(places) > 10 else ""
         sentences.append(
             f"Categories unseen in training, or too rare there, are all treated as unknown: "
             f"{'; '.join(places[:10])}{more}."
         )
+    if mostly := [name for name, unseen in surprises.unseen.items() if unseen.is_most]:
+        sentences.append(f"That is most of the rows in {listing(mostly, 20)}: check how they are spelt.")
+    if surprises.unread:
+        sentences.append(f"Words among the numbers in {listing(surprises.unread)} are treated as gaps.")
     if surprises.infinite:
         sentences.append(f"Infinite values in {listing(surprises.infinite)} are treated as gaps.")
     return " ".join(sentences)
 
 
-def _actions(column: ColumnPlan, plan: Plan) -> str:
+def _unseen_place(name: Hashable, unseen: Unseen, kind: str) -> str:
+    values = discreet_listing(unseen.labels) if kind == "category" else counted(len(unseen.labels), "value")
+    return f"{values} in {listing([name])}"
+
+
+def _actions(column: ColumnPlan, plan: Plan, scale: bool) -> str:
     actions = [f"dropped: {column.dropped}"] if column.dropped else []
     if isinstance(column.encoder, CategoryEncoder):
         actions += _category_actions(column.encoder, column.gaps)
+    if getattr(column.encoder, "from_text", False):
+        actions.append("text read as numbers")
     if column.numbers:
         actions += _number_actions(column, column.numbers[0], imputed=plan.imputer is not None)
+        if column.numbers[0].mean is not None:
+            actions.append("standardized" if scale else "rescaled to fit 32-bit floats")
     if column.indicator:
         actions.append("gaps marked")
     if column.estimated and actions:
@@ -90,6 +107,4 @@ def _number_actions(column: ColumnPlan, steps: NumberSteps, imputed: bool) -> li
             actions.append("gaps filled" if steps.part else f"gaps filled with {steps.fill:.6g}")
     if steps.cuts is not None:
         actions.append("binned" if steps.part else counted(len(steps.cuts) + 1, "bin"))
-    if steps.mean is not None:
-        actions.append("standardized")
     return actions

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from nbkit.data.reading.quoting import is_quotable
 from nbkit.errors import counted, listing, warn
 from nbkit.explainers.encoding import EncodedRows, Encoding
 from nbkit.explainers.lime.surrogate import Surrogates, with_least_error
@@ -45,7 +46,8 @@ class Rarity:
                 note = f"occurs in only {counted(count, 'training row')}, so its weight is uncertain"
             elif self._encoding.columns[position].complete:
                 note = "never occurred in training, so its weight cannot be estimated"
-                unseen[condition] = None
+                is_private = position in rows.unknown and not is_quotable(rows.unknown[position][row])
+                unseen[f"{self._encoding.names[position]} = …" if is_private else condition] = None
             else:
                 note = "is too rare for its weight to be estimated"
             notes.setdefault(row, []).append(f"“{condition}” {note}.")

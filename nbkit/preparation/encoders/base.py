@@ -2,18 +2,32 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
+
+
+class Unseen(NamedTuple):
+    """The categories of one column that training did not see, and the rows that hold them: share and count."""
+
+    labels: list[str]
+    share: float
+    rows: int
+
+    @property
+    def is_most(self) -> bool:
+        return self.share > 0.5 and self.rows >= 5
 
 
 @dataclass
 class Surprises:
     """What a transform met that the fitted steps do not cover."""
 
-    unseen: dict[Hashable, list[str]] = field(default_factory=dict)
+    unseen: dict[Hashable, Unseen] = field(default_factory=dict)
     infinite: list[Hashable] = field(default_factory=list)
+    unread: list[Hashable] = field(default_factory=list)
+    empty: list[Hashable] = field(default_factory=list)
 
 
 class ColumnEncoder(Protocol):

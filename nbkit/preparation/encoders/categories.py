@@ -1,15 +1,19 @@
 """One categorical column: its vocabulary, gaps and encoding."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from nbkit.data.columns.spellings import gap_words_among, is_gap_word
 from nbkit.data.columns.summaries import ColumnSummary
 from nbkit.data.columns.values import as_labels, label_of
-from nbkit.preparation.encoders.base import Surprises
+from nbkit.data.columns.vocabulary import Vocabulary
+from nbkit.preparation.encoders.base import Surprises, Unseen
 from nbkit.preparation.settings import Settings
 
 MISSING = "(missing)"
@@ -24,6 +28,8 @@ class CategoryEncoder:
     encode: str | None
     fill: str | None = None
     rare: int = 0
+    # Whether every gap word counts as a gap. It is no field, since only an encoder that needs it stores it.
+    pools_gaps = False
 
     @classmethod
     def fit(cls, summary: ColumnSummary, settings: Settings) -> Self:
@@ -33,9 +39,16 @@ class CategoryEncoder:
             values = values[values.isin(common.index[(common > 1) | (common.iloc[0] == 1)])]
         vocabulary = list(dict.fromkeys(label_of(value) for value in values.sort_values().tolist()))
         fill = None if settings.impute is None else label_of(category_fill(summary, settings.impute))
+        # Readers turn a category such as NA into a gap, so the two must be one for a row to keep its answer.
+        if words := gap_words_among(vocabulary):
+            fill = words[0]
+            vocabulary = [label for label in vocabulary if label not in words[1:]]
         if fill is not None and fill not in vocabulary:
             vocabulary.append(fill)
-        return cls(vocabulary, settings.encode, fill, summary.distinct - len(values))
+        encoder = cls(vocabulary, settings.encode, fill, summary.distinct - len(values))
+        if words[1:] or (words and settings.indicators and summary.missing):
+            encoder.pools_gaps = True
+        return encoder
 
     @cached_property
     def _code_by_label(self) -> dict[str, int]:
@@ -55,19 +68,34 @@ class CategoryEncoder:
         return [2] * (size + 1) if self.encode == "onehot" else [size + (self.encode == "ordinal")]
 
     def stored_fields(self) -> dict[str, Any]:
-        return {"categories": self}
+        return {"categories": self} | ({"pools_gaps": True} if self.pools_gaps else {})
 
     def transform(self, column: pd.Series, surprises: Surprises) -> tuple[list[Any], np.ndarray]:
-        positions, labels = as_labels(column)
+        positions, found = as_labels(column)
+        labels, gaps = self._respelt(found, column), positions < 0
+        if None in labels:
+            gaps = np.array([*(label is None for label in labels), True])[positions]
+            positions = np.where(gaps, -1, positions)
         if self.encode is None:
-            return [pd.array([*labels, self.fill], dtype="str").take(positions)], positions < 0
+            return [pd.array([*labels, self.fill], dtype="str").take(positions)], gaps
         known, other = self._code_by_label, len(self.vocabulary)
         gap = -1 if self.fill is None else known[self.fill]
-        lookup = np.array([*(known.get(label, other) for label in labels), gap], dtype=np.int32)
+        lookup = np.array(
+            [*(gap if label is None else known.get(label, other) for label in labels), gap], dtype=np.int32
+        )
         codes = lookup[positions]
-        if other in lookup and (unseen := [labels[at] for at in pd.unique(positions[codes == other])]):
-            surprises.unseen[column.name] = unseen
-        return self._encoded(codes), positions < 0
+        if other in lookup and len(new := positions[codes == other]):
+            surprises.unseen[column.name] = Unseen(
+                [found[at] for at in pd.unique(new)], len(new) / len(codes), len(new)
+            )
+        return self._encoded(codes), gaps
+
+    def _respelt(self, found: list[str], column: pd.Series) -> Sequence[str | None]:
+        is_plain = self.encode and not self.pools_gaps and column.dtype.kind == "O"
+        if is_plain and all(map(self._code_by_label.__contains__, found)):
+            return found
+        real = filterfalse(is_gap_word, self.vocabulary) if self.pools_gaps else self.vocabulary
+        return Vocabulary(real).respelt(found, column)
 
     def _encoded(self, codes: np.ndarray) -> list[Any]:
         other = len(self.vocabulary)
@@ -81,5 +109,12 @@ class CategoryEncoder:
 
 
 def category_fill(summary: ColumnSummary, impute: Any) -> Any:
-    """Return the mode, or a category of its own where numbers are filled with a constant."""
-    return MISSING if isinstance(impute, int | float | np.number) else summary.mode
+    """Return the mode, or a category of its own where most rows are gaps or numbers are filled with a constant."""
+    return (
+        MISSING if isinstance(impute, int | float | np.number) or is_mostly_missing(summary) else summary.mode
+    )
+
+
+def is_mostly_missing(summary: ColumnSummary) -> bool:
+    """Say whether a gap is the rule in this column, so that its mode would be a guess against the odds."""
+    return 2 * summary.missing > summary.rows

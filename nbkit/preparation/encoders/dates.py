@@ -50,5 +50,5 @@ class DateEncoder(NumberEncoder):
         return encoder
 
     def _features(self, column: pd.Series, surprises: Surprises) -> list[np.ndarray]:
-        dates = as_dates(column, self.zone)
+        dates = as_dates(column, self.zone, zoneless=self.zone is None)
         return [date_part(dates, str(steps.part)) for steps in self.numbers]

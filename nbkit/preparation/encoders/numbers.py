@@ -1,5 +1,6 @@
 """One numeric feature: its outliers, gaps, and bins or scale, handled in that order."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -7,11 +8,15 @@ import numpy as np
 import pandas as pd
 
 from nbkit.data.columns.summaries import ColumnSummary, Tally
-from nbkit.data.columns.values import as_numbers
+from nbkit.data.columns.values import as_numbers, gaps_in
 from nbkit.errors import InputError, listing
 from nbkit.preparation.encoders.base import Surprises
 from nbkit.preparation.encoders.binning import quantile_cuts, width_cuts
 from nbkit.preparation.settings import Settings
+
+# scikit-learn's trees take closer values for equal, and none may pass the range of 32-bit floats.
+_LEAST_STEP, _LARGEST = 1e-7, 1e38
+_ENOUGH_STEPS = 1024
 
 
 @dataclass
@@ -45,6 +50,8 @@ class NumberSteps:
             self.cuts = quantile_cuts(filled, settings.bins)
         elif settings.scale and not settings.discretize:
             self.mean, self.std = filled.mean, (len(filled.values) > 1 and filled.std(ddof=0)) or 1.0
+        elif not settings.discretize:
+            self.mean, self.std = scale_for_32_bits(filled.values) or (None, None)
         return self
 
     def fenced(self, values: np.ndarray) -> np.ndarray:
@@ -75,6 +82,8 @@ class NumberEncoder:
     numbers: list[NumberSteps]
     outliers: int = 0
     boolean: bool = False
+    # Whether training held the numbers as text. It is no field, since only an encoder that needs it stores it.
+    from_text = False
 
     @classmethod
     def fit(cls, summary: ColumnSummary, settings: Settings) -> Self:
@@ -101,7 +110,9 @@ class NumberEncoder:
         return [unbinned if steps.cuts is None else len(steps.cuts) + 1 for steps in self.numbers]
 
     def stored_fields(self) -> dict[str, Any]:
-        return {"numbers": self.numbers, "outliers": self.outliers}
+        return {"numbers": self.numbers, "outliers": self.outliers} | (
+            {"from_text": True} if self.from_text else {}
+        )
 
     def transform(self, column: pd.Series, surprises: Surprises) -> tuple[list[Any], np.ndarray]:
         features = self._features(column, surprises)
@@ -109,11 +120,31 @@ class NumberEncoder:
         return filled, np.isnan(features[0])
 
     def _features(self, column: pd.Series, surprises: Surprises) -> list[np.ndarray]:
-        values = as_numbers(column)
+        values = as_numbers(column, strict=not self.from_text, decorated=self.from_text)
+        if self.from_text and not gaps_in(column[np.isnan(values)]).all():
+            surprises.unread.append(column.name)
         if (infinite := np.isinf(values)).any():
             surprises.infinite.append(column.name)
             values = np.where(infinite, np.nan, values)
         return [values]
+
+
+def scale_for_32_bits(values: np.ndarray) -> tuple[float, float] | None:
+    """Return an origin and a unit for sorted distinct values that trees would blur; ``None`` for any others."""
+    if len(values) < 2:
+        return None
+    middle = values[len(values) // 4 : 3 * len(values) // 4 + 1]
+    low, high, least = float(middle[0]), float(middle[-1]), float(values[0])
+    size, spread = max(abs(low), abs(high)), high - low
+    if size < _LARGEST / _ENOUGH_STEPS:
+        if spread >= _ENOUGH_STEPS * max(size * 2.0**-23, _LEAST_STEP):
+            return None
+        if (np.diff(middle.astype(np.float32)) > _LEAST_STEP).all():
+            return None
+    if not 0 < spread < math.inf:
+        return None
+    # From the least value nothing turns negative, but a far one, such as 0 for "unknown", would undo the gain.
+    return least if low - least < _ENOUGH_STEPS * spread else low, 2.0 ** round(math.log2(spread))
 
 
 def tukey_fences(tally: Tally, reach: float) -> list[float] | None:
