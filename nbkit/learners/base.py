@@ -6,11 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from nbkit.errors import InputError
 from nbkit.learners.fitted import Fitted
 from nbkit.learners.inspection import nested_settings, seed_unseeded
 from nbkit.learners.predictions import Predictions, Rows
 from nbkit.learners.problem import Problem
+from nbkit.learners.scaling import TargetScale
 
 Params = Mapping[str, Any]
 # Reads a part that `Fitted.to_state` stored, by its name.
@@ -130,6 +133,13 @@ class Learner:
     def preparation(self, estimator: Any) -> dict[str, Any]:
         """The `Preparer` settings that suit it."""
         return {"scale": True, "encode": "onehot"}
+
+    def check_problem(self, estimator: Any, problem: Problem) -> None:
+        """Refuse settings that would go wrong on this problem."""
+
+    def target_scale(self, estimator: Any, problem: Problem, truth: np.ndarray) -> TargetScale | None:
+        """How the target is moved for an estimator that would blur these values; ``None`` if it is not."""
+        return None
 
     def has_probabilities(self, estimator: Any) -> bool:
         """Whether a fitted classifier will give probabilities."""

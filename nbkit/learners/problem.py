@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbkit.data.columns.spellings import by_spelling, quantities, spelling_key
+from nbkit.data.reading.quoting import discreet_listing
 from nbkit.errors import InputError, counted, listing, warn
 from nbkit.plain import plain_label
 
@@ -55,9 +57,12 @@ class Problem:
             return _numbers(values)
         positions, found = factorize_labels(values)
         code_of = dict.fromkeys(self.rest, 0) | {label: code for code, label in enumerate(self.labels)}
+        found = _spelt_as(found, list(code_of))
         strangers = [label for label in found if label not in code_of]
         if strangers and self.rest and self.positive in found:
-            warn(f"Labels that training never saw count as {self.labels[0]!r}: {listing(strangers)}.")
+            warn(
+                f"Labels that training never saw count as {self.labels[0]!r}: {discreet_listing(strangers)}."
+            )
             code_of |= dict.fromkeys(strangers, 0)
         elif strangers:
             known = [*self.rest, self.positive] if self.rest else self.labels
@@ -84,9 +89,31 @@ class Problem:
 
 
 def factorize_labels(values: pd.Series) -> tuple[np.ndarray, list[Any]]:
-    """Each row's position among the distinct labels, and those labels as plain data."""
-    positions, found = pd.factorize(values)
-    return positions, [plain_label(label) for label in found]
+    """Each row's position among the distinct labels, and those labels as plain data. ``"1"`` beside 1 is 1."""
+    positions, distinct = pd.factorize(values)
+    found = [plain_label(label) for label in distinct]
+    numbers = {spelling_key(str(label)): label for label in found if not isinstance(label, str)}
+    if not 0 < len(numbers) < len(found):
+        return positions, found
+    found = [numbers.get(spelling_key(label), label) if isinstance(label, str) else label for label in found]
+    place = {label: position for position, label in enumerate(dict.fromkeys(found))}
+    return np.array([*(place[label] for label in found), -1])[positions], list(place)
+
+
+def _spelt_as(found: list[Any], known: list[Any]) -> list[Any]:
+    """Respell the labels that another file's reader typed in another way, where only one class can be meant."""
+    if set(found) <= set(known):
+        return found
+    by_text = {str(label): label for label in known}
+    alike = {key: by_text[texts[0]] for key, texts in by_spelling(tuple(by_text)).items() if len(texts) == 1}
+    return [label if label in known else alike.get(spelling_key(str(label)), label) for label in found]
+
+
+def numbers_in_text(values: pd.Series) -> np.ndarray | None:
+    """The numbers of a target that holds them as text, with NaN for gap words; else ``None``."""
+    if values.dtype.kind != "O" or values.dtype == "category" or holds_numbers(values):
+        return None
+    return quantities(pd.Index(values.astype("str")))
 
 
 def holds_numbers(values: pd.Series) -> bool:
@@ -95,6 +122,13 @@ def holds_numbers(values: pd.Series) -> bool:
 
 
 def _numbers(values: pd.Series) -> np.ndarray:
+    if (written := numbers_in_text(values)) is not None:
+        if gaps := int(np.isnan(written).sum()):
+            raise InputError(
+                f"The target {values.name!r} holds numbers as text, but none in {counted(gaps, 'row')}. "
+                "Leave those rows out, or make those cells gaps."
+            )
+        values = pd.Series(written, name=values.name)
     if not holds_numbers(values):
         raise InputError(
             f"Regression needs numbers, but the target {values.name!r} holds values such as "

@@ -12,6 +12,7 @@ from nbkit.learners.bayes import Bayes
 from nbkit.learners.fitted import Fitted, FittedConstant
 from nbkit.learners.inspection import last_step, nested_settings, tags_of
 from nbkit.learners.problem import Problem
+from nbkit.learners.scaling import TargetScale
 from nbkit.learners.sklearn.learner import EstimatorLearner, Truncate
 from nbkit.learners.sklearn.named import Forest, KMeans, Linear, NeuralNetwork, SupportVectors
 from nbkit.learners.xgboost.learner import XGBoost
@@ -38,6 +39,17 @@ class UserEstimator(EstimatorLearner):
 
     def takes_codes(self, estimator: Any) -> bool:
         return any(_owner(part).takes_codes(part) for part in nested_settings(estimator))
+
+    def takes_scale(self, estimator: Any) -> bool:
+        predictors = _predictors(estimator).values()
+        return bool(predictors) and all(_owner(part).takes_scale(part) for part in predictors)
+
+    def scaled_params(self, estimator: Any, scale: TargetScale) -> dict[str, Any]:
+        return {
+            prefix + name: value
+            for prefix, part in _predictors(estimator).items()
+            for name, value in _owner(part).scaled_params(part, scale).items()
+        }
 
     def shared_count(self, estimator: Any, rows: int) -> TreeCount | None:
         prefix, last = last_step(estimator, exact=True)
@@ -84,6 +96,16 @@ def learner_for(learner: Any) -> Learner:
 def adapter_of(estimator: Any) -> EstimatorLearner:
     """The adapter for the user's estimator, which is not checked."""
     return next((each for each in LIBRARIES if each.owns(estimator)), UserEstimator)(estimator)
+
+
+def _predictors(estimator: Any) -> dict[str, Any]:
+    """The estimators in it that learn the target, by the prefix of their parameters."""
+    found = {"": estimator} | {f"{name}__": part for name, part in estimator.get_params(deep=True).items()}
+    return {
+        prefix: part
+        for prefix, part in found.items()
+        if hasattr(type(part), "predict") and not isinstance(part, Pipeline)
+    }
 
 
 def _owner(part: Any) -> EstimatorLearner:

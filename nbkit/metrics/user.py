@@ -67,7 +67,7 @@ def call_scorer(p: Predictions, function: Callable[..., float], sign: int) -> fl
     raw = p.rows.prepared if p.rows.raw is None else p.rows.raw
     fitted = p.fitted
     as_it_is = isinstance(fitted, FittedEstimator) and p.rows.preparer is None and fitted.speaks_labels
-    estimator = fitted.native if as_it_is else ScorerView(p, raw)
+    estimator = fitted.native if as_it_is and not getattr(fitted, "scale", None) else ScorerView(p, raw)
     truth = p.problem.estimator_labels()[p.truth] if p.problem.task == "classification" else p.truth
     y = None if p.problem.task == "clustering" else pd.Series(truth, raw.index, name=p.problem.target)
     return sign * function(estimator, raw.copy(), y, **_weights(p))

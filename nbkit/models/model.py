@@ -33,7 +33,7 @@ from nbkit.models.unprepared import as_in_training
 from nbkit.plain import name_to_json
 from nbkit.preparation.preparer import Preparer
 
-FORMAT = 1
+FORMAT = 2
 PLAIN_FIELDS = ("versions", "params", "seed", "rows", "sampled", "baseline", "metrics", "scores")
 
 

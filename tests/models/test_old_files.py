@@ -46,6 +46,8 @@ MODELS = {
     "kmeans": (None, {"params": {"n_clusters": 2}}),
     "pipeline": ("size", {"learner": NESTED}),
 }
+# Each needs format 2, by its target and by its columns.
+MOVED = {"xgboost": {"params": TREES}, "forest": {"learner": "forest", "params": TREES}}
 RUN = {"params": {"n_estimators": 12, "max_depth": 2}, "metrics": ["error"], "sample_weight": "spend"}
 
 
@@ -64,6 +66,13 @@ def table(start=0):
             "size": np.array(["S", "M", "L"])[np.digitize(spend, [17, 33])],
         }
     )
+
+
+def awkward(start=0):
+    """The same rows with a target far from 0, numbers as text, and two words for a gap."""
+    rows = table(start).drop(columns=["size", "joined"])
+    plan = np.array(["NA", "None", "pro"])[np.arange(start, start + 60) % 3]
+    return rows.assign(spend=rows["spend"] + 1e6, age=rows["age"].map("${}".format), plan=plan)
 
 
 def trained(name):
@@ -104,10 +113,17 @@ def assert_as_recorded(opened, file):
     np.testing.assert_allclose(now["numbers"], then["numbers"], rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("name", MOVED)
+def test_models_of_format_2_open_whole(name):
+    file = FILES / f"format-2-{name}.nbkit"
+    model, then = nk.load_model(file), json.loads(file.with_name(f"{file.name}.json").read_text())
+    np.testing.assert_allclose(model.predict(awkward(100)[:8]), then, rtol=0, atol=1e-4)
+    assert model.fitted.format == model.preparer.format == FORMAT == 2
+
+
 @pytest.mark.parametrize("name", MODELS)
-def test_models_open_whole(version, name):
-    file = FILES / f"format-{version}-{name}.nbkit"
+def test_models_of_format_1_open_whole(name):
+    file = FILES / f"format-1-{name}.nbkit"
     model = nk.load_model(file)
     assert_as_recorded(model, file)
     then, now = (
@@ -115,8 +131,7 @@ def test_models_open_whole(version, name):
         for path in (file, model.save("again", include_rows=True))
     )
     np.testing.assert_allclose(now["answers"]["outputs"], then["answers"]["outputs"], rtol=1e-4, atol=1e-5)
-    if version == FORMAT:
-        assert now | {"answers": None} == then | {"answers": None}
+    assert now | {"answers": None} == then | {"answers": None}
 
 
 @pytest.mark.parametrize("version", range(1, EXPLAINER_FORMAT + 1))
@@ -142,7 +157,12 @@ def test_checkpoints_are_resumed(version):
 
 
 def write_missing_files():
-    made = {FILES / f"format-{FORMAT}-{name}.nbkit": trained(name) for name in MODELS}
+    for name, options in MOVED.items():
+        if not (file := FILES / f"format-2-{name}.nbkit").exists():
+            (model := nk.train(awkward(), "spend", **options)).save(file)
+            predicted = model.predict(awkward(100)[:8]).tolist()
+            file.with_name(f"{file.name}.json").write_text(json.dumps(predicted) + "\n")
+    made = {FILES / f"format-1-{name}.nbkit": trained(name) for name in MODELS}
     for name in ("model", "estimator"):
         made[FILES / f"format-{EXPLAINER_FORMAT}-{name}.explainer"] = explainer_of(name)
     for file, saved in made.items():

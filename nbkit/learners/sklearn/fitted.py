@@ -8,6 +8,7 @@ import pandas as pd
 
 from nbkit.errors import InputError, as_input_error
 from nbkit.learners.fitted import Fitted
+from nbkit.learners.scaling import TargetScale, scale_state, unscaled
 from nbkit.learners.sklearn.private import without_indexes
 
 FLAGS = ("speaks_labels", "decides", "nameless")
@@ -19,7 +20,7 @@ class FittedEstimator(Fitted):
 
     `codes` has the class code (or cluster number) of each of its output columns; training may have lacked
     some. `speaks_labels` says that it was given the user's labels. `decides` says to ask its ``predict``.
-    `nameless` says that it was given numbers for column names.
+    `nameless` says that it was given numbers for column names. `scale` is how its target was moved.
     """
 
     estimator: Any
@@ -27,6 +28,11 @@ class FittedEstimator(Fitted):
     speaks_labels: bool = True
     decides: bool = True
     nameless: bool = False
+    scale: TargetScale | None = None
+
+    @property
+    def format(self) -> int:
+        return 2 if self.scale else 1
 
     @property
     def native(self) -> Any:
@@ -44,7 +50,7 @@ class FittedEstimator(Fitted):
     def to_state(self, parts: dict[str, Any]) -> dict[str, Any]:
         parts["learner"] = without_indexes(self.estimator)
         flags = {name: getattr(self, name) for name in FLAGS}
-        return {"kind": "estimator", "codes": self.codes.tolist(), **flags}
+        return {"kind": "estimator", "codes": self.codes.tolist(), **flags, **scale_state(self.scale)}
 
     @property
     def has_probabilities(self) -> bool:
@@ -52,7 +58,7 @@ class FittedEstimator(Fitted):
 
     def outputs(self, prepared: pd.DataFrame) -> np.ndarray:
         if self.problem.task == "regression":
-            return self._ask("predict", prepared).astype(float).reshape(len(prepared))
+            return unscaled(self._ask("predict", prepared).astype(float).reshape(len(prepared)), self.scale)
         width = len(self.problem.labels) or len(self.codes)
         if not self.has_probabilities:
             return np.eye(width)[self._predicted(prepared)]

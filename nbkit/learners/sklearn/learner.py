@@ -17,8 +17,10 @@ from nbkit.learners.fitted import Fitted, FittedConstant
 from nbkit.learners.inspection import last_step, tags_of
 from nbkit.learners.predictions import Rows
 from nbkit.learners.problem import TASKS, Problem
+from nbkit.learners.scaling import TargetScale, scaled, stored_scale
 from nbkit.learners.sklearn import private
 from nbkit.learners.sklearn.fitted import FLAGS, FittedEstimator, estimator_input
+from nbkit.learners.sklearn.labels import refuse_settings_about_labels
 
 Truncate = Callable[[int], None]
 _TASK_BY_TAG = {"classifier": "classification", "regressor": "regression", "clusterer": "clustering"}
@@ -100,6 +102,25 @@ class EstimatorLearner(Learner):
         """Whether it needs classes numbered from 0 without a gap, and refuses some column names."""
         return False
 
+    def check_problem(self, estimator: Any, problem: Problem) -> None:
+        if problem.task == "classification" and self.takes_codes(estimator):
+            refuse_settings_about_labels(estimator, problem)
+
+    def takes_scale(self, estimator: Any) -> bool:
+        """Whether it is made of trees, with a loss that means the same when the target is moved."""
+        is_trees = type(estimator).__module__.startswith(("sklearn.tree.", "sklearn.ensemble."))
+        losses = {str(getattr(estimator, name, "")) for name in ("loss", "criterion")}
+        return is_trees and not losses & {"poisson", "gamma"}
+
+    def target_scale(self, estimator: Any, problem: Problem, truth: np.ndarray) -> TargetScale | None:
+        return TargetScale.of(truth) if problem.task == "regression" and self.takes_scale(estimator) else None
+
+    def scaled_params(self, estimator: Any, scale: TargetScale) -> dict[str, Any]:
+        """Its parameters that are in the target's units, as they must be for the moved target."""
+        power = 1 if getattr(estimator, "criterion", "") == "absolute_error" else 2
+        given = {name: getattr(estimator, name, 0) for name in ("ccp_alpha", "min_impurity_decrease")}
+        return {name: value / scale.unit**power for name, value in given.items() if value}
+
     def wrapped(self, estimator: Any, problem: Problem, truth: np.ndarray) -> Any:
         """The estimator inside whatever it lacks, such as probabilities."""
         return estimator
@@ -115,10 +136,13 @@ class EstimatorLearner(Learner):
         classifying, is_named = problem.task == "classification", self.given is None
         if is_named and classifying and rows.truth.min() == rows.truth.max():
             return FittedConstant.of(problem, rows.truth)
+        self.check_problem(estimator, problem)
+        if scale := self.target_scale(estimator, problem, rows.truth):
+            estimator.set_params(**self.scaled_params(estimator, scale))
         weights, takes_codes = _weight_argument(estimator, rows.weights), self.takes_codes(estimator)
         nameless, speaks_labels = takes_codes and rows.preparer is not None, not (takes_codes and classifying)
         estimator = self.wrapped(estimator, problem, rows.truth)
-        y = _target(problem, rows.truth, speaks_labels)
+        y = _target(problem, scaled(rows.truth, scale), speaks_labels)
         threads = _thread_pools().limit(limits=1) if self.one_thread else nullcontext()
         with threads, as_input_error(f"{self.name} could not be fitted"):
             estimator.fit(estimator_input(rows.prepared, nameless), y, **weights)
@@ -129,11 +153,12 @@ class EstimatorLearner(Learner):
                 _class_codes(estimator, problem, rows.truth, speaks_labels) if classifying else np.arange(0)
             )
         self.tidy(estimator)
-        return self.fitted_class(problem, estimator, codes, speaks_labels, not is_named, nameless)
+        return self.fitted_class(problem, estimator, codes, speaks_labels, not is_named, nameless, scale)
 
     def open(self, state: dict[str, Any], problem: Problem, part: PartReader) -> Fitted:
         codes = np.array(state["codes"], dtype=np.intp)
-        return self.fitted_class(problem, part("learner"), codes, *(state[name] for name in FLAGS))
+        flags = {name: state[name] for name in FLAGS}
+        return self.fitted_class(problem, part("learner"), codes, **flags, scale=stored_scale(state))
 
 
 def _ensemble_names(estimator: Any) -> tuple[str, ...]:

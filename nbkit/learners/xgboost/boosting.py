@@ -11,14 +11,16 @@ import pandas as pd
 import xgboost
 from scipy.special import expit
 
+from nbkit.data.reading.quoting import discreet_listing
 from nbkit.errors import listing, warn
 from nbkit.learners.arrays import category_codes, feature_array
 from nbkit.learners.base import FitData, StagedFit
 from nbkit.learners.fitted import Fitted
 from nbkit.learners.predictions import Predictions
 from nbkit.learners.problem import Problem
+from nbkit.learners.scaling import TargetScale, scale_state, stored_scale, unscaled
 from nbkit.learners.xgboost.matrices import build_matrices, own_categories, plain_errors
-from nbkit.learners.xgboost.params import booster_params, rounds_are_final
+from nbkit.learners.xgboost.params import booster_params, rounds_are_final, scaled_params
 from nbkit.learners.xgboost.private import skip_feature_checks
 
 
@@ -31,6 +33,11 @@ class FittedBooster(Fitted):
     missing: float = np.nan
     linear: bool = False
     categories: dict[int, list[Any]] | None = field(default=None, repr=False)
+    scale: TargetScale | None = None
+
+    @property
+    def format(self) -> int:
+        return 2 if self.scale else 1
 
     @property
     def native(self) -> xgboost.Booster:
@@ -51,13 +58,14 @@ class FittedBooster(Fitted):
         missing = None if math.isnan(self.missing) else float(self.missing)
         state = {"kind": "booster", "objective": self.objective, "missing": missing, "linear": self.linear}
         categories = None if self.categories is None else list(map(list, self.categories.items()))
-        return state | {"categories": categories}
+        return state | {"categories": categories} | scale_state(self.scale)
 
     @classmethod
     def from_state(cls, state: dict[str, Any], problem: Problem, raw: bytes) -> Self:
         missing = np.nan if state["missing"] is None else state["missing"]
         categories = None if state["categories"] is None else dict(state["categories"])
-        return cls(problem, booster_from(raw), state["objective"], missing, state["linear"], categories)
+        layout = missing, state["linear"], categories, stored_scale(state)
+        return cls(problem, booster_from(raw), state["objective"], *layout)
 
     def outputs(self, prepared: pd.DataFrame) -> np.ndarray:
         array = feature_array(prepared, self.categories)
@@ -73,7 +81,7 @@ class FittedBooster(Fitted):
 
     def _shaped(self, raw: np.ndarray) -> np.ndarray:
         if self.problem.task == "regression" or raw.ndim == 2:
-            return raw
+            return unscaled(raw, self.scale)
         both = np.empty((len(raw), 2), dtype=raw.dtype, order="F")
         both[:, 1] = expit(raw) if self.objective == "binary:logitraw" else raw
         np.subtract(1, both[:, 1], out=both[:, 0])
@@ -90,7 +98,7 @@ class FittedBooster(Fitted):
         for position, known in (self.categories or {}).items():
             column = rows.iloc[:, position]
             if len(new := column[(category_codes(column, known) < 0) & column.notna().to_numpy()].unique()):
-                found.append(f"{listing(new, 5)} in {listing([column.name])}")
+                found.append(f"{discreet_listing(new)} in {listing([column.name])}")
         return found
 
 
@@ -103,16 +111,19 @@ class Boosting(StagedFit):
 
     fitted: FittedBooster
 
-    def __init__(self, estimator: Any, problem: Problem, data: FitData) -> None:
-        self._matrix, self._scored = build_matrices(estimator, data)
+    def __init__(
+        self, estimator: Any, problem: Problem, data: FitData, scale: TargetScale | None = None
+    ) -> None:
+        self._matrix, self._scored = build_matrices(estimator, data, scale)
         self._can_cut, self._best = rounds_are_final(estimator), data.resume.get("best.ubj")
         self._gradients = estimator.objective if callable(estimator.objective) else None
         params, start = booster_params(estimator, problem, data.training), data.resume.get("booster.ubj")
+        params |= scaled_params(estimator, scale) if scale else {}
         watched = [each for each in self._scored.values() if each is not self._matrix]
         with plain_errors("XGBoost refused its parameters"):
             booster = xgboost.Booster(params, [self._matrix, *watched], bytearray(start) if start else None)
             self.rounds = booster.num_boosted_rounds()
-        layout = estimator.missing, estimator.booster == "gblinear", own_categories(data.training)
+        layout = estimator.missing, estimator.booster == "gblinear", own_categories(data.training), scale
         super().__init__(FittedBooster(problem, booster, params["objective"], *layout), data)
 
     def advance(self, rounds: int = 1) -> None:

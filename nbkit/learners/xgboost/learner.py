@@ -11,6 +11,7 @@ from nbkit.learners.fitted import Fitted
 from nbkit.learners.inspection import seed_unseeded
 from nbkit.learners.predictions import Rows
 from nbkit.learners.problem import Problem
+from nbkit.learners.scaling import TargetScale
 from nbkit.learners.sklearn.learner import EstimatorLearner, Truncate, by_task
 from nbkit.learners.xgboost import metrics, params
 
@@ -111,6 +112,12 @@ class XGBoost(EstimatorLearner):
     def takes_codes(self, estimator: Any) -> bool:
         return True
 
+    def takes_scale(self, estimator: Any) -> bool:
+        return params.takes_scale(estimator)
+
+    def scaled_params(self, estimator: Any, scale: TargetScale) -> dict[str, Any]:
+        return params.scaled_params(estimator, scale)
+
     def reads_pages(self, estimator: Any) -> bool:
         return _is_plain(estimator) and params.is_quantized(estimator)
 
@@ -127,7 +134,7 @@ class XGBoost(EstimatorLearner):
     def start(self, estimator: Any, problem: Problem, data: FitData) -> StagedFit:
         from nbkit.learners.xgboost.boosting import Boosting
 
-        return Boosting(estimator, problem, data)
+        return Boosting(estimator, problem, data, self.target_scale(estimator, problem, data.training.truth))
 
     def fit(self, estimator: Any, problem: Problem, rows: Rows) -> Fitted:
         return (Learner if _is_plain(estimator) else EstimatorLearner).fit(self, estimator, problem, rows)

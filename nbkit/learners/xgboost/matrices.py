@@ -14,6 +14,7 @@ from nbkit.errors import InputError
 from nbkit.learners.arrays import categories_of, feature_array
 from nbkit.learners.base import FitData
 from nbkit.learners.predictions import Rows
+from nbkit.learners.scaling import TargetScale, scaled
 from nbkit.learners.xgboost.params import is_quantized
 
 
@@ -27,18 +28,28 @@ def plain_errors(lead: str) -> Iterator[None]:
         raise InputError(f"{lead}: {' '.join(cause.split())}") from None
 
 
-def build_matrices(estimator: Any, data: FitData) -> tuple[xgboost.DMatrix, dict[str, xgboost.DMatrix]]:
+def build_matrices(
+    estimator: Any, data: FitData, scale: TargetScale | None
+) -> tuple[xgboost.DMatrix, dict[str, xgboost.DMatrix]]:
     """The matrix to train on, and one for each of ``data.scored``. Estimators that bin alike share them."""
     weights = None if estimator.feature_weights is None else list(estimator.feature_weights)
     key = repr(
-        (is_quantized(estimator), estimator.max_bin, estimator.missing, estimator.feature_types, weights)
+        (
+            is_quantized(estimator),
+            estimator.max_bin,
+            estimator.missing,
+            estimator.feature_types,
+            weights,
+            scale,
+        )
     )
     if key not in data.cache:
         with plain_errors("XGBoost cannot use these rows"):
-            matrix = (_paged_matrix if data.pages else _training_matrix)(estimator, data)
+            matrix = (_paged_matrix if data.pages else _training_matrix)(estimator, data, scale)
             is_same = {name: rows is data.training and not data.pages for name, rows in data.scored.items()}
             scored = {
-                name: matrix if is_same[name] else _scoring_matrix(estimator, data, name) for name in is_same
+                name: matrix if is_same[name] else _scoring_matrix(estimator, data, name, scale)
+                for name in is_same
             }
         data.cache[key] = matrix, scored
     return data.cache[key]
@@ -55,28 +66,27 @@ def _options(estimator: Any, rows: Rows) -> dict[str, Any]:
     return shared | {"feature_types": estimator.feature_types or types}
 
 
-def _training_matrix(estimator: Any, data: FitData) -> xgboost.DMatrix:
+def _training_matrix(estimator: Any, data: FitData, scale: TargetScale | None) -> xgboost.DMatrix:
     rows, options = data.training, _options(estimator, data.training)
     options |= {"weight": rows.weights, "feature_weights": estimator.feature_weights}
+    features, truth = feature_array(rows.prepared), scaled(rows.truth, scale)
     if is_quantized(estimator):
-        return xgboost.QuantileDMatrix(
-            feature_array(rows.prepared), rows.truth, max_bin=estimator.max_bin, **options
-        )
-    return xgboost.DMatrix(feature_array(rows.prepared), rows.truth, **options)
+        return xgboost.QuantileDMatrix(features, truth, max_bin=estimator.max_bin, **options)
+    return xgboost.DMatrix(features, truth, **options)
 
 
-def _scoring_matrix(estimator: Any, data: FitData, name: str) -> xgboost.DMatrix:
+def _scoring_matrix(estimator: Any, data: FitData, name: str, scale: TargetScale | None) -> xgboost.DMatrix:
     """A plain matrix, which is the quickest kind to predict round after round."""
     rows, options = data.scored[name], _options(estimator, data.training)
     features = feature_array(rows.prepared, own_categories(data.training))
-    return xgboost.DMatrix(features, rows.truth, weight=rows.weights, **options)
+    return xgboost.DMatrix(features, scaled(rows.truth, scale), weight=rows.weights, **options)
 
 
-def _paged_matrix(estimator: Any, data: FitData) -> xgboost.DMatrix:
+def _paged_matrix(estimator: Any, data: FitData, scale: TargetScale | None) -> xgboost.DMatrix:
     """Bin the pages into XGBoost's own cache beside them, and delete them."""
     options = _options(estimator, data.training)
     types, weights = options.pop("feature_types"), estimator.feature_weights
-    pages = _PageIterator(data.pages, feature_types=types, feature_weights=weights)
+    pages = _PageIterator(data.pages, scale, feature_types=types, feature_weights=weights)
     matrix = xgboost.ExtMemQuantileDMatrix(pages, max_bin=estimator.max_bin, **options)
     for file in data.pages:
         file.unlink()
@@ -84,8 +94,8 @@ def _paged_matrix(estimator: Any, data: FitData) -> xgboost.DMatrix:
 
 
 class _PageIterator(xgboost.DataIter):
-    def __init__(self, files: Sequence[Path], **options: Any) -> None:
-        self._files, self._options, self._position = files, options, 0
+    def __init__(self, files: Sequence[Path], scale: TargetScale | None, **options: Any) -> None:
+        self._files, self._options, self._position, self._scale = files, options, 0, scale
         super().__init__(cache_prefix=str(files[0].with_name("cache")), on_host=False)
 
     def reset(self) -> None:
@@ -95,6 +105,6 @@ class _PageIterator(xgboost.DataIter):
         if self._position == len(self._files):
             return False
         with np.load(self._files[self._position]) as page:
-            input_data(**page, **self._options)
+            input_data(**{**page, "label": scaled(page["label"], self._scale)}, **self._options)
         self._position += 1
         return True

@@ -10,6 +10,7 @@ import numpy as np
 from nbkit.errors import InputError
 from nbkit.learners.predictions import Predictions
 from nbkit.learners.problem import BINARY, CLASSES, NUMBERS
+from nbkit.learners.scaling import TargetScale
 
 _NUMBER = r"@[0-9]*\.?[0-9]+"
 _REGRESSION_LOSSES = ["rmsle", "mape", "poisson-nloglik", "gamma-nloglik", "gamma-deviance", "cox-nloglik"]
@@ -50,15 +51,20 @@ def xgboost_score(p: Predictions, name: str) -> float:
     elif name == "tweedie-nloglik":
         params["eval_metric"] = "tweedie-nloglik@1.5"
     margins = p.outputs[:, 1] if p.problem.kind == "binary" else p.outputs
+    truth = p.truth
+    if stem in _SETTINGS and (scale := TargetScale.of(truth)):  # These see only differences.
+        truth, margins = truth - scale.offset, margins - np.float64(scale.offset)
     if p.problem.kind == "multiclass":
         params |= {"objective": "multi:softprob", "num_class": margins.shape[1]}
         margins = np.log(margins.clip(1e-30))
     # In XGBoost 3.2 a new booster restarts the random stream of its thread, where another may be training.
     with ThreadPoolExecutor(1) as elsewhere:
-        return elsewhere.submit(_evaluate_margins, params, margins, p).result()
+        return elsewhere.submit(_evaluate_margins, params, margins, truth, p.weights).result()
 
 
-def _evaluate_margins(params: dict[str, Any], margins: np.ndarray, p: Predictions) -> float:
+def _evaluate_margins(
+    params: dict[str, Any], margins: np.ndarray, truth: np.ndarray, weights: np.ndarray | None
+) -> float:
     """A booster whose leaves are zero predicts its base margin, so it can score any predictions."""
     import xgboost
 
@@ -66,7 +72,7 @@ def _evaluate_margins(params: dict[str, Any], margins: np.ndarray, p: Prediction
 
     with plain_errors(f"XGBoost cannot compute {params['eval_metric']!r}"):
         blank = np.zeros((len(margins), 1), dtype=np.float32)
-        matrix = xgboost.DMatrix(blank, p.truth, weight=p.weights, base_margin=margins, nthread=1)
+        matrix = xgboost.DMatrix(blank, truth, weight=weights, base_margin=margins, nthread=1)
         # From XGBoost 3.5 a booster must have been fitted, so it gets one round that learns nothing.
         idle = params | {"eta": 0, "base_score": 0.5}
         booster = xgboost.train(idle, xgboost.DMatrix(blank[:1], [0], nthread=1), num_boost_round=1)

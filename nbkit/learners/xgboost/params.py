@@ -8,6 +8,7 @@ import numpy as np
 from nbkit.errors import InputError, unknown
 from nbkit.learners.predictions import Rows
 from nbkit.learners.problem import Problem
+from nbkit.learners.scaling import TargetScale
 
 ALIASES = {"eta": "learning_rate", "min_split_loss": "gamma", "lambda": "reg_lambda", "alpha": "reg_alpha"}
 ALIASES |= {"seed": "random_state", "nthread": "n_jobs"}
@@ -27,6 +28,29 @@ _PARAMETER_OF_METRIC = {
     "mphe": "huber_slope",
     "tweedie-nloglik": "tweedie_variance_power",
 }
+# Objectives that see only differences of the target, with the power of its unit that their gradients have.
+_GRADIENT_POWERS = dict.fromkeys(
+    ["reg:squarederror", "reg:linear", "reg:pseudohubererror", "reg:expectileerror"], 1
+)
+_GRADIENT_POWERS |= dict.fromkeys(["reg:absoluteerror", "reg:quantileerror"], 0)
+
+
+def takes_scale(estimator: Any) -> bool:
+    """Whether its objective means the same when the target is moved."""
+    objective = estimator.objective or "reg:squarederror"
+    return isinstance(objective, str) and objective in _GRADIENT_POWERS
+
+
+def scaled_params(estimator: Any, scale: TargetScale) -> dict[str, Any]:
+    """The parameters that are in the target's units, as they must be for the moved target."""
+    given, power = estimator.get_xgb_params(), _GRADIENT_POWERS.get(estimator.objective, 1)
+    if estimator.objective == "reg:pseudohubererror":
+        given["huber_slope"] = given.get("huber_slope") or 1.0
+    powers = {"gamma": 2 * power, "reg_alpha": power, "max_delta_step": power, "huber_slope": 1}
+    changed = {name: given[name] / scale.unit**each for name, each in powers.items() if given.get(name)}
+    if given.get("base_score") is not None:
+        changed["base_score"] = (float(np.ravel(given["base_score"])[0]) - scale.offset) / scale.unit
+    return changed
 
 
 def own_metric(estimator: Any) -> str | None:

@@ -73,6 +73,7 @@ class Recipe:
         if self.threads is not None:
             require_whole("threads", self.threads, 1)
         _ = self.preparer, self.rounds
+        self.adapter.check_problem(self.estimator, self.problem)
 
     def check_names(self, names: Iterable[str]) -> None:
         """Refuse a parameter that neither the learner nor its preparation has."""

@@ -86,5 +86,7 @@ def _identity(job: TrainingSet) -> list[Any]:
     metrics = [each.name if is_registered(each) else each for each in monitor.metrics]
     raw = [] if all(map(is_registered, monitor.metrics)) else [each.raw for each in segments.values()]
     asked = [problem.task, problem.target, problem.labels, problem.rest]
+    if scale := recipe.adapter.target_scale(recipe.estimator, problem, segments["train"].truth):
+        asked.append(list(scale))
     pages = job.pages.fingerprints if job.pages else []
     return [asked, settings, categories, rows, metrics, raw, monitor.segment, monitor.patience, *pages]

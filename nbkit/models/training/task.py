@@ -10,7 +10,7 @@ from nbkit.data.columns.targets import labelled_rows
 from nbkit.data.frames import require_column, require_frame
 from nbkit.data.splitting.structure import whole_table_task, without_record
 from nbkit.errors import InputError, listing, suggestion, unknown
-from nbkit.learners.problem import TASKS, Problem, factorize_labels, holds_numbers
+from nbkit.learners.problem import TASKS, Problem, factorize_labels, holds_numbers, numbers_in_text
 from nbkit.learners.registry import DEFAULT_LEARNER, learner_for
 from nbkit.metrics.registry import task_of_metric
 from nbkit.plain import plain_label
@@ -52,7 +52,7 @@ def define_problem(
     data = labelled_rows(data, target)
     values = data[target]
     if (settled or whole_table_task(data, target)) == "regression":
-        if settled and not holds_numbers(values):
+        if settled and not holds_numbers(values) and numbers_in_text(values) is None:
             raise InputError(
                 f"{cause} is for regression, but the target {target!r} holds labels, "
                 f"such as {listing(values.unique()[:3])}, and not numbers."
@@ -89,6 +89,12 @@ def _classification(values: pd.Series, target: Any, positive: Any, implied_by: s
     found = factorize_labels(values)[1]
     mixed = len({isinstance(label, str) for label in found}) > 1
     labels = sorted(found, key=str) if mixed else sorted(found)
+    if len(labels) == 1:
+        raise InputError(
+            f"The target {target!r} is constant: every row has {listing(labels)}, however it is spelt."
+        )
+    if len(labels) == 2 and getattr(values.dtype, "ordered", False):
+        labels = factorize_labels(values.drop_duplicates().sort_values())[1]
     if positive is not None:
         return _against_rest(target, labels, plain_label(positive))
     if implied_by and holds_numbers(values):
