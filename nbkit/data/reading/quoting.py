@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from nbkit.errors import counted, listing
 
-_SHORT_CODE = re.compile(r"(?!(.*\d){9}|.*\d{6})[^\s@]{0,20}")
+_SHORT_CODE = re.compile(r"(?!(.*\d){9}|.*\d{6})[^\s@]{0,20}( [\d.,]+)?")
 
 
 def is_quotable(value: object) -> bool:
-    """Say whether a value is one short word, and no address or long number."""
+    """Say whether a value is one short word, maybe with a number after it, and no address or long number."""
     return bool(_SHORT_CODE.fullmatch(str(value).strip()))
 
 
