@@ -3,8 +3,8 @@
 Tables of 300 to 20,000 rows are simulated, with three to ten features, a target of numbers or of two classes, and
 one more column: a date or an id.
 
-- Independent: the date is an attribute (birth, sign-up, or under a name that says nothing) and may have a smooth
-  effect, or is an event's time with no effect; the id is drawn at random, or names a few categories with an effect.
+- Independent: the date is an attribute (birth, sign-up, or a name that says nothing) that may have a smooth
+  effect, or an event's time with none. The id is drawn at random, or names a few categories with an effect.
 - Leaking: the target follows a random walk, shifts in level, has a trend or drifting weights; or rows share an
   effect of their group, or are copies. Only tables are kept on which XGBoost's RMSE or log-loss on the truly new
   rows is at least a fifth above that on random rows.

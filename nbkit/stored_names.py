@@ -35,7 +35,7 @@ _MOVES = {
     "tuning.guards": "tuning.stopping.guards",
     "tuning.judging.Terms": "tuning.stopping.rule.Criteria",
     "tuning.plan.Options": "tuning.options.SearchOptions",
-    "tuning.plan.Refit": "tuning.options.Refit",
+    "tuning.plan.Refit": "tuning.refit.Refit",
     "tuning.searching": "tuning.search",
     "tuning.stopping": "tuning.stopping.median",
 }

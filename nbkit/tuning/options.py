@@ -4,16 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-import pandas as pd
 from sklearn.base import clone
 
 from nbkit.errors import InputError
 from nbkit.learners.registry import DEFAULT_LEARNER, learner_for
 from nbkit.metrics.registry import parse_objective
-from nbkit.models.training.train import train
 from nbkit.tuning.folds import check_folds, checked_seeds
 from nbkit.tuning.stopping.selection import check_stopping
-from nbkit.tuning.trial import Point
 
 
 @dataclass(frozen=True)
@@ -48,19 +45,3 @@ class SearchOptions:
         learner, prepare = clone(self.learner, safe=False), clone(self.prepare, safe=False)
         cv = list(self.cv) if isinstance(self.cv, Iterator) else self.cv
         return replace(self, learner=learner, prepare=prepare, seeds=seeds, cv=cv)
-
-
-@dataclass(frozen=True)
-class Refit:
-    """Trains a point's model on all the rows of the search."""
-
-    data: pd.DataFrame
-    target: Any
-    options: SearchOptions
-    task: str
-
-    def __call__(self, params: Point) -> Any:
-        o = self.options
-        shared = {"learner": o.learner, "task": self.task, "positive": o.positive, "prepare": o.prepare}
-        metrics = list(parse_objective(o.metric).metrics)
-        return train(self.data, self.target, params=params, metric=metrics or None, **shared)

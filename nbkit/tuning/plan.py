@@ -26,7 +26,8 @@ from nbkit.tuning.execution.journal import JournalLog, ScoreLog
 from nbkit.tuning.execution.state import SearchPlan, SearchState
 from nbkit.tuning.execution.worker import Worker
 from nbkit.tuning.folds import FoldPlanner, is_time_splitter, kinds_to_find, time_order
-from nbkit.tuning.options import Refit, SearchOptions
+from nbkit.tuning.options import SearchOptions
+from nbkit.tuning.refit import Refit
 from nbkit.tuning.sampling.sampler import Proposals, Sampler
 from nbkit.tuning.sampling.sharing import shared_trials
 from nbkit.tuning.stopping.rule import Criteria
@@ -99,7 +100,7 @@ def plan_search(
     worker = Worker(TableFitter(replace(recipe), X, y, folds.splits, metrics))
     rows = holdout.record_on(data[kept], PartRecord(structure, target))
     plan = SearchPlan(name, proposals, criteria, folds, worker, X.size)
-    return SearchState(plan, log, notes), Refit(rows, target, options, problem.task)
+    return SearchState(plan, log, notes), Refit(rows, target, options, problem.task, proposals.points)
 
 
 class _PointChecker:

@@ -12,7 +12,7 @@ from nbkit.display import Watchable
 from nbkit.errors import SearchError, warn
 from nbkit.tuning.execution.runner import Progress, Runner
 from nbkit.tuning.execution.state import SearchState
-from nbkit.tuning.options import Refit
+from nbkit.tuning.refit import Refit
 from nbkit.tuning.result import SearchResult, spelled
 
 Result = TypeVar("Result")

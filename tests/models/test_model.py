@@ -154,3 +154,11 @@ def test_the_repr_shows_the_task(make_table):
     text = repr(quick(make_table(), "xgboost", validation=0.2))
     assert "binary classification of 'y' (positive: 'yes')" in text
     assert "240 rows × 3 features, 60 held out" in text
+
+
+@pytest.mark.parametrize("name", ["treshold", "labels", "n_estimators"])
+def test_assigning_what_is_no_field_is_an_error(make_table, name):
+    model = nk.train(make_table(), "y", params={"n_estimators": 1})
+    with pytest.raises(nk.NbkitError, match=f"Model.{name}") as raised:
+        setattr(model, name, 0.3)
+    assert isinstance(raised.value, AttributeError)

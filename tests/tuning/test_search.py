@@ -1,6 +1,7 @@
 """What a search computes, against scikit-learn."""
 
 import asyncio
+import os
 import pickle
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn import ensemble, model_selection
 from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
 from sklearn.metrics import check_scoring, fbeta_score, make_scorer, mean_pinball_loss
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 from xgboost import XGBClassifier, XGBRegressor
 
@@ -281,3 +282,24 @@ def test_start_search_returns_while_it_runs_and_can_be_awaited(tmp_path):
 
     assert asyncio.run(wait()).best_score > 0.1
     assert (run.state, run.progress.share) == ("finished", 1)
+
+
+@pytest.mark.parametrize("start", [nk.search, lambda *a, **k: nk.start_search(*a, **k).result()])
+def test_the_winner_is_the_model_that_was_scored_whatever_is_edited_since(start):
+    notebook, data = {"__name__": "__main__", "POWER": 2}, numbers().assign(y=lambda rows: rows.a**2)
+    exec("def raised(X, by=1): return X ** (POWER * by)", notebook)
+    settings, learner = {"by": 1}, make_pipeline(FunctionTransformer(notebook["raised"]), Ridge(1e-6))
+    result = start(data, "y", {"functiontransformer__kw_args": [settings]}, learner=learner)
+    notebook["POWER"], settings["by"], learner[-1].alpha = 1, 3, 1e9
+    assert result.best_model.evaluate(data).scores["r2"] > 0.999
+    notebook["POWER"] = 0
+    assert result.best_model.evaluate(data).scores["r2"] > 0.999
+
+
+def test_a_winner_whose_code_cannot_be_kept_is_refused(monkeypatch):
+    monkeypatch.setenv("MY_POWER", "2")
+    learner = make_pipeline(FunctionTransformer(lambda X: X ** int(os.environ["MY_POWER"])), Ridge())
+    result = nk.search(numbers(), "y", {"ridge__alpha": [1]}, learner=learner)
+    monkeypatch.setenv("MY_POWER", "1")
+    with pytest.raises(nk.NbkitError, match="has changed since the search"):
+        _ = result.best_model

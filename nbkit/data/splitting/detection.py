@@ -21,7 +21,11 @@ _MOST_CANDIDATES, _MOST_COLUMNS = 3, 60
 _WINDOWS = 60
 _MOST_GAPS = 0.2
 # How much larger the honest error must be, and by how many standard errors.
-_GROUPS, _NEIGHBOURS, _AHEAD = (1.05, 3.0), (1.07, 3.5), (1.1, 2.5)
+_GROUPS = _NEIGHBOURS = (1.05, 3.0)
+# The same for a date that neither its name nor the rows' order marks as the time of an event.
+_NEIGHBOURS_ALONE = (1.15, 3.5)
+# For each gap of `Probe.look_ahead`. Two sets of trees differ a little by chance, so they must differ more.
+_AHEAD = ((1.15, 3.0), (1.05, 2.2), (1.05, 2.2))
 
 
 class Finding(NamedTuple):
@@ -126,10 +130,16 @@ def _time_leak(sample: pd.DataFrame, target: Hashable, name: Hashable) -> str | 
         starts = np.linspace(0, len(order) - ROWS // _WINDOWS, _WINDOWS).astype(int)
         order = order[(starts[:, None] + np.arange(ROWS // _WINDOWS)).ravel()]
     probe, times = _probe(sample.iloc[order], target, name), times[order]
-    if (is_sorted or names.is_event_date(name)) and (gap := probe.look_ahead(times)).exceeds(*_AHEAD):
-        return _figures(probe, gap, "later rows")
+    is_likely = is_sorted or names.is_event_date(name)
+    for gap, least in zip(probe.look_ahead(times) if is_likely else (), _AHEAD, strict=False):
+        if gap.exceeds(*least):
+            return _figures(probe, gap, "later rows")
     gap = probe.neighbours_in_time(times)
-    return _figures(probe, gap, "other periods") if gap.exceeds(*_NEIGHBOURS) else None
+    return (
+        _figures(probe, gap, "other periods")
+        if gap.exceeds(*_NEIGHBOURS if is_likely else _NEIGHBOURS_ALONE)
+        else None
+    )
 
 
 def _group_findings(evidence: Evidence, target: Hashable, ids: list[Hashable]) -> Iterator[Finding]:

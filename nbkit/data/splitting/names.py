@@ -19,7 +19,8 @@ _ENTITY = (
 )
 _ID = r"(id|uid|uuid|guid|#|no|nr|num|number|key)"
 _ID_NAME = re.compile(
-    rf"(.* )?(id|uid|uuid|guid)|id .*|.* {_ID}|{_ENTITY}({_ID}| code)?|(sub|subj|cust|pat|p)id"
+    rf"(.* )?(id|uid|uuid|guid)|id .*|.* {_ID}|{_ENTITY}({_ID}| code)|(sub|subj|cust|pat|p)id"
+    r"|patient|subject|participant"
 )
 _CATEGORY = re.compile(
     r"\b(category|type|class|status|plan|tier|level|group|segment|region|country|state|zone|channel|gender"

@@ -10,7 +10,7 @@ from nbkit.data.columns.values import as_dates, as_labels, as_numbers, typed
 
 ROWS = 3000
 _FEATURES, _CLASSES, _TREES = 16, 4, 12
-_TREND_DEGREE = 7
+_TREND_DEGREE, _SHIFTING_FEATURES = 7, 8
 
 
 class Gap(NamedTuple):
@@ -68,23 +68,26 @@ class Probe:
         errors -= np.where(half[:, None], errors[half].mean(axis=0), errors[~half].mean(axis=0))
         return self._shared(errors[order], np.diff(groups[order]) == 0)
 
-    def look_ahead(self, times: np.ndarray) -> Gap:
-        """Score half of the latest quarter twice: with the other half among the training rows, and without."""
-        is_late = times > np.quantile(times, 0.75, method="lower")
-        scored = is_late & (np.random.default_rng(0).random(len(times)) < 0.5)
-        if scored.sum() < 10:
-            return Gap(1.0, 1.0, 0.0)
-        X = np.column_stack([self._strongest(), _standardized(times.astype(float))])
-        # Trees alone: a line through the past would extend a trend that the user's trees cannot.
-        near, far = (
-            np.square(
-                self._y[scored] - _predicted(X[known], self._y[known], X[scored], linear=slice(-1))
-            ).sum(axis=1)
-            for known in (~scored, ~is_late)
-        )
-        gaps = np.sqrt(far) - np.sqrt(near)
-        z = gaps.mean() / (gaps.std() or 1) * np.sqrt(len(gaps))
-        return Gap(self._unit * near.mean() ** 0.5, self._unit * far.mean() ** 0.5, z)
+    def look_ahead(self, times: np.ndarray) -> list[Gap]:
+        """Score the latest fifth after training on the rest, and compare with trees and two lines that saw it."""
+        is_late = times > np.quantile(times, 0.8, method="lower")
+        half = np.random.default_rng(0).random(len(times)) < 0.5
+        if min((is_late & half).sum(), (is_late & ~half).sum()) < 5:
+            return []
+        X, y = np.column_stack([self._strongest(), _standardized(times)]), self._y
+        # The time is left to the trees: a line would extend a trend that the user's trees cannot.
+        ahead = y[is_late] - _predicted(X[~is_late], y[~is_late], X[is_late], slice(-1))
+        scored = is_late & half
+        within = y[scored] - _predicted(X[~scored], y[~scored], X[scored], slice(-1))
+        # On few rows, a shift in level or in a feature's weight shows sooner in a line through the errors.
+        late = np.column_stack([np.ones(len(ahead)), _standardized(times[is_late]), X[is_late, :-1]])
+        shifts = [_left_out_errors(late[:, :width], ahead) for width in (2, _SHIFTING_FEATURES + 2)]
+        return [self._paired(within, ahead[half[is_late]]), *(self._paired(each, ahead) for each in shifts)]
+
+    def _paired(self, flattered: np.ndarray, honest: np.ndarray) -> Gap:
+        before, after = (np.square(errors).sum(axis=1) for errors in (flattered, honest))
+        z = (after - before).mean() / ((after - before).std() or 1) * np.sqrt(len(after))
+        return Gap(self._unit * before.mean() ** 0.5, self._unit * after.mean() ** 0.5, z)
 
     def _shared(self, errors: np.ndarray, paired: np.ndarray) -> Gap:
         """`paired` says which rows are neighbours of the next."""
@@ -133,6 +136,12 @@ def _correlations(X: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 def _ridge(X: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.linalg.solve(X.T @ X + 0.1 * np.eye(X.shape[1]), X.T @ y)
+
+
+def _left_out_errors(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """A ridge regression's error on each row, had it been fitted on all the others."""
+    solved = np.linalg.solve(X.T @ X + 5 * np.eye(X.shape[1]), X.T)
+    return (y - X @ (solved @ y)) / (1 - (X * solved.T).sum(axis=1))[:, None]
 
 
 def _held_out_errors(X: np.ndarray, y: np.ndarray, half: np.ndarray) -> np.ndarray:

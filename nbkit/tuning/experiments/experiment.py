@@ -20,8 +20,9 @@ from nbkit.tuning.execution.state import SearchState
 from nbkit.tuning.experiments.catalog import Dataset, chosen_names, named_datasets
 from nbkit.tuning.experiments.report import ReportFile, entry_for
 from nbkit.tuning.experiments.result import ExperimentResult
-from nbkit.tuning.options import Refit, SearchOptions
+from nbkit.tuning.options import SearchOptions
 from nbkit.tuning.plan import plan_search
+from nbkit.tuning.refit import Refit
 from nbkit.tuning.result import SearchResult
 from nbkit.tuning.run import BackgroundRun, total_failure
 from nbkit.tuning.sampling.grid import GridLike, GridSampler, Line, entry_lines, grid_entries, grid_points
