@@ -325,7 +325,7 @@ class Model(Plottable):
     def _prepared(self, rows: pd.DataFrame, quiet: bool = False) -> pd.DataFrame:
         if self.preparer is not None:
             return self.preparer.transform_quietly(rows) if quiet else self.preparer.transform(rows)
-        return as_in_training(rows, self.schema, self.fitted, quiet)
+        return as_in_training(rows, self.schema, self.fitted, quiet, self.distributions)
 
 
 class UnknownAttributeError(InputError, AttributeError):

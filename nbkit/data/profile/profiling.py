@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nbkit.annotations import Table
+from nbkit.data.columns.kinds import as_meant
 from nbkit.data.columns.summaries import ColumnSummary, summarize, summarize_columns
 from nbkit.data.columns.targets import Task, task_of
 from nbkit.data.columns.values import as_numbers
@@ -125,7 +126,8 @@ class Profile(Plottable):
     def from_summaries(cls, summaries: Iterable[ColumnSummary], target: Hashable | None) -> "Profile":
         """Build all that needs no rows. `add_duplicates` and `add_relations` add the rest."""
         report = cls(target=target)
-        for summary in summaries:
+        for found in summaries:
+            summary = found if found.name == target else as_meant(found)
             column = report.columns[summary.name] = ColumnProfile.of(summary)
             report.rows = summary.rows
             report.flags += column_flags(summary, column)
@@ -155,6 +157,8 @@ class Profile(Plottable):
         ]
         for column in features:
             values = sample[column.name]
+            if column.kind == "numeric" and values.dtype.kind == "O":
+                values = pd.Series(as_numbers(values, strict=False, decorated=True))
             column.relation = target.explained_by(values)
             if is_near_copy(column, target.class_count):
                 self.flags.append(Flag("near-copy", column.name, f"explains {column.relation:.0%}"))

@@ -81,7 +81,7 @@ class Target:
 def _numbers(column: pd.Series) -> np.ndarray:
     if typed(column)[0] == "date":
         return (as_dates(column) - np.datetime64(0, "us")) / np.timedelta64(1, "D")
-    values = as_numbers(column)
+    values = as_numbers(column, strict=False, decorated=True)
     values = np.where(np.isinf(values), np.nan, values)
     # A power of two changes no relation, and keeps squares from overflowing.
     return np.ldexp(values, -np.frexp(np.nanmax(np.abs(values), initial=0))[1])

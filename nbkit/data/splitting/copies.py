@@ -5,8 +5,9 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from nbkit.data.columns.kinds import is_counter, kind_of
+from nbkit.data.columns.kinds import is_counter, is_saved_index, kind_of
 from nbkit.data.columns.summaries import Tally, summarize
+from nbkit.data.columns.values import as_numbers
 from nbkit.data.lazy.hashing import mixed, value_hashes
 
 # With fewer rows than this among the copies, no score can move by more.
@@ -30,9 +31,11 @@ def copied_share(rows: pd.DataFrame, target: Hashable, total: int) -> tuple[floa
     enough = max(_LEAST_PAIRS, _LEAST_SHARE / 2 * len(rows) / scale)
     if _rules_out_copies(rows, enough):
         return None
-    names = [*compared_columns(rows, target), *([] if target is None else [target])]
+    names = compared_columns(rows, target)
+    # Rows that agree in a lone feature are that feature's levels, which new rows will have too.
     if len(names) < 2:
         return None
+    names += [] if target is None else [target]
     cells = np.array([mixed(value_hashes(rows[name]) + np.uint64(at)) for at, name in enumerate(names)])
     whole = cells.sum(axis=0)
     counts = Tally.of(whole).counts
@@ -62,12 +65,13 @@ def _rules_out_copies(rows: pd.DataFrame, enough: float) -> bool:
 def _is_row_label(column: pd.Series) -> bool:
     # A look at the first rows spares the summary of nearly every column.
     first = column.iloc[:30]
-    if first.dtype.kind in "bM" or (first.dtype.kind == "f" and (first % 1 > 0).any()):
+    if first.dtype.kind in "bM" or (first.dtype.kind == "f" and (as_numbers(first) % 1 > 0).any()):
         return False
     if len(set(map(str, first.tolist()))) < 0.9 * len(first):
         return False
     summary = summarize(column)
-    return summary.distinct > 0.9 * summary.rows and (kind_of(summary) == "id" or is_counter(summary))
+    is_label = kind_of(summary) == "id" or is_counter(summary) or is_saved_index(summary, ())
+    return is_label and summary.distinct > 0.9 * summary.rows
 
 
 def _pairs(counts: np.ndarray) -> float:

@@ -5,7 +5,7 @@ from typing import Any
 
 from nbkit.errors import InputError, listing
 from nbkit.learners.problem import Problem
-from nbkit.learners.sklearn.private import scorer_keywords, scorer_parts
+from nbkit.learners.sklearn.private import scorer_parts
 
 
 def refuse_settings_about_labels(estimator: Any, problem: Problem) -> None:
@@ -35,4 +35,4 @@ def _ignores_labels(scorer: Any) -> bool:
     made = scorer_parts(scorer)
     if not made or not getattr(made.function, "__module__", "").startswith("sklearn.metrics."):
         return False
-    return all(scorer_keywords(scorer).get(name) is None for name in ("pos_label", "labels"))
+    return all(made.options.get(name) is None for name in ("pos_label", "labels"))

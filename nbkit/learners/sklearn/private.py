@@ -184,8 +184,3 @@ def _check_nodes(
     forwards = all(((own < child[own]) & (child[own] < len(inner))).all() for child in (left, right))
     if not len(inner) or not forwards or ((feature[own] < 0) | (feature[own] >= width)).any():
         raise FormatError("a tree points outside itself")
-
-
-def scorer_keywords(scorer: Any) -> dict[str, Any]:
-    """The keywords that a ``make_scorer`` result passes to its function."""
-    return dict(scorer._kwargs)

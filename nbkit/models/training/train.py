@@ -148,6 +148,7 @@ def _model(job: TrainingSet, fitted: Fitted, scores: dict[str, float], history: 
     X = feature_columns(
         rows.raw, list(rows.raw.columns if rows.preparer is None else rows.preparer.columns_used_)
     )
+    X = X if rows.preparer is None else rows.preparer.with_numbers(X)
     scored = {segment: len(each.truth) for segment, each in job.segments.items()}
     model = Model(
         fitted=fitted,
