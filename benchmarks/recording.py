@@ -1,26 +1,27 @@
 """Real learning curves and timings, recorded once in full so that rules and schedules can be replayed on them."""
 
-import json
 import math
 import os
+import pickle
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+
+import numpy as np
+import pandas as pd
 
 import nbkit as nk
 from benchmarks.common import tables
-from nbkit.tuning.curves import Measure
+from nbkit.fingerprints import fingerprint
+from nbkit.metrics.blocks import BLOCKS
 from nbkit.tuning.execution.messages import Batch, FitId, Piece
-from nbkit.tuning.execution.study import Study
+from nbkit.tuning.execution.state import SearchPlan
 from nbkit.tuning.execution.worker import Worker
 from nbkit.tuning.options import SearchOptions
 from nbkit.tuning.plan import plan_search
 from nbkit.tuning.sampling.grid import GridSampler, grid_lines, grid_points
-from nbkit.tuning.sampling.ordering import ordered
-from nbkit.tuning.sampling.sampler import Proposals
-from nbkit.tuning.stopping.rule import Criteria
-from nbkit.tuning.stopping.selection import make_rule
 from nbkit.tuning.trial import Trial
 
 REFERENCE_GRID = {
@@ -29,61 +30,87 @@ REFERENCE_GRID = {
     "min_child_weight": [1, 10],
     "n_estimators": [100, 200, 400],
 }
-FOLDS = 3
+# Each table's file, target, task and the columns to drop.
+TABLES = {
+    "adult": ("adult.data", -1, "classification", []),
+    "air": ("AirQualityUCI.csv", "NO2(GT)", "regression", []),
+    "ames": ("ames.csv", "SalePrice", "regression", []),
+    "bank": ("bank.csv", "y", "classification", []),
+    "bank-full": ("bank-full.csv", "deposit", "classification", []),
+    "bikes": ("day.csv", "cnt", "regression", ["casual", "registered"]),
+    "concrete": ("Concrete_Data.xls", -1, "regression", []),
+    "credit": ("credit-g.arff", "class", "classification", []),
+    "glass": ("glass.arff", "Type", "classification", []),
+    "heart": ("heart.csv", "AHD", "classification", []),
+    "housing": ("housing.csv", "median_house_value", "regression", []),
+    "mpg": ("auto-mpg.data", 0, "regression", []),
+    "parkinsons": ("parkinsons.tsv", "total_UPDRS", "regression", ["motor_UPDRS"]),
+    "salaries": ("salaries.csv", "current_annual_salary", "regression", ["is_eval"]),
+    "stores": ("store_sales.csv", "Weekly_Sales", "regression", []),
+    "vote": ("vote.arff", "Class", "classification", []),
+    "wine": ("winequality-white.csv", "quality", "classification", []),
+}
 _CACHE = Path(os.environ.get("NBKIT_RECORDINGS", Path(tempfile.gettempdir()) / "nbkit-recordings"))
+
+
+def table(name: str) -> tuple[pd.DataFrame, object, str]:
+    """A public table, its target and its task."""
+    file, target, task, drop = TABLES[name]
+    data = nk.load(tables() / file, drop=drop or None)
+    return data, data.columns[target] if isinstance(target, int) else target, task
 
 
 @dataclass
 class Recording:
-    """`fits` has ``{"seconds", "scores"}`` for each trial's parameters and fold; scores follow `measures`."""
+    """Every trial of a `grid` on every fold of a table. `options` are further arguments of the search."""
 
-    trials: list[Trial]
-    measures: tuple[Measure, ...]
-    fits: dict[str, list[dict]]
+    name: str
+    grid: dict
+    options: dict = field(default_factory=dict)
 
-    def scores(self, params: dict, fold: int, metric: str) -> dict[int, list[float]]:
-        """The objective and the smooth loss at each mark."""
-        column = [measure.name for measure in self.measures].index(metric)
-        recorded = self.fits[repr(params)][fold]["scores"]
-        return {int(mark): [values[column], values[0]] for mark, values in recorded.items()}
+    @cached_property
+    def _table(self) -> tuple[pd.DataFrame, object, str]:
+        return table(self.name)
 
-    def study(self, metric: str, stopping: object, by_rounds: bool = True, recall: bool = True) -> Study:
-        """The study that a search would run, with every score known unless `recall` is off."""
-        objective = Measure(metric, next(each.maximize for each in self.measures if each.name == metric))
-        loss = objective if metric == self.measures[0].name else Measure(self.measures[0].name, False, 1)
-        rule = make_rule(stopping, by_rounds, objective, loss if stopping == "auto" else objective)
-        in_grid_order = sorted(self.trials, key=lambda trial: min(map(min, trial.points.values())))
-        trials = ordered(in_grid_order, stops=rule is not None)
-        criteria = Criteria((objective, loss), rule, by_rounds)
-        return Study(
-            "replay",
-            Proposals(trials=trials),
-            range(FOLDS),
-            criteria,
-            lambda t, f: self.scores(t.params, f, metric) if recall else {},
-        )
+    @cached_property
+    def metrics(self) -> list[str]:
+        return ["logloss", "accuracy", "auc"] if TABLES[self.name][2] == "classification" else ["rmse"]
+
+    def plan(self, metric: object, stopping: object) -> SearchPlan:
+        data, target, task = self._table
+        options = SearchOptions(task=task, metric=metric, stopping=stopping, resume=False, **self.options)
+        return plan_search(data, target, GridSampler(grid_points(grid_lines(self.grid))), options)[0].plan
+
+    @cached_property
+    def fits(self) -> dict[str, list[tuple[float, dict]]]:
+        """For each trial's parameters and each fold: the seconds, and each mark's metrics and their blocks."""
+        path = _CACHE / f"{self.name}-{fingerprint((self.grid, sorted(self.options.items())))[:12]}.pickle"
+        if not path.exists():
+            plan = self.plan(self.metrics[::-1], None)
+            fitter = plan.worker._fitter
+            worker = Worker(replace(fitter, in_blocks=fitter.metrics))
+            fits = {
+                repr(trial.params): [
+                    _fit(worker, trial, fold, plan.criteria.by_rounds) for fold in plan.folds.final
+                ]
+                for trial in plan.proposals.trials
+            }
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(pickle.dumps(fits))
+        return pickle.loads(path.read_bytes())
+
+    def scores(self, plan: SearchPlan, params: dict, fold: int) -> dict[int, np.ndarray]:
+        """The rows that a worker of `plan` would report."""
+        places = [self.metrics.index(each.name) for each in plan.criteria.measures]
+        blocked = [at for at, each in zip(places, plan.criteria.measures, strict=True) if each.first_block]
+        blocks = [len(self.metrics) + BLOCKS * at + block for at in blocked for block in range(BLOCKS)]
+        columns = np.array(places + blocks)
+        return {mark: row[columns] for mark, row in self.fits[repr(params)][fold][1].items()}
 
 
-def _fit(worker: Worker, trial: Trial, fold: int) -> dict:
-    marks, started = trial.marks(every_stride=True), time.process_time()
-    [report] = worker(
-        Batch([Piece(FitId(0, 0, 0), fold, trial.params, trial.count_name, marks, marks[-1])], [], math.inf)
-    )
-    return {"seconds": time.process_time() - started, "scores": report.scores}
-
-
-def record(file: str, target: object, drop: list[str], grid: dict, seed: int, task: str) -> Recording:
-    """Fit every trial on every fold, or read what an earlier call recorded."""
-    data = nk.load(tables() / file, drop=drop or None)
-    target = data.columns[target] if isinstance(target, int) else target
-    metric = "accuracy,auc,logloss" if task == "classification" else "rmse"
-    options = SearchOptions(task=task, metric=metric, cv=FOLDS, seeds=seed, stopping=None, resume=False)
-    plan = plan_search(data, target, GridSampler(grid_points(grid_lines(grid))), options)[0].plan
-    path = _CACHE / f"{file}-{len(plan.proposals.points)}-{seed}.json"
-    if not path.exists():
-        fits = {}
-        for trial in plan.proposals.trials:
-            fits[repr(trial.params)] = [_fit(plan.worker, trial, fold) for fold in range(FOLDS)]
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(json.dumps(fits))
-    return Recording(plan.proposals.trials, plan.criteria.measures, json.loads(path.read_text()))
+def _fit(worker: Worker, trial: Trial, fold: int, by_rounds: bool) -> tuple[float, dict]:
+    marks, started = trial.marks(by_rounds), time.process_time()
+    piece = Piece(FitId(0, 0, 0), fold, trial.params, trial.count_name, marks, marks[-1])
+    [report] = worker(Batch([piece], [], math.inf))
+    assert report.error is None, report.error
+    return time.process_time() - started, {mark: np.array(row) for mark, row in report.scores.items()}

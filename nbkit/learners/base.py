@@ -169,6 +169,10 @@ class Learner:
         """Its rounds or trees, if a longer fit on so many `rows` holds each shorter one."""
         return self.rounds(estimator)
 
+    def frees_gil(self, estimator: Any) -> bool:
+        """Whether its fits can run side by side on threads: safely, and nearly as fast as in processes."""
+        return False
+
     def reads_pages(self, estimator: Any) -> bool:
         """Whether `start` can train on `FitData.pages`."""
         return False

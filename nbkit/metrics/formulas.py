@@ -9,10 +9,30 @@ def _mean(values: np.ndarray, p: Predictions) -> float:
     return float(values.mean() if p.weights is None else np.average(values, weights=p.weights))
 
 
+def row_losses(formula: object, p: Predictions) -> np.ndarray | None:
+    """Each row's part in a `formula` that is a mean, or to first order a function of one; else ``None``."""
+    if formula is logloss:
+        tiny = np.finfo(p.outputs.dtype).eps
+        return -np.log(p.outputs[np.arange(len(p.truth)), p.truth].clip(tiny, 1 - tiny), dtype=float)
+    if formula in (accuracy, error):
+        return p.predicted != p.truth
+    if formula is mae:
+        return np.abs(p.truth - p.outputs)
+    if formula not in (mse, rmse, r2):
+        return None
+    squares = np.square(p.truth - p.outputs)
+    if formula is rmse:
+        root = _mean(squares, p) ** 0.5
+        return (squares / root + root) / 2 if root else squares
+    return squares if formula is mse else squares / _spread(p)
+
+
+def _spread(p: Predictions) -> float:
+    return _mean(np.square(p.truth - _mean(p.truth, p)), p)
+
+
 def logloss(p: Predictions) -> float:
-    tiny = np.finfo(p.outputs.dtype).eps
-    of_truth = p.outputs[np.arange(len(p.truth)), p.truth]
-    return -_mean(np.log(of_truth.clip(tiny, 1 - tiny), dtype=float), p)
+    return _mean(np.asarray(row_losses(logloss, p)), p)
 
 
 def accuracy(p: Predictions) -> float:
@@ -38,7 +58,7 @@ def mae(p: Predictions) -> float:
 def r2(p: Predictions) -> float:
     if len(p.truth) < 2:
         return np.nan
-    spread, missed = _mean(np.square(p.truth - _mean(p.truth, p)), p), mse(p)
+    spread, missed = _spread(p), mse(p)
     return 1 - missed / spread if spread else float(missed == 0)
 
 

@@ -132,7 +132,8 @@ def _own_metrics() -> Iterable[Metric]:
 
 _OWN = {entry.name: entry for entry in _own_metrics()}
 _NEGATED = {"log_loss": "logloss", "mean_squared_error": "mse", "mean_absolute_error": "mae"}
-for _long, _short in (_NEGATED | {"root_mean_squared_error": "rmse"}).items():
+_NEGATED["root_mean_squared_error"] = "rmse"
+for _long, _short in _NEGATED.items():
     _function = partial(_negated, function=_OWN[_short].function)
     _OWN[f"neg_{_long}"] = replace(_OWN[_short], name=f"neg_{_long}", function=_function, maximize=True)
 
@@ -140,6 +141,12 @@ for _long, _short in (_NEGATED | {"root_mean_squared_error": "rmse"}).items():
 def metric_names() -> list[str]:
     """Every name in the registry."""
     return sorted({*_OWN, *library.names()})
+
+
+def formula_of(entry: Metric) -> Callable[[Predictions], float] | None:
+    """The function of `formulas` behind a metric, but for its sign; ``None`` if there is none."""
+    own = _OWN.get(_NEGATED.get(entry.name.removeprefix("neg_"), entry.name))
+    return own.function if own and is_registered(entry) and own.kinds != CLUSTERS else None
 
 
 def is_registered(entry: Metric) -> bool:

@@ -14,11 +14,12 @@ STRIDE = 10
 
 @dataclass(frozen=True)
 class Measure:
-    """One column of a curve's values."""
+    """One column of a curve's values. From `first_block` on, if given, they have its score on each block."""
 
     name: str
     maximize: bool
     column: int = 0
+    first_block: int | None = None
 
     def as_loss(self, values: np.ndarray) -> np.ndarray:
         """This column, turned so that lower is better."""
@@ -46,6 +47,11 @@ class Outcome:
     reason: str = ""
     folds: np.ndarray | None = None
     curve: Curve | None = None
+
+    @property
+    def fold_count(self) -> int:
+        """How many folds `score` rests on."""
+        return 0 if self.folds is None or self.status == "failed" else len(self.folds)
 
     @property
     def score(self) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 from sklearn.base import clone
@@ -30,6 +31,8 @@ class SearchOptions:
     stopping: Any = "auto"
     resume: bool = True
     time: Any = None
+    timeout: float | None = None
+    sample_weight: Any = None
 
     def checked(self) -> "SearchOptions":
         """Refuse what would be wrong on any table, and return a copy that later changes cannot reach."""
@@ -37,6 +40,9 @@ class SearchOptions:
         check_folds(self.cv, self.nested, seeds)
         learner_for(self.learner)
         check_stopping(self.stopping)
+        is_seconds = isinstance(self.timeout, Real) and not isinstance(self.timeout, bool)
+        if self.timeout is not None and not (is_seconds and self.timeout > 0):
+            raise InputError(f"timeout must be the seconds that one fit may take, not {self.timeout!r}.")
         if parse_objective(self.metric).segment == "train":
             raise InputError(
                 f"A search is judged on held-out rows, so {self.metric!r} would reward overfitting. "

@@ -17,7 +17,9 @@ from nbkit.fingerprints import Unfingerprintable
 from nbkit.learners.base import TreeCount
 from nbkit.learners.fitted import FittedConstant
 from nbkit.learners.predictions import Predictions, Rows
+from nbkit.metrics.blocks import BLOCKS, has_blocks
 from nbkit.metrics.registry import Metric, is_registered, merged, resolve_metric
+from nbkit.models.inputs import names_a_column, weights_of
 from nbkit.models.training.recipe import Recipe
 from nbkit.models.training.task import define_problem
 from nbkit.tuning.curves import Measure
@@ -60,7 +62,11 @@ def plan_search(
         if any(map(is_time_splitter, (options.cv, options.nested)))
         else None
     )
-    X = X.drop(columns=[structure.groups]) if structure.groups in X.columns else X
+    weight = options.sample_weight
+    weights = weights_of(data, target, weight)
+    X = X.drop(
+        columns=list({name for name in (structure.groups, weight) if names_a_column(name) and name in X})
+    )
     recipe = Recipe(options.learner, problem, prepare=options.prepare)
 
     checker = _PointChecker(recipe, options.metric, len(X))
@@ -87,19 +93,22 @@ def plan_search(
             f"judges from step {criteria.rule.first_step}. Pass MedianStopping(min_steps=2)."
         )
 
-    identity = (X, y, problem, options.learner, options.prepare, metrics, get_config())
+    identity: tuple[Any, ...] = (X, y, problem, options.learner, options.prepare, metrics, get_config())
+    identity += () if weights is None else (weights,)
     log, notes = ScoreLog(), list(planner.notes.values())
     try:
-        log = JournalLog(identity, trials, folds.splits, read=options.resume)
+        log = JournalLog(identity, trials, folds.splits, len(metrics), read=options.resume)
     except (Unfingerprintable, StorageError) as error:
         notes.append(f"This search keeps no journal, so it cannot resume. {error}")
     if detached:
         recipe, metrics, copies = snapshot((replace(recipe), metrics, [trial.params for trial in trials]))
         for trial, params in zip(trials, copies, strict=True):
             trial.params.update(params)
-    worker = Worker(TableFitter(replace(recipe), X, y, folds.splits, metrics))
+    in_blocks = [metrics[each.column] for each in criteria.measures if each.first_block is not None]
+    worker = Worker(TableFitter(replace(recipe), X, y, folds.splits, metrics, in_blocks, weights))
     rows = holdout.record_on(data[kept], PartRecord(structure, target))
-    plan = SearchPlan(name, proposals, criteria, folds, worker, X.size)
+    plan = SearchPlan(name, proposals, criteria, folds, worker, X.size, options.timeout, checker.frees_gil)
+    options = replace(options, sample_weight=weight if names_a_column(weight) else weights)
     return SearchState(plan, log, notes), Refit(rows, target, options, problem.task, proposals.points)
 
 
@@ -110,6 +119,7 @@ class _PointChecker:
         self._base = self.least_able = base
         self._rows, self._usual = rows, resolve_metric(None, base.problem).name
         self._asked = metric and resolve_metric(metric, base.problem).name
+        self.frees_gil = True
         self._metric_names: set[str] = set()
         self._checked_names: set[Any] = set()
 
@@ -127,6 +137,7 @@ class _PointChecker:
                 "out, and list several n_estimators in the grid: they cost one fit."
             )
         self._require_one_metric(recipe)
+        self.frees_gil &= recipe.adapter.frees_gil(recipe.estimator)
         if self.least_able is self._base or not recipe.has_probabilities:
             self.least_able = recipe
         return recipe.adapter.shared_count(recipe.estimator, self._rows)
@@ -151,7 +162,13 @@ def _criteria(
     judged = guide if options.stopping == "auto" else objective if own is None else recipe.metric(own)
     others = merged([*recipe.metrics(options.metric), guide, judged, objective])[:-1]
     metrics = [objective, *sorted(others, key=lambda metric: metric.name)]
-    measures = {m.name: Measure(m.name, m.maximize, column) for column, m in enumerate(metrics)}
+    blocked = [
+        each.name for each in metrics if each.name in (objective.name, guide.name) and has_blocks(each)
+    ]
+    first_blocks = {name: len(metrics) + BLOCKS * at for at, name in enumerate(blocked)}
+    measures = {
+        m.name: Measure(m.name, m.maximize, at, first_blocks.get(m.name)) for at, m in enumerate(metrics)
+    }
     rule = make_rule(options.stopping, by_rounds, measures[objective.name], measures[judged.name])
     return metrics, Criteria(tuple(measures.values()), rule, by_rounds)
 

@@ -32,6 +32,7 @@ class Refit:
             "task": task,
             "positive": options.positive,
             "prepare": options.prepare,
+            "sample_weight": options.sample_weight,
         }
         arguments["metric"] = list(parse_objective(options.metric).metrics) or None
         values = (value for point in points for value in point.values())

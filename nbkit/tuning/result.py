@@ -16,7 +16,9 @@ from nbkit.tuning.execution.state import SearchState
 from nbkit.tuning.execution.study import Study
 from nbkit.tuning.trial import Point
 
-_COLUMNS = ("score", "std", "status", "steps", "reason")
+_COLUMNS = {name: name for name in ("score", "std", "folds", "status", "steps", "reason")} | {
+    "folds": "fold_count"
+}
 
 
 class _OuterRow(NamedTuple):
@@ -170,7 +172,7 @@ class SearchResult(Plottable):
     def rows(self, positions: list[int]) -> pd.DataFrame:
         """Some rows of `to_frame`."""
         outcomes = [self.outcomes[at] for at in positions]
-        columns = {name: [getattr(outcome, name) for outcome in outcomes] for name in _COLUMNS}
+        columns = {name: [getattr(each, field) for each in outcomes] for name, field in _COLUMNS.items()}
         for measure in self.criteria.measures[1:]:
             columns[measure.name] = [each.mean(measure.column) for each in outcomes]
         parameters = self._parameter_frame([self.points[at] for at in positions], columns)

@@ -39,6 +39,8 @@ def search(
     nested: FoldsLike | None = None,
     prepare: PrepareLike | None = None,
     stopping: StoppingLike | None = "auto",
+    timeout: float | None = None,
+    sample_weight: PerRow = None,
     cluster: Cluster | int | str | None = None,
     resume: bool = True,
     progress: bool = True,
@@ -78,6 +80,11 @@ def search(
         The inner folds of a nested validation, whose outer folds are `cv`. ``None`` does not nest.
     stopping : "auto", "median", MedianStopping or None, default "auto"
         ``"auto"`` spares trials that might still win. ``None`` fits every point in full.
+    timeout : float, default None
+        Fail a point if one of its fits takes more seconds than this. ``None`` waits for as long as it takes.
+    sample_weight : column name or array, default None
+        Each row's weight in the fits, the scores and `best_model`. Its column is no feature. ``None`` weighs
+        all alike.
     cluster : "serial", int, Cluster or ipyparallel.Client, default None
         Where to fit. ``None`` runs small work in this process, and larger work on local engines that later
         calls reuse.
@@ -98,7 +105,21 @@ def search(
     50
     """
     options = SearchOptions(
-        learner, task, positive, metric, cv, stratify, groups, seeds, nested, prepare, stopping, resume, time
+        learner,
+        task,
+        positive,
+        metric,
+        cv,
+        stratify,
+        groups,
+        seeds,
+        nested,
+        prepare,
+        stopping,
+        resume,
+        time,
+        timeout,
+        sample_weight,
     )
     return _start(data, target, grid, options, cluster).block(progress)
 
@@ -120,6 +141,8 @@ def start_search(
     nested: FoldsLike | None = None,
     prepare: PrepareLike | None = None,
     stopping: StoppingLike | None = "auto",
+    timeout: float | None = None,
+    sample_weight: PerRow = None,
     cluster: Cluster | int | str | None = None,
     resume: bool = True,
 ) -> SearchRun:
@@ -140,7 +163,21 @@ def start_search(
     {'alpha': 1}
     """
     options = SearchOptions(
-        learner, task, positive, metric, cv, stratify, groups, seeds, nested, prepare, stopping, resume, time
+        learner,
+        task,
+        positive,
+        metric,
+        cv,
+        stratify,
+        groups,
+        seeds,
+        nested,
+        prepare,
+        stopping,
+        resume,
+        time,
+        timeout,
+        sample_weight,
     )
     # The user goes on working, and may change a global that the learner reads, while this one runs.
     return _start(data, target, grid, options, cluster, detached=cluster != "serial")

@@ -9,7 +9,7 @@ import numpy as np
 from nbkit.tuning.curves import STRIDE
 
 Point = dict[str, Any]
-# A row of measures for each mark.
+# For each mark, a row of measures and then of their blocks.
 Scores = Mapping[int, Sequence[float]]
 
 
@@ -42,9 +42,9 @@ class FoldScores(NamedTuple):
 class TrialScores:
     """A trial's scores by fold and mark, and the errors that ended any of its fits."""
 
-    def __init__(self, marks: tuple[int, ...], folds: int, measures: int) -> None:
+    def __init__(self, marks: tuple[int, ...], folds: int, width: int) -> None:
         self.marks = np.array(marks)
-        self.values = np.full((folds, len(marks), measures), np.nan)
+        self.values = np.full((folds, len(marks), width), np.nan)
         self.known = np.zeros((folds, len(marks)), bool)
         self.errors: dict[int, str] = {}
         self._positions = {mark: position for position, mark in enumerate(marks)}
@@ -55,7 +55,8 @@ class TrialScores:
         for mark, values in scores.items():
             position = self._positions.get(mark)
             if position is not None and not self.known[fold, position]:
-                self.values[fold, position], self.known[fold, position] = values, True
+                # A journal may lack the blocks, which then stay NaN.
+                self.values[fold, position, : len(values)], self.known[fold, position] = values, True
                 news[mark] = values
         return news
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from nbkit.learners.base import FitData
 from nbkit.learners.predictions import Predictions
+from nbkit.metrics.blocks import block_scores, blocks_of
 from nbkit.metrics.registry import Metric
 from nbkit.models.training.recipe import Recipe, held_out_rows
 from nbkit.tuning.execution.cache import FoldCache
@@ -19,13 +20,15 @@ from nbkit.tuning.folds import Split
 
 @dataclass
 class TableFitter:
-    """`recipe` has no parameters; each piece brings its own."""
+    """`recipe` has no parameters; each piece brings its own. The metrics `in_blocks` are also scored by block."""
 
     recipe: Recipe
     X: pd.DataFrame
     y: np.ndarray
     splits: Sequence[Split]
     metrics: Sequence[Metric]
+    in_blocks: Sequence[Metric] = ()
+    weights: np.ndarray | None = None
     _cache: FoldCache = field(default_factory=FoldCache)
 
     def steps(self, piece: Piece, threads: int) -> tuple[Steps, bool]:
@@ -38,22 +41,35 @@ class TableFitter:
 
     def _steps(self, recipe: Recipe, piece: Piece, singly: bool) -> Steps:
         data = self._fold(recipe, piece.fold)
+        blocks = blocks_of(data.scored["held out"].truth, recipe.problem.task == "classification")
         if piece.count_name is None:
-            yield 1, self._scores(Predictions(recipe.fit(data.training), data.scored["held out"]))
+            yield 1, self._scores(Predictions(recipe.fit(data.training), data.scored["held out"]), blocks)
         else:
             fit = recipe.adapter.start(recipe.estimator, recipe.problem, data)
-            yield from stages(fit, piece.marks, lambda: self._scores(fit.predictions("held out")), singly)
+            yield from stages(
+                fit, piece.marks, lambda: self._scores(fit.predictions("held out"), blocks), singly
+            )
 
     def _fold(self, recipe: Recipe, fold: int) -> FitData:
         def prepare() -> tuple[FitData, int]:
             train, test = self.splits[fold]
-            training = recipe.training_rows(self.X.iloc[train], self.y[train])
-            held_out = held_out_rows(training, self.X.iloc[test], self.y[test])
+            training = recipe.training_rows(*self._rows(train))
+            held_out = held_out_rows(training, *self._rows(test))
             cells = training.prepared.size + held_out.prepared.size + self.X.size
             return FitData(training, {"held out": held_out}), cells
 
         settings = recipe.preparer and cloudpickle.dumps(recipe.preparer.get_params(deep=False))
         return self._cache.get((fold, settings), prepare)
 
-    def _scores(self, predictions: Predictions) -> list[float]:
-        return [metric.score(predictions) for metric in self.metrics]
+    def _rows(self, positions: np.ndarray) -> tuple[pd.DataFrame, np.ndarray, np.ndarray | None]:
+        return (
+            self.X.iloc[positions],
+            self.y[positions],
+            None if self.weights is None else self.weights[positions],
+        )
+
+    def _scores(self, predictions: Predictions, blocks: np.ndarray) -> list[float]:
+        scores = [metric.score(predictions) for metric in self.metrics]
+        return scores + [
+            value for each in self.in_blocks for value in block_scores(each, predictions, blocks)
+        ]

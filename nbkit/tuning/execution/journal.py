@@ -61,7 +61,10 @@ class Journal:
                     entry = json.loads(line)
                     version = entry.get("format")
                     if version is None:
-                        scores = {int(mark): list(map(float, row)) for mark, row in entry["scores"].items()}
+                        blocks, rows = entry.get("blocks", {}), entry["scores"].items()
+                        scores = {
+                            int(mark): list(map(float, row + blocks.get(mark, []))) for mark, row in rows
+                        }
                         self._scores[entry["trial"], entry["fold"]].update(scores)
                 except (ValueError, KeyError, TypeError, AttributeError):
                     continue
@@ -87,8 +90,9 @@ class JournalLog(ScoreLog):
     """A journal in the workspace. `identity` must cover all that scores depend on but a trial and a fold."""
 
     def __init__(
-        self, identity: object, trials: Sequence[Trial], splits: Sequence[Split], read: bool
+        self, identity: object, trials: Sequence[Trial], splits: Sequence[Split], measures: int, read: bool
     ) -> None:
+        self._measures = measures
         key = fingerprint((identity, library_versions()))
         self._trial_keys: dict[int, str] = {}
         self._fold_keys = [fingerprint(split)[:24] for split in splits]
@@ -100,10 +104,12 @@ class JournalLog(ScoreLog):
         return self._journal.scores(self._key(trial), self._fold_keys[fold])
 
     def keep(self, entries: Sequence[FoldScores]) -> None:
-        keyed = [
-            {"trial": self._key(t), "fold": self._fold_keys[f], "scores": scores} for t, f, scores in entries
-        ]
-        self._journal.add(keyed)
+        self._journal.add([self._entry(*each) for each in entries])
+
+    def _entry(self, trial: Trial, fold: int, rows: Scores) -> dict[str, Any]:
+        scores = {mark: row[: self._measures] for mark, row in rows.items()}
+        blocks = {mark: row[self._measures :] for mark, row in rows.items()}
+        return {"trial": self._key(trial), "fold": self._fold_keys[fold], "scores": scores, "blocks": blocks}
 
     def close(self) -> None:
         with suppress(OSError):

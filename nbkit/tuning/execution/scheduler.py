@@ -160,7 +160,7 @@ class Scheduler:
         if not state.pieces:
             yield from ((fit, state.held[fit] + 1) for fit in by_lead)
         for number, study in list(self._running.items()):
-            for place in sorted(study.waiting):
+            for place in study.queue():
                 if state.pieces:
                     return
                 yield from _fits(number, place, study.waiting[place].ahead)
@@ -168,7 +168,7 @@ class Scheduler:
     def _due_work(self, state: _EngineState) -> Iterator[tuple[FitId, int]]:
         """What verdicts wait for, then new trials, up to the first trial that will stay on the engine."""
         for number, study in list(self._running.items()):
-            for place in chain(sorted(study.waiting), iter(study.open_next, None)):
+            for place in chain(study.queue(), iter(study.open_next, None)):
                 yield from _fits(number, place, study.waiting[place].due)
                 if state.pieces and state.pieces[-1].goal < state.pieces[-1].marks[-1]:
                     return
@@ -259,7 +259,7 @@ class Scheduler:
         for fit in [fit for fit in state.held if fit not in planned]:
             study = self.studies[fit.study]
             is_surplus = fit.place not in study.waiting and len(state.held) > _MOST_FITS_HELD
-            if study.service == service and (fit.place < study.settled or is_surplus):
+            if study.service == service and (study.is_done_with(fit.place, fit.fold) or is_surplus):
                 del state.held[fit], self._owners[fit]
                 release.append(fit)
         return Assignment(engine, service, Batch(state.pieces, release, _SLICE_SECONDS))

@@ -18,7 +18,10 @@ _MOST_NOTES = 8
 
 @dataclass(frozen=True)
 class SearchPlan:
-    """What to try on a table of `cells` values. `proposals` has the sampler's first trials."""
+    """What to try on a table of `cells` values. `proposals` has the sampler's first trials.
+
+    `timeout` is the most seconds that one fit may take. With `frees_gil`, fits can share the cores as threads.
+    """
 
     name: Hashable
     proposals: Proposals
@@ -26,6 +29,8 @@ class SearchPlan:
     folds: FoldPlan
     worker: Worker
     cells: int
+    timeout: float | None = None
+    frees_gil: bool = False
 
 
 class SearchState:

@@ -5,7 +5,7 @@ does not depend on engines or timing. Until those have settled, it is compared w
 That provisional verdict only pauses likely losers, and is replaced when the trial's turn comes.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -74,6 +74,14 @@ class Study:
         """The position of the best completed point."""
         return next(iter(ranked(self.outcomes, self.criteria.measures[0])), None)
 
+    def queue(self) -> Iterator[int]:
+        """The places of the `waiting` trials, the most urgent first."""
+        return iter(sorted(self.waiting))
+
+    def is_done_with(self, place: int, fold: int) -> bool:
+        """Whether no verdict can ever ask for more of this fit."""
+        return place < self.settled
+
     def open_next(self) -> int | None:
         """Open trials until one needs work, and return its place; ``None`` if there is none for now."""
         while self.opened < len(self.trials):
@@ -124,7 +132,7 @@ class Study:
     def _open_one(self) -> int:
         place, trial, before = self.opened, self.trials[self.opened], self.done
         marks = trial.marks(self.criteria.by_rounds)
-        scores = TrialScores(marks, len(self.folds), len(self.criteria.measures))
+        scores = TrialScores(marks, len(self.folds), self.criteria.width)
         for fold, number in enumerate(self.folds):
             scores.add(fold, self._recall(trial, number))
         self._open[place] = _OpenTrial(scores)

@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from nbkit.metrics.blocks import BLOCKS
 from nbkit.tuning.curves import Curve, Measure, Outcome
 
 
@@ -55,6 +56,11 @@ class Criteria:
     rule: Rule | None = None
     by_rounds: bool = False
     every_fold: bool = False
+
+    @property
+    def width(self) -> int:
+        """The length of a row of scores: the measures, then their blocks."""
+        return len(self.measures) + BLOCKS * sum(each.first_block is not None for each in self.measures)
 
     @property
     def step_name(self) -> str:
