@@ -16,8 +16,10 @@ import nbkit as nk
 from benchmarks.common import tables
 from nbkit.fingerprints import fingerprint
 from nbkit.metrics.blocks import BLOCKS
+from nbkit.tuning.execution.journal import ScoreLog
 from nbkit.tuning.execution.messages import Batch, FitId, Piece
-from nbkit.tuning.execution.state import SearchPlan
+from nbkit.tuning.execution.state import SearchPlan, SearchState
+from nbkit.tuning.execution.study import Study
 from nbkit.tuning.execution.worker import Worker
 from nbkit.tuning.options import SearchOptions
 from nbkit.tuning.plan import plan_search
@@ -98,6 +100,32 @@ class Recording:
             path.parent.mkdir(exist_ok=True)
             path.write_bytes(pickle.dumps(fits))
         return pickle.loads(path.read_bytes())
+
+    def study(self, metric: str, stopping: object, recall: bool) -> tuple[Study, SearchPlan]:
+        """The study that a search would run, which with `recall` knows every score."""
+        plan, log = self.plan(metric, stopping), ScoreLog()
+        if recall:
+            log.recall = lambda trial, fold: self.scores(plan, trial.params, fold)
+        return SearchState(plan, log).final, plan
+
+    def replay(self, metric: str, stopping: object) -> Study:
+        study = self.study(metric, stopping, recall=True)[0]
+        study.open_recalled()
+        return study
+
+    def pace(self, trial: Trial, fold: int) -> float:
+        """The seconds that a tree takes."""
+        return self.fits[repr(trial.params)][fold][0] / max(trial.points)
+
+    def seconds_alone(self, study: Study) -> float:
+        return sum(self.pace(t, fold) * sum(t.points) for t in study.trials for fold in study.folds)
+
+    def seconds_needed(self, study: Study) -> float:
+        return sum(
+            self.pace(trial, fold) * trees
+            for trial in study.trials
+            for fold, trees in enumerate(trial.trees_needed(study.outcomes, study.criteria.by_rounds))
+        )
 
     def scores(self, plan: SearchPlan, params: dict, fold: int) -> dict[int, np.ndarray]:
         """The rows that a worker of `plan` would report."""

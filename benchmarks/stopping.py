@@ -1,56 +1,73 @@
 """How often each stopping rule loses the exhaustive winner, and how much work it saves.
 
-The reference grid is fitted in full on seven public tables, five seeds each, three folds. The real rules are then
-replayed on the recorded curves: by rounds, and by folds as for a learner without rounds. A loss is counted in
-standard errors of the exhaustive winner's folds. Recording takes about ten minutes of one core, once.
+A grid is fitted in full on ten public tables, five seeds each, five folds; on three tables with folds by time and
+one with folds by patient, with three, five and six folds; and an SVM's grid on six tables. The real rules are then
+replayed on the recorded scores. A loss is counted in standard errors of the exhaustive winner's folds. Work is CPU
+time, against fitting each point alone and in full. Recording takes about a quarter of an hour of one core, once.
 """
 
 import warnings
 
 import pandas as pd
+from scipy.stats import gmean
 
-from benchmarks.recording import REFERENCE_GRID, Recording, record
+from benchmarks.recording import Recording
 from nbkit.tuning.curves import standard_error
+from nbkit.tuning.execution.study import Study
 
-TABLES = [
-    ("credit-g.arff", "class", [], "classification"),
-    ("Concrete_Data.xls", -1, [], "regression"),
-    ("vote.arff", "Class", [], "classification"),
-    ("auto-mpg.data", 0, [], "regression"),
-    ("bank.csv", "y", [], "classification"),
-    ("day.csv", "cnt", ["casual", "registered"], "regression"),
-    ("glass.arff", "Type", [], "classification"),
-]
+BOOSTING = {
+    "max_depth": [2, 4, 6],
+    "learning_rate": [0.03, 0.1, 0.3],
+    "min_child_weight": [1, 10],
+    "n_estimators": [50, 100, 200],
+}
+SVM = {"C": [0.1, 1, 10, 100], "gamma": [0.001, 0.01, 0.1, 1]}
+SHUFFLED = {"time": False, "groups": False}
+TEN = ["credit", "concrete", "vote", "mpg", "glass", "heart", "bank", "bikes", "ames", "stores"]
+SETS = {
+    "shuffled": [Recording(name, BOOSTING, SHUFFLED | {"seeds": seed}) for seed in range(5) for name in TEN],
+    "time, groups": [
+        Recording(name, BOOSTING, {"cv": folds})
+        for folds in (3, 5, 6)
+        for name in ("bikes", "stores", "air", "parkinsons")
+    ],
+    "svm": [
+        Recording(name, SVM, SHUFFLED | {"seeds": seed, "learner": "svm"})
+        for seed in range(5)
+        for name in TEN[:6]
+    ],
+}
 
 
-def replay(recording: Recording, metric: str, stopping: str, by_rounds: bool) -> dict:
-    full, stopped = (recording.study(metric, rule, by_rounds) for rule in (None, stopping))
-    full.open_next(), stopped.open_next()
-    best, found = full.outcomes[full.winner()], stopped.outcomes[stopped.winner()]
-    steps = [
-        [each.outcomes[t.points[max(t.points)][0]].steps for t in each.trials] for each in (full, stopped)
-    ]
+def replay(recording: Recording, metric: str, stopping: object, full: Study) -> dict:
+    study = recording.replay(metric, stopping)
+    best, found = full.outcomes[full.winner()], study.outcomes[study.winner()]
     return {
-        "kept": stopped.winner() == full.winner(),
+        "kept": study.winner() == full.winner(),
         "loss": abs(found.score - best.score) / (standard_error(best.folds[:, 0]) or 1e-12),
-        "work": sum(steps[1]) / sum(steps[0]),
+        "saving": recording.seconds_alone(study) / recording.seconds_needed(study),
     }
 
 
 def main() -> None:
     warnings.simplefilter("ignore")
     rows = []
-    for seed in range(5):
-        for file, target, drop, task in TABLES:
-            recording = record(file, target, drop, REFERENCE_GRID, seed, task)
-            for metric in (measure.name for measure in recording.measures):
+    for folds, recordings in SETS.items():
+        for recording in recordings:
+            for metric in recording.metrics:
+                full, kind = (
+                    recording.replay(metric, None),
+                    "losses" if metric in ("logloss", "rmse") else metric,
+                )
                 for rule in ("auto", "median"):
-                    for step in ("round", "fold"):
-                        label = {"rule": rule, "step": step, "metric": metric}
-                        rows.append(label | replay(recording, metric, rule, step == "round"))
-    summary = pd.DataFrame(rows).groupby(["rule", "step", "metric"])
-    figures = {"runs": ("kept", "size"), "winner_kept": ("kept", "mean"), "worst_loss": ("loss", "max")}
-    print(summary.agg(**figures, work_of_exhaustive=("work", "mean")).round(2).to_string())
+                    rows.append(
+                        {"rule": rule, "set": folds, "metric": kind} | replay(recording, metric, rule, full)
+                    )
+    figures = {"runs": ("kept", "size"), "winner_kept": ("kept", "sum"), "worst_loss": ("loss", "max")}
+    summary = (
+        pd.DataFrame(rows).groupby(["rule", "set", "metric"]).agg(**figures, less_work=("saving", gmean))
+    )
+    print(summary.round(2).to_string())
 
 
 if __name__ == "__main__":

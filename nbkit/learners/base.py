@@ -21,10 +21,11 @@ PartReader = Callable[[str], Any]
 
 
 class TreeCount(NamedTuple):
-    """The parameter that counts an estimator's rounds or trees, and its value."""
+    """The parameter that counts an estimator's rounds or trees, its value, and the learning `rate` of a round."""
 
     parameter: str
     value: Any
+    rate: float | None = None
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,8 @@ class Learner:
     ----------
     round_parameter
         The parameter that counts boosting rounds, for a learner that `start` can grow one round at a time.
+    rate_parameter
+        The parameter that sets its learning rate. A search forecasts slow rates from faster ones.
     aliases, other_params
         Further spellings of the estimator's parameters, and parameters that it takes without declaring them.
     grids
@@ -100,6 +103,7 @@ class Learner:
     name = ""
     tasks: tuple[str, ...] = ("classification", "regression")
     round_parameter: str | None = None
+    rate_parameter: str | None = None
     aliases: Mapping[str, str] = {}
     other_params: tuple[str, ...] = ()
     grids: Mapping[str, Params] = {}
@@ -163,7 +167,8 @@ class Learner:
     def rounds(self, estimator: Any) -> TreeCount | None:
         """How many rounds `start` can grow one at a time; ``None`` for an estimator that is fitted in one go."""
         name = self.round_parameter
-        return TreeCount(name, getattr(estimator, name)) if name else None
+        rate = getattr(estimator, self.rate_parameter) if self.rate_parameter else None
+        return TreeCount(name, getattr(estimator, name), rate) if name else None
 
     def shared_count(self, estimator: Any, rows: int) -> TreeCount | None:
         """Its rounds or trees, if a longer fit on so many `rows` holds each shorter one."""

@@ -25,6 +25,12 @@ FoldsLike = int | model_selection.BaseCrossValidator | Iterable[Split]
 
 MAX_FOLD_ROWS = 500_000_000
 _MOST_BALANCED_GROUPS = 5000
+_RANDOM_SPLITTERS = (
+    model_selection.ShuffleSplit,
+    model_selection.StratifiedShuffleSplit,
+    model_selection.RepeatedKFold,
+    model_selection.RepeatedStratifiedKFold,
+)
 
 
 @dataclass(frozen=True)
@@ -39,12 +45,21 @@ class OuterFold:
 
 @dataclass
 class FoldPlan:
-    """Numbered splits. `final` are those that choose the winner, and `line` says how they were made."""
+    """Numbered splits. `final` are those that choose the winner, and `line` says how they were made.
+
+    `shuffled` says that each fold holds out a random sample of the rows, and no period or group.
+    """
 
     splits: list[Split] = field(default_factory=list)
     final: list[int] = field(default_factory=list)
     outer: list[OuterFold] = field(default_factory=list)
     line: str = ""
+    shuffled: bool = False
+
+    @property
+    def held_out_rows(self) -> float:
+        """The mean size of the folds that choose the winner."""
+        return float(np.mean([len(self.splits[number][1]) for number in self.final]))
 
     def add(self, splits: Iterable[Split]) -> list[int]:
         """Append splits, and return their numbers."""
@@ -102,6 +117,7 @@ class FoldPlanner:
         plan, every_row = FoldPlan(), np.arange(len(self.y), dtype=np.int32)
         inner = _inner_of(cv, nested)
         plan.line = self.holdout.structure.line("The folds")
+        plan.shuffled = self._is_shuffled(cv if nested is None else inner)
         if not isinstance(cv, Integral):
             name = type(cv).__name__ if hasattr(cv, "split") else "list of folds"
             plan.line = (
@@ -121,6 +137,13 @@ class FoldPlanner:
         for text in self._warnings.values():
             warn(text)
         return plan
+
+    def _is_shuffled(self, cv: Any) -> bool:
+        if isinstance(cv, Integral):
+            # Copies are kept together as small groups, which are as good as random rows.
+            return not {"time", "groups"} & set(self.holdout.structure.kinds)
+        is_random = getattr(cv, "shuffle", False) or isinstance(cv, _RANDOM_SPLITTERS)
+        return bool(is_random) and "Group" not in type(cv).__name__
 
     def _split(self, cv: Any, seed: int, rows: np.ndarray) -> list[Split]:
         if self.order is not None and is_time_splitter(cv):

@@ -27,11 +27,13 @@ from nbkit.tuning.execution.fitter import TableFitter
 from nbkit.tuning.execution.journal import JournalLog, ScoreLog
 from nbkit.tuning.execution.state import SearchPlan, SearchState
 from nbkit.tuning.execution.worker import Worker
-from nbkit.tuning.folds import FoldPlanner, is_time_splitter, kinds_to_find, time_order
+from nbkit.tuning.folds import FoldPlan, FoldPlanner, is_time_splitter, kinds_to_find, time_order
 from nbkit.tuning.options import SearchOptions
 from nbkit.tuning.refit import Refit
 from nbkit.tuning.sampling.sampler import Proposals, Sampler
 from nbkit.tuning.sampling.sharing import shared_trials
+from nbkit.tuning.stopping.median import PublishedRule
+from nbkit.tuning.stopping.race import Race
 from nbkit.tuning.stopping.rule import Criteria
 from nbkit.tuning.stopping.selection import make_rule
 from nbkit.tuning.trial import Point
@@ -70,27 +72,28 @@ def plan_search(
     recipe = Recipe(options.learner, problem, prepare=options.prepare)
 
     checker = _PointChecker(recipe, options.metric, len(X))
-    proposals = Proposals(sampler, partial(shared_trials, recipe.adapter, checker, bool(options.stopping)))
+    proposals = Proposals(sampler, partial(shared_trials, recipe.adapter, checker, options.stopping))
     trials = proposals.extend()
     by_rounds = (
         all(trial.count_name for trial in trials) and recipe.adapter.rounds(recipe.estimator) is not None
     )
     objective = checker.least_able.metric(options.metric)
-    metrics, criteria = _criteria(checker.least_able, objective, options, by_rounds)
 
     told = options.groups is not None and options.groups is not False
     planner = FoldPlanner(
         problem, X, y, kept, options.stratify, partial(_can_score, recipe, objective), holdout, told, order
     )
     folds = planner.plan(options.cv, options.nested, options.seeds)
+    metrics, criteria = _criteria(checker.least_able, objective, options, by_rounds, folds)
     if (fits := len(proposals.points) * len(folds.splits)) > MAX_FITS:
         raise InputError(
             f"Points × folds make {fits:,} fits, and the limit is {MAX_FITS:,}. Use fewer of either."
         )
-    if criteria.rule and not by_rounds and criteria.rule.first_step > max(len(folds.final) - 1, 2):
+    rule = criteria.rule
+    if isinstance(rule, PublishedRule) and not by_rounds and rule.first_step > max(len(folds.final) - 1, 2):
         warn(
             f"The rule will stop nothing: a step of this learner is one of {len(folds.final)} folds, and it "
-            f"judges from step {criteria.rule.first_step}. Pass MedianStopping(min_steps=2)."
+            f"judges from step {rule.first_step}. Pass MedianStopping(min_steps=2)."
         )
 
     identity: tuple[Any, ...] = (X, y, problem, options.learner, options.prepare, metrics, get_config())
@@ -154,12 +157,12 @@ class _PointChecker:
 
 
 def _criteria(
-    recipe: Recipe, objective: Metric, options: SearchOptions, by_rounds: bool
+    recipe: Recipe, objective: Metric, options: SearchOptions, by_rounds: bool, folds: FoldPlan
 ) -> tuple[list[Metric], Criteria]:
     """The objective comes first. The others do not depend on the rule, so that all rules share a journal."""
     guide = resolve_metric(None, recipe.problem) if by_rounds and not objective.smooth else objective
     own = getattr(options.stopping, "metric", None)
-    judged = guide if options.stopping == "auto" else objective if own is None else recipe.metric(own)
+    judged = objective if own is None else recipe.metric(own)
     others = merged([*recipe.metrics(options.metric), guide, judged, objective])[:-1]
     metrics = [objective, *sorted(others, key=lambda metric: metric.name)]
     blocked = [
@@ -169,7 +172,10 @@ def _criteria(
     measures = {
         m.name: Measure(m.name, m.maximize, at, first_blocks.get(m.name)) for at, m in enumerate(metrics)
     }
-    rule = make_rule(options.stopping, by_rounds, measures[objective.name], measures[judged.name])
+    race = Race(
+        measures[objective.name], measures[guide.name], folds.held_out_rows, folds.shuffled, objective.smooth
+    )
+    rule = make_rule(options.stopping, by_rounds, measures[judged.name], race)
     return metrics, Criteria(tuple(measures.values()), rule, by_rounds)
 
 

@@ -12,6 +12,7 @@ from nbkit.display import Plottable
 from nbkit.errors import SearchError, counted
 from nbkit.models.model import Model
 from nbkit.tuning.curves import Outcome, ranked, standard_error
+from nbkit.tuning.execution.sequential import SequentialStudy
 from nbkit.tuning.execution.state import SearchState
 from nbkit.tuning.execution.study import Study
 from nbkit.tuning.trial import Point
@@ -69,7 +70,12 @@ class SearchResult(Plottable):
         self.holdout = search.plan.folds.line
         self.is_complete = search.is_over
         # The rule's median at each step, as a loss.
-        self.medians = (final.completed.steps, final.completed.medians) if final.completed else None
+        completed = final.completed if isinstance(final, SequentialStudy) else None
+        self.medians = (
+            (completed.steps, completed.medians)
+            if completed and np.isfinite(completed.medians).any()
+            else None
+        )
         self.trials = [trial for trial in final.trials if trial.points[max(trial.points)][0] in recorded]
         self._refit = refit
         self._outer = [_outer_row(search, inner) for inner in search.inner]
@@ -128,14 +134,10 @@ class SearchResult(Plottable):
     @property
     def work_saved(self) -> float:
         """The share of trees, or of fits, that sharing and stopping saved on fitting each point in full."""
-        alone = needed = 0
-        for trial in self.trials:
-            steps = {count: self.outcomes[positions[0]].steps for count, positions in trial.points.items()}
-            alone += self.fold_count * sum(count * len(at) for count, at in trial.points.items())
-            if self.criteria.by_rounds:
-                needed += self.fold_count * max(steps.values())
-            else:
-                needed += sum(max(n for n in steps if steps[n] > fold) for fold in range(max(steps.values())))
+        alone = self.fold_count * sum(
+            count * len(at) for trial in self.trials for count, at in trial.points.items()
+        )
+        needed = sum(sum(each.trees_needed(self.outcomes, self.criteria.by_rounds)) for each in self.trials)
         return 1 - needed / alone
 
     @property
@@ -163,9 +165,10 @@ class SearchResult(Plottable):
         return float(np.std(self.outer_folds["score"].to_numpy()))
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per grid point: its parameters, ``score, std, status, steps, reason``, and any other metrics.
+        """A row per grid point: its parameters, ``score, std, folds, status, steps, reason``, and other metrics.
 
-        A stopped point's score is where it stood at `steps`.
+        A stopped point's score is where it stood at `steps`, on the first so many `folds`. Compare it only with
+        scores on as many folds.
         """
         return self.rows(list(range(len(self.points))))
 

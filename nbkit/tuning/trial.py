@@ -1,12 +1,12 @@
 """The grid points that one fit per fold can serve, and the scores recorded for them so far."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nbkit.tuning.curves import STRIDE
+from nbkit.tuning.curves import STRIDE, Outcome
 
 Point = dict[str, Any]
 # For each mark, a row of measures and then of their blocks.
@@ -18,17 +18,27 @@ class Trial:
     """Grid points that differ at most in their number of trees.
 
     `points` maps each tree count to the points' positions in the grid. A learner whose trees cannot be shared
-    has the single count 1, and no `count_name`.
+    has the single count 1, and no `count_name`. Boosting trials of one `family` differ only in their `rate`.
     """
 
     params: Point
     count_name: str | None
     points: dict[int, list[int]]
+    rate: float | None = None
+    family: Hashable = None
 
     def marks(self, every_stride: bool) -> tuple[int, ...]:
         """The tree counts at which a fit is scored."""
         strides = range(STRIDE, max(self.points), STRIDE) if every_stride else ()
         return tuple(sorted({*self.points, *strides}))
+
+    def trees_needed(self, outcomes: Sequence[Outcome] | Mapping[int, Outcome], by_rounds: bool) -> list[int]:
+        """For each of the first folds, the trees that its points' `outcomes` rest on."""
+        own = {count: outcomes[positions[0]] for count, positions in self.points.items()}
+        return [
+            max(each.steps if by_rounds else count for count, each in own.items() if each.fold_count > fold)
+            for fold in range(max(each.fold_count for each in own.values()))
+        ]
 
 
 class FoldScores(NamedTuple):

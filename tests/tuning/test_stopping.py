@@ -1,15 +1,11 @@
 import statistics
 from math import inf, isfinite, nan
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import nbkit as nk
-from nbkit.tuning.curves import Curve, Measure, Outcome
-from nbkit.tuning.stopping.guards import FoldGuard, RoundGuard
-from nbkit.tuning.stopping.rule import Reference
 
 A = [[2, 4, 9], [4, 6, 9], [6, 8, 9]]
 
@@ -67,51 +63,3 @@ def test_rounding_in_an_average_does_not_break_a_tie():
 def test_bad_settings_are_named(bad):
     with pytest.raises(nk.NbkitError, match=next(iter(bad))):
         nk.MedianStopping(**bad)
-
-
-LOSS = Measure("logloss", False)
-
-
-def against(leader_folds, median, steps):
-    leader = Outcome("completed", folds=np.array(leader_folds, float).reshape(len(leader_folds), -1))
-    return Reference(np.full(steps, median), np.ones(steps), leader)
-
-
-def by_rounds(*values):
-    return Curve(10 * np.arange(1, len(values) + 1), np.array(values, float).reshape(len(values), -1))
-
-
-def test_the_guard_spares_a_slow_starter_that_can_catch_up():
-    guard, slow = RoundGuard(LOSS, LOSS), by_rounds(0.69, 0.67)
-    assert guard.first_stop(slow, 400, against([0.3, 0.3], 0.35, 2)) is None
-    stop = guard.first_stop(slow, 100, against([0.3, 0.3], 0.35, 2))
-    assert stop.position == 1
-    assert all(number in stop.why for number in ("0.67", "0.35", "0.51", "0.3"))
-
-
-def test_the_guard_stops_a_trial_that_overfits_while_ahead_of_the_median():
-    field = against([0.3, 0.3], 0.6, 3)
-    assert (
-        "past its best, 0.35" in RoundGuard(LOSS, LOSS).first_stop(by_rounds(0.4, 0.35, 0.36), 99, field).why
-    )
-    assert RoundGuard(LOSS, LOSS).first_stop(by_rounds(0.4, 0.35, 0.35), 99, field) is None
-
-
-def test_the_guard_spares_a_trial_that_noise_could_carry_past_the_leader():
-    flat = by_rounds(0.31, 0.31)
-    assert RoundGuard(LOSS, LOSS).first_stop(flat, 99, against([0.299, 0.301], 0.3, 2)).position == 1
-    assert RoundGuard(LOSS, LOSS).first_stop(flat, 99, against([0.27, 0.33], 0.3, 2)) is None
-
-
-def test_a_jumpy_objective_must_be_out_of_reach_too():
-    guard = RoundGuard(Measure("logloss", False, 1), Measure("accuracy", True))
-    field = against([[0.88, 0.3], [0.92, 0.3]], 0.35, 2)
-    assert guard.first_stop(by_rounds([0.89, 0.5], [0.89, 0.6]), 100, field) is None
-    assert guard.first_stop(by_rounds([0.6, 0.5], [0.6, 0.6]), 100, field).position == 1
-
-
-def test_the_fold_guard_compares_with_the_leader_on_the_same_folds():
-    field = against([0.5, 0.52, 0.3, 0.3, 0.3], 0.4, 2)
-    hard_folds, hopeless = (Curve(np.array([1, 2]), np.array(v)) for v in ([[0.51], [0.52]], [[0.9], [0.95]]))
-    assert FoldGuard(LOSS).first_stop(hard_folds, 5, field) is None
-    assert FoldGuard(LOSS).first_stop(hopeless, 5, field).position == 1

@@ -15,13 +15,14 @@ from nbkit.learners.scaling import TargetScale
 from nbkit.learners.sklearn.learner import EstimatorLearner, Truncate, by_task
 from nbkit.learners.xgboost import metrics, params
 
+_DEFAULT_RATE = 0.3
 _WRAPPERS = ("XGBClassifier", "XGBRegressor", "XGBRFClassifier", "XGBRFRegressor")
 
 
 class XGBoost(EstimatorLearner):
     """Plain estimators grow through the native API. Subclasses and those with callbacks fit themselves."""
 
-    name, kind, round_parameter = "xgboost", "booster", "n_estimators"
+    name, kind, round_parameter, rate_parameter = "xgboost", "booster", "n_estimators", "learning_rate"
     classes = by_task("xgboost.XGB")
     settings = dict.fromkeys(classes, {"enable_categorical": True})
     aliases, other_params = params.ALIASES, (*params.NATIVE_ONLY, *params.ALIASES)
@@ -92,7 +93,8 @@ class XGBoost(EstimatorLearner):
             warn_without_device(estimator)
 
     def rounds(self, estimator: Any) -> TreeCount | None:
-        count = TreeCount("n_estimators", estimator.get_num_boosting_rounds())
+        rate = _DEFAULT_RATE if estimator.learning_rate is None else estimator.learning_rate
+        count = TreeCount("n_estimators", estimator.get_num_boosting_rounds(), rate)
         return count if _is_plain(estimator) else None
 
     def shared_count(self, estimator: Any, rows: int) -> TreeCount | None:

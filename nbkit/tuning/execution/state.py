@@ -6,10 +6,13 @@ from dataclasses import dataclass, replace
 
 from nbkit.fingerprints import Unfingerprintable
 from nbkit.tuning.execution.journal import ScoreLog
+from nbkit.tuning.execution.racing import RacingStudy
+from nbkit.tuning.execution.sequential import SequentialStudy
 from nbkit.tuning.execution.study import Study
 from nbkit.tuning.execution.worker import Worker
 from nbkit.tuning.folds import FoldPlan
 from nbkit.tuning.sampling.sampler import Proposals
+from nbkit.tuning.stopping.race import Race
 from nbkit.tuning.stopping.rule import Criteria
 from nbkit.tuning.trial import FoldScores, Scores, Trial
 
@@ -91,7 +94,8 @@ class SearchState:
         log.close()
 
     def _study(self, proposals: Proposals, folds: list[int], criteria: Criteria) -> Study:
-        self.studies.append(Study(self.name, proposals, folds, criteria, self._recall))
+        kind = RacingStudy if isinstance(criteria.rule, Race) else SequentialStudy
+        self.studies.append(kind(self.name, proposals, folds, criteria, self._recall))
         return self.studies[-1]
 
     def _recall(self, trial: Trial, fold: int) -> Scores:

@@ -10,13 +10,18 @@ from nbkit.tuning.trial import Point, Trial
 _LEAST_CENTRAL = 8
 
 
-def ordered(trials: Sequence[Trial], stops: bool) -> list[Trial]:
+def ordered(trials: Sequence[Trial], stopping: object) -> list[Trial]:
     """Put a fifth of the trials first for being central, and the rest in order of their likely cost.
 
     People centre a grid on what they expect to work, and an early good score lets more trials be stopped. The
-    cheapest go last, so that no engine is left alone with a long fit at the end.
+    cheapest go last, so that no engine is left alone with a long fit at the end. A race has no such end, and
+    wants each family together, from its fastest learning rate down.
     """
     central = [trials[at] for at in _centre_first([trial.params for trial in trials])]
+    if stopping == "auto":
+        ranks = {family: rank for rank, family in enumerate(dict.fromkeys(trial.family for trial in central))}
+        return sorted(central, key=lambda trial: (ranks[trial.family], -(trial.rate or 0)))
+    stops = stopping is not None
     first = max(len(trials) // 5, _LEAST_CENTRAL) if stops else 0
     return central[:first] + sorted(central[first:], key=lambda trial: -_likely_cost(trial, stops))
 

@@ -1,6 +1,8 @@
 """Which points one fit can serve: those that differ only in how many trees they have."""
 
+import math
 from collections.abc import Callable, Sequence
+from numbers import Real
 from typing import Any
 
 from nbkit.errors import InputError, is_whole
@@ -14,22 +16,28 @@ MAX_TREES = 100_000
 def shared_trials(
     learner: Learner,
     count_of: Callable[[Point], TreeCount | None],
-    stops: bool,
+    stopping: object,
     points: Sequence[Point],
     start: int,
 ) -> list[Trial]:
     """Group points, whose positions begin at `start`, into trials in the order to run them."""
     trials: dict[Any, Trial] = {}
     for position, point in enumerate(points, start):
-        name, count = count_of(point) or (None, 1)
+        name, count, rate = count_of(point) or (None, 1, None)
         if not is_whole(count, 1):
             name, count = None, 1  # The learner will refuse it in its own words.
         elif count > MAX_TREES:
             raise InputError(f"{name}={count:,} is past the limit of {MAX_TREES:,} trees.")
         params = {key: value for key, value in point.items() if learner.aliases.get(key, key) != name}
-        trial = trials.setdefault((name, _identity(params)), Trial(params, name, {}))
+        others = {
+            key: value
+            for key, value in params.items()
+            if learner.aliases.get(key, key) != learner.rate_parameter
+        }
+        rate = float(rate) if isinstance(rate, Real) and 0 < float(rate) < math.inf else None
+        trial = trials.setdefault((name, _identity(params)), Trial(params, name, {}, rate, _identity(others)))
         trial.points.setdefault(int(count), []).append(position)
-    return ordered(list(trials.values()), stops)
+    return ordered(list(trials.values()), stopping)
 
 
 def _identity(params: Point) -> tuple[Any, ...]:

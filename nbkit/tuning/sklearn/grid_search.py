@@ -33,6 +33,7 @@ from nbkit.tuning.sampling.grid import GridSampler, check_size
 from nbkit.tuning.sampling.sampler import Proposals
 from nbkit.tuning.sampling.sharing import shared_trials
 from nbkit.tuning.sklearn.fitter import ArrayFitter, configured, unscored
+from nbkit.tuning.stopping.race import Race
 from nbkit.tuning.stopping.rule import Criteria
 from nbkit.tuning.stopping.selection import StoppingLike, check_stopping, make_rule
 from nbkit.tuning.trial import FoldScores, Point
@@ -142,11 +143,15 @@ class GridSearchCV(model_selection.GridSearchCV):
         def count_of(point: Point) -> TreeCount | None:
             return adapter.shared_count(configured(fitter.estimator, point), rows) if can_share else None
 
-        group = partial(shared_trials, adapter, count_of, bool(self.stopping))
+        group = partial(shared_trials, adapter, count_of, self.stopping)
         proposals = Proposals(GridSampler(points), group)
         proposals.extend()
         score, log = Measure("score", maximize=True), _FitRecords()
-        criteria = Criteria((score,), make_rule(self.stopping, False, score, score), every_fold=True)
+        criteria = Criteria(
+            (score,),
+            make_rule(self.stopping, False, score, Race(score, score, smooth=False)),
+            every_fold=True,
+        )
         folds = FoldPlan(list(fitter.splits), list(range(len(fitter.splits))))
         search = SearchState(
             SearchPlan("GridSearchCV", proposals, criteria, folds, Worker(fitter, True, None), 0), log

@@ -2,29 +2,19 @@
 
 import bisect
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from nbkit.tuning.curves import Curve, Measure, Outcome
-from nbkit.tuning.stopping.rule import Reference, Rule
-
-
-class _Leader(NamedTuple):
-    """A point that beat all those of earlier trials."""
-
-    place: int
-    loss: float
-    outcome: Outcome
+from nbkit.tuning.curves import Curve
+from nbkit.tuning.stopping.rule import Reference, Rule, Stop
 
 
 class CompletedPoints:
     """Keeps each step's values sorted, so that a median costs the same after ten trials or ten thousand."""
 
-    def __init__(self, rule: Rule, objective: Measure) -> None:
-        self._rule, self._objective = rule, objective
+    def __init__(self, rule: Rule) -> None:
+        self.rule = rule
         self._curves: list[Curve] = []
-        self._leaders: list[_Leader] = []
         self.use_steps(np.arange(0))
 
     def use_steps(self, steps: np.ndarray) -> None:
@@ -35,20 +25,15 @@ class CompletedPoints:
             self._insert(curve)
 
     def _insert(self, curve: Curve) -> None:
-        for values, value in zip(self._sorted, self._rule.contribution(curve, self.steps), strict=True):
+        for values, value in zip(self._sorted, self.rule.contribution(curve, self.steps), strict=True):
             if math.isfinite(value):
                 bisect.insort(values, float(value))
         self._medians = None
 
-    def add(self, place: int, outcome: Outcome) -> None:
-        """Count a completed point of the trial at `place`."""
-        assert outcome.curve is not None
-        self._curves.append(outcome.curve)
-        self._insert(outcome.curve)
-        loss = -outcome.score if self._objective.maximize else outcome.score
-        if not any(each.place <= place and each.loss <= loss for each in self._leaders):
-            self._leaders = [each for each in self._leaders if each.place < place or each.loss < loss]
-            bisect.insort(self._leaders, _Leader(place, loss, outcome), key=lambda each: each.place)
+    def add(self, curve: Curve) -> None:
+        """Count a completed point."""
+        self._curves.append(curve)
+        self._insert(curve)
 
     @property
     def medians(self) -> np.ndarray:
@@ -59,8 +44,7 @@ class CompletedPoints:
             )
         return self._medians
 
-    def reference(self, place: int, length: int) -> Reference:
-        """The medians of the first `length` steps, and the best point of the trials before `place`."""
-        before = bisect.bisect_left(self._leaders, place, key=lambda each: each.place)
-        counts = np.array([len(values) for values in self._sorted[:length]], dtype=int)
-        return Reference(self.medians[:length], counts, self._leaders[before - 1].outcome if before else None)
+    def first_stop(self, curve: Curve) -> Stop | None:
+        """The rule's earliest verdict against a running curve."""
+        counts = np.array([len(values) for values in self._sorted[: len(curve.steps)]], dtype=int)
+        return self.rule.first_stop(curve, Reference(self.medians[: len(counts)], counts, self._curves))

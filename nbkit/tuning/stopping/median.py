@@ -73,7 +73,7 @@ class MedianStopping:
         usable = [average[0] for average in averages if np.isfinite(average).any()]
         if not usable:
             return False
-        reference = Reference(np.array(np.median(usable)), np.array(len(usable)), None)
+        reference = Reference(np.array(np.median(usable)), np.array(len(usable)))
         return bool(rule.verdicts(running, reference)[-1])
 
 
@@ -103,7 +103,7 @@ class PublishedRule:
         is_worse = shortfall > self.settings.margin + 1e-12 * np.abs(reference.medians)
         return is_worse & (curve.steps >= self.first_step) & (reference.counts >= self.settings.min_completed)
 
-    def first_stop(self, curve: Curve, last_step: int, reference: Reference) -> Stop | None:
+    def first_stop(self, curve: Curve, reference: Reference) -> Stop | None:
         verdicts = self.verdicts(curve, reference)
         if not verdicts.any():
             return None

@@ -1,21 +1,23 @@
-"""What every stopping rule has in common."""
+"""How trials are scored, and what the rules that judge one trial at a time have in common."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 from nbkit.metrics.blocks import BLOCKS
-from nbkit.tuning.curves import Curve, Measure, Outcome
+from nbkit.tuning.curves import Curve, Measure
+from nbkit.tuning.stopping.race import Race
 
 
 @dataclass(frozen=True)
 class Reference:
-    """The completed points that a trial is compared with: their median and number at each step, and the best."""
+    """The completed points that a trial is compared with: their median and number at each step."""
 
     medians: np.ndarray
     counts: np.ndarray
-    leader: Outcome | None
+    curves: Sequence[Curve] = ()
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Rule(Protocol):
     def contribution(self, curve: Curve, steps: np.ndarray) -> np.ndarray:
         """What a completed curve puts towards the median at each of `steps`; NaN where it has nothing."""
 
-    def first_stop(self, curve: Curve, last_step: int, reference: Reference) -> Stop | None:
+    def first_stop(self, curve: Curve, reference: Reference) -> Stop | None:
         """The earliest verdict against a running curve. Row ``i`` of `reference` belongs to its step ``i``."""
 
 
@@ -53,7 +55,7 @@ class Criteria:
     """
 
     measures: tuple[Measure, ...]
-    rule: Rule | None = None
+    rule: Rule | Race | None = None
     by_rounds: bool = False
     every_fold: bool = False
 

@@ -1,12 +1,13 @@
 """Applies a rule to a trial's recorded scores. Timing plays no part in a verdict."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from nbkit.tuning.curves import STRIDE, Curve, Outcome
-from nbkit.tuning.stopping.rule import Criteria, Reference
+from nbkit.tuning.stopping.completed import CompletedPoints
+from nbkit.tuning.stopping.rule import Criteria
 from nbkit.tuning.trial import Trial, TrialScores
 
 
@@ -22,47 +23,48 @@ class TrialState:
     ahead: dict[int, int] = field(default_factory=dict)
 
 
-ReferenceFor = Callable[[int], Reference] | None
-
-
-def assess(trial: Trial, recorded: TrialScores, criteria: Criteria, reference: ReferenceFor) -> TrialState:
-    """Say where a trial stands. ``reference(n)`` gives what its first `n` steps are compared with."""
+def assess(
+    trial: Trial, recorded: TrialScores, criteria: Criteria, others: CompletedPoints | None
+) -> TrialState:
+    """Say where a trial stands. Without `others` to compare it with, it runs to its end."""
     if criteria.by_rounds:
-        return _assess_rounds(trial, recorded, criteria, reference)
-    return _assess_folds(trial, recorded, criteria, reference)
+        return _assess_rounds(trial, recorded, criteria, others)
+    return _assess_folds(trial, recorded, criteria, others)
 
 
-def _leading(known: np.ndarray) -> int:
+def leading(known: Any) -> int:
+    """How many of the first entries are true."""
     return len(known) if known.all() else int(known.argmin())
 
 
-def _not_finite(criteria: Criteria, scores: np.ndarray) -> str:
-    fold = _leading(np.isfinite(scores))
+def not_finite(criteria: Criteria, scores: np.ndarray) -> str:
+    """Why a point with these folds' `scores` has failed."""
+    fold = leading(np.isfinite(scores))
     return f"{criteria.measures[0].name} is {scores[fold]} on fold {fold + 1}".replace(" nan ", " NaN ")
 
 
 def _assess_rounds(
-    trial: Trial, recorded: TrialScores, criteria: Criteria, reference: ReferenceFor
+    trial: Trial, recorded: TrialScores, criteria: Criteria, others: CompletedPoints | None
 ) -> TrialState:
     marks, folds = recorded.marks, range(len(recorded.known))
-    scored = int(min(map(_leading, recorded.known)))
-    means = recorded.values[:, :scored].mean(axis=0)
+    scored = int(min(map(leading, recorded.known)))
+    values = recorded.values[..., : len(criteria.measures)]
+    means = values[:, :scored].mean(axis=0)
     strides = np.flatnonzero((marks[:scored] % STRIDE == 0) & (marks[:scored] < marks[-1]))
 
     def outcome_at(position: int, status: str, reason: str = "") -> Outcome:
         rows = np.append(strides[strides < position], position)
-        curve, scores = Curve(marks[rows], means[rows]), recorded.values[:, position].copy()
+        curve, scores = Curve(marks[rows], means[rows]), values[:, position].copy()
         if status == "completed" and not np.isfinite(scores[:, 0]).all():
-            status, reason = "failed", _not_finite(criteria, scores[:, 0])
+            status, reason = "failed", not_finite(criteria, scores[:, 0])
         return Outcome(status, int(marks[position]), reason, scores, curve)  # type: ignore[arg-type]
 
     stop = None
-    if criteria.rule and reference and len(strides):
-        curve = Curve(marks[strides], means[strides])
-        stop = criteria.rule.first_stop(curve, marks[-1], reference(len(strides)))
+    if others and len(strides):
+        stop = others.first_stop(Curve(marks[strides], means[strides]))
     front = int(marks[scored - 1]) if scored else 0
     # Only the first fold that lacks the next mark may fail the trial: a later one might just be quicker.
-    error = recorded.errors.get(_leading(recorded.known[:, scored])) if scored < len(marks) else None
+    error = recorded.errors.get(leading(recorded.known[:, scored])) if scored < len(marks) else None
     if stop:
         front = int(marks[strides[stop.position]])
         rest = outcome_at(strides[stop.position], "stopped", f"at round {front:,}: {stop.why}")
@@ -76,45 +78,43 @@ def _assess_rounds(
     if rest.status != "pending" or scored == len(marks):
         return TrialState(outcomes)
     ahead = recorded.goals(folds, marks[-1])
-    if not (criteria.rule and reference):
+    if not others:
         return TrialState(outcomes, ahead, ahead)
-    next_verdict = max(criteria.rule.first_step + STRIDE - 1, marks[scored])
+    next_verdict = max(others.rule.first_step + STRIDE - 1, marks[scored])
     return TrialState(outcomes, recorded.goals(folds, next_verdict), ahead)
 
 
 def _assess_folds(
-    trial: Trial, recorded: TrialScores, criteria: Criteria, reference: ReferenceFor
+    trial: Trial, recorded: TrialScores, criteria: Criteria, others: CompletedPoints | None
 ) -> TrialState:
     state, folds = TrialState({}), len(recorded.known)
     for count in sorted(trial.points):
-        outcome = state.outcomes[count] = _assess_point(
-            recorded, recorded.position(count), criteria, reference
-        )
+        outcome = state.outcomes[count] = _assess_point(recorded, recorded.position(count), criteria, others)
         if outcome.status == "pending":
-            due = max(outcome.steps + 1, criteria.rule.first_step) if criteria.rule and reference else folds
+            due = max(outcome.steps + 1, others.rule.first_step) if others else folds
             state.due |= recorded.goals(range(min(due, folds)), count)
             state.ahead |= recorded.goals(range(folds), count)
     return state
 
 
 def _assess_point(
-    recorded: TrialScores, position: int, criteria: Criteria, reference: ReferenceFor
+    recorded: TrialScores, position: int, criteria: Criteria, others: CompletedPoints | None
 ) -> Outcome:
-    known, values = recorded.known[:, position], recorded.values[:, position]
-    folds, done = len(known), _leading(known & np.isfinite(values[:, 0]))
+    known, values = recorded.known[:, position], recorded.values[:, position, : len(criteria.measures)]
+    folds, done = len(known), leading(known & np.isfinite(values[:, 0]))
     steps = np.arange(1, folds + 1)
 
     def outcome_after(count: int, status: str, reason: str = "") -> Outcome:
         scores = values[:count].copy()
         return Outcome(status, count, reason, scores, Curve(steps[:count], scores))  # type: ignore[arg-type]
 
-    if criteria.rule and reference and (judged := min(done, folds - 1)) >= criteria.rule.first_step:
-        stop = criteria.rule.first_stop(Curve(steps[:judged], values[:judged]), folds, reference(judged))
+    if others and (judged := min(done, folds - 1)) >= others.rule.first_step:
+        stop = others.first_stop(Curve(steps[:judged], values[:judged]))
         if stop:
             return outcome_after(stop.position + 1, "stopped", f"after fold {stop.position + 1}: {stop.why}")
     if done == folds:
         return outcome_after(folds, "completed")
-    error = _not_finite(criteria, values[:, 0]) if known[done] else recorded.errors.get(done)
+    error = not_finite(criteria, values[:, 0]) if known[done] else recorded.errors.get(done)
     if error and not (criteria.every_fold and recorded.goals(range(folds), recorded.marks[position])):
         return Outcome("failed", done, error, values.copy())
     return outcome_after(done, "pending") if done else Outcome("pending")

@@ -1,0 +1,108 @@
+"""The rule behind ``stopping="auto"``: how far a point may trail the leader on the folds so far."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from nbkit.metrics.blocks import BLOCKS
+from nbkit.tuning.curves import Measure
+
+# Gaps on fewer held-out rows than this have heavy tails: a handful of rows can make them.
+_ENOUGH_ROWS = 800
+# In standard deviations of what the remaining folds can change.
+_SMOOTH_Z, _JUMPY_Z, _UNSHUFFLED_Z = 2.0, 2.5, 2.5
+_FEWEST_FOLDS = 2
+_FLOOR = 1.0
+_SMALL_POWER = 0.5
+
+
+class Leader(NamedTuple):
+    """The best point on the folds so far: the objective's mean as a loss, and a row of scores for each fold.
+
+    `spread` is how much each measure varies over the folds of the best completed point, if there is one.
+    """
+
+    loss: float
+    rows: np.ndarray
+    spread: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Race:
+    """Points are fitted fold by fold, and drop out once they trail the leader by more than noise could make up.
+
+    Attributes
+    ----------
+    guide
+        A smooth loss, on which curves are extended. It is the `objective` unless that is jumpy.
+    fold_rows
+        How many rows a fold holds out.
+    shuffled
+        Whether folds are random samples of the rows. Otherwise they differ by more than their rows' noise.
+    """
+
+    objective: Measure
+    guide: Measure
+    fold_rows: float = math.inf
+    shuffled: bool = True
+    smooth: bool = True
+
+    @property
+    def judged(self) -> tuple[Measure, ...]:
+        """The measures on each of which a curve must fall short before it is given up."""
+        return tuple(dict.fromkeys((self.objective, self.guide)))
+
+    def first_folds(self, folds: int, by_rounds: bool) -> int:
+        """How many of the `folds` every point is fitted on before it can drop out."""
+        if not self.shuffled:
+            return folds if by_rounds else min(max(folds // 2 + 1, _FEWEST_FOLDS), folds)
+        enough = max(math.ceil(_ENOUGH_ROWS / self.fold_rows), 1)
+        if self.objective.first_block is None:
+            enough = max(enough, _FEWEST_FOLDS)
+        return min(enough, folds if by_rounds else _FEWEST_FOLDS, folds)
+
+    def leader(self, rows: np.ndarray, other: Leader | None) -> Leader | None:
+        """The point with these `rows` if it beats `other`, which is otherwise returned."""
+        loss = float(self.objective.as_loss(rows).mean())
+        if not math.isfinite(loss) or (other and other.loss <= loss):
+            return other
+        return Leader(loss, rows, other and other.spread)
+
+    def margins(self, measure: Measure, values: np.ndarray, leader: Leader, folds: int) -> np.ndarray:
+        """The largest gap to the leader that might yet close, for each mark of ``values[fold, mark]``.
+
+        After ``j`` of ``K`` folds, the gap on all of them is uncertain by ``noise * sqrt((K - j) / (j * K))``.
+        A curve that is cut short is uncertain even on all folds, so one standard error is always allowed.
+        """
+        done = len(values)
+        z = _SMOOTH_Z if self.smooth or measure != self.objective else _JUMPY_Z
+        z = z if self.shuffled else max(z, _UNSHUFFLED_Z)
+        z *= max(_ENOUGH_ROWS / (done * self.fold_rows), 1) ** _SMALL_POWER
+        width = max(z * math.sqrt((folds - done) / (done * folds)), _FLOOR / math.sqrt(done))
+        with np.errstate(all="ignore"):
+            return width * self._noise(measure, values, leader)
+
+    def _noise(self, measure: Measure, values: np.ndarray, leader: Leader) -> np.ndarray:
+        """The standard deviation of one fold's gap. Both points saw the same rows, so much noise cancels."""
+        gaps, noise = values - leader.rows[:, None], np.full(values.shape[1], np.nan)
+        if measure.first_block is not None:
+            noise = _block_noise(gaps[..., measure.first_block : measure.first_block + BLOCKS])
+        if len(gaps) < _FEWEST_FOLDS:
+            return np.where(np.isnan(noise), np.inf, noise)
+        # A few gaps can agree by chance, so without blocks they count for no less than the folds' own spread.
+        spread = np.inf if leader.spread is None else leader.spread[measure.column]
+        return np.maximum(
+            np.where(np.isnan(noise), spread, noise), gaps[..., measure.column].std(axis=0, ddof=1)
+        )
+
+
+def _block_noise(gaps: np.ndarray) -> np.ndarray:
+    """From ``gaps[fold, mark, block]``; NaN where most blocks have no score."""
+    known = np.isfinite(gaps)
+    counts, gaps = known.sum(axis=2), np.where(known, gaps, 0)
+    means = gaps.sum(axis=2) / np.maximum(counts, 1)
+    squares = np.square((gaps - means[..., None]) * known).sum(axis=(0, 2))
+    noise = np.sqrt(squares / (counts - 1).sum(axis=0) / counts.mean(axis=0))
+    return np.where(counts.min(axis=0) >= BLOCKS // 2, noise, np.nan)
