@@ -22,7 +22,7 @@ from xgboost import XGBClassifier
 
 import nbkit as nk
 from benchmarks.common import best_seconds
-from benchmarks.recording import FOLDS, Recording, record
+from benchmarks.recording import Recording
 from nbkit.tuning.execution.messages import Batch, PieceResult
 from nbkit.tuning.execution.scheduler import Scheduler
 
@@ -59,17 +59,17 @@ def trivial_points() -> None:
             print(f"{len(result.points):,} trivial points: {1e3 * cost:.2f} ms each, {grown / 2**20:+.0f} MB")
 
 
-def _answer(recording: Recording, held: dict, batch: Batch, scale: float) -> list[PieceResult]:
+def _answer(recording: Recording, curves: dict, held: dict, batch: Batch, scale: float) -> list[PieceResult]:
     for fit in batch.release:
         del held[fit]
     reports, spent = [], 0.0
     for piece in batch.pieces:
-        pace = scale * recording.fits[repr(piece.params)][piece.fold]["seconds"] / piece.marks[-1]
+        pace = scale * recording.fits[repr(piece.params)][piece.fold][0] / piece.marks[-1]
         start = held.pop(piece.fit, 0)
         end = min(piece.goal, start + 1 + int((batch.seconds - spent) / pace))
         if end < piece.marks[-1]:
             held[piece.fit] = end
-        curve = recording.scores(piece.params, piece.fold, "logloss")
+        curve = curves[repr(piece.params)][piece.fold]
         scores = {mark: values for mark, values in curve.items() if start < mark <= end}
         reports.append(PieceResult(piece.fit, scores, held.get(piece.fit), pace * (end - start), end - start))
         if (spent := spent + reports[-1].seconds) > batch.seconds:
@@ -77,9 +77,12 @@ def _answer(recording: Recording, held: dict, batch: Batch, scale: float) -> lis
     return reports
 
 
-def useful_share(recording: Recording, stopping: object, engines: int, scale: float) -> tuple[float, float]:
-    """The share of the engines' time spent on needed work, and the simulated wall time."""
-    study, scheduler = recording.study("logloss", stopping, recall=False), Scheduler()
+def simulated(recording: Recording, stopping: object, engines: int, scale: float) -> tuple[float, float]:
+    """The simulated wall time, and the share of the engines' time spent on needed work."""
+    (study, plan), scheduler = recording.study("logloss", stopping, recall=False), Scheduler()
+    curves = {
+        repr(t.params): [recording.scores(plan, t.params, f) for f in study.folds] for t in study.trials
+    }
     scheduler.add(study)
     held, answers, order, now = [{} for _ in range(engines)], [], itertools.count(), 0.0
     for engine in range(engines):
@@ -92,27 +95,24 @@ def useful_share(recording: Recording, stopping: object, engines: int, scale: fl
         assigned = scheduler.assign()
         now += time.process_time() - began
         for engine, _, batch in assigned:
-            reports = _answer(recording, held[engine], batch, scale)
+            reports = _answer(recording, curves, held[engine], batch, scale)
             heapq.heappush(
                 answers, (now + LATENCY + sum(r.seconds for r in reports), next(order), engine, reports)
             )
         now, arrived = now if study.is_over else max(now, answers[0][0]), []
         while answers and answers[0][0] <= now:
             arrived.append(heapq.heappop(answers)[2:])
-    needed = 0.0
-    for trial in study.trials:
-        share = study.outcomes[trial.points[max(trial.points)][0]].steps / max(trial.points)
-        needed += (
-            scale * share * sum(recording.fits[repr(trial.params)][fold]["seconds"] for fold in range(FOLDS))
+    return now, scale * recording.seconds_needed(study) / (engines * now)
+
+
+def many_engines(name: str) -> None:
+    recording = Recording(name, LARGE_GRID, {"cv": 3})
+    for stopping, scale in itertools.product((None, "auto"), (1, 10, 100)):
+        seconds, share = sorted(simulated(recording, stopping, 64, scale) for _ in range(3))[1]
+        print(
+            f"64 engines, {name} ×{scale}, stopping={stopping}: {seconds:.1f} s, {share:.0%} useful",
+            flush=True,
         )
-    return needed / (engines * now), now
-
-
-def many_engines(file: str, target: str) -> None:
-    recording = record(file, target, [], LARGE_GRID, 0, "classification")
-    for stopping, scale in itertools.product((None, "auto"), (1, 10, 30, 100)):
-        share, seconds = sorted(useful_share(recording, stopping, 64, scale) for _ in range(3))[1]
-        print(f"64 engines, {file} ×{scale}, stopping={stopping}: {share:.0%} useful over {seconds:.1f} s")
 
 
 if __name__ == "__main__":
@@ -120,5 +120,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as os.environ["NBKIT_HOME"]:
         tiny_search()
         trivial_points()
-        many_engines("credit-g.arff", "class")
-        many_engines("bank.csv", "y")
+        many_engines("credit")
+        many_engines("bank")

@@ -27,7 +27,7 @@ class Measure:
 
     def show(self, loss: float) -> str:
         """Spell a value of `as_loss` with its natural sign."""
-        return f"{(-loss if self.maximize else loss) + 0.0:.5g}"
+        return shown((-loss if self.maximize else loss) + 0.0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +67,11 @@ class Outcome:
     def std(self) -> float:
         """The objective's standard deviation over `folds`."""
         return np.nan if self.folds is None or self.status == "failed" else float(self.folds[:, 0].std())
+
+
+def shown(value: float, digits: int = 5) -> str:
+    """A number to so many digits, or whole where that would need an exponent."""
+    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e12 else f"{value:.{digits}g}"
 
 
 def standard_error(scores: np.ndarray) -> float:

@@ -9,36 +9,44 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nbkit as nk
+from nbkit.metrics.blocks import BLOCKS
 from nbkit.tuning.curves import Measure
 from nbkit.tuning.execution.messages import FitId, PieceResult
+from nbkit.tuning.execution.racing import RacingStudy
 from nbkit.tuning.execution.scheduler import Scheduler
-from nbkit.tuning.execution.study import Study
+from nbkit.tuning.execution.sequential import SequentialStudy
 from nbkit.tuning.sampling.sampler import Proposals
+from nbkit.tuning.stopping.race import Race
 from nbkit.tuning.stopping.rule import Criteria
 from nbkit.tuning.stopping.selection import make_rule
 from nbkit.tuning.trial import Trial
 from tests.tuning.support import simulate
 
-LOSS, FOLDS = Measure("loss", False), 4
+LOSS, FOLDS = Measure("loss", False, 0, 1), 4
 
 
 def scores_of(params, fold, trees):
     shape = random.Random(params["id"])
     floor, rate, overfit = shape.uniform(0.2, 0.5), shape.uniform(0.01, 0.2), shape.uniform(0, 1e-3)
-    return [floor + 0.5 * math.exp(-rate * trees) + overfit * trees + 0.01 * math.sin(fold + params["id"])]
+    loss = floor + 0.5 * math.exp(-rate * trees) + overfit * trees + 0.03 * math.sin(fold + params["id"])
+    return [loss, *(loss + 0.1 * math.sin(block * params["id"] + trees) for block in range(BLOCKS))]
 
 
-def study(stopping, by_rounds, known=False, trials=12):
-    grid = [Trial({"id": n}, "trees", {25: [2 * n], 120: [2 * n + 1]}) for n in range(trials)]
+def study(stopping, by_rounds, known=False, trials=12, fold_rows=1000):
+    rates = (0.3, 0.1, 0.03, 0.01)
+    grid = [
+        Trial({"id": n}, "trees", {25: [2 * n], 120: [2 * n + 1]}, rates[n % 4], n // 4)
+        for n in range(trials)
+    ]
 
     def recall(trial, fold):
         return {mark: scores_of(trial.params, fold, mark) for mark in trial.marks(True)} if known else {}
 
-    return Study(
+    return (RacingStudy if stopping == "auto" else SequentialStudy)(
         "",
         Proposals(trials=grid),
         range(FOLDS),
-        Criteria((LOSS,), make_rule(stopping, by_rounds, LOSS, LOSS), by_rounds),
+        Criteria((LOSS,), make_rule(stopping, by_rounds, LOSS, Race(LOSS, LOSS, fold_rows)), by_rounds),
         recall,
     )
 
@@ -47,27 +55,40 @@ def table(each):
     return [(o.status, o.steps, o.reason, repr(o.score)) for _, o in sorted(each.outcomes.items())]
 
 
-def replayed(stopping, by_rounds):
-    reference = study(stopping, by_rounds, known=True)
+def replayed(stopping, by_rounds, **options):
+    reference = study(stopping, by_rounds, known=True, **options)
     assert reference.open_next() is None
     return reference
 
 
 @pytest.mark.parametrize("by_rounds", [True, False])
 @pytest.mark.parametrize("stopping", ["auto", "median", None])
-@given(engines=st.integers(1, 9), seed=st.integers(), all_die=st.booleans())
-def test_no_timing_or_death_changes_a_verdict(stopping, by_rounds, engines, seed, all_die):
-    run, reference = study(stopping, by_rounds), replayed(stopping, by_rounds)
+@given(
+    engines=st.integers(1, 9),
+    seed=st.integers(),
+    all_die=st.booleans(),
+    rows=st.sampled_from([100, 400, 1000]),
+)
+def test_no_timing_or_death_changes_a_verdict(stopping, by_rounds, engines, seed, all_die, rows):
+    run, reference = study(stopping, by_rounds, fold_rows=rows), replayed(stopping, by_rounds, fold_rows=rows)
     simulate(run, scores_of, engines, seed, death_rate=0.03, all_die=all_die)
     assert table(run) == table(reference)
     assert ("stopped" in {outcome.status for outcome in run.outcomes.values()}) == bool(stopping)
+
+
+@pytest.mark.parametrize("engines", [1, 7, 40])
+def test_several_heats_end_alike_on_any_number_of_engines(engines, monkeypatch):
+    monkeypatch.setattr("nbkit.tuning.execution.racing._HEAT_TRIALS", 9)
+    run = study("auto", True, trials=40)
+    simulate(run, scores_of, engines)
+    assert table(run) == table(replayed("auto", True, trials=40))
 
 
 @pytest.mark.parametrize("by_rounds", [True, False])
 def test_stopping_saves_real_work(by_rounds):
     spent = {rule: simulate(study(rule, by_rounds, trials=40), scores_of, 2) for rule in ("auto", None)}
     assert spent[None] == 40 * FOLDS * 120
-    assert spent["auto"] < 0.75 * spent[None]
+    assert spent["auto"] < 0.5 * spent[None]
 
 
 @given(engines=st.integers(1, 5), seed=st.integers(), all_die=st.booleans(), by_rounds=st.booleans())
@@ -102,7 +123,7 @@ def answer(scheduler, engine, batch):
 
 
 def test_engines_that_wait_for_each_others_folds_do_not_pile_up_trials():
-    run, scheduler, chance = study("auto", by_rounds=True, trials=60), Scheduler(), random.Random(0)
+    run, scheduler, chance = study("median", by_rounds=True, trials=60), Scheduler(), random.Random(0)
     scheduler.add(run)
     for engine in range(8):
         scheduler.join(engine)

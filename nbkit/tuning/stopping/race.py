@@ -14,7 +14,7 @@ _ENOUGH_ROWS = 800
 # In standard deviations of what the remaining folds can change.
 _SMOOTH_Z, _JUMPY_Z, _UNSHUFFLED_Z = 2.0, 2.5, 2.5
 _FEWEST_FOLDS = 2
-_FLOOR = 1.0
+_FLOOR = 0.5
 _SMALL_POWER = 0.5
 
 
@@ -27,6 +27,7 @@ class Leader(NamedTuple):
     loss: float
     rows: np.ndarray
     spread: np.ndarray | None = None
+    name: str = "the leader"
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from nbkit.errors import counted
-from nbkit.tuning.curves import STRIDE, Curve, Measure, Outcome, Status
+from nbkit.tuning.curves import STRIDE, Curve, Measure, Outcome, Status, shown
 from nbkit.tuning.stopping.forecasts import Sibling, forecast, reach
 from nbkit.tuning.stopping.race import Leader, Race
 from nbkit.tuning.stopping.rule import Criteria, best_so_far
@@ -92,15 +92,27 @@ class Stages:
         measure, positions = self.race.objective, list(map(self.scores.position, standing.live))
         values, out = self.scores.values[: standing.folds, positions], {}
         losses = measure.as_loss(values).mean(axis=0)
-        margins = self.race.margins(measure, values, leader, self._folds)
+        rivals = self._rivals(leader, self.best(standing, None))
+        margins = [self.race.margins(measure, values, rival, self._folds) for rival in rivals]
         for at in reversed(range(len(positions))):
-            if not losses[at] - leader.loss > margins[at]:
+            beaten = [
+                (each, m[at])
+                for each, m in zip(rivals, margins, strict=True)
+                if losses[at] - each.loss > m[at]
+            ]
+            if not beaten:
                 break
-            why = f"its {measure.name} is {_trailing(measure, losses[at], leader, margins[at])}"
-            out[standing.live[at]] = self._outcome(
-                "stopped", standing.folds, positions[at], f"{self._on(standing.folds)}: {why}"
-            )
+            why = f"{self._on(standing.folds)}: its {measure.name} is {_trailing(measure, losses[at], *beaten[0])}"
+            out[standing.live[at]] = self._outcome("stopped", standing.folds, positions[at], why)
         return standing.without(out)
+
+    @staticmethod
+    def _rivals(leader: Leader | None, own: Leader | None) -> list[Leader]:
+        """The leader, and the trial's `own` best count: it shares their trees, so a far smaller gap is telling."""
+        if leader and own and leader.loss == own.loss:
+            return [leader]
+        own = own and own._replace(spread=leader and leader.spread, name="with fewer trees it")
+        return [each for each in (leader, own) if each]
 
     def best(self, standing: Standing, leader: Leader | None) -> Leader | None:
         """The best of `leader` and the live points."""
@@ -148,28 +160,27 @@ class Stages:
     def _out_of_reach(
         self, live: Sequence[int], folds: int, scored: int, leader: Leader | None
     ) -> tuple[int, str] | None:
-        """The first of the `scored` marks from which the curve cannot catch the leader, and why."""
+        """The first of the `scored` marks from which the curve cannot catch a rival, and why."""
         marks, values, hopes = self.scores.marks[:scored], self.scores.values[:folds, :scored], {}
         for measure in self.race.judged if scored > 1 else ():
             losses, is_smooth = measure.as_loss(values).mean(axis=0), measure == self.race.guide
             curve, rate = (losses, self.trial.rate) if is_smooth else (best_so_far(losses), None)
             hopes[measure] = reach(marks, curve, live[-1], rate)
-        start = 0
+        start, own, measure = 0, None, self.race.objective
         for end in (min(self.scores.position(count), scored) for count in live) if hopes else ():
-            if leader and (stop := self._first_miss(hopes, values, np.arange(start, end), leader)):
-                measure, at, margin = self.race.objective, *stop
-                now = measure.show(measure.as_loss(values[:, at]).mean())
+            rivals, stretch = self._rivals(leader, own), np.arange(start, end)
+            if misses := [
+                (*miss, each) for each in rivals if (miss := self._first_miss(hopes, values, stretch, each))
+            ]:
+                at, margin, rival = min(misses, key=lambda miss: miss[0])
+                now = f"its {measure.name} is {measure.show(measure.as_loss(values[:, at]).mean())}"
                 pace = (
-                    f"by round {live[-1]:,} at best {_trailing(measure, hopes[measure][at], leader, margin)}"
+                    f"by round {live[-1]:,} at best {_trailing(measure, hopes[measure][at], rival, margin)}"
                 )
-                return (
-                    at,
-                    f"{self._on(folds)}, at round {marks[at]:,}: its {measure.name} is {now}, and {pace}",
-                )
-            if end < scored:  # A trial's own smaller tree counts can take the lead from its larger ones.
-                leader, start = self.race.leader(values[:, end], leader), end
-            else:
+                return at, f"{self._on(folds)}, at round {marks[at]:,}: {now}, and {pace}"
+            if end == scored:
                 break
+            start, own = end, self.race.leader(values[:, end], own)
         return None
 
     def _first_miss(
@@ -204,4 +215,4 @@ class Stages:
 
 def _trailing(measure: Measure, loss: float, leader: Leader, margin: float) -> str:
     leading_loss = measure.show(measure.as_loss(leader.rows).mean())
-    return f"{measure.show(loss)}; the leader has {leading_loss}, and noise allows {margin:.2g}"
+    return f"{measure.show(loss)}; {leader.name} has {leading_loss}, and noise allows {shown(margin, 2)}"
