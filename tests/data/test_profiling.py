@@ -1,3 +1,4 @@
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -202,3 +203,17 @@ def test_row_numbers_from_any_start_are_flagged_and_years_are_not():
     assert "loan_ref" in report
     assert "other" not in report
     assert nk.profile(pd.DataFrame({"year": range(1800, 2025)})).findings == []
+
+
+@pytest.mark.parametrize("target", ["y", "price"])
+@pytest.mark.parametrize("lazy", [False, True])
+def test_numbers_held_as_text_are_profiled_as_those_numbers(target, lazy):
+    random = np.random.default_rng(0)
+    numbers = pd.DataFrame({"price": random.integers(500, 9000, 300).astype(float)})
+    numbers["y"] = numbers["price"] / 1000 + random.normal(size=300)
+    numbers.loc[7, "price"] = np.nan
+    text = numbers.assign(price=numbers["price"].map("${:,.0f}".format, na_action="ignore"))
+    report, expected = (nk.profile(dd.from_pandas(t, 2) if lazy else t, target) for t in (text, numbers))
+    assert report["price"].kind == "numeric" and report["price"].max == numbers["price"].max()
+    assert report.relations.iloc[0] > 0.8 and report.flags == expected.flags
+    pd.testing.assert_series_equal(report.relations, expected.relations)

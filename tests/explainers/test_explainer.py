@@ -265,3 +265,19 @@ def test_bad_arguments_are_refused_before_sampling(model, churn, scored, options
 def test_no_rows_are_refused(model, churn):
     with pytest.raises(nk.NbkitError, match="no rows"):
         nk.explain(model, churn.head(0))
+
+
+@ENGINES
+@pytest.mark.parametrize("with_data", [False, True])
+def test_numbers_held_as_text_are_explained_as_those_numbers(engine, with_data):
+    random = np.random.default_rng(0)
+    numbers = pd.DataFrame({"price": random.integers(500, 9000, 200) * 1.0, "x": random.normal(size=200)})
+    numbers["y"] = numbers["price"] / 1000 + numbers["x"]
+    explanations, summaries = [], []
+    for table in (numbers.assign(price=numbers["price"].map("${:,.0f}".format)), numbers):
+        model = nk.train(table, "y", params={"n_estimators": 10}, threads=1)
+        data = table if with_data else None
+        summaries.append(model.distributions.to_state())
+        explanations.append(nk.explain(model, table.iloc[0], data=data, engine=engine, samples=512))
+    assert summaries[0] == summaries[1] and summaries[0]["columns"][0]["kind"] == "number"
+    assert_same(*explanations)

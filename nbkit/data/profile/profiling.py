@@ -92,6 +92,10 @@ def _relate(report: "Profile", data: pd.DataFrame) -> None:
     if report.target is None:
         return
     labels, is_number = data[report.target], report[report.target].kind == "numeric"
+    if is_number and labels.dtype.kind == "O":
+        data = data.copy(deep=False)
+        data[report.target] = as_numbers(labels, strict=False, decorated=True)
+        labels = data[report.target]
     positions = np.flatnonzero(np.isfinite(as_numbers(labels)) if is_number else labels.notna())
     if len(positions) > SAMPLE_ROWS:
         positions = np.sort(np.random.default_rng(0).choice(positions, SAMPLE_ROWS, replace=False))
@@ -127,7 +131,8 @@ class Profile(Plottable):
         """Build all that needs no rows. `add_duplicates` and `add_relations` add the rest."""
         report = cls(target=target)
         for found in summaries:
-            summary = found if found.name == target else as_meant(found)
+            holds_classes = found.name == target and task_of(found) == "classification"
+            summary = found if holds_classes else as_meant(found)
             column = report.columns[summary.name] = ColumnProfile.of(summary)
             report.rows = summary.rows
             report.flags += column_flags(summary, column)

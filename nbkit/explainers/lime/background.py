@@ -65,7 +65,9 @@ def background_for(model: Any, data: Any, categorical: Collection[Hashable]) -> 
     if isinstance(model, Model):
         if data is not None:
             require_columns(require_frame(data), model.features, "data")
-            return Background(_summarized(data[list(model.features)], categorical))
+            table = data[list(model.features)]
+            table = table if model.preparer is None else model.preparer.with_numbers(table)
+            return Background(_summarized(table, categorical))
         if len(categorical):
             raise InputError("categorical= describes the columns of data=. Pass both, or neither.")
         state, known = _state_of(model), _OF_MODELS.get(model)
