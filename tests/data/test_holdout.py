@@ -295,6 +295,7 @@ def test_a_lazy_table_is_held_out_alike_and_profiles_flag_it(table):
         how in line for line in (model.holdout, evaluation.holdout, searched(train.compute(), None).holdout)
     )
     assert not any("training" in note for note in evaluation.notes)
+    assert evaluation.holdout.endswith("=False to split.") and model.holdout.endswith("=False.")
     eager, lazy = ({flag.kind for flag in nk.profile(each, "y").flags} for each in (table, data))
     assert eager == lazy and len(eager & {"time", "groups", "copies"}) == 1
 
@@ -382,3 +383,15 @@ def test_real_tables_without_structure(tables, adult):
     assert [
         file for file, target in targets.items() if not is_unchanged(nk.load(tables / file), target)
     ] == []
+
+
+@pytest.mark.parametrize("convert", [str, pd.Timestamp])
+@pytest.mark.parametrize("zoned_rows", [slice(0, None, 2), slice(-1, None)], ids=["half", "last"])
+def test_split_and_profile_name_a_column_of_times_with_and_without_a_zone(convert, zoned_rows):
+    cells = [f"{day:%Y-%m-%d} 10:00" for day in pd.date_range("2024-01-01", periods=100)]
+    cells[zoned_rows] = [f"{cell}+02:00" for cell in cells[zoned_rows]]
+    table = pd.DataFrame({"sold_at": list(map(convert, cells)), "y": np.sin(np.arange(100))})
+    for call in (nk.profile, nk.split, lambda *given: nk.split(*given, time="sold_at")):
+        with pytest.raises(nk.NbkitError, match="'sold_at' mixes times that have a time zone"):
+            call(table, "y")
+    assert len(nk.split(table, "y", time=False)[1]) == 20

@@ -59,9 +59,12 @@ class Structure:
             return f"by group{groups}, so only new groups are scored"
         return "at random, each together with its copies" if self.kinds else "at random"
 
-    def line(self, rows: str = "Rows") -> str:
-        """How some `rows` were held out and, if that was chosen for the user, why and how to undo it."""
-        undo = "time=False" if "time" in self.kinds else "groups=False"
+    def line(self, rows: str = "Rows", call: str = "") -> str:
+        """How some `rows` were held out and, if that was chosen for the user, why and how to undo it.
+
+        `call` names the function that can undo it, where that is not the one that gave the score.
+        """
+        undo = ("time=False" if "time" in self.kinds else "groups=False") + (call and f" to {call}")
         choice = f" That is because {self.why}. To undo it, pass {undo}." if self.why else ""
         return f"{rows} were held out {self.how}.{choice}"
 

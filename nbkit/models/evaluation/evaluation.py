@@ -151,7 +151,7 @@ def holdout_line(data: Any) -> str:
     if record is None:
         return "These rows are as you gave them: nbkit did not hold them out."
     return (
-        record.structure.line("These rows")
+        record.structure.line("These rows", "split")
         if record.part == "test"
         else "These are the training rows of a split."
     )

@@ -69,7 +69,7 @@ class TrainOptions:
             return "" if validation is None else structure.line("The validation rows")
         record = PartRecord.of(validation)
         if record and record.part == "test":
-            return record.structure.line("The validation rows")
+            return record.structure.line("The validation rows", "split")
         return "The validation rows are as you gave them: nbkit did not hold them out."
 
     def _patience(self, recipe: Recipe) -> int | None:
