@@ -172,9 +172,7 @@ def _criteria(
     measures = {
         m.name: Measure(m.name, m.maximize, at, first_blocks.get(m.name)) for at, m in enumerate(metrics)
     }
-    race = Race(
-        measures[objective.name], measures[guide.name], folds.held_out_rows, folds.shuffled, objective.smooth
-    )
+    race = Race(measures[objective.name], measures[guide.name], folds.held_out_rows, folds.shuffled)
     rule = make_rule(options.stopping, by_rounds, measures[judged.name], race)
     return metrics, Criteria(tuple(measures.values()), rule, by_rounds)
 

@@ -77,9 +77,7 @@ def test_a_bad_grid_file_is_refused(text, message):
 
 def test_the_middle_of_the_grid_goes_first_and_the_cheapest_last():
     points = grid_points(grid_lines({"max_depth": [1, 3, 5, 7, 9], "learning_rate": [0.01, 0.1, 1]}))
-    order = [
-        trial.params for trial in ordered([Trial(point, "n", {100: [0]}) for point in points], stops=True)
-    ]
+    order = [trial.params for trial in ordered([Trial(point, "n", {100: [0]}) for point in points], "median")]
     assert order[0] == {"max_depth": 5, "learning_rate": 0.1}
     assert order[-1] == {"max_depth": 1, "learning_rate": 1}
     assert sorted(map(str, order)) == sorted(map(str, points))

@@ -73,7 +73,7 @@ def test_a_users_metric_has_no_blocks_even_under_a_known_name():
 
 
 @pytest.mark.parametrize(
-    ("done", "width"), [(1, 2 * math.sqrt(4 / 5)), (2, 2 * math.sqrt(3 / 10)), (5, 0.5 / 5**0.5)]
+    ("done", "width"), [(1, 2.5 * math.sqrt(4 / 5)), (2, 2.5 * math.sqrt(3 / 10)), (5, 0.5 / 5**0.5)]
 )
 def test_the_margin_is_what_the_remaining_folds_can_change(done, width):
     # Noise that both points share, however large, counts for nothing.
@@ -88,7 +88,7 @@ def test_without_blocks_one_fold_proves_nothing_and_two_need_the_folds_spread():
         np.inf
     ]
     two = race.margins(bare, np.full((2, 1, 1), 9.0), Leader(0.3, np.full((2, 1), 0.3), np.array([0.1])), 5)
-    assert two == pytest.approx([0.1 * 2 * math.sqrt(3 / 10)])
+    assert two == pytest.approx([0.1 * 2.5 * math.sqrt(3 / 10)])
 
 
 def test_a_curve_is_extended_straight_until_it_has_flattened_and_then_in_log_rounds():
@@ -97,6 +97,7 @@ def test_a_curve_is_extended_straight_until_it_has_flattened_and_then_in_log_rou
         [-np.inf, 0.6 - 8 * 0.3, 0.5 - 7 * 0.1, 0.48 - 6 * 0.02]
     )
     assert reach(marks, losses, 100, 0.3)[-1] == pytest.approx(0.48 - 0.02 * math.log(2.5) / math.log(4 / 3))
+    assert reach(marks, np.array([0.5, 0.53, 0.52, 0.6]), 100, 0.3)[-1] == pytest.approx(0.6 - 2 * 0.01)
     assert reach(marks, losses[::-1], 100, 0.3)[-1] == 0.9
 
 

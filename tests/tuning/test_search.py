@@ -74,6 +74,7 @@ def test_a_raw_table_gives_a_model_in_the_users_labels():
         "n_estimators",
         "score",
         "std",
+        "folds",
         "status",
         "steps",
         "reason",
@@ -134,7 +135,10 @@ def test_stopped_rows_say_when_and_why_and_never_win(stopping):
     frame = result.to_frame()
     stopped, completed = (frame[frame["status"] == status] for status in ("stopped", "completed"))
     assert len(stopped) > 0
-    assert all(row.reason.startswith(f"at round {row.steps}: ") for row in stopped.itertuples())
+    assert all(
+        (f"at round {row.steps}: " if row.steps else "not fitted") in row.reason
+        for row in stopped.itertuples()
+    )
     assert (stopped["steps"] < stopped["n_estimators"]).all()
     assert completed["score"].equals(full.to_frame()["score"][completed.index])
     assert result.best_score == completed["score"].min()
@@ -148,7 +152,7 @@ def test_a_learner_without_rounds_is_stopped_between_folds(stopping):
     result = nk.search(numbers(), "y", grid, learner=Probe(log="log"), stopping=stopping, cluster="serial")
     frame = result.to_frame().set_index("offset")
     assert frame.loc[[-9, 9], ["status", "steps"]].to_numpy().tolist() == [["stopped", 2]] * 2
-    assert frame.loc[9, "reason"].startswith("after fold 2: ")
+    assert frame.loc[9, "reason"].startswith("on 2 of 5 folds: " if stopping == "auto" else "after fold 2: ")
     assert fits_in("log").count(9) == 2
     assert stopping == "median" or set(result.ties["offset"]) | {result.best_params["offset"]} == {
         -0.01,

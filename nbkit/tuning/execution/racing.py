@@ -147,6 +147,8 @@ class RacingStudy(Study):
                     self._wait(place, *step)
                     yield place
                 self._fix(place, standing := step[0])
+                if standing.folds:
+                    self._note(place, standing)
                 if is_first and (sibling := entrant.stages.as_sibling(standing)):
                     self._siblings[family][place] = sibling
                 failures = {count: each for count, each in standing.out.items() if each.status == "failed"}

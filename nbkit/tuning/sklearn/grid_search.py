@@ -149,7 +149,7 @@ class GridSearchCV(model_selection.GridSearchCV):
         score, log = Measure("score", maximize=True), _FitRecords()
         criteria = Criteria(
             (score,),
-            make_rule(self.stopping, False, score, Race(score, score, smooth=False)),
+            make_rule(self.stopping, False, score, Race(score, score)),
             every_fold=True,
         )
         folds = FoldPlan(list(fitter.splits), list(range(len(fitter.splits))))

@@ -12,7 +12,8 @@ from nbkit.tuning.curves import Measure
 
 # Boosting has taken most of its gain by this much progress. After that, loss curves are convex in log(rounds).
 _FLATTENED = 1.5
-_GAIN = 1.0
+# A curve that has come down from a bump before may fall by so many such bumps again.
+_BUMPS = 2
 
 
 class Sibling(NamedTuple):
@@ -34,7 +35,13 @@ def reach(marks: np.ndarray, losses: np.ndarray, last: float, rate: float | None
         slope = fall / np.log(marks / start)
         is_flattening = ((rate or 0) * marks > _FLATTENED) & ~(slope > slope[earlier])
         gain = np.where(is_flattening, slope * np.log(last / marks), fall * (last - marks) / (marks - start))
-    return np.where(marks > start, losses - gain, -np.inf)
+    return np.where(marks > start, losses - gain - _BUMPS * _wander(losses), -np.inf)
+
+
+def _wander(losses: np.ndarray) -> np.ndarray:
+    """Up to each mark, the highest bump that the curve has come down from again."""
+    steps = np.diff(losses)
+    return np.maximum.accumulate(np.r_[0, 0, np.minimum(steps[:-1], -steps[1:])])[: len(losses)]
 
 
 def forecast(measure: Measure, rate: float, rounds: int, near: Sibling, far: Sibling) -> tuple[float, int]:
@@ -50,4 +57,4 @@ def forecast(measure: Measure, rate: float, rounds: int, near: Sibling, far: Sib
     shared = np.log(max(min(wanted, progress[-1], far.rate * far.marks[-1]), far.rate * far.marks[0]))
     faster = np.interp(shared, np.log(far.rate * far.marks), measure.as_loss(far.values).mean(axis=0))
     gain = max(faster - np.interp(shared, np.log(progress), losses), 0)
-    return float(expected - _GAIN * gain * (near.rate - rate) / (far.rate - near.rate)), at
+    return float(expected - gain * (near.rate - rate) / (far.rate - near.rate)), at

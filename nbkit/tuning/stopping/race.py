@@ -12,10 +12,11 @@ from nbkit.tuning.curves import Measure
 # Gaps on fewer held-out rows than this have heavy tails: a handful of rows can make them.
 _ENOUGH_ROWS = 800
 # In standard deviations of what the remaining folds can change.
-_SMOOTH_Z, _JUMPY_Z, _UNSHUFFLED_Z = 2.0, 2.5, 2.5
+_DEVIATIONS = 2.5
+# In standard errors of the gap so far. A curve that is cut short is uncertain even on all the folds.
+_LEAST_MARGIN = 0.5
+# Between fewer folds than this, no spread can be measured.
 _FEWEST_FOLDS = 2
-_FLOOR = 0.5
-_SMALL_POWER = 0.5
 
 
 class Leader(NamedTuple):
@@ -48,7 +49,6 @@ class Race:
     guide: Measure
     fold_rows: float = math.inf
     shuffled: bool = True
-    smooth: bool = True
 
     @property
     def judged(self) -> tuple[Measure, ...]:
@@ -75,13 +75,10 @@ class Race:
         """The largest gap to the leader that might yet close, for each mark of ``values[fold, mark]``.
 
         After ``j`` of ``K`` folds, the gap on all of them is uncertain by ``noise * sqrt((K - j) / (j * K))``.
-        A curve that is cut short is uncertain even on all folds, so one standard error is always allowed.
         """
         done = len(values)
-        z = _SMOOTH_Z if self.smooth or measure != self.objective else _JUMPY_Z
-        z = z if self.shuffled else max(z, _UNSHUFFLED_Z)
-        z *= max(_ENOUGH_ROWS / (done * self.fold_rows), 1) ** _SMALL_POWER
-        width = max(z * math.sqrt((folds - done) / (done * folds)), _FLOOR / math.sqrt(done))
+        deviations = _DEVIATIONS * math.sqrt(max(_ENOUGH_ROWS / (done * self.fold_rows), 1))
+        width = max(deviations * math.sqrt((folds - done) / folds), _LEAST_MARGIN) / math.sqrt(done)
         with np.errstate(all="ignore"):
             return width * self._noise(measure, values, leader)
 

@@ -18,7 +18,7 @@ _METRICS = {
     "multiclass": _MANY_CLASSES,
     "binary": [*_MANY_CLASSES[:-1], "aucpr", "f1", "precision", "recall"],
 }
-_RULES = [("guarded median", "auto"), ("published median rule", "median"), ("none: fit all in full", "")]
+_RULES = [("race the folds", "auto"), ("published median rule", "median"), ("none: fit all in full", "")]
 
 
 class SearchForm(w.VBox):
