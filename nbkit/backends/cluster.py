@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from nbkit.backends.connection import Connection, Lease
 from nbkit.backends.launch import Launch, launch_settings
-from nbkit.backends.serial import usable_cores
+from nbkit.backends.resources import usable_cores
 from nbkit.display import Displayable
 from nbkit.errors import ClusterError, InputError, counted, require_whole
 from nbkit.files import PathLike, existing_file
@@ -155,7 +155,10 @@ class Cluster(Displayable):
             self._is_lent |= not self.is_running
             connection = self.connection()
             self._borrowers += 1
-        return Lease(connection, self.timeout, self._take_back)
+        return Lease(connection, self.timeout, self._take_back, self._ends_with_borrower)
+
+    def _ends_with_borrower(self) -> bool:
+        return self._is_lent and self._borrowers == 1
 
     def _take_back(self) -> None:
         with self._lock:

@@ -1,11 +1,15 @@
 """The connection to a controller: which engines are up and fit for work, and whether it still answers."""
 
+import socket
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import psutil
 
 from nbkit.backends.launch import Launch
 from nbkit.backends.probe import probe_call, version_mismatch
@@ -14,6 +18,7 @@ from nbkit.errors import ClusterError
 
 _TICK_SECONDS = 0.05
 _SILENT_SECONDS = 10
+_FROZEN_SECONDS = 3
 
 
 class Connection:
@@ -28,7 +33,10 @@ class Connection:
         self.engines: dict[int, Engine] = {}
         self.rejections: dict[int, str] = {}  # Why each unusable engine is so, by id.
         self.activities: dict[Engine, str] = {}
+        self.fates: WeakKeyDictionary[Engine, str] = WeakKeyDictionary()  # "died" or "froze".
         self.error: str | None = None
+        self._processes: WeakKeyDictionary[Engine, psutil.Process] = WeakKeyDictionary()
+        self._frozen_seconds: dict[Engine, float] = {}
         self._owns_client = owns_client
         self._probes: dict[int, Future[Any]] = {}
         self._silent_seconds = 0.0
@@ -47,6 +55,11 @@ class Connection:
         """Whether some engine has registered and has yet to answer the version probe."""
         return bool(self._probes)
 
+    @property
+    def replaces_engines(self) -> bool:
+        """Whether an engine that dies gets a successor."""
+        return self.launch is not None and self.launch.replaces_engines
+
     def call(self, engine_id: int, function: Callable[..., Any], *arguments: Any) -> "Future[Any]":
         """Run a function on an engine. The future fails if the engine dies."""
         with self._lock:
@@ -64,6 +77,15 @@ class Connection:
         with self._lock, suppress(Exception):
             if self.engines.get(engine.id) is engine:
                 self.client.send_signal(name, targets=engine.id, block=False)
+
+    def kill(self, engine: Engine) -> None:
+        """End an engine that will be replaced, and forget it."""
+        with self._lock, suppress(Exception):
+            if process := self._processes.get(engine):
+                process.kill()
+            else:
+                self.client.send_signal("SIGKILL", targets=engine.id, block=False)
+        self.recheck(engine)
 
     def withdraw(self, engine: Engine, call: Any) -> None:
         """Have an engine skip a call that it has not started."""
@@ -94,6 +116,7 @@ class Connection:
             threading.Thread(target=self._ping, name="nbkit-ping", daemon=True).start()
             while not self._closed.is_set():
                 self._check_controller()
+                self._end_frozen_engines()
                 self._update_roster()
                 self._closed.wait(_TICK_SECONDS)
         except Exception as error:
@@ -127,10 +150,22 @@ class Connection:
         if self._silent_seconds > _SILENT_SECONDS:
             raise ClusterError(f"The cluster's controller has not answered for {_SILENT_SECONDS} s.")
 
+    def _end_frozen_engines(self) -> None:
+        frozen = [each for each in self.engines.values() if _is_frozen(self._processes.get(each))]
+        self._frozen_seconds = {each: self._frozen_seconds.get(each, 0) + _TICK_SECONDS for each in frozen}
+        for engine, seconds in self._frozen_seconds.items():
+            if seconds > _FROZEN_SECONDS:
+                self.fates[engine] = "froze"
+                self.kill(engine)
+
     def _update_roster(self) -> None:
         with self._lock:
             ids = set(self.client.ids)
             engines = {key: engine for key, engine in self.engines.items() if key in ids}
+            for engine in set(self.engines.values()) - set(engines.values()):
+                self.fates[engine] = "died"
+                if engine in self._processes:  # It may only have lost its heartbeat, and so get no successor.
+                    self.kill(engine)
             rejections = {key: text for key, text in self.rejections.items() if key in ids}
             probes = {key: probe for key, probe in self._probes.items() if key in ids}
             for key in ids - {*engines, *rejections, *probes}:
@@ -152,11 +187,24 @@ class Connection:
         engines[key] = Engine(key, report["host"], report["pid"], threads)
         if self.launch:
             self.launch.engine_came_up()
+            if report["host"] == socket.gethostname() and (process := self.launch.process_of(report["pid"])):
+                self._processes[engines[key]] = process
+
+
+def _is_frozen(process: psutil.Process | None) -> bool:
+    try:
+        return process is not None and process.status() == psutil.STATUS_STOPPED
+    except psutil.Error:
+        return False
 
 
 class Lease(NamedTuple):
-    """One call's use of a cluster: how many seconds to wait for engines, and what to call when done."""
+    """One call's use of a cluster: how many seconds to wait for engines, and what to call when done.
+
+    `ends_cluster` says whether that call would end the engines.
+    """
 
     connection: Connection
     timeout: float
     release: Callable[[], None]
+    ends_cluster: Callable[[], bool] = lambda: False

@@ -4,14 +4,19 @@ import importlib
 import os
 import pickle
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from nbkit.backends.protocol import Service
+from nbkit.backends.protocol import Board, Service
+from nbkit.backends.sharing import Parcel
 from nbkit.backends.shipping import pack_answer, sendable_error, unpack, user_packages
+
+# A request that takes this long tells the caller what it is at.
+_ANNOUNCE_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -35,18 +40,28 @@ _services: dict[str, _Installed] = {}
 _packages_before_nbkit = user_packages()
 
 
-def answer(
-    name: str, request: bytes, surroundings: bytes | None = None, service: bytes | None = None
-) -> bytes | None:
+def install(name: str, surroundings: bytes, parcel: bytes) -> bytes | str | None:
+    """Keep a service. Return what `answer` would, or a text if the parcel's arrays must be sent."""
+    try:
+        opened: Parcel = pickle.loads(parcel)
+        if (arrays := opened.arrays()) is None:
+            return "out of reach"
+        _install(name, pickle.loads(surroundings), opened.packed, arrays)
+        return _pack(name, None, None)
+    except KeyboardInterrupt:
+        return None
+    except BaseException as error:
+        return _pack(name, None, sendable_error(error, "On the engine"))
+
+
+def answer(name: str, request: bytes) -> bytes | None:
     """Return the packed ``(value, error)``, or ``None`` if the request was cut short and should be redone."""
     try:
-        if surroundings is not None and service is not None:
-            _install(name, pickle.loads(surroundings), service)
         if (installed := _services.get(name)) is None:
             return None
         arguments, modules = unpack(request)
         sys.modules.update(installed.modules | modules)
-        with _environment(installed.surroundings.environment):
+        with _environment(installed.surroundings.environment), _announcing():
             return _pack(name, installed.service(arguments), None)
     except KeyboardInterrupt:
         return None
@@ -65,7 +80,7 @@ def forget(prefix: str) -> None:
         _services.pop(name).service.close()
 
 
-def _install(name: str, surroundings: Surroundings, service: bytes) -> None:
+def _install(name: str, surroundings: Surroundings, service: bytes, arrays: list[Any]) -> None:
     if surroundings.folder:
         with suppress(OSError):
             os.chdir(surroundings.folder)
@@ -75,8 +90,21 @@ def _install(name: str, surroundings: Surroundings, service: bytes) -> None:
     for module in [module for module in sys.modules if module.partition(".")[0] in stale]:
         del sys.modules[module]
     importlib.invalidate_caches()
-    unpacked, modules = unpack(service)
+    unpacked, modules = unpack(service, arrays)
     _services[name] = _Installed(unpacked, surroundings, modules)
+
+
+@contextmanager
+def _announcing() -> Iterator[None]:
+    from ipyparallel.datapub import publish_data
+
+    board = Board.put_up()
+    timer = threading.Timer(_ANNOUNCE_SECONDS, lambda: publish_data({"status": board.status}))
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 @contextmanager

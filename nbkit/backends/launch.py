@@ -15,7 +15,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from nbkit.backends.serial import usable_cores
+import psutil
+
+from nbkit.backends.resources import usable_cores
 from nbkit.errors import ClusterError, MissingPackageError, unknown
 from nbkit.home import workspace_folder
 
@@ -115,6 +117,14 @@ class Launch:
     def engine_came_up(self) -> None:
         """Let the watchdog know that engines can start, so that it replaces those that die."""
         self._tell(b".")
+
+    def process_of(self, pid: int) -> psutil.Process | None:
+        """An engine's process, if it is on this host and the watchdog would replace it."""
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            if self.replaces_engines and self._process.pid in {each.pid for each in process.parents()}:
+                return process
+        return None
 
     def environment_changes(self) -> dict[str, str | None]:
         """The variables that this process has set or removed since the engines inherited its environment."""

@@ -11,7 +11,7 @@ import pkgutil
 import sys
 import threading
 import traceback
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from types import CodeType, ModuleType
 from typing import Any, TypeVar
@@ -22,6 +22,8 @@ from nbkit.errors import InputError
 from nbkit.user_code import is_user_module
 
 T = TypeVar("T")
+# As pickle's ``buffer_callback``: whether an array's memory is to stay inside the pickle.
+StaysInside = Callable[[pickle.PickleBuffer], bool]
 _registry_lock = threading.Lock()
 
 
@@ -38,14 +40,17 @@ def user_packages() -> set[str]:
 class _Shipper(cloudpickle.Pickler):
     """Notes the modules that the code which travels will import once it runs."""
 
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file)
+    def __init__(self, file: io.BytesIO, stays_inside: StaysInside | None) -> None:
+        super().__init__(file, buffer_callback=stays_inside)
         self.imported: set[str] = set()
 
     def reducer_override(self, item: Any) -> Any:
         if isinstance(item, CodeType):
             imports = (step.argval for step in dis.get_instructions(item) if step.opname == "IMPORT_NAME")
             self.imported.update(name.partition(".")[0] for name in imports)
+        elif type(item) is getattr(sys.modules.get("numpy"), "ndarray", None) and not item.flags.forc:
+            # NumPy would copy a view with gaps into the pickle itself, where engines cannot share it.
+            return item.copy("K").__reduce_ex__(pickle.HIGHEST_PROTOCOL)
         return super().reducer_override(item)
 
 
@@ -75,10 +80,10 @@ def _by_value(packages: Collection[str]) -> Iterator[None]:
                 cloudpickle.unregister_pickle_by_value(module)
 
 
-def pack(value: Any, packages: Collection[str]) -> bytes:
+def pack(value: Any, packages: Collection[str], stays_inside: StaysInside | None = None) -> bytes:
     """Serialize `value` for an engine, with whatever it uses or imports of the user's `packages`."""
     buffer, sent = io.BytesIO(), set[str]()
-    shipper = _Shipper(buffer)
+    shipper = _Shipper(buffer, stays_inside)
     try:
         with _by_value(packages):
             shipper.dump(value)
@@ -95,9 +100,9 @@ def pack(value: Any, packages: Collection[str]) -> bytes:
     return buffer.getvalue()
 
 
-def unpack(packed: bytes) -> tuple[Any, dict[str, ModuleType]]:
+def unpack(packed: bytes, arrays: Iterable[Any] = ()) -> tuple[Any, dict[str, ModuleType]]:
     """Undo `pack`: return the value, and the modules that its code must find when it imports them."""
-    unpickler = pickle.Unpickler(io.BytesIO(packed))
+    unpickler = pickle.Unpickler(io.BytesIO(packed), buffers=arrays)
     value = unpickler.load()
     return value, {name: module for modules in iter(unpickler.load, None) for name, module in modules.items()}
 

@@ -1,6 +1,7 @@
 """What a learner tells `train` and `search`, and the fit that they advance round by round."""
 
 import copy
+import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -43,6 +44,8 @@ class FitData:
         What `StagedFit.snapshot` returned, to go on from.
     cache
         Shared by the fits on these very rows. A learner may keep what it builds from them here.
+    building
+        Held while the `cache` is filled, since those fits may be on several threads.
     """
 
     training: Rows
@@ -50,6 +53,7 @@ class FitData:
     pages: Sequence[Path] = ()
     resume: Mapping[str, bytes] = field(default_factory=dict)
     cache: dict[Hashable, Any] = field(default_factory=dict)
+    building: threading.Lock = field(default_factory=threading.Lock, repr=False, compare=False)
 
 
 class StagedFit:

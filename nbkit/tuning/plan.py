@@ -107,7 +107,9 @@ def plan_search(
     in_blocks = [metrics[each.column] for each in criteria.measures if each.first_block is not None]
     worker = Worker(TableFitter(replace(recipe), X, y, folds.splits, metrics, in_blocks, weights))
     rows = holdout.record_on(data[kept], PartRecord(structure, target))
-    plan = SearchPlan(name, proposals, criteria, folds, worker, X.size, options.timeout, checker.frees_gil)
+    # The user's own metrics and imputers may not be safe on threads.
+    frees_gil = checker.frees_gil and all(map(is_registered, metrics))
+    plan = SearchPlan(name, proposals, criteria, folds, worker, X.size, options.timeout, frees_gil)
     options = replace(options, sample_weight=weight if names_a_column(weight) else weights)
     return SearchState(plan, log, notes), Refit(rows, target, options, problem.task, proposals.points)
 
@@ -137,7 +139,9 @@ class _PointChecker:
                 "out, and list several n_estimators in the grid: they cost one fit."
             )
         self._require_one_metric(recipe)
-        self.frees_gil &= recipe.adapter.frees_gil(recipe.estimator)
+        imputers = [getattr(self._base.preparer, "impute", None), *point.values()]
+        has_imputer = any(hasattr(each, "fit") for each in imputers)
+        self.frees_gil &= recipe.adapter.frees_gil(recipe.estimator) and not has_imputer
         if self.least_able is self._base or not recipe.has_probabilities:
             self.least_able = recipe
         return recipe.adapter.shared_count(recipe.estimator, self._rows)

@@ -55,7 +55,7 @@ class BackgroundRun(Watchable, Generic[Result]):
 
     @property
     def progress(self) -> Progress:
-        """The share done, the seconds spent and left, the number of engines, and the points by status."""
+        """The share done, the seconds spent and left, the engines, the points by status, and any slow fits."""
         return self._runner.progress()
 
     def stop(self, wait: bool = True) -> None:

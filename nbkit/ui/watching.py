@@ -5,7 +5,7 @@ from typing import Any
 
 from nbkit.progress import in_notebook
 from nbkit.tuning.run import BackgroundRun
-from nbkit.ui.views.tuning.run import status_line
+from nbkit.ui.views.tuning.run import status_line, troubles
 
 _SECONDS_BEFORE_SHOWING = 1.0
 
@@ -32,8 +32,14 @@ def watch(run: BackgroundRun[Any]) -> None:
     # A log file gets a line now and then; a terminal gets a moving bar.
     seconds = 0.25 if sys.stderr.isatty() else 5
     with tqdm(total=1000, bar_format="{percentage:3.0f}%|{bar:24}| {desc}", desc=status_line(run)) as bar:
-        is_over = False
+        is_over, told = False, set[str]()
         while not is_over:
             is_over = run.wait(seconds)
             bar.n = int(1000 * run.progress.share)
-            bar.set_description_str(status_line(run))
+            now = run.progress
+            for note in [note for note in now.notes if note not in told]:
+                told.add(note)
+                bar.write(note, file=sys.stderr)
+            # The slow fit comes first, since a terminal cuts the line short.
+            slowest = troubles(run)[:1] if now.slow else []
+            bar.set_description_str(" ".join([*slowest, status_line(run)]))

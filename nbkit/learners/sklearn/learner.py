@@ -23,6 +23,7 @@ from nbkit.learners.sklearn.fitted import FLAGS, FittedEstimator, estimator_inpu
 from nbkit.learners.sklearn.labels import refuse_settings_about_labels
 
 Truncate = Callable[[int], None]
+_TREES = "(RandomForest|ExtraTrees?|DecisionTree)(Classifier|Regressor)"
 _TASK_BY_TAG = {"classifier": "classification", "regressor": "regression", "clusterer": "clustering"}
 
 
@@ -81,6 +82,16 @@ class EstimatorLearner(Learner):
             stops_itself = getattr(estimator, "n_iter_no_change", None)
         depends_on_count = stops_itself or getattr(estimator, "oob_score", None)
         return None if depends_on_count else TreeCount(names[0], getattr(estimator, names[0]))
+
+    def frees_gil(self, estimator: Any) -> bool:
+        kind = type(estimator)
+        is_trees = kind.__module__.startswith("sklearn.") and re.fullmatch(_TREES, kind.__name__) is not None
+        # A criterion that is an object, or a function for the out-of-bag score, is the user's code.
+        return (
+            is_trees
+            and isinstance(estimator.criterion, str)
+            and not callable(vars(estimator).get("oob_score"))
+        )
 
     def truncation(self, estimator: Any) -> Truncate:
         """A function that makes a fitted estimator with a `shared_count` what it would be with fewer trees."""

@@ -114,7 +114,8 @@ class Boosting(StagedFit):
     def __init__(
         self, estimator: Any, problem: Problem, data: FitData, scale: TargetScale | None = None
     ) -> None:
-        self._matrix, self._scored = build_matrices(estimator, data, scale)
+        with data.building:
+            self._matrix, self._scored = build_matrices(estimator, data, scale)
         self._can_cut, self._best = rounds_are_final(estimator), data.resume.get("best.ubj")
         self._gradients = estimator.objective if callable(estimator.objective) else None
         params, start = booster_params(estimator, problem, data.training), data.resume.get("booster.ubj")

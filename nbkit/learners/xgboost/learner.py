@@ -118,6 +118,14 @@ class XGBoost(EstimatorLearner):
     def scaled_params(self, estimator: Any, scale: TargetScale) -> dict[str, Any]:
         return params.scaled_params(estimator, scale)
 
+    def frees_gil(self, estimator: Any) -> bool:
+        # Only a quantized matrix is whole once built. Other methods, and Cox's loss, add to a shared one.
+        is_shareable = params.is_quantized(estimator) and estimator.objective != "survival:cox"
+        calls_python = callable(estimator.objective) or callable(estimator.eval_metric)
+        return (
+            _is_plain(estimator) and is_shareable and not calls_python and estimator.device in (None, "cpu")
+        )
+
     def reads_pages(self, estimator: Any) -> bool:
         return _is_plain(estimator) and params.is_quantized(estimator)
 

@@ -11,26 +11,36 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nbkit.backends.protocol import Answered, Engine, Event, Joined, Session
-from nbkit.backends.sessions import check_cluster, open_session
+from nbkit.backends.sessions import Needs, check_cluster, open_session
 from nbkit.errors import counted
-from nbkit.tuning.execution.messages import Batch
+from nbkit.tuning.execution.messages import Batch, FitId, Piece
 from nbkit.tuning.execution.scheduler import Scheduler
 from nbkit.tuning.execution.state import SearchState
+from nbkit.tuning.execution.timing import SlowFit, Timekeeper
 
 # Below this, a second thread costs a fit more than it saves.
 _CELLS_PER_THREAD = 100_000
 _GRACE_SECONDS = 0.7
+# A fold's raw rows, their prepared form and the learner's own copy, for each cell of the table.
+_WORKING_BYTES_PER_CELL = 24
+_WATCH_SECONDS = 0.02
+_MOST_ENGINE_NOTES = 5
 
 
 @dataclass(frozen=True)
 class Progress:
-    """A moment of a run. `seconds_left` is ``None`` until there is something to go by."""
+    """A moment of a run. `seconds_left` is ``None`` until there is something to go by.
+
+    `slow` has the fits that hold an engine up, and `notes` what has happened to engines.
+    """
 
     share: float
     seconds: float
     seconds_left: float | None
     engines: int
     statuses: Counter[str]
+    slow: tuple[SlowFit, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 class Runner:
@@ -48,7 +58,10 @@ class Runner:
         self.finished.set_running_or_notify_cancel()
         self.stopping = threading.Event()
         self._on_search_done = on_search_done
-        self._scheduler = Scheduler()
+        has_timeout = any(search.plan.timeout is not None for search in searches)
+        self._scheduler, self._timekeeper = Scheduler(singly=has_timeout), Timekeeper()
+        self._slow: tuple[SlowFit, ...] = ()
+        self._notes: tuple[str, ...] = ()
         self._engines: set[Engine] = set()
         self._session: Session | None = None
         self._started = time.monotonic()
@@ -65,7 +78,9 @@ class Runner:
             unfinished = [search for search in searches if not search.is_over]
             workers = {search.name: search.plan.worker for search in unfinished}
             seconds = sum(search.guessed_seconds for search in unfinished)
-            self._session = open_session(cluster, workers, seconds)
+            bytes_each = _WORKING_BYTES_PER_CELL * max((each.plan.cells for each in unfinished), default=0)
+            needs = Needs(bytes_each, all(search.plan.frees_gil for search in unfinished), has_timeout)
+            self._session = open_session(cluster, workers, seconds, needs)
         atexit.register(self.stop)
         self._thread = threading.Thread(target=self._run, name="nbkit-search", daemon=True)
         self._thread.start()
@@ -85,7 +100,8 @@ class Runner:
         finals = [search.final for search in self.searches.values()]
         statuses = Counter(outcome.status for final in finals for outcome in list(final.outcomes.values()))
         share = min(done / size, 1.0) if size else 1.0
-        return Progress(share, now - self._started, left, len(self._engines), statuses)  # type: ignore[arg-type]
+        engines = len(self._engines)
+        return Progress(share, now - self._started, left, engines, statuses, self._slow, self._notes)  # type: ignore[arg-type]
 
     def _replay_journals(self) -> None:
         """Settle what earlier runs have done, so that a finished search starts no engine."""
@@ -107,16 +123,18 @@ class Runner:
 
     def _wind_up(self) -> None:
         atexit.unregister(self.stop)
-        self._ended = time.monotonic()
+        self._ended, self._slow = time.monotonic(), ()
+        if self._session:
+            self._read_notes(self._session)
         for search in self.searches.values():
             search.close()
             if not search.is_over:
                 search.ended = self._ended
-            for note in self._session.notes if self._session else ():
-                search.note(note)
+            search.notes += self._notes  # However many fits have warned, these must show.
         self._session = None
 
     def _work(self, session: Session) -> None:
+        watched = 0.0
         while not self._scheduler.is_over and not self.stopping.is_set():
             for event in session.poll(0.05):
                 self._take(event)
@@ -124,10 +142,10 @@ class Runner:
             for engine, name, batch in self._scheduler.assign():
                 assert isinstance(engine, Engine)
                 self._send(session, engine, self.searches[name], batch)
+            if time.monotonic() - watched > _WATCH_SECONDS:
+                watched = time.monotonic()
+                self._watch(session)
             self._advance_searches()
-            # The first fits pay for imports and caches, so they say little about the rest.
-            if self._working_since and (worked := time.monotonic() - self._working_since) > 1:
-                session.expect(self._scheduler.seconds_left(untimed=worked))
         # Pieces are short, so most end within a moment and need not be redone.
         deadline = time.monotonic() + _GRACE_SECONDS
         while self._scheduler.is_busy and self.stopping.is_set() and time.monotonic() < deadline:
@@ -135,28 +153,73 @@ class Runner:
                 self._take(event)
             self._advance_searches()
 
+    def _watch(self, session: Session) -> None:
+        """End the fits that are out of time, free the work behind slow ones, and size up what is left."""
+        slow = []
+        for engine in list(self._timekeeper.batches):
+            underway = session.underway(engine)
+            if underway is None or (piece := self._timekeeper.piece_of(engine, underway)) is None:
+                continue
+            seconds = self._timekeeper.seconds_of(engine, piece, underway)
+            if (timeout := self._search_of(piece.fit).plan.timeout) is not None and seconds > timeout:
+                session.abandon(engine)
+                self._part_with(engine, died=False)
+                self._time_out(piece.fit)
+            elif self._timekeeper.is_slow(underway):
+                self._scheduler.stall(engine, piece.fit)
+                table = f"{self._search_of(piece.fit).name}: " * (len(self.searches) > 1)
+                slow.append(
+                    SlowFit(f"{table}{_settings(piece)} on fold {piece.fit.fold + 1}".strip(), seconds)
+                )
+        self._slow = tuple(slow)
+        self._read_notes(session)
+        # The first fits pay for imports and caches, so they say little about the rest.
+        if self._working_since and (worked := time.monotonic() - self._working_since) > 1:
+            held_up = sum(each.seconds for each in slow) * (self._scheduler.trials_left - 1)
+            session.expect(self._scheduler.seconds_left(untimed=worked) + held_up)
+
+    def _read_notes(self, session: Session) -> None:
+        notes = session.notes
+        if (more := len(notes) - _MOST_ENGINE_NOTES) > 1:
+            notes = [*notes[:_MOST_ENGINE_NOTES], f"Engines had {more:,} more such faults."]
+        self._notes = tuple(notes)
+
+    def _search_of(self, fit: FitId) -> SearchState:
+        return self.searches[self._scheduler.studies[fit.study].service]
+
+    def _time_out(self, fit: FitId) -> None:
+        timeout = self._search_of(fit).plan.timeout
+        self._scheduler.fail(fit, f"A fit took longer than timeout={timeout:g} s.")
+
+    def _part_with(self, engine: Engine, died: bool) -> None:
+        self._engines.remove(engine)
+        self._timekeeper.left(engine)
+        self._scheduler.leave(engine, died)
+
     def _send(self, session: Session, engine: Engine, search: SearchState, batch: Batch) -> None:
         self._working_since = self._working_since or time.monotonic()
         if search.name not in self._begun:
             self._begun.add(search.name)
             search.started = time.monotonic()
-        settings = ", ".join(f"{name}={value!s:.20}" for name, value in batch.pieces[0].params.items())
         threads = max(min(engine.threads, search.plan.cells // _CELLS_PER_THREAD), 1)
-        label = f"{search.name}: {counted(len(batch.pieces), 'fit')} {settings}"
+        label = f"{search.name}: {counted(len(batch.pieces), 'fit')} {_settings(batch.pieces[0])}"
+        self._timekeeper.sent(engine, batch)
         session.submit(engine, search.name, replace(batch, threads=threads), label.strip())
 
     def _take(self, event: Event) -> None:
         if isinstance(event, Joined):
             self._engines.add(event.engine)
-            self._scheduler.join(event.engine)
+            self._scheduler.join(event.engine, event.engine.is_thread)
         elif not isinstance(event, Answered):
-            self._engines.remove(event.engine)
-            self._scheduler.leave(event.engine, event.died)
+            self._part_with(event.engine, event.died)
         elif event.error:
             raise event.error
         else:
-            search = self.searches[self._scheduler.studies[event.value[0].fit.study].service]
-            search.keep(self._scheduler.finish(event.engine, event.value))
+            search = self._search_of(event.value[0].fit)
+            results, late = self._timekeeper.answered(event.engine, event.value, search.plan.timeout)
+            search.keep(self._scheduler.finish(event.engine, results))
+            for fit in late:
+                self._time_out(fit)
             for text in {text: None for result in event.value for text in result.warnings}:
                 search.note(f"A fit warned: {' '.join(text.split()):.300}")
 
@@ -172,3 +235,7 @@ class Runner:
                 if self._session:
                     self._session.retire(search.name)
                 self._on_search_done(search)
+
+
+def _settings(piece: Piece) -> str:
+    return ", ".join(f"{name}={value!s:.20}" for name, value in piece.params.items())

@@ -13,8 +13,16 @@ from nbkit.tuning.execution.retries import Retries
 from nbkit.tuning.execution.study import Study
 from nbkit.tuning.trial import FoldScores
 
-# A message costs a few milliseconds. So a piece lasts at least the first of these, and a batch the second.
-_LEAST_SECONDS, _BATCH_SECONDS = 0.05, 0.15
+
+class _Grain(NamedTuple):
+    """The least seconds that repay a message: for a piece, and for a batch."""
+
+    piece: float
+    batch: float
+
+
+# A message to a process costs a few milliseconds, and one to a thread next to nothing.
+_PROCESS_GRAIN, _THREAD_GRAIN = _Grain(0.05, 0.15), _Grain(0.002, 0.01)
 # A worker answers after this long at the latest, which bounds what a stop or a crash can cost.
 _SLICE_SECONDS = 0.5
 _MOST_PIECES = 400
@@ -28,11 +36,13 @@ _CRASHED = "Its engine died each time it ran: it crashes, or needs more memory t
 
 @dataclass
 class _EngineState:
+    grain: _Grain
     held: dict[FitId, int] = field(default_factory=dict)
     pieces: list[Piece] = field(default_factory=list)
     planned_seconds: float = 0.0
     retrying: TrialId | None = None
     taken_away: list[FitId] = field(default_factory=list)
+    is_stalled: bool = False
 
 
 class _Move(NamedTuple):
@@ -44,13 +54,18 @@ class _Move(NamedTuple):
 
 
 class Scheduler:
-    """Hands out pieces of its studies, the earliest trials first. A fit stays on the engine that began it."""
+    """Hands out pieces of its studies, the earliest trials first. A fit stays on the engine that began it.
 
-    def __init__(self) -> None:
+    With `singly`, a batch has one piece, so that the time that an engine takes is one fit's.
+    """
+
+    def __init__(self, singly: bool = False) -> None:
+        self._most_pieces = 1 if singly else _MOST_PIECES
         self.studies: list[Study] = []
         self._running: dict[int, Study] = {}
         self._engines: dict[Hashable, _EngineState] = {}
         self._owners: dict[FitId, Hashable] = {}
+        self._engines_at: defaultdict[TrialId, set[Hashable]] = defaultdict(set)
         self._retries = Retries()
         self._isolated: list[Piece] | None = None
         self._seconds: defaultdict[Hashable, float] = defaultdict(float)
@@ -75,36 +90,63 @@ class Scheduler:
         """Whether some engine has yet to answer."""
         return any(state.pieces for state in self._engines.values())
 
-    def join(self, engine: Hashable) -> None:
+    @property
+    def trials_left(self) -> int:
+        """How many trials are known that still need work."""
+        return sum(len(each.trials) - each.opened + len(each.waiting) for each in self._running.values())
+
+    def join(self, engine: Hashable, is_thread: bool = False) -> None:
         """Let an engine have work."""
-        self._engines[engine] = _EngineState()
+        self._engines[engine] = _EngineState(_THREAD_GRAIN if is_thread else _PROCESS_GRAIN)
 
     def leave(self, engine: Hashable, died: bool) -> None:
         """Take back an engine's fits. A trial whose engine dies while nothing else runs has failed."""
         state = self._engines.pop(engine)
+        self._vacate(engine, state)
         for fit in {*state.held, *(piece.fit for piece in state.pieces)}:
             del self._owners[fit]
         if died and state.pieces is self._isolated:
-            crashed = state.pieces[0].fit
-            self._retries.drop(crashed.trial)
-            self.studies[crashed.study].fail(crashed.place, _CRASHED)
+            self.fail(state.pieces[0].fit, _CRASHED)
         elif died:
             self._retries.engine_died(state.pieces, was_retry=state.retrying is not None)
+
+    def fail(self, fit: FitId, reason: str) -> None:
+        """End the trial of a fit."""
+        if fit.trial in self._retries:
+            self._retries.drop(fit.trial)
+        self.studies[fit.study].fail(fit.place, reason)
+
+    def stall(self, engine: Hashable, fit: FitId) -> None:
+        """Note that an engine is stuck at `fit`. Its other fits are left to the other engines."""
+        state = self._engines[engine]
+        state.is_stalled = True
+        others = sorted({*state.held, *(piece.fit for piece in state.pieces)} - {fit})
+        if others and not all(each.is_stalled for each in self._engines.values()):
+            for other in others:
+                state.held.pop(other, None)
+                del self._owners[other]
+            state.taken_away += others
+            if len(state.pieces) > 1:
+                self._vacate(engine, state)
+                state.pieces = [piece for piece in state.pieces if piece.fit == fit]
+                self._engines_at[fit.trial].add(engine)
 
     def finish(self, engine: Hashable, results: list[PieceResult]) -> list[FoldScores]:
         """Take in an engine's answer, pass it on to its study, and return the scores that are news."""
         state, study = self._engines[engine], self.studies[results[0].fit.study]
+        own = {piece.fit for piece in state.pieces}
         for result in results:
             self._seconds[study.service] += result.seconds
             self._trees[study.service] += result.trees
             state.held.pop(result.fit, None)
-            if result.position is not None:
+            if result.position is not None and result.fit in own:
                 state.held[result.fit] = result.position
             self._retries.fit_returned(result)
         for piece in state.pieces:
             if piece.fit not in state.held:
                 del self._owners[piece.fit]
-        state.pieces, state.planned_seconds, state.retrying = [], 0.0, None
+        self._vacate(engine, state)
+        state.pieces, state.planned_seconds, state.retrying, state.is_stalled = [], 0.0, None, False
         return study.receive(results)
 
     def assign(self) -> list[Assignment]:
@@ -134,6 +176,12 @@ class Scheduler:
             for each in self._running.values()
         )
 
+    def _vacate(self, engine: Hashable, state: _EngineState) -> None:
+        for trial in {piece.fit.trial for piece in state.pieces}:
+            self._engines_at[trial].discard(engine)
+            if not self._engines_at[trial]:
+                del self._engines_at[trial]
+
     def _pace(self, study: Study) -> float | None:
         trees = self._trees[study.service]
         return self._seconds[study.service] / trees if trees else None
@@ -151,12 +199,17 @@ class Scheduler:
         leads = {fit: state.held[fit] - self._front_of(fit) for fit in boosters}
         own, by_lead = sorted({fit.trial for fit in leads}), sorted(leads, key=leads.__getitem__)
         for number, place in own:
-            yield from _fits(number, place, self.studies[number].waiting[place].due)
+            due = _fits(number, place, self.studies[number].waiting[place].due)
+            yield from (each for each in due if each[0] in state.held or self._has_room(engine, each[0]))
         # If the trial's folds on other engines will soon catch up, stay on it and begin no other.
         if not state.pieces:
-            yield from ((fit, state.held[fit] + 1) for fit in by_lead if leads[fit] < self._stride(fit))
+            yield from (
+                (fit, state.held[fit] + 1) for fit in by_lead if leads[fit] < self._stride(state, fit)
+            )
         if not state.pieces and len(own) < _MOST_TRIALS_UNDER_WAY:
-            yield from self._due_work(state)
+            yield from self._due_work(engine, sparing=True)
+            if not state.pieces:
+                yield from self._due_work(engine, sparing=False)
         if not state.pieces:
             yield from ((fit, state.held[fit] + 1) for fit in by_lead)
         for number, study in list(self._running.items()):
@@ -165,25 +218,33 @@ class Scheduler:
                     return
                 yield from _fits(number, place, study.waiting[place].ahead)
 
-    def _due_work(self, state: _EngineState) -> Iterator[tuple[FitId, int]]:
+    def _due_work(self, engine: Hashable, sparing: bool) -> Iterator[tuple[FitId, int]]:
         """What verdicts wait for, then new trials, up to the first trial that will stay on the engine."""
+        state = self._engines[engine]
         for number, study in list(self._running.items()):
             for place in chain(study.queue(), iter(study.open_next, None)):
+                if sparing and not self._has_room(engine, FitId(number, place, 0)):
+                    continue
                 yield from _fits(number, place, study.waiting[place].due)
                 if state.pieces and state.pieces[-1].goal < state.pieces[-1].marks[-1]:
                     return
             if state.pieces:
                 return
 
+    def _has_room(self, engine: Hashable, fit: FitId) -> bool:
+        """While there is other work, a trial gets half of the engines at most, because it may hang them."""
+        at_it = self._engines_at.get(fit.trial, ())
+        return engine in at_it or len(at_it) < max(len(self._engines) // 2, 1)
+
     def _front_of(self, fit: FitId) -> int:
         """How far the next verdict needs a trial's slowest fold."""
         return max(self.studies[fit.study].waiting[fit.place].due.values(), default=0)
 
-    def _stride(self, fit: FitId) -> int:
+    def _stride(self, state: _EngineState, fit: FitId) -> int:
         """The fewest rounds that repay a message, if an engine sends its share of the folds together."""
         study = self.studies[fit.study]
         seconds = (self._pace(study) or math.inf) * math.ceil(len(study.folds) / len(self._engines))
-        return STRIDE * min(max(math.ceil(_LEAST_SECONDS / (seconds * STRIDE)), 1), _MOST_MARKS_AT_ONCE)
+        return STRIDE * min(max(math.ceil(state.grain.piece / (seconds * STRIDE)), 1), _MOST_MARKS_AT_ONCE)
 
     def _take_one(self, engine: Hashable, offers: Iterator[tuple[FitId, int]]) -> bool:
         """Add a piece to the engine's batch, and say whether there is room for another."""
@@ -195,14 +256,14 @@ class Scheduler:
                 continue
             if is_retry and any(other.retrying == fit.trial for other in self._engines.values()):
                 continue
-            if state.pieces and fit not in state.held and self._is_near_the_end():
+            if state.pieces and fit not in state.held and self._is_near_the_end(state):
                 return False
             pace, start = self._pace(study), state.held.get(fit, 0)
             if study.criteria.by_rounds:
-                goal = min(max(goal, start - start % STRIDE + self._stride(fit)), self._end_of(fit))
+                goal = min(max(goal, start - start % STRIDE + self._stride(state, fit)), self._end_of(fit))
             self._plan(engine, fit, goal)
             state.planned_seconds += (pace or 0) * (goal - start)
-            has_room = state.planned_seconds < _BATCH_SECONDS and len(state.pieces) < _MOST_PIECES
+            has_room = state.planned_seconds < state.grain.batch and len(state.pieces) < self._most_pieces
             return has_room and pace is not None and not is_retry
         return False
 
@@ -234,11 +295,10 @@ class Scheduler:
     def _is_planned(state: _EngineState, fit: FitId) -> bool:
         return any(piece.fit == fit for piece in state.pieces)
 
-    def _is_near_the_end(self) -> bool:
+    def _is_near_the_end(self, state: _EngineState) -> bool:
         """Whether one engine that took several long fits would leave the others with nothing to do."""
-        left = sum(len(each.trials) - each.opened + len(each.waiting) for each in self._running.values())
         engines = len(self._engines)
-        return engines > 1 and left < 2 * engines and self.seconds_left() > _BATCH_SECONDS
+        return engines > 1 and self.trials_left < 2 * engines and self.seconds_left() > state.grain.batch
 
     def _plan(self, engine: Hashable, fit: FitId, goal: int) -> None:
         study = self.studies[fit.study]
@@ -247,6 +307,7 @@ class Scheduler:
         marks = tuple(mark for mark in trial.marks(by_rounds) if by_rounds or mark <= goal)
         piece = Piece(fit, study.folds[fit.fold], trial.params, trial.count_name, marks, goal)
         self._owners[fit] = engine
+        self._engines_at[fit.trial].add(engine)
         self._engines[engine].pieces.append(piece)
         if fit.trial in self._retries:
             self._engines[engine].retrying = fit.trial
@@ -268,8 +329,10 @@ class Scheduler:
         """Give a trial that has lost two engines its last try, once all other engines are at rest."""
         for trial, goals in self._retries.last_tries():
             if fits := [fit for fold in goals if self._end_of(fit := FitId(*trial, fold))]:
-                if idle and len(idle) == len(self._engines):
+                if idle and len(idle) == sum(not each.is_stalled for each in self._engines.values()):
                     engine = self._owners.get(fits[0], next(iter(idle)))
+                    if engine not in idle:
+                        return False
                     self._plan(engine, fits[0], min(goals[fits[0].fold], self._end_of(fits[0])))
                     self._isolated = self._engines[engine].pieces
                 return True

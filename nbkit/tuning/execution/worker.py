@@ -4,16 +4,18 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext
 from typing import Any, Protocol
 
 import sklearn
-from threadpoolctl import ThreadpoolController
 
+from nbkit.backends.protocol import announce
+from nbkit.backends.threads import interrupt
 from nbkit.errors import in_words
 from nbkit.learners.base import StagedFit
 from nbkit.tuning.execution.messages import Batch, FitId, Piece, PieceResult
+from nbkit.tuning.execution.pools import PoolLimit
 
 # Yields the tree count whenever the fit can be paused, with the scores if that count is a mark.
 Steps = Generator[tuple[int, Sequence[float] | None], None, None]
@@ -47,14 +49,25 @@ class _Fit:
         self.scores: dict[int, Sequence[float]] = {}
         # XGBoost 3.2 has one random stream per thread, so boosters that take turns must not share one.
         self._thread = ThreadPoolExecutor(1, "nbkit-fit") if own_thread else None
+        self._thread_id = 0
 
     def advance(self, goal: int, deadline: float, config: dict[str, Any]) -> None:
-        if self._thread:
-            self._thread.submit(self._advance, goal, deadline, config).result()
-        else:
+        if not self._thread:
             self._advance(goal, deadline, config)
+            return
+        advancing = self._thread.submit(self._advance, goal, deadline, config)
+        try:
+            while not wait([advancing], 0.1).done:  # An endless wait would not notice an interrupt.
+                pass
+        except KeyboardInterrupt:
+            if advancing.running():
+                interrupt(self._thread_id)
+            wait([advancing])
+            raise
+        advancing.result()
 
     def _advance(self, goal: int, deadline: float, config: dict[str, Any]) -> None:
+        self._thread_id = threading.get_ident()
         with sklearn.config_context(**config):
             for position, scores in self.steps:
                 self.position = position
@@ -69,6 +82,16 @@ class _Fit:
             self._thread.shutdown(wait=False)
 
 
+class _Held(threading.local):
+    """The fits of one engine. Engines that are threads share a worker, and may each hold the same fit."""
+
+    def __init__(self) -> None:
+        self.fits: dict[FitId, _Fit] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Held, ()
+
+
 class Worker:
     """The service that a search sends to each engine.
 
@@ -77,43 +100,35 @@ class Worker:
     """
 
     def __init__(self, fitter: Fitter, raises: bool = False, pool_limit: int | None = 1) -> None:
-        self._fitter, self._raises, self._pool_limit = fitter, raises, pool_limit
+        self._fitter, self._raises = fitter, raises
         self._config = sklearn.get_config()  # It is kept per thread, so it has to be carried along.
-        self._fits: dict[FitId, _Fit] = {}
-        self._pools: ThreadpoolController | None = None
+        self._held = _Held()
+        self._pools = PoolLimit(pool_limit) if pool_limit else None
 
     def __call__(self, batch: Batch) -> list[PieceResult]:
         for fit in batch.release:
             self._drop(fit)
         deadline, results = time.monotonic() + batch.seconds, []
-        with self._limited_pools():
+        with self._pools.applied() if self._pools else nullcontext():
             for piece in batch.pieces:
+                announce(piece.fit)
                 results.append(self._run(piece, deadline, batch.threads))
                 if time.monotonic() > deadline:
                     break
         return results
 
-    def _limited_pools(self) -> AbstractContextManager[Any]:
-        if self._pool_limit is None:
-            return nullcontext()
-        self._pools = self._pools or ThreadpoolController()
-        return self._pools.limit(limits=self._pool_limit)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_fits": {}, "_pools": None}
-
     def close(self) -> None:
-        for fit in list(self._fits):
+        for fit in list(self._held.fits):
             self._drop(fit)
         self._fitter.close()
 
     def _run(self, piece: Piece, deadline: float, threads: int) -> PieceResult:
-        started, fit, error = time.monotonic(), self._fits.get(piece.fit), None
+        started, fit, error = time.monotonic(), self._held.fits.get(piece.fit), None
         before = fit.position if fit else 0
         with _caught_warnings() as caught:
             try:
                 fit = fit or _Fit(*self._fitter.steps(piece, threads), piece.marks[-1])
-                self._fits[piece.fit] = fit
+                self._held.fits[piece.fit] = fit
                 fit.advance(piece.goal, deadline, self._config)
             except (Exception, SystemExit) as problem:
                 if self._raises:
@@ -131,7 +146,7 @@ class Worker:
         return PieceResult(piece.fit, scores, held_at, seconds, position - before, error, said)
 
     def _drop(self, name: FitId) -> None:
-        if fit := self._fits.pop(name, None):
+        if fit := self._held.fits.pop(name, None):
             fit.close()
 
 

@@ -15,7 +15,7 @@ from sklearn.utils import indexable
 
 from nbkit.annotations import Estimator
 from nbkit.backends.cluster import Cluster
-from nbkit.backends.serial import usable_cores
+from nbkit.backends.resources import usable_cores
 from nbkit.backends.sessions import SharedEngines, check_cluster
 from nbkit.errors import InputError, SearchError, warn
 from nbkit.learners.base import TreeCount

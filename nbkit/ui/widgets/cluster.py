@@ -8,7 +8,7 @@ from typing import Any
 import ipywidgets as w
 
 from nbkit.backends.cluster import Cluster
-from nbkit.backends.serial import usable_cores
+from nbkit.backends.resources import usable_cores
 from nbkit.errors import InputError, counted
 from nbkit.ui.html import card, frame_table, notes
 from nbkit.ui.widgets import parts

@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 from nbkit.errors import in_words
 from nbkit.tuning.result import SearchResult
 from nbkit.tuning.run import BackgroundRun
-from nbkit.ui.html import card, png_uri, tag
+from nbkit.ui.html import card, notes, png_uri, tag
 from nbkit.ui.plots import png
-from nbkit.ui.views.tuning.run import html, status_line
+from nbkit.ui.views.tuning.run import html, status_line, troubles
 from nbkit.ui.views.tuning.search_result import leaderboard
 from nbkit.ui.widgets import parts
 
@@ -44,12 +44,13 @@ class LiveRun(ipywidgets.VBox):
         self.stop_button.layout.margin = "0"
         self.stop_button.on_click(self._stop)
         parts.reveal(self.stop_button, can_stop)
+        self.troubles = parts.text().add_class("nk-troubles")
         self.table = parts.text().add_class("nk-leaderboard")
         self.picture = parts.ImageBox(640).add_class("nk-curves")
         # Stop comes before the text, whose length changes, so that it stays under the pointer.
         self.bar.layout.margin = f"0 0 0 {12 * can_stop}px"
         top = ipywidgets.HBox([self.stop_button, self.bar, self.status], layout={"align_items": "center"})
-        super().__init__([parts.style_sheet(), top, self.table, self.picture])
+        super().__init__([parts.style_sheet(), top, self.troubles, self.table, self.picture])
         self.add_class("nk-box").add_class("nk-live")
         self._hint, self._on_done = hint, on_done
         self._closing = threading.Event()
@@ -104,6 +105,7 @@ class LiveRun(ipywidgets.VBox):
         line = status_line(self.run) + (f" · {self._hint}" if self._hint and state == "running" else "")
         problem = tag("div", in_words(error), class_="nk-error") if (error := self.run.error) else None
         self.status.value = card(None, tag("div", line), problem)
+        self.troubles.value = card(None, notes(lines)) if (lines := troubles(self.run)) else ""
 
     def _show_table(self, result: Any) -> None:
         is_brief = isinstance(result, SearchResult) and not self.run.done

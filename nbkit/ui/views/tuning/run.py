@@ -8,6 +8,8 @@ from nbkit.errors import counted
 from nbkit.tuning.run import BackgroundRun
 from nbkit.ui.html import card, join, notes
 
+_MOST_SLOW = 2
+
 
 def duration(seconds: float) -> str:
     """A time as a person would say it.
@@ -34,6 +36,16 @@ def status_line(run: BackgroundRun[Any]) -> str:
     return f"{left} · {counted(now.engines, 'engine')} · {points}"
 
 
+def troubles(run: BackgroundRun[Any]) -> list[str]:
+    """The slowest fits, and what has happened to engines. Once the run is over, its result has the latter."""
+    now = run.progress
+    slow = sorted(now.slow, key=lambda fit: -fit.seconds)
+    lines = [f"Slow: {fit.name} has run for {duration(fit.seconds)}." for fit in slow[:_MOST_SLOW]]
+    if len(slow) > _MOST_SLOW:
+        lines[-1] += f" Other slow fits: {len(slow) - _MOST_SLOW:,}."
+    return [] if run.done else [*lines, *now.notes]
+
+
 def html(run: BackgroundRun[Any]) -> Markup:
-    problem = notes([str(run.error)] if run.error else [])
+    problem = notes([str(run.error)] if run.error else troubles(run))
     return join([card(None, problem, subtitle=status_line(run)), Markup(run.snapshot()._repr_html_())])
