@@ -50,7 +50,7 @@ def plan_search(
     """Plan the search of one table. A `detached` one works on a copy of the user's code and its globals."""
     options = options.checked()
     # The caller may go on to change the frame while the search runs.
-    data = require_frame(data).copy()
+    data = require_frame(data).copy(deep=False)
     asked = {"task": options.task, "positive": options.positive, "metric": options.metric}
     problem, X, y = define_problem(data, target, learner=options.learner, **asked)
     kept = np.ones(len(data), bool) if target is None else data[target].notna().to_numpy()

@@ -1,7 +1,9 @@
 """Keeps prepared folds on an engine, or for all the threads of this process, within a bound on memory."""
 
 import threading
+import weakref
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -10,8 +12,8 @@ from nbkit.backends.resources import free_memory, usable_cores
 T = TypeVar("T")
 
 _CELL_BYTES = 8
-# Small folds are all kept. Of a large table, only those in use are.
-_MOST_BYTES = 512 * 2**20
+# Every engine has its own copies, so of a large table it keeps only the folds that it is working on.
+_MOST_BYTES_ON_ENGINE = 512 * 2**20
 
 
 @dataclass
@@ -20,18 +22,34 @@ class _Entry:
     cells: int | None = None
     making: threading.Lock = field(default_factory=threading.Lock)
 
+    def let_go(self) -> bool:
+        """Drop the value, unless a fit still uses it, so that this would free nothing."""
+        if not self.making.acquire(blocking=False):
+            return False
+        try:
+            with suppress(TypeError):  # Not every value can be watched.
+                watched, self.value = weakref.ref(self.value), None
+                if (value := watched()) is not None:
+                    self.value = value
+                    return False
+            self.value = self.cells = None
+            return True
+        finally:
+            self.making.release()
+
 
 class FoldCache:
-    """Drops the least recently used folds beyond its share of the free memory. It always travels empty."""
+    """Drops the least recently used folds beyond its share of half the free memory. It always travels empty."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_on_engine: bool = False) -> None:
+        self._is_on_engine = is_on_engine
         self._lock = threading.Lock()
         self._entries: dict[Hashable, _Entry] = {}  # The least recently used comes first.
 
     def get(self, key: Hashable, make: Callable[[], tuple[T, int]]) -> T:
         """Return what is kept under `key`. One caller calls `make` for it and its number of cells."""
         with self._lock:
-            entry = self._entries[key] = self._entries.pop(key, None) or _Entry()
+            entry = self._entries[key] = self._entries.pop(key) if key in self._entries else _Entry()
         with entry.making:
             if entry.cells is None:
                 self._make_room()
@@ -47,11 +65,15 @@ class FoldCache:
         """Drop folds before the next is made, which is when memory peaks."""
         with self._lock:
             sizes = {key: each.cells * _CELL_BYTES for key, each in self._entries.items() if each.cells}
-            bound = min(_MOST_BYTES, (free_memory() + sum(sizes.values())) // (2 * usable_cores()))
-            coming = max(sizes.values(), default=0)
-            while sizes and sum(sizes.values()) + coming > bound:
-                oldest = next(iter(sizes))
-                del sizes[oldest], self._entries[oldest]
+            if not (held := sum(sizes.values())):
+                return
+            bound = (free_memory() + held) // 2
+            if self._is_on_engine:
+                bound = min(bound // usable_cores(), _MOST_BYTES_ON_ENGINE)
+            excess = held + max(sizes.values()) - bound
+            for key, size in sizes.items():
+                if excess > 0 and self._entries[key].let_go():
+                    excess -= size
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FoldCache, ()
+        return FoldCache, (True,)
