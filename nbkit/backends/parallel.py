@@ -208,7 +208,8 @@ class ParallelSession:
             raise ClusterError(f"The cluster has had no engine for {limit:.0f} s. {fix}")
 
     def _interrupt(self, engine: Engine) -> None:
-        call = self._requests[engine].call
+        if (call := self._requests[engine].call) is None:
+            return
         if not _has_started(call):
             # It waits behind somebody else's work, which must not get the signal.
             self._connection.withdraw(engine, call)

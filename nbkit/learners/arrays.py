@@ -15,6 +15,8 @@ def feature_array(prepared: pd.DataFrame, categories: dict[int, list[Any]] | Non
     XGBoost gets positions in place of names, and codes in place of categories, because it refuses some
     names, and takes an unseen category for a known one.
     """
+    if not categories and (prepared.dtypes == np.float32).all():
+        return np.asfortranarray(prepared.to_numpy())  # Often the frame's own memory, and then read-only.
     array = np.empty(prepared.shape, dtype=np.float32, order="F")
     for position, (name, column) in enumerate(prepared.items()):
         if categories and position in categories:
@@ -31,6 +33,12 @@ def feature_array(prepared: pd.DataFrame, categories: dict[int, list[Any]] | Non
             )
         array[:, position] = np.where(codes < 0, np.float32("nan"), codes)
     return array
+
+
+def in_32_bits(prepared: pd.DataFrame) -> pd.DataFrame:
+    """The frame with its floats at half the size."""
+    wide = prepared.columns[prepared.dtypes == np.float64]
+    return prepared.astype(np.float32 if len(wide) == prepared.shape[1] else dict.fromkeys(wide, np.float32))
 
 
 def category_codes(column: pd.Series, categories: list[Any]) -> np.ndarray:

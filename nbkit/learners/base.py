@@ -177,6 +177,10 @@ class Learner:
         """Whether its fits can run side by side on threads: safely, and nearly as fast as in processes."""
         return False
 
+    def reads_32_bits(self, estimator: Any) -> bool:
+        """Whether it rounds features to 32-bit floats, so that rows may be kept as those."""
+        return False
+
     def reads_pages(self, estimator: Any) -> bool:
         """Whether `start` can train on `FitData.pages`."""
         return False

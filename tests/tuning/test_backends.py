@@ -156,7 +156,8 @@ def test_a_killed_engines_work_is_redone(any_cluster, tmp_path):
     run = start(any_cluster, metric=gate(tmp_path))
     os.kill(held_engine(tmp_path), signal.SIGKILL)
     (tmp_path / "go").touch()
-    assert_as_if_undisturbed(run.result(), metric=gate(tmp_path))
+    with pytest.warns(nk.NbkitWarning, match="died, and was replaced"):
+        assert_as_if_undisturbed(run.result(), metric=gate(tmp_path))
 
 
 def test_engines_that_died_before_a_search_do_not_count_against_its_points(local_cluster, tmp_path):
@@ -169,12 +170,13 @@ def test_engines_that_died_before_a_search_do_not_count_against_its_points(local
         os.kill(pid, signal.SIGKILL)
     os.kill(held_engine(tmp_path), signal.SIGKILL)
     (tmp_path / "go").touch()
-    assert_as_if_undisturbed(run.result(), metric=gate(tmp_path))
+    with pytest.warns(nk.NbkitWarning, match="and was replaced"):
+        assert_as_if_undisturbed(run.result(), metric=gate(tmp_path))
 
 
 def test_a_point_that_keeps_killing_its_engine_fails_alone(any_cluster):
     grid = {"offset": [0.0], "trouble": [None, "exit", "none at all"]}
-    with pytest.warns(nk.NbkitWarning, match="engine died"):
+    with pytest.warns(nk.NbkitWarning, match="engine died|died, and was replaced"):
         result = nk.search(numbers(), "y", grid, learner=Probe(), cv=2, stopping=None, cluster=any_cluster)
     assert result.to_frame()["status"].tolist() == ["completed", "failed", "completed"]
 

@@ -13,6 +13,7 @@ from xgboost import XGBClassifier
 
 import nbkit as nk
 from nbkit.backends import resources, sessions
+from nbkit.learners.registry import LEARNERS
 from nbkit.learners.xgboost import matrices
 from nbkit.models.training.recipe import Recipe
 from nbkit.tuning.execution import cache
@@ -49,6 +50,16 @@ def test_threads_give_the_serial_table_and_start_no_process(learner, grid, stopp
     assert (threads.progress.engines, serial.progress.engines) == (4, 1)
     assert descendants() <= before
     pd.testing.assert_frame_equal(threads.to_frame(), serial.to_frame(), check_exact=True)
+
+
+@pytest.mark.parametrize("learner", ["xgboost", "forest"])
+@pytest.mark.parametrize("has_text", [False, True])
+def test_folds_kept_in_32_bits_change_no_score(learner, has_text, monkeypatch):
+    data = classes().assign(**{"kind": lambda rows: (rows["c"] // 1).astype(str) + "th"} if has_text else {})
+    options = {"grid": {"n_estimators": [10]}, "data": data, "learner": learner}
+    slim = finished(**options).to_frame()
+    monkeypatch.setattr(LEARNERS[learner], "reads_32_bits", lambda estimator: False)
+    pd.testing.assert_frame_equal(slim, finished(**options).to_frame(), check_exact=True)
 
 
 class OwnForest(RandomForestClassifier):
@@ -121,3 +132,11 @@ def test_folds_are_kept_as_far_as_the_memory_goes(free, made, monkeypatch):
     for key in "aabcabb":
         folds.get(key, lambda key=key: (calls.append(key), 1000))
     assert "".join(calls) == made
+
+
+def test_a_fold_that_a_fit_still_uses_is_not_made_twice(monkeypatch):
+    monkeypatch.setattr(cache, "free_memory", lambda: 0)
+    folds = FoldCache()
+    used = folds.get("a", lambda: (set(), 1000))
+    folds.get("b", lambda: (set(), 1000))
+    assert folds.get("a", lambda: (set(), 1000)) is used

@@ -34,6 +34,9 @@ class Forest(EstimatorLearner):
     def preparation(self, estimator: Any) -> dict[str, Any]:
         return {"scale": False, "encode": "onehot"}
 
+    def reads_32_bits(self, estimator: Any) -> bool:
+        return True
+
     def tidy(self, estimator: Any) -> None:
         private.forget_weights(estimator)
         estimator.n_jobs = None  # Threads would add up the trees' votes in any order.

@@ -126,6 +126,9 @@ class XGBoost(EstimatorLearner):
             _is_plain(estimator) and is_shareable and not calls_python and estimator.device in (None, "cpu")
         )
 
+    def reads_32_bits(self, estimator: Any) -> bool:
+        return _is_plain(estimator)
+
     def reads_pages(self, estimator: Any) -> bool:
         return _is_plain(estimator) and params.is_quantized(estimator)
 

@@ -7,10 +7,11 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 
+from nbkit.learners.arrays import in_32_bits
 from nbkit.learners.base import FitData
-from nbkit.learners.predictions import Predictions
+from nbkit.learners.predictions import Predictions, Rows
 from nbkit.metrics.blocks import block_scores, blocks_of
-from nbkit.metrics.registry import Metric
+from nbkit.metrics.registry import Metric, is_registered
 from nbkit.models.training.recipe import Recipe, held_out_rows
 from nbkit.tuning.execution.cache import FoldCache
 from nbkit.tuning.execution.messages import Piece
@@ -51,15 +52,24 @@ class TableFitter:
             )
 
     def _fold(self, recipe: Recipe, fold: int) -> FitData:
+        # Only the user's own metrics look at raw rows.
+        is_slim = recipe.adapter.reads_32_bits(recipe.estimator) and all(map(is_registered, self.metrics))
+
+        def slim(rows: Rows) -> Rows:
+            if not is_slim or rows.preparer is None:
+                return rows
+            rows = replace(rows, raw=None)
+            return replace(rows, prepared=in_32_bits(rows.prepared))
+
         def prepare() -> tuple[FitData, int]:
             train, test = self.splits[fold]
-            training = recipe.training_rows(*self._rows(train))
-            held_out = held_out_rows(training, *self._rows(test))
+            training = slim(recipe.training_rows(*self._rows(train)))
+            held_out = slim(held_out_rows(training, *self._rows(test)))
             cells = training.prepared.size + held_out.prepared.size + self.X.size
             return FitData(training, {"held out": held_out}), cells
 
         settings = recipe.preparer and cloudpickle.dumps(recipe.preparer.get_params(deep=False))
-        return self._cache.get((fold, settings), prepare)
+        return self._cache.get((fold, settings, is_slim), prepare)
 
     def _rows(self, positions: np.ndarray) -> tuple[pd.DataFrame, np.ndarray, np.ndarray | None]:
         return (

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nbkit.backends.protocol import Answered, Engine, Event, Joined, Session
+from nbkit.backends.protocol import Answered, Engine, Event, Joined, Session, Underway
 from nbkit.backends.sessions import Needs, check_cluster, open_session
 from nbkit.errors import counted
 from nbkit.tuning.execution.messages import Batch, FitId, Piece
@@ -155,27 +155,30 @@ class Runner:
 
     def _watch(self, session: Session) -> None:
         """End the fits that are out of time, free the work behind slow ones, and size up what is left."""
-        slow = []
+        slow, stuck_seconds = [], 0.0
         for engine in list(self._timekeeper.batches):
-            underway = session.underway(engine)
-            if underway is None or (piece := self._timekeeper.piece_of(engine, underway)) is None:
+            underway = session.underway(engine) or Underway(0.0)
+            if (piece := self._timekeeper.piece_of(engine, underway)) is None:
                 continue
             seconds = self._timekeeper.seconds_of(engine, piece, underway)
-            if (timeout := self._search_of(piece.fit).plan.timeout) is not None and seconds > timeout:
+            timeout = self._search_of(piece.fit).plan.timeout
+            if timeout is not None and underway.seconds and seconds > timeout:
                 session.abandon(engine)
                 self._part_with(engine, died=False)
                 self._time_out(piece.fit)
-            elif self._timekeeper.is_slow(underway):
+                continue
+            if is_stuck := self._timekeeper.is_stuck(underway):
                 self._scheduler.stall(engine, piece.fit)
+                stuck_seconds += underway.seconds
+            if is_stuck or self._timekeeper.is_long(seconds):
                 table = f"{self._search_of(piece.fit).name}: " * (len(self.searches) > 1)
-                slow.append(
-                    SlowFit(f"{table}{_settings(piece)} on fold {piece.fit.fold + 1}".strip(), seconds)
-                )
+                name = f"{table}{_settings(piece) or 'the fit'} on fold {piece.fit.fold + 1}"
+                slow.append(SlowFit(name, seconds))
         self._slow = tuple(slow)
         self._read_notes(session)
         # The first fits pay for imports and caches, so they say little about the rest.
         if self._working_since and (worked := time.monotonic() - self._working_since) > 1:
-            held_up = sum(each.seconds for each in slow) * (self._scheduler.trials_left - 1)
+            held_up = stuck_seconds * (self._scheduler.trials_left - 1)
             session.expect(self._scheduler.seconds_left(untimed=worked) + held_up)
 
     def _read_notes(self, session: Session) -> None:

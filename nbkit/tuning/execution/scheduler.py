@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
@@ -32,6 +32,8 @@ _MOST_FITS_HELD = 32
 # A fit that queues on one engine holds up its trial's folds on the others.
 _MOST_TRIALS_UNDER_WAY = 2
 _CRASHED = "Its engine died each time it ran: it crashes, or needs more memory than there is."
+# Whether an engine may begin a fit of a trial.
+_Permit = Callable[[Hashable, TrialId], bool]
 
 
 @dataclass
@@ -200,30 +202,37 @@ class Scheduler:
         own, by_lead = sorted({fit.trial for fit in leads}), sorted(leads, key=leads.__getitem__)
         for number, place in own:
             due = _fits(number, place, self.studies[number].waiting[place].due)
-            yield from (each for each in due if each[0] in state.held or self._has_room(engine, each[0]))
+            yield from (
+                each for each in due if each[0] in state.held or self._has_room(engine, (number, place))
+            )
         # If the trial's folds on other engines will soon catch up, stay on it and begin no other.
         if not state.pieces:
             yield from (
                 (fit, state.held[fit] + 1) for fit in by_lead if leads[fit] < self._stride(state, fit)
             )
         if not state.pieces and len(own) < _MOST_TRIALS_UNDER_WAY:
-            yield from self._due_work(engine, sparing=True)
+            yield from self._due_work(engine, self._has_room)
             if not state.pieces:
-                yield from self._due_work(engine, sparing=False)
+                yield from self._due_work(engine, self._blocks_no_other)
         if not state.pieces:
             yield from ((fit, state.held[fit] + 1) for fit in by_lead)
-        for number, study in list(self._running.items()):
-            for place in study.queue():
-                if state.pieces:
-                    return
-                yield from _fits(number, place, study.waiting[place].ahead)
+        yield from self._work_ahead(engine, self._has_room)
+        yield from self._work_ahead(engine, self._blocks_no_other)
 
-    def _due_work(self, engine: Hashable, sparing: bool) -> Iterator[tuple[FitId, int]]:
+    def _work_ahead(self, engine: Hashable, may_take: _Permit) -> Iterator[tuple[FitId, int]]:
+        for number, study in list(self._running.items()):
+            for place in () if self._engines[engine].pieces else study.queue():
+                if self._engines[engine].pieces:
+                    return
+                if may_take(engine, (number, place)):
+                    yield from _fits(number, place, study.waiting[place].ahead)
+
+    def _due_work(self, engine: Hashable, may_take: _Permit) -> Iterator[tuple[FitId, int]]:
         """What verdicts wait for, then new trials, up to the first trial that will stay on the engine."""
         state = self._engines[engine]
         for number, study in list(self._running.items()):
             for place in chain(study.queue(), iter(study.open_next, None)):
-                if sparing and not self._has_room(engine, FitId(number, place, 0)):
+                if not may_take(engine, (number, place)):
                     continue
                 yield from _fits(number, place, study.waiting[place].due)
                 if state.pieces and state.pieces[-1].goal < state.pieces[-1].marks[-1]:
@@ -231,10 +240,16 @@ class Scheduler:
             if state.pieces:
                 return
 
-    def _has_room(self, engine: Hashable, fit: FitId) -> bool:
+    def _has_room(self, engine: Hashable, trial: TrialId) -> bool:
         """While there is other work, a trial gets half of the engines at most, because it may hang them."""
-        at_it = self._engines_at.get(fit.trial, ())
+        at_it = self._engines_at.get(trial, ())
         return engine in at_it or len(at_it) < max(len(self._engines) // 2, 1)
+
+    def _blocks_no_other(self, engine: Hashable, trial: TrialId) -> bool:
+        """Whether no other trial waits behind this one on its engines, to be taken over should it hang."""
+        states = [self._engines[each] for each in self._engines_at.get(trial, ()) if each != engine]
+        fits = (fit for each in states for fit in (*each.held, *(piece.fit for piece in each.pieces)))
+        return not any(fit.trial != trial and self._end_of(fit) for fit in fits)
 
     def _front_of(self, fit: FitId) -> int:
         """How far the next verdict needs a trial's slowest fold."""

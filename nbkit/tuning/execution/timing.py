@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from nbkit.backends.protocol import Engine, Underway
 from nbkit.tuning.execution.messages import Batch, FitId, Piece, PieceResult
 
-# A piece is slow once it has taken this long, and so many times as long as any that has ended.
+# A piece or a fit is slow once it has taken this long, and so many times as long as any that has ended.
 SLOW_SECONDS, _SLOW_FACTOR = 5.0, 3
 
 
 @dataclass(frozen=True)
 class SlowFit:
-    """A fit that has kept its engine for `seconds`, far longer than the others did."""
+    """A fit that has run for `seconds`, far longer than the others did."""
 
     name: str
     seconds: float
@@ -24,14 +24,14 @@ class Timekeeper:
     def __init__(self) -> None:
         self.batches: dict[Engine, Batch] = {}
         self._spent: dict[Engine, dict[FitId, float]] = {}
-        self._longest = 0.0
+        self._longest_piece = self._longest_fit = 0.0
 
     def sent(self, engine: Engine, batch: Batch) -> None:
         """Note that an engine was given a batch."""
         self.batches[engine] = batch
         spent = self._spent.setdefault(engine, {})
         for fit in batch.release:
-            spent.pop(fit, None)
+            self._longest_fit = max(self._longest_fit, spent.pop(fit, 0.0))
 
     def answered(
         self, engine: Engine, results: Sequence[PieceResult], timeout: float | None
@@ -40,10 +40,12 @@ class Timekeeper:
         del self.batches[engine]
         spent, late = self._spent[engine], []
         for result in results:
-            self._longest = max(self._longest, result.seconds)
+            self._longest_piece = max(self._longest_piece, result.seconds)
             seconds = spent.pop(result.fit, 0.0) + result.seconds
             if result.position is not None:
                 spent[result.fit] = seconds
+            else:
+                self._longest_fit = max(self._longest_fit, seconds)
             if timeout is not None and seconds > timeout:
                 late.append(result.fit)
         return [replace(each, scores={}) if each.fit in late else each for each in results], late
@@ -62,6 +64,10 @@ class Timekeeper:
         """How long the fit that is under way has taken so far."""
         return self._spent[engine].get(piece.fit, 0.0) + underway.seconds
 
-    def is_slow(self, underway: Underway) -> bool:
+    def is_stuck(self, underway: Underway) -> bool:
         """Whether a batch has taken far longer than is usual."""
-        return underway.seconds > max(SLOW_SECONDS, _SLOW_FACTOR * self._longest)
+        return underway.seconds > max(SLOW_SECONDS, _SLOW_FACTOR * self._longest_piece)
+
+    def is_long(self, seconds: float) -> bool:
+        """Whether a fit of so many seconds, in however many pieces, is far longer than those that have ended."""
+        return self._longest_fit > 0 and seconds > max(SLOW_SECONDS, _SLOW_FACTOR * self._longest_fit)

@@ -164,6 +164,15 @@ def test_a_bare_search_stops_and_turns_into_saved_output(lab):
     assert all(part in kept.data["text/html"] for part in ("Stopped after", "<table", "data:image/png"))
 
 
+def test_the_live_view_names_a_slow_fit(lab):
+    lab.printed(SLOW_SEARCH)
+    output = lab.start("run = nk.start_search(table, 'target', dict(alpha=range(50, 60)), **options)\nrun")
+    expect(output.locator(".nk-troubles")).to_contain_text("Slow: alpha=5", timeout=60_000)
+    lab.path.with_name("hold").unlink()
+    expect(output).to_contain_text("Finished after")
+    expect(output).not_to_contain_text("Slow:")
+
+
 def test_a_blocking_search_shows_progress_and_no_stop_button(lab):
     lab.printed(SLOW_SEARCH)
     output = lab.start("nk.search(table, 'target', dict(alpha=range(1000, 1016)), **options)")
