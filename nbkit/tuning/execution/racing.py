@@ -5,15 +5,15 @@ heats. `_run_heat` does that as if on one engine, pausing wherever a score is mi
 """
 
 import math
-from collections import Counter, defaultdict, deque
+from collections import Counter, deque
 from collections.abc import Generator, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from nbkit.tuning.curves import Outcome
 from nbkit.tuning.execution.study import Study
-from nbkit.tuning.stopping.forecasts import Sibling
 from nbkit.tuning.stopping.race import Leader, Race
+from nbkit.tuning.stopping.rivals import EarlyLeaders, Families, Turn
 from nbkit.tuning.stopping.stages import Stages, Standing
 from nbkit.tuning.stopping.verdicts import TrialState
 from nbkit.tuning.trial import Trial
@@ -21,19 +21,22 @@ from nbkit.tuning.trial import Trial
 # A heat's scores stay in memory, and its points complete only at its end.
 _HEAT_TRIALS = 256
 
-# A trial's turn in the first stage: its heat, the faster rate first, then the better siblings first.
-Turn = tuple[int, float, float, int]
-# Each family's curves, by their trial's place.
-Siblings = defaultdict[Hashable, dict[int, Sibling]]
-
 
 @dataclass
 class _Entrant:
+    """A trial in an open heat. `expected` is what a provisional forecast leaves of it, until rivals change."""
+
     stages: Stages
     heat: int
+    family: Hashable
     settled: Standing
     provisional: Standing
+    expected: Standing | None = None
     urgency: tuple[int, int, Turn] = (0, 0, (0, 0, 0, 0))
+
+    @property
+    def speed(self) -> float:
+        return -(self.stages.trial.rate or 0)
 
 
 class RacingStudy(Study):
@@ -47,33 +50,28 @@ class RacingStudy(Study):
         self._heats: deque[range] = deque()
         self._entrants: dict[int, _Entrant] = {}
         self._unoffered: deque[int] = deque()
-        self._families: list[Hashable] = []
+        self._queue: list[int] | None = None
+        self._family_of: list[Hashable] = []
         self._family_sizes: Counter[Hashable] = Counter()
 
         self._running: Iterator[int] | None = None
         self._blocked_on: int | None = None
         self._champion: Leader | None = None
-        self._siblings: Siblings = defaultdict(dict)
-
-        # What is known ahead of the final verdicts: the best point on so many folds, and in the first stage,
-        # each point that beat all those with an earlier turn.
-        self._best: dict[int, Leader | None] = {}
-        self._first_leaders: list[tuple[Turn, Leader]] = []
-        self._early_siblings: Siblings = defaultdict(dict)
+        self._families, self._early_families, self._early = Families(), Families(), EarlyLeaders()
         self._stale: set[int] = set()
 
     def queue(self) -> Iterator[int]:
-        return (place for place in self._by_urgency(self.waiting) if place in self.waiting)
+        self._queue = self._queue or self._by_urgency(self.waiting)
+        return filter(self.waiting.__contains__, self._queue)
 
     def is_done_with(self, place: int, fold: int) -> bool:
-        if (entrant := self._entrants.get(place)) is None:
-            return True
-        return fold < entrant.settled.folds or not entrant.settled.live
+        entrant = self._entrants.get(place)
+        return entrant is None or fold < entrant.settled.folds or not entrant.settled.live
 
     def open_next(self) -> int | None:
         while self._unoffered or self._unopened:
             if not self._unoffered:
-                self._unoffered.extend(self._by_urgency(self.waiting.keys() & self._open_more()))
+                self._unoffered.extend(self._by_urgency(set(self._open_more()) & self.waiting.keys()))
             elif (place := self._unoffered.popleft()) in self.waiting:
                 return place
         return None
@@ -85,8 +83,8 @@ class RacingStudy(Study):
         super()._add(trials)
         start, stop = len(self.trials) - len(trials), len(self.trials)
         # When a sampler's next trials arrive depends on timing, so a family does not outlast its batch.
-        self._families += [(start, trial.family) for trial in trials]
-        self._family_sizes.update(self._families[start:])
+        self._family_of += [(start, trial.family) for trial in trials]
+        self._family_sizes.update(self._family_of[start:])
         cuts = sorted({start, *range(start or 1, stop, _HEAT_TRIALS), stop})
         self._unopened.extend(range(*pair) for pair in pairwise(cuts))
 
@@ -98,9 +96,10 @@ class RacingStudy(Study):
         for place in places:
             if place not in self._entrants:
                 stages = Stages(self.trials[place], self._scores[place], self._race, self.criteria)
-                start = Standing(tuple(sorted(stages.trial.points)))
-                self._entrants[place] = _Entrant(stages, self._heats[-1].start, start, start)
+                start, heat = stages.start(), self._heats[-1].start
+                self._entrants[place] = _Entrant(stages, heat, self._family_of[place], start, start)
         self._stale.update(places)
+        self._queue = None
         while self._heats and (self._running is None or self._blocked_on in places):
             self._running = self._running or self._run_heat(self._heats[0])
             self._blocked_on = next(self._running, None)
@@ -117,44 +116,37 @@ class RacingStudy(Study):
         """Yield the place of a trial whenever its scores are missing, until the heat is settled."""
         failed: dict[int, dict[int, Outcome]] = {place: {} for place in heat}
         while not (yield from self._run_stages(heat, failed)):
-            self._best, self._first_leaders = {}, []
+            self._early = EarlyLeaders()
         for place in heat:
-            entrant, family = self._entrants.pop(place), self._families[place]
-            if (best := entrant.stages.best(entrant.settled, self._champion)) is not self._champion and best:
+            entrant = self._entrants.pop(place)
+            if (best := entrant.stages.best(entrant.settled, self._champion)) and best is not self._champion:
                 spread = best.rows.std(axis=0, ddof=1) if len(best.rows) > 1 else None
                 self._champion = best._replace(rows=best.rows.copy(), spread=spread)
             self._show(place, TrialState(entrant.stages.outcomes(entrant.settled)))
             self._settle()
-            self._family_sizes[family] -= 1
-            if not self._family_sizes[family]:
-                del self._family_sizes[family]
-                self._siblings.pop(family, None), self._early_siblings.pop(family, None)
+            self._family_sizes[entrant.family] -= 1
+            for families in (
+                () if self._family_sizes[entrant.family] else (self._families, self._early_families)
+            ):
+                families.curves.pop(entrant.family, None)
         self._heats.popleft()
 
     def _run_stages(self, heat: range, failed: dict[int, dict[int, Outcome]]) -> Generator[int, None, bool]:
         """Return ``False`` if a leader fails on a later fold: others may have dropped out because of it."""
         for place in heat:
-            self._siblings[self._families[place]].pop(place, None)
-            self._fix(place, Standing(tuple(sorted(self.trials[place].points))).without(failed[place]))
+            entrant = self._entrants[place]
+            self._families.curves[entrant.family].pop(place, None)
+            self._fix(place, entrant.stages.start().without(failed[place]))
         have_led: set[int] = set()
         for folds in range(self._first_folds, len(self.folds) + 1):
-            is_first, leader, is_void = folds == self._first_folds, self._champion_on(folds), False
+            leader, is_void = self._champion_on(folds), False
             live = [place for place in heat if self._entrants[place].settled.live]
-            for place in self._in_turn(live) if is_first else live:
-                entrant, family = self._entrants[place], self._families[place]
-                rivals = (leader, self._faster(place, self._siblings)) if is_first else ()
-                while (step := entrant.stages.advance(entrant.settled, *rivals))[1]:
-                    self._wait(place, *step)
-                    yield place
-                self._fix(place, standing := step[0])
-                if standing.folds:
-                    self._note(place, standing)
-                if is_first and (sibling := entrant.stages.as_sibling(standing)):
-                    self._siblings[family][place] = sibling
+            for place in self._in_turn(live) if folds == self._first_folds else live:
+                standing = yield from self._run_stage(place, leader)
                 failures = {count: each for count, each in standing.out.items() if each.status == "failed"}
                 is_void |= place in have_led and len(failures) > len(failed[place])
                 failed[place] = failures
-                if (best := entrant.stages.best(standing, leader)) is not leader:
+                if (best := self._entrants[place].stages.best(standing, leader)) is not leader:
                     leader = best
                     have_led.add(place)
             if is_void:
@@ -164,28 +156,31 @@ class RacingStudy(Study):
                 self._fix(place, replace(entrant.stages.judge(entrant.settled, leader), is_judged=True))
         return True
 
+    def _run_stage(self, place: int, leader: Leader | None) -> Generator[int, None, Standing]:
+        entrant = self._entrants[place]
+        stages, before = entrant.stages, entrant.settled
+        if not before.folds:
+            before = stages.forecast(before, leader, self._families.faster(entrant.family, stages.trial.rate))
+        while (step := stages.advance(before, leader))[1]:
+            self._publish(place, *step)
+            yield place
+        self._fix(place, standing := step[0])
+        self._share(place, standing)
+        if not before.folds and (sibling := stages.as_sibling(standing)):
+            self._families.curves[entrant.family][place] = sibling
+        return standing
+
     def _in_turn(self, places: list[int]) -> Iterator[int]:
         """Lazily, since the order within a rate depends on how the faster rates did."""
-        by_rate = sorted(places, key=self._speed)
-        for _, alike in groupby(by_rate, self._speed):
-            yield from sorted(alike, key=lambda place: self._turn(place, self._siblings))
+        for _, alike in groupby(
+            sorted((self._entrants[at].speed, at) for at in places), lambda pair: pair[0]
+        ):
+            yield from sorted((at for _, at in alike), key=lambda at: self._turn(at, self._families))
 
-    def _speed(self, place: int) -> float:
-        return -(self.trials[place].rate or 0)
-
-    def _turn(self, place: int, siblings: Siblings) -> Turn:
-        curves = (
-            self._race.guide.as_loss(each.values).mean(axis=0) for each in self._faster(place, siblings)[:1]
-        )
-        return self._entrants[place].heat, self._speed(place), min(map(min, curves), default=math.inf), place
-
-    def _faster(self, place: int, siblings: Siblings) -> list[Sibling]:
-        """The curves of the trials that differ from this one only in a faster rate, the nearest first."""
-        trial = self.trials[place]
-        known = siblings[self._families[place]].values()
-        return sorted(
-            (each for each in known if each.rate > (trial.rate or math.inf)), key=lambda each: each.rate
-        )
+    def _turn(self, place: int, families: Families) -> Turn:
+        entrant = self._entrants[place]
+        faster = families.faster(entrant.family, entrant.stages.trial.rate)
+        return entrant.heat, entrant.speed, faster[0].least_loss if faster else math.inf, place
 
     def _champion_on(self, folds: int) -> Leader | None:
         if self._champion is None:
@@ -194,64 +189,62 @@ class RacingStudy(Study):
         return self._champion._replace(loss=float(self._race.objective.as_loss(rows).mean()), rows=rows)
 
     def _fix(self, place: int, standing: Standing) -> None:
-        self._entrants[place].settled = self._entrants[place].provisional = standing
-        self._stale.add(place)
-
-    def _wait(self, place: int, standing: Standing, due: dict[int, int]) -> None:
         entrant = self._entrants[place]
-        entrant.urgency = (entrant.heat, standing.folds, self._turn(place, self._early_siblings))
-        ahead = (
-            entrant.stages.scores.goals(range(standing.folds, len(self.folds)), standing.live[-1])
-            if due
-            else {}
-        )
+        if standing.live or entrant.provisional.live:
+            self._stale.add(place)
+        entrant.settled, entrant.provisional, entrant.expected = standing, standing, None
+
+    def _publish(self, place: int, standing: Standing, due: dict[int, int]) -> None:
+        entrant = self._entrants[place]
+        entrant.urgency = (entrant.heat, standing.folds, self._turn(place, self._early_families))
+        later = range(standing.folds, len(self.folds))
+        ahead = entrant.stages.scores.goals(later, standing.live[-1]) if due else {}
         self._show(place, TrialState(entrant.stages.outcomes(standing), due, ahead))
 
     def _look_ahead(self, place: int) -> None:
         """Take a trial as far as its scores go, with provisional verdicts."""
         entrant, due = self._entrants[place], dict[int, int]()
-        while not due:
-            if entrant.provisional.folds:
-                self._note(place, entrant.provisional)
-            standing = entrant.stages.judge(entrant.provisional, self._best.get(entrant.provisional.folds))
+        stages, standing = entrant.stages, entrant.provisional
+        if not standing.folds:
+            turn = self._turn(place, self._early_families)
+            leader = self._early.before(turn, self._champion_on(self._first_folds))
+            faster = self._early_families.faster(entrant.family, stages.trial.rate)
+            entrant.expected = entrant.expected or stages.forecast(standing, leader, faster)
+            standing, due = stages.advance(entrant.expected, leader)
+        while standing.folds and not due:
+            entrant.provisional = standing
+            self._share(place, standing)
+            standing = stages.judge(standing, self._early.best[standing.folds])
             if not standing.live or standing.folds == len(self.folds):
                 break
-            standing, due = entrant.stages.advance(
-                standing, *() if standing.folds else self._early_rivals(place)
-            )
-            if not standing.folds:
-                break  # A forecast may change as more curves come in, so it is not kept.
-            entrant.provisional = entrant.provisional if due else standing
-        self._wait(place, standing, due)
+            standing, due = stages.advance(standing)
+        self._publish(place, standing, due)
 
-    def _early_rivals(self, place: int) -> tuple[Leader | None, list[Sibling]]:
-        turn = self._turn(place, self._early_siblings)
-        leaders = [
-            self._champion_on(self._first_folds),
-            *(each for at, each in self._first_leaders if at < turn),
-        ]
-        leader = min(filter(None, leaders), key=lambda each: each.loss, default=None)
-        return leader, self._faster(place, self._early_siblings)
-
-    def _note(self, place: int, standing: Standing) -> None:
+    def _share(self, place: int, standing: Standing) -> None:
         """Let other trials' provisional verdicts profit from this one's scores."""
-        stages, family = self._entrants[place].stages, self._families[place]
-        if place not in self._early_siblings[family] and (sibling := stages.as_sibling(standing)):
-            self._early_siblings[family][place] = sibling
-            self._stale.update(at for at in self.waiting if self._families[at] == family and at != place)
-        before = self._best.get(standing.folds) or self._champion_on(standing.folds)
-        best = self._best[standing.folds] = stages.best(standing, before)
+        entrant, folds = self._entrants[place], standing.folds
+        stages, curves = entrant.stages, self._early_families.curves[entrant.family]
+        if place not in curves and (sibling := stages.as_sibling(standing)):
+            curves[place] = sibling
+            self._reconsider(
+                at for at in self.waiting if self._family_of[at] == entrant.family and at != place
+            )
+        if not folds:
+            return
+        before = self._early.best.get(folds) or self._champion_on(folds)
+        best = self._early.best[folds] = stages.best(standing, before)
         if best is not before:
-            self._stale.update(at for at in self.waiting if self._is_between_fits(at, standing.folds))
-        if standing.folds == self._first_folds and (own := stages.best(standing, None)):
-            turn = self._turn(place, self._early_siblings)
-            if not any(at <= turn and each.loss <= own.loss for at, each in self._first_leaders):
-                kept = [(at, each) for at, each in self._first_leaders if at < turn or each.loss < own.loss]
-                self._first_leaders = [*kept, (turn, own._replace(spread=best and best.spread))]
+            self._reconsider(at for at in self.waiting if self._may_be_spared(self._entrants[at], folds))
+        if folds == self._first_folds and best and (own := stages.best(standing, None)):
+            self._early.add(self._turn(place, self._early_families), own._replace(spread=best.spread))
 
-    def _is_between_fits(self, place: int, folds: int) -> bool:
-        """Whether a better leader on so many `folds` could spare the trial its next fit."""
-        done = self._entrants[place].provisional.folds
-        if done or folds != self._first_folds:
-            return done == folds
-        return len(self._faster(place, self._early_siblings)) > 1
+    def _reconsider(self, places: Iterable[int]) -> None:
+        for place in places:
+            self._entrants[place].expected = None
+            self._stale.add(place)
+
+    def _may_be_spared(self, entrant: _Entrant, folds: int) -> bool:
+        """Whether a better leader on so many `folds` could spare a waiting trial its next fit."""
+        if entrant.provisional.folds or folds != self._first_folds:
+            return entrant.provisional.folds == folds
+        return len(self._early_families.faster(entrant.family, entrant.stages.trial.rate)) > 1

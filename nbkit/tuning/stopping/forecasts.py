@@ -22,6 +22,7 @@ class Sibling(NamedTuple):
     rate: float
     marks: np.ndarray
     values: np.ndarray
+    least_loss: float = np.inf
 
 
 def reach(marks: np.ndarray, losses: np.ndarray, last: float, rate: float | None) -> np.ndarray:

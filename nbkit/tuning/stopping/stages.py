@@ -50,38 +50,40 @@ class Stages:
     def _folds(self) -> int:
         return len(self.scores.known)
 
-    def advance(
-        self, standing: Standing, leader: Leader | None = None, faster: Sequence[Sibling] = ()
-    ) -> tuple[Standing, dict[int, int]]:
+    def start(self) -> Standing:
+        """Before the first stage."""
+        return Standing(tuple(sorted(self.trial.points)))
+
+    def forecast(self, standing: Standing, leader: Leader | None, faster: Sequence[Sibling]) -> Standing:
+        """Drop the tree counts that cannot catch the leader, going by two trials with `faster` learning rates."""
+        if not (leader and faster[1:] and faster[0].rate < faster[1].rate):
+            return standing
+        return standing.without(dict(self._forecast_misses(standing.live, leader, *faster[:2])))
+
+    def advance(self, standing: Standing, leader: Leader | None = None) -> tuple[Standing, dict[int, int]]:
         """Run the next stage. If scores are missing, also return how far which folds must first be fitted.
 
-        In the first stage, a curve is given up as soon as it cannot catch the `leader`, or is not begun if the
-        trials with `faster` learning rates say so.
+        In the first stage, a curve is given up as soon as it cannot catch the `leader`.
         """
-        by_rounds, done = self.criteria.by_rounds, standing.folds
-        folds = done + 1 if done else self.race.first_folds(self._folds, by_rounds)
-        if leader and len(faster) > 1:
-            standing = standing.without(dict(self._forecast_misses(standing.live, leader, faster)))
         if not standing.live:
             return standing, {}
+        by_rounds, done = self.criteria.by_rounds, standing.folds
+        folds = done + 1 if done else self.race.first_folds(self._folds, by_rounds)
         marks, end = self.scores.marks, self.scores.position(standing.live[-1]) + 1
         scored, is_watched = leading(self.scores.known[done:folds, :end].all(axis=0)), by_rounds and not done
+        rest = None
         if is_watched and (stop := self._out_of_reach(standing.live, folds, min(scored, end - 1), leader)):
-            end = stop[0] + 1
-            stopped = self._outcome("stopped", folds, stop[0], stop[1])
-            standing = standing.without({count: stopped for count in standing.live if count > marks[stop[0]]})
+            end, rest = stop[0] + 1, self._outcome("stopped", folds, *stop)
         elif scored < end:
             # Only the first fold that lacks the next mark may fail the trial: a later one might just be quicker.
             fold = done + leading(self.scores.known[done:folds, scored])
             if not (error := self.scores.errors.get(fold)):
                 goal = max(marks[scored], 2 * STRIDE) if is_watched else marks[end - 1]
                 return standing, self.scores.goals(range(done, folds), min(goal, marks[end - 1]))
-            end, failed = (
-                scored,
-                Outcome("failed", int(marks[scored - 1]) * bool(scored) if by_rounds else fold, error),
-            )
-            standing = standing.without({count: failed for count in standing.live if count >= marks[scored]})
+            rounds = int(marks[scored - 1]) if scored else 0
+            end, rest = scored, Outcome("failed", rounds if by_rounds else fold, error)
         grown = int(marks[end - 1]) if end else 0
+        standing = standing.without({count: rest for count in standing.live if rest and count > grown})
         standing = standing.without(dict(self._not_finite(standing.live, folds)))
         return replace(standing, folds=folds, is_judged=False, grown=standing.grown or grown), {}
 
@@ -129,7 +131,8 @@ class Stages:
         folds, end = self.race.first_folds(self._folds, True), self.scores.position(standing.grown) + 1
         values = self.scores.values[:folds, :end]
         is_finite = np.isfinite(values[..., [each.column for each in self.race.judged]]).all()
-        return Sibling(self.trial.rate, self.scores.marks[:end], values) if is_finite else None
+        least_loss = float(self.race.guide.as_loss(values).mean(axis=0).min())
+        return Sibling(self.trial.rate, self.scores.marks[:end], values, least_loss) if is_finite else None
 
     def outcomes(self, standing: Standing) -> dict[int, Outcome]:
         """How each tree count stands."""
@@ -144,10 +147,9 @@ class Stages:
         return standing.out | live
 
     def _forecast_misses(
-        self, live: Sequence[int], leader: Leader, faster: Sequence[Sibling]
+        self, live: Sequence[int], leader: Leader, near: Sibling, far: Sibling
     ) -> Iterator[tuple[int, Outcome]]:
-        near, far = sorted(faster, key=lambda each: each.rate)[:2]
-        for count in reversed(live) if self.trial.rate and near.rate < far.rate else ():
+        for count in reversed(live):
             for measure in reversed(self.race.judged):
                 loss, at = forecast(measure, self.trial.rate or 0, count, near, far)
                 [margin] = self.race.margins(measure, near.values[:, [at]], leader, self._folds)
