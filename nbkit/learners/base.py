@@ -134,8 +134,15 @@ class Learner:
         """The `Preparer` settings that suit it."""
         return {"scale": True, "encode": "onehot"}
 
+    def wants_spare_categories(self) -> bool:
+        """Whether the gaps and rare values of a categorical should reach it as one more category."""
+        return False
+
     def check_problem(self, estimator: Any, problem: Problem) -> None:
         """Refuse settings that would go wrong on this problem."""
+
+    def check_weights(self, estimator: Any) -> None:
+        """Refuse an estimator that cannot take sample weights."""
 
     def target_scale(self, estimator: Any, problem: Problem, truth: np.ndarray) -> TargetScale | None:
         """How the target is moved for an estimator that would blur these values; ``None`` if it is not."""

@@ -1,6 +1,6 @@
 """Fits a plan from column summaries. Only a user's imputer and MDLP look at rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,19 @@ def fit_plan(summaries: Iterable[ColumnSummary], settings: Settings, rows: pd.Da
             if column.kind != "boolean":
                 steps.cuts = mdlp_cuts(outputs[position], classes)
     return plan
+
+
+def leaves_missing(rows: pd.DataFrame, parts: Sequence[np.ndarray], settings: Settings) -> bool:
+    """Say whether a plan fitted on any of these `parts` of the rows has a categorical that some of them lack."""
+    for _, column in rows.items() if settings.encode == "native" else ():
+        if column.dtype.kind in "biufmM":
+            continue
+        whole = summarize(column)
+        if whole.count < whole.rows or whole.distinct > settings.max_categories:
+            summaries = (summarize(column.iloc[part]) for part in parts)
+            if any(_plan_column(each, settings, rows.columns).leaves_missing for each in summaries):
+                return True
+    return False
 
 
 def uninformative(summary: ColumnSummary, *, gaps_tell: bool) -> str | None:

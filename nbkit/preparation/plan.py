@@ -18,7 +18,8 @@ from nbkit.preparation.encoders.dates import DateEncoder
 from nbkit.preparation.encoders.numbers import NumberEncoder, NumberSteps
 
 _STORED = "name kind gaps outliers dropped counter zone numbers categories indicator estimated"
-_SINCE_FORMAT_2 = ("pools_gaps", "from_text")  # Attributes of encoders, stored only where they are true.
+# Attributes of encoders, stored only where they are true.
+_SINCE_FORMAT_2 = ("pools_gaps", "from_text", "has_spare")
 
 
 @dataclass
@@ -43,6 +44,11 @@ class ColumnPlan:
     @property
     def outliers(self) -> int:
         return getattr(self.encoder, "outliers", 0)
+
+    @property
+    def leaves_missing(self) -> bool:
+        """Whether it is a categorical that some training rows lack, unless it has a spare category."""
+        return isinstance(self.encoder, CategoryEncoder) and self.encoder.leaves_missing(self.gaps)
 
     @property
     def suffixes(self) -> list[str]:
@@ -141,6 +147,21 @@ class Plan:
             found += [(start + offset, column, steps) for offset, steps in enumerate(column.numbers)]
             start += len(column.suffixes)
         return found
+
+    @property
+    def spare_codes(self) -> dict[int, int]:
+        """The code of each spare category, by its column's position among the outputs."""
+        found, start = {}, 0
+        for column in self.used:
+            if isinstance(column.encoder, CategoryEncoder) and column.encoder.has_spare:
+                found[start] = len(column.encoder.vocabulary)
+            start += len(column.suffixes)
+        return found
+
+    def set_spares(self, wanted: bool) -> None:
+        for column in self.used:
+            if isinstance(column.encoder, CategoryEncoder):
+                column.encoder.set_spare(wanted and column.leaves_missing)
 
     def apply(self, rows: pd.DataFrame, surprises: Surprises) -> pd.DataFrame:
         outputs = self.filled(rows, surprises)

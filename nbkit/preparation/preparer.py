@@ -144,6 +144,11 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
         """Fit on a table's column summaries. Only a user's imputer and MDLP need `rows`, a sample of it."""
         return self._adopt(fit_plan(summaries, self.check_settings(), rows, y), by_position=False)
 
+    def set_spares(self, wanted: bool) -> Self:
+        """Give or deny each categorical that training would leave missing a spare category for those rows."""
+        self._fitted_plan().set_spares(wanted)
+        return self._adopt(self.plan_, self._by_position)
+
     def transform(self, X: RowsLike | np.ndarray) -> pd.DataFrame:
         """Prepare rows. One warning covers unseen categories and columns that arrive empty.
 
@@ -176,8 +181,12 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
         """
         if is_lazy(X):
             return self.fit(X, y).transform_quietly(X)
+        return self.fit(X, y).transform_training(X)
+
+    def transform_training(self, X: Any) -> Any:
+        """Transform the rows that it was fitted on, whose rare categories and gaps are no surprise."""
         surprises = Surprises()
-        prepared = self.fit(X, y)._apply(X, surprises)
+        prepared = self._apply(X, surprises)
         if note := transform_note(
             Surprises(infinite=surprises.infinite, unread=surprises.unread), self.plan_
         ):

@@ -89,6 +89,8 @@ def _actions(column: ColumnPlan, plan: Plan, scale: bool) -> str:
 
 def _category_actions(steps: CategoryEncoder, gaps: int) -> list[str]:
     actions = [f"gaps filled with {listing([steps.fill])}"] if gaps and steps.fill is not None else []
+    if gaps and steps.fill is None and steps.has_spare:
+        actions.append(f"gaps made the category {listing([steps.spare])}")
     actions.append(f"{counted(len(steps.vocabulary), 'value')} {_ENCODINGS[steps.encode]}")
     return [*actions, f"{steps.rare:,} rare ones pooled"] if steps.rare and steps.encode else actions
 

@@ -63,13 +63,15 @@ def plan_search(
         else None
     )
     weight = options.sample_weight
+    if names_a_column(weight) and weight == target:
+        raise InputError(f"The target {target!r} cannot also be the sample_weight column.")
     weights = weights_of(data, target, weight)
     X = X.drop(
         columns=list({name for name in (structure.groups, weight) if names_a_column(name) and name in X})
     )
     recipe = Recipe(options.learner, problem, prepare=options.prepare)
 
-    checker = _PointChecker(recipe, options.metric, len(X))
+    checker = _PointChecker(recipe, options.metric, len(X), weights is not None)
     proposals = Proposals(sampler, partial(shared_trials, recipe.adapter, checker, bool(options.stopping)))
     trials = proposals.extend()
     by_rounds = (
@@ -83,6 +85,11 @@ def plan_search(
         problem, X, y, kept, options.stratify, partial(_can_score, recipe, objective), holdout, told, order
     )
     folds = planner.plan(options.cv, options.nested, options.seeds)
+    if weights is not None and not all(weights[part].any() for split in folds.splits for part in split):
+        raise InputError(
+            "Every sample weight is 0 in one fold's training or held-out rows, so it cannot be scored. "
+            "Drop the rows whose weight is 0, or use fewer folds."
+        )
     if (fits := len(proposals.points) * len(folds.splits)) > MAX_FITS:
         raise InputError(
             f"Points × folds make {fits:,} fits, and the limit is {MAX_FITS:,}. Use fewer of either."
@@ -95,6 +102,8 @@ def plan_search(
 
     identity: tuple[Any, ...] = (X, y, problem, options.learner, options.prepare, metrics, get_config())
     identity += () if weights is None else (weights,)
+    if any(each.has_spares(X, [train for train, _ in folds.splits]) for each in checker.preparing.values()):
+        identity += ("spare categories",)  # Journals without this were scored with gaps in their place.
     log, notes = ScoreLog(), list(planner.notes.values())
     try:
         log = JournalLog(identity, trials, folds.splits, len(metrics), read=options.resume)
@@ -115,11 +124,13 @@ def plan_search(
 class _PointChecker:
     """Checks each point, and counts its shared trees. `least_able` lacks probabilities if any point does."""
 
-    def __init__(self, base: Recipe, metric: Any, rows: int) -> None:
+    def __init__(self, base: Recipe, metric: Any, rows: int, weighted: bool) -> None:
         self._base = self.least_able = base
+        self._weighted = weighted
         self._rows, self._usual = rows, resolve_metric(None, base.problem).name
         self._asked = metric and resolve_metric(metric, base.problem).name
         self.frees_gil = True
+        self.preparing: dict[str, Recipe] = {}  # A recipe for each way of preparing the rows.
         self._metric_names: set[str] = set()
         self._checked_names: set[Any] = set()
 
@@ -129,8 +140,11 @@ class _PointChecker:
         if (names := (tuple(point), swapped)) not in self._checked_names:
             self._checked_names.add(names)
             recipe.check()
-        if any(name.startswith("prepare__") for name in point):
+            if self._weighted:
+                recipe.adapter.check_weights(recipe.estimator)
+        if settings := [pair for pair in point.items() if pair[0].startswith("prepare__")]:
             _ = recipe.preparer
+        self.preparing.setdefault(repr((settings, recipe.adapter.preparation(recipe.estimator))), recipe)
         if recipe.rounds and recipe.adapter.own_monitoring(recipe.estimator)[1]:
             raise InputError(
                 "early_stopping_rounds would choose the tree count on the rows that also score it. Leave it "

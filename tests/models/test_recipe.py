@@ -86,13 +86,11 @@ def test_boosting_equals_the_wrapper_to_the_last_bit(make_table, kind, params):
     wrapper = (XGBRegressor if kind == "regression" else XGBClassifier)(
         n_estimators=6, enable_categorical=True, **params
     )
-    models = [
-        nk.train(rows, "y", learner=wrapper, prepare=prepare, sample_weight=weights)
-        for prepare in (False, None)
-    ]
-    wrapper.fit(X, rows["y"], sample_weight=weights)
-    expected = wrapper.predict(X) if kind == "regression" else wrapper.predict_proba(X)
-    for model in models:
+    for prepare in (False, None):
+        model = nk.train(rows, "y", learner=wrapper, prepare=prepare, sample_weight=weights)
+        given = X if prepare is False else X.assign(plan=X["plan"].cat.add_categories("gap").fillna("gap"))
+        fitted = clone(wrapper).fit(given, rows["y"], sample_weight=weights)
+        expected = fitted.predict(given) if kind == "regression" else fitted.predict_proba(given)
         np.testing.assert_array_equal(model.outputs(X), expected)
 
 

@@ -106,6 +106,9 @@ class EstimatorLearner(Learner):
         if problem.task == "classification" and self.takes_codes(estimator):
             refuse_settings_about_labels(estimator, problem)
 
+    def check_weights(self, estimator: Any) -> None:
+        _weight_argument(estimator, np.ones(1))
+
     def takes_scale(self, estimator: Any) -> bool:
         """Whether it is made of trees, with a loss that means the same when the target is moved."""
         is_trees = type(estimator).__module__.startswith(("sklearn.tree.", "sklearn.ensemble."))

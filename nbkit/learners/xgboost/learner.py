@@ -75,6 +75,9 @@ class XGBoost(EstimatorLearner):
         native = estimator.tree_method != "exact" and (estimator.enable_categorical or _is_plain(estimator))
         return {"impute": None, "scale": False, "encode": "native" if native else "onehot"}
 
+    def wants_spare_categories(self) -> bool:
+        return True  # One missing cell makes it store the whole matrix as sparse, which slows every round.
+
     def default_metric(self, estimator: Any) -> str | None:
         return params.own_metric(estimator)
 

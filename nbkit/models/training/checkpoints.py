@@ -17,7 +17,7 @@ from nbkit.learners.base import Learner
 from nbkit.models.files.archives import read_archive, write_archive
 from nbkit.models.history import History
 
-FORMAT = 1
+FORMAT = 2
 _PREFIX = "nbkit-checkpoint-"
 _OWN_FILE = re.compile(r"checkpoint\.zip|\.[0-9a-f]{16}\.partial")
 _ROUNDS, _SECONDS = 10, 10.0
@@ -25,10 +25,11 @@ _WORK_PER_SAVE = 20
 
 
 class Snapshot(NamedTuple):
-    """The files of `StagedFit.snapshot`, and the curves up to then."""
+    """The files of `StagedFit.snapshot`, the curves up to then, and whether the rows had spare categories."""
 
     files: dict[str, bytes]
     history: History
+    has_spares: bool
 
 
 class Checkpoint:
@@ -52,8 +53,8 @@ class Checkpoint:
             ) from error
         self._saved_at, self._cost = time.monotonic(), 0.0
 
-    def read(self) -> Snapshot | None:
-        """This run's last snapshot, if there is a whole one."""
+    def read(self, has_spares: bool) -> Snapshot | None:
+        """This run's last snapshot, if there is a whole one. A run that `has_spares` can also do without them."""
         if not self._file.exists():
             if any(self._own.parent.glob(f"{_PREFIX}*/checkpoint.zip")):
                 warn(
@@ -65,10 +66,10 @@ class Checkpoint:
             members = read_archive(self._file, "checkpoint")
             state = json.loads(members["state.json"])
             check_format_version(state["format"], FORMAT, "It")
-            if state["key"] != self._key:
+            if state["key"] != self._key or (state["format"] > 1 and not has_spares):
                 raise FormatError("It belongs to another run.")
             self._learner.check_checkpoint(state, members)
-            return Snapshot(members, History(**state["history"]))
+            return Snapshot(members, History(**state["history"]), state["format"] > 1)
         except (KeyError, ValueError) as error:
             warn(f"The checkpoint cannot be used, so training starts from the first round. {error}")
             return None
@@ -81,7 +82,7 @@ class Checkpoint:
     def write(self, take: Callable[[], Snapshot]) -> None:
         """Replace the snapshot with the one that `take` returns, whole or not at all."""
         start, snapshot = time.monotonic(), take()
-        state = {"format": FORMAT, "key": self._key, **self._learner_state}
+        state = {"format": 2 if snapshot.has_spares else 1, "key": self._key, **self._learner_state}
         state["history"] = asdict(snapshot.history)
         write_archive(self._file, {"state.json": json.dumps(state).encode(), **snapshot.files}, packed=False)
         self._saved_at = time.monotonic()

@@ -74,6 +74,7 @@ def _sampled_rows(recipe: Recipe, found: Scan, weight: Any, unused: list[Any]) -
     if recipe.preparer is None:
         return Rows(X, rows.y, X, None, rows.weights)
     preparer = clone(recipe.preparer).fit_summaries(found.features(problem.target, *unused), X, rows.y)
+    preparer.set_spares(recipe.adapter.wants_spare_categories())
     if preparer.notes_:
         warn(" ".join(preparer.notes_))
     return Rows(preparer.transform_quietly(X), rows.y, X, preparer, rows.weights)

@@ -104,6 +104,14 @@ class TrainingSet:
     totals: dict[str, int] = field(default_factory=dict)
     pages: Pages | None = None
 
+    def drop_spares(self) -> None:
+        """Prepare all its rows again, with gaps in place of the spare categories."""
+        preparer = self.segments["train"].preparer.set_spares(False)
+        for name, rows in self.segments.items():
+            self.segments[name] = replace(rows, prepared=preparer.transform_quietly(rows.raw))
+        if self.pages:
+            self.pages.drop_spares()
+
 
 def _rounds(argument: str, value: Any) -> int | None:
     if value is None or value is False:

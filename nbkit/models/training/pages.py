@@ -21,6 +21,7 @@ from nbkit.learners.fitted import FittedConstant
 from nbkit.learners.predictions import Rows, prepared_quietly
 from nbkit.learners.problem import Problem
 from nbkit.models.inputs import checked_weights, feature_columns
+from nbkit.models.training.recipe import spare_codes
 
 # XGBoost pays for each page at each level of each tree, and holds several pages at once.
 _PAGE_BYTES = 1 << 25
@@ -30,9 +31,13 @@ Arrays = dict[str, np.ndarray]
 
 @dataclass
 class Pages:
-    """Files of features, labels and weights, and what is known of all their rows together."""
+    """Files of features, labels and weights, and what is known of all their rows together.
+
+    `spares` has the code of each spare category, by its column's position.
+    """
 
     folder: Path
+    spares: dict[int, int]
     files: list[Path] = field(default_factory=list)
     fingerprints: list[str] = field(default_factory=list)
     answers: list[Any] = field(default_factory=list)
@@ -50,10 +55,27 @@ class Pages:
             self.answers.append(FittedConstant.of(problem, page["label"], weights).answer)
             self.weights.append(weight)
         if fingerprinted:
-            self.fingerprints.append(plain_digest(page))
+            self.fingerprints.append(plain_digest(self._without_spares(page)))
         self.files.append(self.folder / f"{len(self.files)}.npz")
+        self._write(self.files[-1], page)
+
+    def drop_spares(self) -> None:
+        """Rewrite the files with gaps in place of the spare categories."""
+        for file in self.files:
+            with np.load(file) as stored:
+                page = dict(stored)
+            self._write(file, self._without_spares(page))
+        self.spares = {}
+
+    def _without_spares(self, page: Arrays) -> Arrays:
+        data = page["data"].copy() if self.spares else page["data"]
+        for position, code in self.spares.items():
+            data[data[:, position] == code, position] = np.nan
+        return page | {"data": data}
+
+    def _write(self, file: Path, page: Arrays) -> None:
         with explained(f"the prepared rows to {self.folder} (TMPDIR sets the place)", "write"):
-            np.savez(self.files[-1], **page)  # type: ignore[arg-type]
+            np.savez(file, **page)  # type: ignore[arg-type]
 
 
 @contextmanager
@@ -63,7 +85,7 @@ def paged(data: Any, problem: Problem, sample: Rows, weight: Any, fingerprinted:
     categories = categories_of(sample.prepared) if sample.preparer is None else None
     prepare = partial(_arrays, problem, sample.preparer, list(sample.raw.columns), categories, weight)
     with tempfile.TemporaryDirectory(prefix="nbkit-", ignore_cleanup_errors=True) as folder:
-        pages, waiting = Pages(Path(folder)), []
+        pages, waiting = Pages(Path(folder), spare_codes(sample)), []
         for arrays in filter(None, results(data, prepare, "Preparing rows")):
             waiting.append(arrays)
             if sum(part["data"].nbytes for part in waiting) >= _PAGE_BYTES:

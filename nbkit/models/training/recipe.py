@@ -1,6 +1,6 @@
 """From a learner and its parameters to a fitted learner. `train` and the search both fit through here."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,6 +17,7 @@ from nbkit.learners.predictions import Rows, prepared_quietly
 from nbkit.learners.problem import Problem
 from nbkit.learners.registry import learner_for
 from nbkit.metrics.registry import Metric, find_metric, is_registered, resolve_metric, resolve_metrics
+from nbkit.preparation.fitting import leaves_missing
 from nbkit.preparation.preparer import SETTING_NAMES, Preparer, preparer_from
 
 PREPARE = "prepare__"
@@ -174,9 +175,16 @@ class Recipe:
         if self.preparer is None:
             return Rows(X, y, X, None, weights)
         preparer, known = clone(self.preparer), None if self.problem.task == "clustering" else y
-        if quiet:
-            return Rows(preparer.fit_quietly(X, known).transform_quietly(X), y, X, preparer, weights)
-        return Rows(preparer.fit_transform(X, known), y, X, preparer, weights)
+        (preparer.fit_quietly if quiet else preparer.fit)(X, known)
+        preparer.set_spares(self.adapter.wants_spare_categories())
+        prepared = preparer.transform_quietly(X) if quiet else preparer.transform_training(X)
+        return Rows(prepared, y, X, preparer, weights)
+
+    def has_spares(self, X: pd.DataFrame, parts: Sequence[np.ndarray]) -> bool:
+        """Whether `training_rows` gives a column a spare category on any of these parts of `X`."""
+        if not self.adapter.wants_spare_categories() or self.preparer is None:
+            return False
+        return leaves_missing(X, parts, self.preparer.check_settings())
 
     def fit(self, rows: Rows) -> Fitted:
         """Fit a copy of the estimator on prepared rows."""
@@ -186,3 +194,8 @@ class Recipe:
 def held_out_rows(training: Rows, X: pd.DataFrame, y: np.ndarray, weights: np.ndarray | None = None) -> Rows:
     """Prepare raw rows, without a warning, as `training` was prepared."""
     return Rows(prepared_quietly(training.preparer, X), y, X, training.preparer, weights)
+
+
+def spare_codes(rows: Rows) -> dict[int, int]:
+    """The code of each spare category among the prepared columns, by position."""
+    return {} if rows.preparer is None else rows.preparer.plan_.spare_codes

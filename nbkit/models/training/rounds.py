@@ -12,6 +12,7 @@ from nbkit.models.history import History
 from nbkit.models.training.checkpoints import Checkpoint, Snapshot
 from nbkit.models.training.monitoring import log_line
 from nbkit.models.training.options import TrainingSet
+from nbkit.models.training.recipe import spare_codes
 from nbkit.progress import progress_bar
 
 # Scoring many training rows costs a fifth of a round, so a curve that decides nothing gets few points.
@@ -28,7 +29,11 @@ class BoostingRun:
         recipe.adapter.check_device(recipe.estimator)
         self._monitor, self._total = monitor, recipe.rounds or 0
         self.checkpoint = None if folder is None else Checkpoint(folder, _identity(job), recipe.adapter)
-        files, self.history = (self.checkpoint and self.checkpoint.read()) or Snapshot({}, History())
+        has_spares = bool(spare_codes(segments["train"]))
+        saved = self.checkpoint and self.checkpoint.read(has_spares)
+        files, self.history, self._has_spares = saved or Snapshot({}, History(), has_spares)
+        if has_spares and not self._has_spares:  # The saved trees know gaps only as missing values.
+            job.drop_spares()
         data = FitData(segments["train"], segments, job.pages.files if job.pages else (), files)
         self._fit = recipe.adapter.start(recipe.estimator, recipe.problem, data)
         self.resumed_at = self._fit.rounds
@@ -68,17 +73,19 @@ class BoostingRun:
             if monitor.log_every and ((done - 1) % monitor.log_every == 0 or self._is_over()):
                 print(log_line(done, scores), flush=True)
         if self.checkpoint and self.checkpoint.is_due(done) and not self._is_over():
-            self.checkpoint.write(lambda: Snapshot(self._fit.snapshot(), self.history))
+            self.checkpoint.write(lambda: Snapshot(self._fit.snapshot(), self.history, self._has_spares))
 
 
 def _identity(job: TrainingSet) -> list[Any]:
-    """Everything that a run's result depends on."""
+    """Everything that a run's result depends on. Spare categories count as gaps, as in format 1."""
     recipe, segments, monitor = job.recipe, job.segments, job.monitor
     problem, unset = recipe.problem, {"n_jobs": None, "verbosity": None}
     settings = [
         pair for pair in sorted((recipe.estimator.get_params() | unset).items()) if pair[1] is not None
     ]
     categories = categories_of(segments["train"].prepared)
+    for position in spare_codes(segments["train"]):
+        categories[position].pop()
     rows = [
         (list(each.prepared), feature_array(each.prepared, categories), each.truth, each.weights)
         for each in segments.values()

@@ -30,6 +30,8 @@ class CategoryEncoder:
     rare: int = 0
     # Whether every gap word counts as a gap. It is no field, since only an encoder that needs it stores it.
     pools_gaps = False
+    # Whether one more category, after the vocabulary, takes all that would be missing. Stored likewise.
+    has_spare = False
 
     @classmethod
     def fit(cls, summary: ColumnSummary, settings: Settings) -> Self:
@@ -50,13 +52,31 @@ class CategoryEncoder:
             encoder.pools_gaps = True
         return encoder
 
+    def leaves_missing(self, gaps: int) -> bool:
+        """Whether, without a spare category, a categorical would be missing in some training rows."""
+        return self.encode == "native" and bool(self.rare or (gaps and self.fill is None))
+
+    def set_spare(self, wanted: bool) -> None:
+        for name in ("has_spare", "_dtype"):
+            vars(self).pop(name, None)
+        if wanted:
+            self.has_spare = True
+
+    @property
+    def spare(self) -> str:
+        """The spare category's label, which no real one has."""
+        label = MISSING if self.fill is None else _OTHER
+        while label in self._code_by_label:
+            label += "_"
+        return label
+
     @cached_property
     def _code_by_label(self) -> dict[str, int]:
         return {label: code for code, label in enumerate(self.vocabulary)}
 
     @cached_property
     def _dtype(self) -> pd.CategoricalDtype:
-        return pd.CategoricalDtype(pd.Index(self.vocabulary, dtype=object))
+        return pd.CategoricalDtype(pd.Index(self.vocabulary + [self.spare] * self.has_spare, dtype=object))
 
     @property
     def suffixes(self) -> list[str]:
@@ -65,10 +85,14 @@ class CategoryEncoder:
     @property
     def states(self) -> list[int | None]:
         size = len(self.vocabulary)
-        return [2] * (size + 1) if self.encode == "onehot" else [size + (self.encode == "ordinal")]
+        return (
+            [2] * (size + 1)
+            if self.encode == "onehot"
+            else [size + (self.encode == "ordinal" or self.has_spare)]
+        )
 
     def stored_fields(self) -> dict[str, Any]:
-        return {"categories": self} | ({"pools_gaps": True} if self.pools_gaps else {})
+        return {"categories": self} | {key: True for key in ("pools_gaps", "has_spare") if getattr(self, key)}
 
     def transform(self, column: pd.Series, surprises: Surprises) -> tuple[list[Any], np.ndarray]:
         positions, found = as_labels(column)
@@ -104,7 +128,7 @@ class CategoryEncoder:
         if self.encode == "ordinal":
             return [np.where(codes < 0, np.nan, codes)]
         # A tree has no branch of its own for a new category, so it takes the branch for gaps.
-        codes[codes == other] = -1
+        codes[(codes == other) | (codes < 0)] = other if self.has_spare else -1
         return [pd.Categorical.from_codes(codes, dtype=self._dtype, validate=False)]
 
 
