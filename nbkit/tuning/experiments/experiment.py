@@ -116,7 +116,7 @@ def _options(arguments: dict[str, Any], discretize: str | None) -> SearchOptions
 
 def _settings(options: SearchOptions, discretize: str | None, smoothing: str | None) -> dict[str, Any]:
     """What must be equal for two runs' results to belong in one report."""
-    deciding = parse_objective(options.metric).metrics[-1:]
+    deciding, weight = parse_objective(options.metric).metrics[-1:], options.sample_weight
     return {
         "model": learner_for(options.learner).name,
         "estimator": None if isinstance(options.learner, str) else options.learner,
@@ -128,6 +128,7 @@ def _settings(options: SearchOptions, discretize: str | None, smoothing: str | N
         "positive": options.positive,
         "groups": options.groups if is_hashable(options.groups) else "an array",
         **({} if options.time is None else {"time": options.time}),
+        **({} if weight is None else {"sample_weight": weight if is_hashable(weight) else "an array"}),
         "stratified": options.stratify,
         "n_folds": options.cv,
         "seeds": options.seeds,

@@ -16,6 +16,7 @@ from nbkit.tuning.result import SearchResult
 from nbkit.tuning.sampling.grid import Line
 
 FORMAT = 1
+_ONLY_IF_GIVEN = dict.fromkeys(["time", "sample_weight"])
 
 
 def read_report(path: PathLike) -> dict[str, Any]:
@@ -84,7 +85,7 @@ class ReportFile:
     def _current(self) -> dict[str, Any]:
         earlier = read_report(self.path) if self.path.exists() else {"results": {}}
         changed = [
-            key for key, value in ({"time": None} | self._settings).items() if earlier.get(key) != value
+            key for key, value in (_ONLY_IF_GIVEN | self._settings).items() if earlier.get(key) != value
         ]
         if changed and earlier["results"]:
             raise InputError(
