@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import PowerNorm
+from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from nbkit.errors import InputError, unknown
@@ -14,22 +16,27 @@ from nbkit.tuning.result import SearchResult
 from nbkit.tuning.stopping.rule import running_average
 from nbkit.ui.colours import BLUE, GREEN, GREY, ORANGE
 from nbkit.ui.plots import axes, literal
+from nbkit.ui.views.tuning.gaps import fold_offset, gap, is_partial, is_unfitted
 
 _MOST_CURVES = 150
 _STYLES = {"pending": (GREY, "under way"), "stopped": (ORANGE, "stopped"), "completed": (BLUE, "completed")}
+_HOLLOW: dict[str, Any] = {"marker": "o", "markerfacecolor": "none", "linestyle": "none"}
+_HATCHING: dict[str, Any] = {"fill": False, "edgecolor": ORANGE, "linewidth": 0}
 
 
 def curves(result: SearchResult, ax: Axes | None) -> Axes:
-    """Each trial's curve, with a cross where it was stopped, the rule's median, and the winner."""
-    ax, objective = axes(ax), result.criteria.measures[0]
-    lines: dict[str, list[np.ndarray]] = {status: [] for status in _STYLES}
+    """Each trial's curve, with a mark where it was stopped, the rule's median, and the winner."""
+    ax, objective, by_rounds = axes(ax), result.criteria.measures[0], result.criteria.by_rounds
+    lines: dict[tuple[str, bool], list[np.ndarray]] = {
+        (status, partial): [] for status in _STYLES for partial in (True, False)
+    }
     for outcome in _longest_outcomes(result):
-        lines[outcome.status].append(_line(result, outcome, objective))
-    for status, (colour, label) in _STYLES.items():
-        if shown := lines[status][:: len(lines[status]) // _MOST_CURVES + 1]:
-            ax.add_collection(LineCollection(shown, colors=colour, linewidths=1, alpha=0.6, label=label))
-            ends = np.array([line[-1] for line in shown])
-            ax.plot(*ends.T, "x" if status == "stopped" else ".", color=colour, markersize=5)
+        # Where a step is a fold, the curves at each step already stand on the same folds.
+        partial = by_rounds and is_partial(result, outcome)
+        lines[outcome.status, partial].append(_line(result, outcome, objective))
+    for (status, partial), group in lines.items():
+        if group:
+            _draw_curves(ax, group[:: len(group) // _MOST_CURVES + 1], status, partial)
     if result.medians and result.criteria.rule and result.criteria.rule.measure == objective:
         steps, losses = result.medians
         if np.isfinite(losses).any():
@@ -40,27 +47,42 @@ def curves(result: SearchResult, ax: Axes | None) -> Axes:
     if drawn := [line for group in lines.values() for line in group]:
         ax.autoscale_view()
         _zoom_on_the_ends(ax, drawn, objective.maximize)
-        _legend_above(ax, ncols=5, columnspacing=1.2)
+        _legend_above(ax, ncols=6, columnspacing=1.0, handlelength=1.5)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=8, steps=[1, 2, 5, 10]))
-    ax.set_xlabel("boosting round" if result.criteria.by_rounds else "folds scored")
-    ax.set_ylabel(f"{literal(result.metric)}, mean of the folds")
+    ax.set_xlabel("boosting round" if by_rounds else "folds scored")
+    ax.set_ylabel(f"{literal(result.metric)}, mean of the folds{'' if by_rounds else ' so far'}")
+    if any(group for (_, partial), group in lines.items() if partial):
+        how = "at its gap to the best on those" if result.ranking else "which may be easier or harder"
+        ax.set_xlabel(f"boosting round   (* on the first folds only, {how})")
     return ax
 
 
+def _draw_curves(ax: Axes, lines: list[np.ndarray], status: str, partial: bool) -> None:
+    colour, label = _STYLES[status]
+    style: dict[str, Any] = {"linestyles": ":" if partial else "-", "label": label + "*" * partial}
+    ax.add_collection(LineCollection(lines, colors=colour, linewidths=1, alpha=0.6, **style))
+    marker = _HOLLOW if partial else {"marker": "x" if status == "stopped" else ".", "linestyle": "none"}
+    ax.plot(*np.array([line[-1] for line in lines]).T, color=colour, markersize=5, **marker)
+
+
 def _longest_outcomes(result: SearchResult) -> list[Outcome]:
-    """Points that differ only in their number of boosting rounds share a curve, so only the longest is drawn."""
+    """Points that differ only in their boosting rounds share a curve on the same folds: the longest is drawn."""
     outcomes: list[Outcome] = []
     for trial in result.trials:
-        counts = [max(trial.points)] if result.criteria.by_rounds else list(trial.points)
-        outcomes += [result.outcomes[trial.points[count][0]] for count in counts]
-    return [outcome for outcome in outcomes if outcome.curve is not None and outcome.status in _STYLES]
+        own = [result.outcomes[trial.points[count][0]] for count in sorted(trial.points)]
+        own = [outcome for outcome in own if outcome.curve is not None and outcome.status in _STYLES]
+        longest = {outcome.fold_count: outcome for outcome in sorted(own, key=lambda each: each.steps)}
+        outcomes += longest.values() if result.criteria.by_rounds else own
+    return outcomes
 
 
 def _line(result: SearchResult, outcome: Outcome, measure: Measure) -> np.ndarray:
     curve = outcome.curve
     assert curve is not None
     if result.criteria.by_rounds:
-        return np.column_stack([curve.steps, curve.values[:, 0]])
+        return np.column_stack(
+            [curve.steps, curve.values[:, 0] + np.nan_to_num(fold_offset(result, outcome))]
+        )
     return np.column_stack([curve.steps, running_average(curve, Measure(measure.name, False), curve.steps)])
 
 
@@ -76,48 +98,91 @@ def _zoom_on_the_ends(ax: Axes, lines: list[np.ndarray], maximize: bool) -> None
 
 
 def effect(result: SearchResult, name: str, ax: Axes | None) -> Axes:
-    """Every point's score by one parameter, with a line through the best at each value."""
+    """Every point's score by one parameter. One on fewer folds is hollow, at its gap to the winner on those."""
     labels, places = _levels(result, name)
-    ax, scores = axes(ax), np.array([outcome.score for outcome in result.outcomes])
+    ax, outcomes = axes(ax), result.outcomes
+    scores = np.array([outcome.score + fold_offset(result, outcome) for outcome in outcomes])
+    statuses = np.array([outcome.status for outcome in outcomes])
+    stopped, partial = statuses == "stopped", np.array([is_partial(result, each) for each in outcomes])
     jitter = places + np.random.default_rng(0).uniform(-0.1, 0.1, len(places))
-    for status, marker in (("stopped", "x"), ("completed", "o")):
-        chosen = np.array([outcome.status == status for outcome in result.outcomes])
-        if chosen.any():
-            colour, label = _STYLES[status]
-            ax.plot(jitter[chosen], scores[chosen], marker, color=colour, alpha=0.6, ms=5, label=label)
+    for label, chosen, style in (
+        ("stopped*", stopped & partial, _HOLLOW | {"color": ORANGE}),
+        ("stopped", stopped & ~partial, {"marker": "x", "linestyle": "none", "color": ORANGE}),
+        ("completed", statuses == "completed", {"marker": "o", "linestyle": "none", "color": BLUE}),
+    ):
+        if (shown := chosen & np.isfinite(scores)).any():
+            ax.plot(jitter[shown], scores[shown], alpha=0.7, markersize=5, label=label, **style)
     best = np.full(len(labels), np.nan)
     for at in reversed(result.ranking):
         best[places[at]] = scores[at]
     ax.plot(best, color=GREEN, marker="_", markersize=18, markeredgewidth=2, label="best completed")
+    _count_unfitted(ax, places[[is_unfitted(outcome) for outcome in outcomes]], len(labels), result.maximize)
     _set_ticks(ax.xaxis, labels)
-    ax.set(xlabel=literal(name), ylabel=literal(result.metric), xlim=(-0.5, len(labels) - 0.5))
-    _legend_above(ax, ncols=3)
+    note = "\n* on fewer folds, at its gap to the best on those" * bool(
+        result.ranking and any(stopped & partial)
+    )
+    ax.set(xlabel=literal(name) + note, ylabel=literal(result.metric), xlim=(-0.5, len(labels) - 0.5))
+    _legend_above(ax, ncols=3, columnspacing=1.0)
     return ax
+
+
+def _count_unfitted(ax: Axes, places: np.ndarray, levels: int, maximize: bool) -> None:
+    """They have no score, so they stand in a margin at the worse end of the axis."""
+    if not len(places):
+        return
+    ax.margins(y=0.2)
+    at, counts = np.unique(places, return_counts=True)
+    edge, frame = 0.04 if maximize else 0.96, ax.get_xaxis_transform()
+    marker = "v" if maximize else "^"
+    ax.plot(at, np.full(len(at), edge), marker, color=GREY, transform=frame, label="not fitted")
+    for place, count in zip(at, counts, strict=True) if levels <= 12 else ():
+        ax.text(place, edge, f"  {count:,}", transform=frame, va="center", color=GREY, fontsize=9)
 
 
 def heat_map(result: SearchResult, x: str, y: str, ax: Axes | None) -> Axes:
-    """The best completed score for each pair of values. A cell with no completed point says why."""
+    """The best completed score for each pair of values; or else, hatched, the nearest stopped point's gap."""
     if x == y:
         raise InputError(f"A heat map needs two different parameters, not {x!r} twice.")
     (x_labels, columns), (y_labels, rows) = _levels(result, x), _levels(result, y)
-    ax, best = axes(ax), np.full((len(y_labels), len(x_labels)), np.nan)
-    for at in reversed(result.ranking):
-        best[rows[at], columns[at]] = result.outcomes[at].score
-    image = ax.imshow(best, cmap="Blues" if result.maximize else "Blues_r", aspect="auto", origin="lower")
-    cells = zip(rows, columns, strict=True)
-    statuses = {cell: outcome.status for cell, outcome in zip(cells, result.outcomes, strict=True)}
-    for (row, column), status in statuses.items() if best.size <= 100 and len(x_labels) <= 10 else ():
-        score = best[row, column]
-        text, colour = str(status), GREY
-        if not np.isnan(score):
-            is_dark = sum(image.cmap(image.norm(score))[:3]) < 1.7
-            text, colour = f"{score:.4g}", "white" if is_dark else "black"
-        ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=9)
+    ax, behind = axes(ax), np.full((len(y_labels), len(x_labels)), np.nan)
+    ordered = sorted(range(len(rows)), key=lambda at: _claim(result, result.outcomes[at]), reverse=True)
+    cells = {(rows[at], columns[at]): result.outcomes[at] for at in ordered}
+    for cell, outcome in cells.items():
+        behind[cell] = _behind(result, outcome)
+    norm = PowerNorm(0.5, 0, np.nanmax(behind, initial=0) or 1, clip=True)  # Small gaps matter most.
+    image = ax.imshow(behind, cmap="Blues_r", norm=norm, aspect="auto", origin="lower")
+    hatched = [cell for cell, each in cells.items() if each.status == "stopped" and np.isfinite(behind[cell])]
+    for row, column in hatched:
+        ax.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, alpha=0.6, hatch="//", **_HATCHING))
+    for (row, column), outcome in cells.items() if behind.size <= 100 and len(x_labels) <= 10 else ():
+        text, colour = "not fitted" if is_unfitted(outcome) else str(outcome.status), GREY
+        ground = image.to_rgba(behind[row, column])
+        if np.isfinite(behind[row, column]):
+            text = f"{outcome.score:.4g}" if outcome.status == "completed" else f"{gap(result, outcome):+.2g}"
+            colour = "white" if sum(ground[:3]) < 1.7 else "black"
+        box = {"facecolor": ground, "linewidth": 0, "pad": 1}
+        ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=9, bbox=box)
     _set_ticks(ax.xaxis, x_labels)
     _set_ticks(ax.yaxis, y_labels)
     ax.set(xlabel=literal(x), ylabel=literal(y))
-    ax.set_title(f"Best {literal(result.metric)} for each pair; darker is better", loc="left", fontsize=10)
+    title = f"Best {literal(result.metric)} for each pair; darker is better"
+    ax.set_title(title, loc="left", fontsize=10, pad=22 if hatched else None)
+    if hatched:
+        key = Patch(label="stopped: gap to the best on the same folds", hatch="////", **_HATCHING)
+        _legend_above(ax, handles=[key], borderpad=0.1)
     return ax
+
+
+def _behind(result: SearchResult, outcome: Outcome) -> float:
+    """How much worse than the winner a completed or stopped point is on the same folds."""
+    sign = -1 if result.maximize else 1
+    return np.nan if outcome.status == "pending" else sign * gap(result, outcome)
+
+
+def _claim(result: SearchResult, outcome: Outcome) -> tuple[bool, float, bool]:
+    """Sorts first the point that should stand for its cell."""
+    behind = _behind(result, outcome)
+    return outcome.status != "completed", behind if np.isfinite(behind) else np.inf, is_unfitted(outcome)
 
 
 def _levels(result: SearchResult, name: str) -> tuple[list[str], np.ndarray]:

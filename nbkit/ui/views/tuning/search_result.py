@@ -5,9 +5,23 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
+from nbkit.tuning.curves import Outcome
 from nbkit.tuning.result import SearchResult
 from nbkit.ui.colours import BLUE, GREEN, GREY, ORANGE, RED
-from nbkit.ui.html import and_more, card, frame_table, heading, join, notes, right_aligned, soft, table, tag
+from nbkit.ui.html import (
+    and_more,
+    card,
+    frame_table,
+    heading,
+    join,
+    notes,
+    right_aligned,
+    soft,
+    soft_span,
+    table,
+    tag,
+)
+from nbkit.ui.views.tuning.gaps import gap, is_partial, is_unfitted
 
 _STATUS_COLOURS = {"completed": BLUE, "stopped": ORANGE, "failed": RED, "pending": GREY}
 
@@ -20,21 +34,38 @@ def html(result: SearchResult) -> Markup:
 
 
 def leaderboard(result: SearchResult, limit: int = 8) -> Markup:
-    """The best completed points, then those under way, stopped or failed."""
-    sign = -1 if result.maximize else 1
+    """The best completed points, then those under way, stopped or failed, those on most folds first."""
     order = list(result.ranking[:limit])
     started = [at for at, each in enumerate(result.outcomes) if each.steps or each.reason]
     for status in ("pending", "stopped", "failed"):
         others = [at for at in started if result.outcomes[at].status == status]
         if status != "failed":
-            others.sort(key=lambda at: (-result.outcomes[at].steps, sign * result.outcomes[at].score))
+            others.sort(key=lambda at: _standing(result, result.outcomes[at]))
         order += others[: max(limit - len(order), status == "failed")]
     if not order:
         return Markup()
-    steps = f"{result.criteria.step_name}s"
-    header = ["#", *result.parameters, right_aligned(result.metric), "std", steps, "status"]
+    rounds = ["rounds"] * result.criteria.by_rounds
+    header = [
+        "#",
+        *result.parameters,
+        right_aligned(result.metric),
+        "std",
+        right_aligned("folds"),
+        *rounds,
+        "status",
+    ]
     rows = [_row(result, at, rank) for rank, at in enumerate(order, 1)]
-    return table(header, rows) + and_more(len(result.points) - len(order), " in to_frame()")
+    key = None
+    if any(is_partial(result, result.outcomes[at]) for at in order):
+        shown = "the gap to the best on those folds" if result.ranking else "a score that may yet move far"
+        key = f"In brackets, for a point on fewer folds: {shown}."
+    return table(header, rows) + soft(key) + and_more(len(result.points) - len(order), " in to_frame()")
+
+
+def _standing(result: SearchResult, outcome: Outcome) -> tuple[int, float]:
+    """Scores are compared only among points on the same folds."""
+    loss = -outcome.score if result.maximize else outcome.score
+    return -outcome.fold_count, float("inf") if pd.isna(loss) else loss
 
 
 def _row(result: SearchResult, at: int, rank: int) -> list[Any]:
@@ -43,10 +74,17 @@ def _row(result: SearchResult, at: int, rank: int) -> list[Any]:
     dot = tag("span", "● ", style=f"color:{GREEN if label in ('best', 'tie') else _STATUS_COLOURS[label]}")
     failure = f": {outcome.reason:.120}" if label == "failed" else None
     values = ["None" if (value := point.get(name, "")) is None else value for name in result.parameters]
-    score = right_aligned("" if pd.isna(outcome.score) else f"{outcome.score:#.5g}".rstrip("."))
-    status = tag("span", dot, label, failure, title=outcome.reason or None)
+    score, std = "" if pd.isna(outcome.score) else f"{outcome.score:#.5g}".rstrip("."), outcome.std
+    folds = str(outcome.fold_count or "")
+    if is_partial(result, outcome):
+        score = soft_span(f"({gap(result, outcome):+.2g})" if result.ranking else f"({score})")
+        folds, std = f"{folds} of {result.fold_count}", float("nan")
+    rounds = [outcome.steps or None] * result.criteria.by_rounds
+    status = tag(
+        "span", dot, "not fitted" if is_unfitted(outcome) else label, failure, title=outcome.reason or None
+    )
     place = rank if outcome.status == "completed" else None
-    return [place, *values, score, outcome.std, outcome.steps, status]
+    return [place, *values, right_aligned(score), std, right_aligned(folds), *rounds, status]
 
 
 def plot(result: SearchResult, ax: Any = None, x: str | None = None, y: str | None = None) -> Any:

@@ -1,0 +1,100 @@
+"""A score from fewer folds is never shown as if it were whole."""
+
+import copy
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import nbkit as nk
+from nbkit.tuning.curves import Curve, Outcome
+from nbkit.ui.views.tuning.search_result import leaderboard
+from tests.tuning.support import numbers
+
+GRID = {"max_depth": [1, 2], "learning_rate": [0.1, 0.3], "n_estimators": [20]}
+
+
+def standing(status, *scores):
+    folds = np.array(scores)[:, None]
+    curve = Curve(np.array([10, 20]), folds.mean() + np.array([[1.0], [0.0]]))
+    return Outcome(status, 20, "", folds, curve)
+
+
+# The first fold is easy, so both stopped points' own scores are below the winner's 3.
+WINNER, NEAR, FAR = standing("completed", 1, 4, 4), standing("stopped", 1.5, 4.0), standing("stopped", 2.0)
+UNFITTED = Outcome("stopped", reason="its forecast <misses>")
+
+
+def raced(*outcomes, maximize=False):
+    result = nk.search(numbers(40), "y", GRID, cv=3, stopping=None, cluster="serial", progress=False)
+    result = copy.copy(result)
+    for name in ("ranking", "tied"):
+        vars(result).pop(name, None)
+    if maximize:
+        outcomes = [each if each.folds is None else replace(each, folds=-each.folds) for each in outcomes]
+    result.outcomes, result.maximize = list(outcomes), maximize
+    return result
+
+
+def drawn(result, **view):
+    ax = result.plot(Figure().subplots(), **view)
+    ax.figure.draw_without_rendering()
+    return ax, {each.get_label(): each for each in [*ax.lines, *ax.collections]}
+
+
+def cells(result):
+    rows = re.findall("<tr>(.*?)</tr>", leaderboard(result))[1:]
+    return [[re.sub("<.*?>", "", cell) for cell in re.findall("<td.*?>(.*?)</td>", row)][4:] for row in rows]
+
+
+def test_the_leaderboard_gives_gaps_and_puts_more_folds_first():
+    result = raced(UNFITTED, FAR, NEAR, WINNER)
+    assert cells(result) == [
+        ["3.0000", "1.414", "3", "20", "● best"],
+        ["(+0.25)", "", "2 of 3", "20", "● stopped"],
+        ["(+1)", "", "1 of 3", "20", "● stopped"],
+        ["", "", "", "", "● not fitted"],
+    ]
+    assert 'title="its forecast &lt;misses&gt;"' in result._repr_html_()
+
+
+def test_the_parameter_plot_shows_gaps_hollow_and_counts_the_unfitted():
+    ax, parts = drawn(raced(UNFITTED, FAR, NEAR, WINNER), x="max_depth")
+    assert list(parts["stopped*"].get_ydata()) == [4, 3.25]
+    assert parts["stopped*"].get_markerfacecolor() == "none" and "stopped" not in parts
+    assert list(parts["completed"].get_ydata()) == [3]
+    assert [text.get_text().strip() for text in ax.texts] == ["1"] and "not fitted" in parts
+
+
+@pytest.mark.parametrize(
+    ("maximize", "texts"), [(False, {"3", "+0.25", "+1"}), (True, {"-3", "-0.25", "-1"})]
+)
+def test_the_heat_map_hatches_gaps(maximize, texts):
+    ax, _ = drawn(raced(UNFITTED, FAR, NEAR, WINNER, maximize=maximize), x="max_depth", y="learning_rate")
+    assert {text.get_text() for text in ax.texts} == texts | {"not fitted"}
+    assert sorted(ax.images[0].get_array().compressed()) == [0, 0.25, 1]
+    assert len([patch for patch in ax.patches if patch.get_hatch()]) == 2
+
+
+def test_a_completed_point_stands_for_its_cell():
+    result = raced(NEAR, standing("completed", 2, 5, 5), FAR, WINNER)
+    result.points = [point | {"learning_rate": at // 2} for at, point in enumerate(result.points)]
+    ax, _ = drawn(result, x="n_estimators", y="learning_rate")
+    assert {text.get_text() for text in ax.texts} == {"3", "4"}
+
+
+def test_curves_on_fewer_folds_end_at_their_gap():
+    _, parts = drawn(raced(UNFITTED, FAR, NEAR, WINNER))
+    assert sorted(line[-1, 1] for line in parts["stopped*"].get_segments()) == [3.25, 4]
+    assert parts["best"].get_ydata()[-1] == 3 and "stopped" not in parts
+
+
+def test_before_a_winner_nothing_passes_for_whole():
+    result = raced(UNFITTED, FAR, replace(NEAR, status="pending"), Outcome("pending"))
+    assert [row[0] for row in cells(result)] == ["(2.7500)", "(2.0000)", ""]
+    assert {"stopped*", "under way*"} <= drawn(result)[1].keys()
+    assert "stopped*" not in drawn(result, x="max_depth")[1]
+    ax, _ = drawn(result, x="max_depth", y="learning_rate")
+    assert {text.get_text() for text in ax.texts} == {"not fitted", "stopped", "pending"}
