@@ -69,13 +69,10 @@ class SearchResult(Plottable):
         self.seconds, self.notes = search.ended - search.started, list(search.notes)
         self.holdout = search.plan.folds.line
         self.is_complete = search.is_over
-        # The rule's median at each step, as a loss.
-        completed = final.completed if isinstance(final, SequentialStudy) else None
-        self.medians = (
-            (completed.steps, completed.medians)
-            if completed and np.isfinite(completed.medians).any()
-            else None
-        )
+        # The rule's median at each step, as a loss, if it is one of the objective.
+        peers = final.completed if isinstance(final, SequentialStudy) else None
+        has_medians = peers and peers.rule.measure.column == 0 and np.isfinite(peers.medians).any()
+        self.medians = (peers.steps, peers.medians) if peers and has_medians else None
         self.trials = [trial for trial in final.trials if trial.points[max(trial.points)][0] in recorded]
         self._refit = refit
         self._outer = [_outer_row(search, inner) for inner in search.inner]

@@ -24,7 +24,10 @@ _HEAT_TRIALS = 256
 
 @dataclass
 class _Entrant:
-    """A trial in an open heat. `expected` is what a provisional forecast leaves of it, until rivals change."""
+    """A trial in an open heat. `expected` is what a provisional forecast leaves of it, until rivals change.
+
+    `judged_by` sums up the rivals that its provisional verdicts were reached against.
+    """
 
     stages: Stages
     heat: int
@@ -32,6 +35,7 @@ class _Entrant:
     settled: Standing
     provisional: Standing
     expected: Standing | None = None
+    judged_by: Hashable = None
     urgency: tuple[int, int, Turn] = (0, 0, (0, 0, 0, 0))
 
     @property
@@ -59,6 +63,7 @@ class RacingStudy(Study):
         self._champion: Leader | None = None
         self._families, self._early_families, self._early = Families(), Families(), EarlyLeaders()
         self._stale: set[int] = set()
+        self._has_news = False
 
     def queue(self) -> Iterator[int]:
         self._queue = self._queue or self._by_urgency(self.waiting)
@@ -69,12 +74,34 @@ class RacingStudy(Study):
         return entrant is None or fold < entrant.settled.folds or not entrant.settled.live
 
     def open_next(self) -> int | None:
-        while self._unoffered or self._unopened:
+        while self._unoffered or self._unopened or self._has_news:
             if not self._unoffered:
-                self._unoffered.extend(self._by_urgency(set(self._open_more()) & self.waiting.keys()))
+                places = self._open_more() if self._unopened else self._review_paused()
+                self._unoffered.extend(self._by_urgency(set(places) & self.waiting.keys()))
             elif (place := self._unoffered.popleft()) in self.waiting:
                 return place
         return None
+
+    def _review_paused(self) -> list[int]:
+        """Judge afresh the paused trials whose rivals have changed.
+
+        Those that must go on after all can then use the idle engines together, not one by one in their turn.
+        """
+        paused = [at for at, each in self._entrants.items() if at not in self.waiting and each.settled.live]
+        places = [at for at in paused if self._entrants[at].judged_by != self._rivals_of(at)]
+        for place in places:
+            entrant = self._entrants[place]
+            entrant.provisional, entrant.expected = entrant.settled, None
+            self._look_ahead(place)
+            entrant.judged_by = self._rivals_of(place)
+        self._has_news, self._queue = False, None
+        return places
+
+    def _rivals_of(self, place: int) -> Hashable:
+        entrant = self._entrants[place]
+        first = self._early.before(self._turn(place, self._early_families), None)
+        leaders = [first, *(self._early.best.get(folds) for folds in range(entrant.provisional.folds + 1))]
+        return tuple(each and each.loss for each in leaders), len(self._early_families.curves[entrant.family])
 
     def _by_urgency(self, places: Iterable[int]) -> list[int]:
         return sorted(places, key=lambda place: (place != self._blocked_on, self._entrants[place].urgency))
@@ -222,7 +249,7 @@ class RacingStudy(Study):
 
     def _share(self, place: int, standing: Standing) -> None:
         """Let other trials' provisional verdicts profit from this one's scores."""
-        entrant, folds = self._entrants[place], standing.folds
+        entrant, folds, self._has_news = self._entrants[place], standing.folds, True
         stages, curves = entrant.stages, self._early_families.curves[entrant.family]
         if place not in curves and (sibling := stages.as_sibling(standing)):
             curves[place] = sibling

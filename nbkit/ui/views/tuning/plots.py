@@ -37,10 +37,9 @@ def curves(result: SearchResult, ax: Axes | None) -> Axes:
     for (status, partial), group in lines.items():
         if group:
             _draw_curves(ax, group[:: len(group) // _MOST_CURVES + 1], status, partial)
-    if result.medians and result.criteria.rule and result.criteria.rule.measure == objective:
+    if result.medians:
         steps, losses = result.medians
-        if np.isfinite(losses).any():
-            ax.plot(steps, -losses if objective.maximize else losses, "--", color=GREY, label="median")
+        ax.plot(steps, -losses if objective.maximize else losses, "--", color=GREY, label="median")
     if result.ranking:
         best = _line(result, result.outcomes[result.best_index], objective)
         ax.plot(*best.T, color=GREEN, linewidth=2.2, marker="o", markevery=[len(best) - 1], label="best")
