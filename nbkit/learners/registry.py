@@ -57,7 +57,8 @@ class UserEstimator(EstimatorLearner):
         return count and TreeCount(prefix + count.parameter, count.value)
 
     def truncation(self, estimator: Any) -> Truncate:
-        return _owner(last := last_step(estimator, exact=True)[1]).truncation(last)
+        last = last_step(estimator, exact=True)[1]
+        return _owner(last).taking(self.shortcuts).truncation(last)
 
     def quick_fitting(self, estimator: Any) -> AbstractContextManager[None]:
         return _owner(last := last_step(estimator, exact=True)[1]).quick_fitting(last)

@@ -95,6 +95,8 @@ def plan_search(
 
     identity: tuple[Any, ...] = (X, y, problem, options.learner, options.prepare, metrics, get_config())
     identity += () if weights is None else (weights,)
+    # Older journals scored the SVM's most likely classes, and not its own.
+    identity += ("own classes",) if recipe.name == "svm" and problem.task == "classification" else ()
     log, notes = ScoreLog(), list(planner.notes.values())
     try:
         log = JournalLog(identity, trials, folds.splits, len(metrics), read=options.resume)

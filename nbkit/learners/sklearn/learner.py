@@ -1,11 +1,13 @@
 """Fits a scikit-learn estimator on prepared rows, giving it labels, names and weights in a form that it takes."""
 
+import copy
 import functools
 import pkgutil
 import re
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -21,9 +23,43 @@ from nbkit.learners.scaling import TargetScale, scaled, stored_scale
 from nbkit.learners.sklearn import private
 from nbkit.learners.sklearn.fitted import FLAGS, FittedEstimator, estimator_input
 from nbkit.learners.sklearn.labels import refuse_settings_about_labels
+from nbkit.learners.sklearn.votes import keep_votes
 
 Truncate = Callable[[int], None]
 _TASK_BY_TAG = {"classifier": "classification", "regressor": "regression", "clusterer": "clustering"}
+
+
+class Form(NamedTuple):
+    """How the same rows may differ between two estimators. The names are those of `FittedEstimator`."""
+
+    nameless: bool
+    speaks_labels: bool
+    scale: TargetScale | None
+
+
+def fit_whole(
+    estimator: Any, source: Callable[[], tuple[Any, Any]], params: Mapping[str, Any], form: Form
+) -> None:
+    estimator.fit(*source(), **params)
+
+
+@dataclass(frozen=True)
+class Shortcuts:
+    """What a fit may leave out because it will only be scored, and never kept.
+
+    Attributes
+    ----------
+    fit
+        Stands for `fit_whole`. It gets a function that gives X and y, and the `Form` that they have.
+    only_predictions
+        Whether no metric looks into the estimator.
+    probabilities
+        Whether a metric is likely to ask for probabilities.
+    """
+
+    fit: Callable[..., None] = fit_whole
+    only_predictions: bool = False
+    probabilities: bool = True
 
 
 class TruncatedFit(StagedFit):
@@ -47,13 +83,16 @@ class EstimatorLearner(Learner):
         For each task, the dotted name of the estimator's class; and what differs from its defaults.
     one_thread
         Whether BLAS and OpenMP split its sums by the number of threads, which would change the last digits.
+    decides
+        Whether its classes come from its own ``predict``, and need not be the most likely ones.
     """
 
     kind = "estimator"
     classes: Mapping[str, str] = {}
     settings: Mapping[str, Params] = {}
-    one_thread = False
+    one_thread = decides = False
     fitted_class = FittedEstimator
+    shortcuts = Shortcuts()
 
     def __init__(self, given: Any = None) -> None:
         self.given, self.tasks = given, tuple(self.classes)
@@ -66,6 +105,12 @@ class EstimatorLearner(Learner):
         if self.given is not None:
             return self.given
         return pkgutil.resolve_name(self.classes[task])(**self.settings.get(task, {}))
+
+    def taking(self, shortcuts: Shortcuts) -> Self:
+        """A copy whose fits take these shortcuts."""
+        other = copy.copy(self)
+        other.shortcuts = shortcuts
+        return other
 
     def has_probabilities(self, estimator: Any) -> bool:
         # A stacking estimator shows no methods until it is fitted, but its class does.
@@ -86,6 +131,8 @@ class EstimatorLearner(Learner):
         """A function that makes a fitted estimator with a `shared_count` what it would be with fewer trees."""
         parameter, attribute = _ensemble_names(estimator)
         trees = getattr(estimator, attribute, [])  # A fold with a single class has had no fit.
+        if self.shortcuts.only_predictions and hasattr(estimator, "bootstrap"):
+            keep_votes(estimator)
 
         def truncate(count: int) -> None:
             vars(estimator).update({parameter: count, attribute: trees[:count]})
@@ -144,8 +191,11 @@ class EstimatorLearner(Learner):
         estimator = self.wrapped(estimator, problem, rows.truth)
         y = _target(problem, scaled(rows.truth, scale), speaks_labels)
         threads = _thread_pools().limit(limits=1) if self.one_thread else nullcontext()
+        form = Form(nameless, speaks_labels, scale)
         with threads, as_input_error(f"{self.name} could not be fitted"):
-            estimator.fit(estimator_input(rows.prepared, nameless), y, **weights)
+            self.shortcuts.fit(
+                estimator, lambda: (estimator_input(rows.prepared, nameless), y), weights, form
+            )
         if problem.task == "clustering":
             codes = np.arange(_cluster_count(estimator, estimator_input(rows.prepared, nameless)))
         else:
@@ -153,7 +203,8 @@ class EstimatorLearner(Learner):
                 _class_codes(estimator, problem, rows.truth, speaks_labels) if classifying else np.arange(0)
             )
         self.tidy(estimator)
-        return self.fitted_class(problem, estimator, codes, speaks_labels, not is_named, nameless, scale)
+        decides = not is_named or (classifying and self.decides)
+        return self.fitted_class(problem, estimator, codes, speaks_labels, decides, nameless, scale)
 
     def open(self, state: dict[str, Any], problem: Problem, part: PartReader) -> Fitted:
         codes = np.array(state["codes"], dtype=np.intp)

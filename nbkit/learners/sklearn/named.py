@@ -1,12 +1,15 @@
 """The learners with a name that are scikit-learn's estimators."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from nbkit.learners.base import Params
+from nbkit.learners.base import Params, PartReader
+from nbkit.learners.fitted import Fitted
 from nbkit.learners.problem import Problem
 from nbkit.learners.sklearn import private
+from nbkit.learners.sklearn.fitted import FittedEstimator
 from nbkit.learners.sklearn.learner import EstimatorLearner, by_task
 
 
@@ -48,18 +51,42 @@ class NeuralNetwork(EstimatorLearner):
         return _with_standardized_target(estimator) if problem.task == "regression" else estimator
 
 
+@dataclass(eq=False)
+class FittedSupportVectors(FittedEstimator):
+    """A classifier is stored as a kind of its own. One stored as a plain estimator picks its most likely class."""
+
+    @property
+    def format(self) -> int:
+        return 2 if self.decides else super().format
+
+    def to_state(self, parts: dict[str, Any]) -> dict[str, Any]:
+        from nbkit.learners.sklearn.svm import to_plain
+
+        state = super().to_state(parts)
+        if self.decides:
+            parts["learner"], state["kind"] = to_plain(self.estimator), SupportVectors.kind
+        return state
+
+
 class SupportVectors(EstimatorLearner):
-    name, classes = "svm", by_task("sklearn.svm.SV", "C", "R")
+    name, kind, classes = "svm", "svm", by_task("sklearn.svm.SV", "C", "R")
+    decides, fitted_class = True, FittedSupportVectors
     grids = dict.fromkeys(classes, {"C": [0.1, 1, 10], "gamma": ["scale", 0.01, 0.1]})
 
     def wrapped(self, estimator: Any, problem: Problem, truth: np.ndarray) -> Any:
-        from sklearn.calibration import CalibratedClassifierCV
+        from nbkit.learners.sklearn.svm import CalibratedOnDemand, CalibratedSVC
 
         if problem.task == "regression":
             return _with_standardized_target(estimator)
         rarest, every_row = int(np.unique(truth, return_counts=True)[1].min()), np.arange(len(truth))
         folds = min(5, rarest) if rarest > 1 else [(every_row, every_row)]
-        return CalibratedClassifierCV(estimator, cv=folds, ensemble=False)
+        calibrated = CalibratedSVC(estimator, cv=folds, ensemble=False)
+        return calibrated if self.shortcuts.probabilities else CalibratedOnDemand(calibrated)
+
+    def open(self, state: dict[str, Any], problem: Problem, part: PartReader) -> Fitted:
+        from nbkit.learners.sklearn.svm import from_plain
+
+        return super().open(state, problem, lambda name: from_plain(part(name)))
 
 
 class KMeans(EstimatorLearner):

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.recfunctions import repack_fields
 from sklearn.base import BaseEstimator
-from sklearn.metrics._scorer import _MultimetricScorer, _PassthroughScorer
+from sklearn.metrics._scorer import _MultimetricScorer, _PassthroughScorer, _Scorer
 from sklearn.model_selection import GridSearchCV, _validation
 from sklearn.utils import metaestimators, validation
 
 from nbkit.errors import FormatError
-from nbkit.learners.inspection import parts
+from nbkit.learners.inspection import nested_settings, parts
 
 # What GridSearchCV is made of. The methods take the search as their first argument.
 MultimetricScorer, PassthroughScorer = _MultimetricScorer, _PassthroughScorer
@@ -70,6 +70,24 @@ def scorer_parts(scorer: Any) -> ScorerParts | None:
 def named_scorers(scorer: Any) -> Any:
     """The dict of scorers behind several metrics, or the one scorer."""
     return scorer._scorers if isinstance(scorer, MultimetricScorer) else scorer
+
+
+def sees_only_predictions(scorer: Any) -> bool:
+    """Whether it only asks the estimator about the rows that it was given. A plain function may do anything."""
+    if isinstance(scorer, MultimetricScorer):
+        return all(map(sees_only_predictions, scorer._scorers.values()))
+    return type(scorer) in (_Scorer, PassthroughScorer)
+
+
+def has_callbacks(estimator: Any, deep: bool = True) -> bool:
+    """Whether ``set_callbacks`` gave it any; if `deep`, or any estimator inside it."""
+    found = nested_settings(estimator) if deep else [estimator]
+    return any(getattr(part, "_skl_callbacks", None) for part in found)
+
+
+def rows_for_trees(forest: Any, X: Any) -> Any:
+    """The rows as a forest hands them to its trees."""
+    return forest._validate_X_predict(X)
 
 
 def output_setting(transformer: Any) -> str | None:

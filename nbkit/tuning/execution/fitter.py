@@ -1,18 +1,27 @@
 """Fits a search's trials on a raw table. Each fold is prepared once on an engine, from its training rows alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import cloudpickle
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
-from nbkit.learners.base import FitData
+from nbkit.learners.base import FitData, Learner
 from nbkit.learners.predictions import Predictions
+from nbkit.learners.sklearn.fitted import estimator_input
+from nbkit.learners.sklearn.learner import EstimatorLearner, Form, Shortcuts, fit_whole
+from nbkit.learners.sklearn.private import sees_only_predictions
 from nbkit.metrics.blocks import block_scores, blocks_of
 from nbkit.metrics.registry import Metric
+from nbkit.metrics.user import call_scorer, source_of
 from nbkit.models.training.recipe import Recipe, held_out_rows
 from nbkit.tuning.execution.cache import FoldCache
+from nbkit.tuning.execution.first_steps import FirstSteps, Source
 from nbkit.tuning.execution.messages import Piece
 from nbkit.tuning.execution.worker import Steps, stages
 from nbkit.tuning.folds import Split
@@ -42,13 +51,34 @@ class TableFitter:
     def _steps(self, recipe: Recipe, piece: Piece, singly: bool) -> Steps:
         data = self._fold(recipe, piece.fold)
         blocks = blocks_of(data.scored["held out"].truth, recipe.problem.task == "classification")
+        adapter = self._adapter(recipe, piece, data)
         if piece.count_name is None:
-            yield 1, self._scores(Predictions(recipe.fit(data.training), data.scored["held out"]), blocks)
+            fitted = adapter.fit(clone(recipe.estimator), recipe.problem, data.training)
+            yield 1, self._scores(Predictions(fitted, data.scored["held out"]), blocks)
         else:
-            fit = recipe.adapter.start(recipe.estimator, recipe.problem, data)
+            fit = adapter.start(recipe.estimator, recipe.problem, data)
             yield from stages(
                 fit, piece.marks, lambda: self._scores(fit.predictions("held out"), blocks), singly
             )
+
+    def _adapter(self, recipe: Recipe, piece: Piece, data: FitData) -> Learner:
+        """The recipe's adapter, set to leave out whatever the metrics do not need."""
+        if not isinstance(recipe.adapter, EstimatorLearner):
+            return recipe.adapter
+        # Clusters are counted on the training rows.
+        blind = recipe.problem.task != "clustering" and not any(map(_sees_estimator, self.metrics))
+
+        def fit(estimator: Any, source: Source, params: Mapping[str, Any], form: Form) -> None:
+            held_out = partial(estimator_input, data.scored["held out"].prepared, form.nameless)
+            first = FirstSteps(
+                self._cache, piece.fold, piece.full_params, {"held out": held_out} if blind else {}
+            )
+            first.fit(estimator, source, params, form)
+            first.turn_to(estimator, "held out")
+
+        probabilities = not blind or any(each.needs_probabilities(recipe.problem) for each in self.metrics)
+        shares_steps = type(recipe.estimator) is Pipeline
+        return recipe.adapter.taking(Shortcuts(fit if shares_steps else fit_whole, blind, probabilities))
 
     def _fold(self, recipe: Recipe, fold: int) -> FitData:
         def prepare() -> tuple[FitData, int]:
@@ -73,3 +103,8 @@ class TableFitter:
         return scores + [
             value for each in self.in_blocks for value in block_scores(each, predictions, blocks)
         ]
+
+
+def _sees_estimator(metric: Metric) -> bool:
+    is_scorer = getattr(metric.function, "func", None) is call_scorer
+    return is_scorer and not sees_only_predictions(source_of(metric.function))

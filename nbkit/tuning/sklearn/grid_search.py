@@ -1,14 +1,17 @@
 """A replacement for scikit-learn's ``GridSearchCV`` that runs on nbkit's scheduler."""
 
+import math
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn import model_selection
 from sklearn.base import clone, is_classifier
 from sklearn.utils import indexable
@@ -33,6 +36,7 @@ from nbkit.tuning.sampling.grid import GridSampler, check_size
 from nbkit.tuning.sampling.sampler import Proposals
 from nbkit.tuning.sampling.sharing import shared_trials
 from nbkit.tuning.sklearn.fitter import ArrayFitter, configured, unscored
+from nbkit.tuning.sklearn.verbose import FitLines
 from nbkit.tuning.stopping.rule import Criteria
 from nbkit.tuning.stopping.selection import StoppingLike, check_stopping, make_rule
 from nbkit.tuning.trial import FoldScores, Point
@@ -42,18 +46,22 @@ class GridSearchCV(model_selection.GridSearchCV):
     """scikit-learn's ``GridSearchCV``, with the same arguments and results, that fits each tree only once.
 
     Candidates that differ only in their number of trees share one fit per fold. This holds for XGBoost and for
-    scikit-learn's forests and boosting, alone or at the end of a pipeline. No journal is kept.
+    scikit-learn's forests and boosting, alone or at the end of a pipeline. The first steps of a pipeline are
+    fitted once per fold for all the candidates that leave them alone. No journal is kept.
 
     Parameters
     ----------
     estimator, param_grid, scoring, refit, cv, verbose, error_score, return_train_score
         As in scikit-learn, with its defaults. `pre_dispatch` is accepted and has nothing to limit.
     n_jobs : int, default None
-        The number of local engines (two a core at most), which later calls reuse. ``None`` starts none.
+        How many fits run at once (two a core at most), on threads or on local engines that later calls reuse.
+        ``None`` is one.
     stopping : "auto", "median" or MedianStopping, default None
         Stop losing candidates between folds. Their remaining scores are NaN, and they rank last.
     cluster : "serial", int, Cluster or ipyparallel.Client, default None
         Where to fit, in place of `n_jobs`.
+    timeout : float, default None
+        A fit that takes more seconds than this has failed, and gets `error_score`. ``None`` waits for it.
 
     Examples
     --------
@@ -79,16 +87,22 @@ class GridSearchCV(model_selection.GridSearchCV):
         return_train_score: bool = False,
         stopping: StoppingLike | None = None,
         cluster: Cluster | int | str | None = None,
+        timeout: float | None = None,
     ) -> None:
         super().__init__(estimator, param_grid, scoring=scoring, n_jobs=n_jobs, refit=refit, cv=cv)
         self.verbose, self.pre_dispatch, self.error_score = verbose, pre_dispatch, error_score
         self.return_train_score, self.stopping, self.cluster = return_train_score, stopping, cluster
+        self.timeout = timeout
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None, **params: object) -> Self:
         """Cross-validate every candidate, then refit the best. `params` are fit parameters and ``groups``."""
         private.validate_params(self)
         scorer, deciding = private.get_scorers(self)
         self._check_own_arguments(scorer)
+        if private.has_callbacks(self, deep=False):
+            return super().fit(
+                X, y, **params
+            )  # Callbacks follow each candidate's own fit, so none is shared.
         X, y = indexable(X, y)
         routed = private.route_params(self, private.take_params(X, params=params))
         cv = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
@@ -122,6 +136,15 @@ class GridSearchCV(model_selection.GridSearchCV):
     def _check_own_arguments(self, scorer: Any) -> None:
         check_cluster(self.cluster)
         check_stopping(self.stopping)
+        is_seconds = isinstance(self.timeout, Real) and not isinstance(self.timeout, bool)
+        if self.timeout is not None and not (is_seconds and self.timeout > 0):
+            raise InputError(f"timeout must be the seconds that one fit may take, not {self.timeout!r}.")
+        own = [name for name in ("stopping", "cluster", "timeout") if getattr(self, name) is not None]
+        if own and private.has_callbacks(self, deep=False):
+            raise InputError(
+                f"Callbacks follow every fit in scikit-learn's own loop, which has no {own[0]}=. "
+                "Leave that out, or the callbacks."
+            )
         if getattr(self.stopping, "metric", None) is not None:
             raise InputError(
                 "GridSearchCV stops on the score that refit names. Leave out the rule's metric=."
@@ -138,21 +161,29 @@ class GridSearchCV(model_selection.GridSearchCV):
         adapter, rows = adapter_of(fitter.estimator), private.count_rows(fitter.X)
         # Any other fit parameter, such as a model to go on from, could change what a tree count means.
         can_share = all(name.endswith("sample_weight") for name in fitter.fit_params)
+        frees_gil = _is_library_scorer(fitter.scorer)
 
         def count_of(point: Point) -> TreeCount | None:
-            return adapter.shared_count(configured(fitter.estimator, point), rows) if can_share else None
+            nonlocal frees_gil
+            estimator = configured(fitter.estimator, point)
+            is_watched = private.has_callbacks(estimator)
+            frees_gil = frees_gil and not is_watched and adapter.frees_gil(estimator)
+            return adapter.shared_count(estimator, rows) if can_share and not is_watched else None
 
         group = partial(shared_trials, adapter, count_of, bool(self.stopping))
         proposals = Proposals(GridSampler(points), group)
         proposals.extend()
-        score, log = Measure("score", maximize=True), _FitRecords()
+        lines = FitLines(self.verbose, points, len(fitter.splits), self.return_train_score)
+        score, log = Measure("score", maximize=True), _FitRecords(lines)
         criteria = Criteria((score,), make_rule(self.stopping, False, score, score), every_fold=True)
         folds = FoldPlan(list(fitter.splits), list(range(len(fitter.splits))))
-        search = SearchState(
-            SearchPlan("GridSearchCV", proposals, criteria, folds, Worker(fitter, True, None), 0), log
-        )
+        worker, cells = Worker(fitter, True, None), _count_cells(fitter.X)
+        plan = SearchPlan("GridSearchCV", proposals, criteria, folds, worker, cells, self.timeout, frees_gil)
+        search = SearchState(plan, log)
         engines = min(effective_n_jobs(self.n_jobs), 2 * usable_cores())
-        runner = Runner([search], self.cluster or (SharedEngines(engines) if engines > 1 else "serial"))
+        # Only a fit in another process can be ended.
+        usual = SharedEngines(engines) if engines > 1 or self.timeout else "serial"
+        runner = Runner([search], self.cluster or usual)
         try:
             runner.finished.result()
         finally:
@@ -182,22 +213,45 @@ class GridSearchCV(model_selection.GridSearchCV):
 class _FitRecords(ScoreLog):
     """Collects scikit-learn's record of each fit."""
 
-    def __init__(self) -> None:
+    def __init__(self, lines: FitLines) -> None:
+        self._lines = lines
         self._details: dict[tuple[int, int], dict[str, Any]] = {}
 
     def keep(self, entries: Sequence[FoldScores]) -> None:
         for trial, fold, scores in entries:
             for count, scored in scores.items():
-                self._details |= {(at, fold): scored.details for at in trial.points[count]}  # type: ignore[attr-defined]
+                for at in trial.points[count]:
+                    self._add(at, fold, scored.details)  # type: ignore[attr-defined]
+
+    def _add(self, position: int, fold: int, details: dict[str, Any]) -> None:
+        self._details[position, fold] = details
+        self._lines.show(position, fold, details)
 
     def record(self, study: Study, position: int, fold: int, error_score: Any) -> dict[str, Any]:
         outcome = study.outcomes[position]
         # Folds that an idle engine ran ahead of the verdict must not show, or timing would.
         if outcome.status == "stopped" and fold >= outcome.steps:
             return unscored(np.nan, None)
-        if (position, fold) not in self._details and error_score == "raise":
-            raise SearchError(f"With {study.points[position]}: {outcome.reason}")
-        return dict(self._details.get((position, fold)) or unscored(error_score, outcome.reason))
+        if (position, fold) not in self._details:
+            if error_score == "raise":
+                raise SearchError(f"With {study.points[position]}: {outcome.reason}")
+            self._add(position, fold, unscored(error_score, outcome.reason))
+        return dict(self._details[position, fold])
+
+
+def _is_library_scorer(scorer: Any) -> bool:
+    """Whether none of it is the user's own code, which may not be safe on threads."""
+    scorers = private.named_scorers(scorer)
+    made = map(private.scorer_parts, scorers.values() if isinstance(scorers, dict) else [scorers])
+    return private.sees_only_predictions(scorer) and all(
+        str(getattr(each.function, "__module__", "")).startswith("sklearn.") for each in made if each
+    )
+
+
+def _count_cells(X: Any) -> int:
+    return int(
+        X.nnz if sparse.issparse(X) else math.prod(getattr(X, "shape", None) or [private.count_rows(X)])
+    )
 
 
 def _with_equal_keys(records: list[dict[str, Any]], has_train_scores: bool) -> list[dict[str, Any]]:
