@@ -1,14 +1,21 @@
+import os
 import pickle
+import re
+import subprocess
+import sys
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
+import sklearn
 from scipy import sparse
 from sklearn import model_selection as selection
 from sklearn.base import clone
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import make_scorer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KernelDensity
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -18,6 +25,8 @@ from sklearn.utils.estimator_checks import check_estimator
 from xgboost import XGBClassifier, XGBRegressor
 
 import nbkit as nk
+from nbkit.learners.registry import UserEstimator
+from nbkit.tuning.sklearn import grid_search
 from tests.tuning.support import Probe, classes, fits_in, numbers
 
 DATA = classes(150)
@@ -26,6 +35,15 @@ TREES = {"max_depth": [2, 3], "n_estimators": [2, 7]}
 XGB = XGBClassifier(n_jobs=1)
 FOREST = RandomForestClassifier(random_state=0)
 WEIGHTS = np.linspace(0.1, 2, len(Y))
+
+
+class Silent:
+    """The least that is a fit callback."""
+
+    def setup(self, estimator, context):
+        pass
+
+    teardown = on_fit_task_begin = on_fit_task_end = setup
 
 
 def both_scores(model, X, y):
@@ -136,6 +154,90 @@ def test_it_passes_every_estimator_check_that_scikit_learns_own_does(estimator, 
         return {each["check_name"] for each in results if each["status"] == "failed"}
 
     assert failures(nk.GridSearchCV) == failures(selection.GridSearchCV)
+
+
+def test_it_passes_scikit_learns_own_tests_of_its_class(tmp_path):
+    library = Path(sklearn.__file__).parent
+    (tmp_path / "pytest.ini").touch()
+    command = [sys.executable, "-B", "-m", "pytest", "-q", "-c", "pytest.ini", f"--confcutdir={library}"]
+    command += [
+        "-p",
+        "tests.tuning.swap_plugin",
+        "--import-mode=importlib",
+        "--tb=short",
+        "--disable-warnings",
+    ]
+    command += [str(library / "model_selection" / "tests" / "test_search.py")]
+    settings = {"PYTHONPATH": str(Path(__file__).parents[2]), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    run = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert int(re.findall(r"(\d+) passed", run.stdout)[-1]) > 70
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("verbose", "options"),
+    [
+        *[(level, {}) for level in (0, 1, 2, 3, 10)],
+        (3, {"return_train_score": True}),
+        (3, {"scoring": ["f1", "accuracy"]}),
+        (10, {"scoring": ["f1", "accuracy"], "return_train_score": True}),
+    ],
+)
+def test_it_prints_scikit_learns_lines(verbose, options, capsys, local_cluster):
+    grid = [{}, {"n_estimators": [1, 2], "max_depth": [-1, 2]}]
+
+    def lines(kind, **own):
+        kind(
+            clone(FOREST).set_params(n_estimators=3),
+            grid,
+            cv=2,
+            refit=False,
+            verbose=verbose,
+            **options,
+            **own,
+        ).fit(X, Y)
+        return sorted(re.sub(r"time=.*", "time=", line) for line in capsys.readouterr().out.splitlines())
+
+    expected = lines(selection.GridSearchCV)
+    assert lines(nk.GridSearchCV) == lines(nk.GridSearchCV, cluster=local_cluster) == expected
+
+
+@pytest.mark.parametrize("own", [{"stopping": "auto"}, {"cluster": 2}, {"timeout": 5}], ids=str)
+def test_callbacks_are_refused_where_they_could_not_follow_every_fit(own):
+    search = nk.GridSearchCV(SVC(), {"C": [1]}, **own).set_callbacks(Silent())
+    with pytest.raises(nk.NbkitError, match=f"has no {next(iter(own))}="):
+        search.fit(X, Y)
+
+
+@pytest.mark.parametrize(
+    ("options", "rows", "expected"),
+    [
+        ({}, X, (900, None, True)),
+        ({"scoring": ["f1", "roc_auc"], "refit": False, "timeout": 90}, X.to_numpy(), (900, 90, True)),
+        ({"scoring": both_scores, "refit": False}, sparse.eye_array(150).tocsr(), (150, None, False)),
+        ({"scoring": make_scorer(lambda actual, predicted: 1.0)}, X, (900, None, False)),
+        ({"param_grid": {"max_depth": [3, 1]}}, X, (900, None, False)),
+    ],
+)
+def test_the_plan_has_the_cells_the_timeout_and_whether_threads_will_do(options, rows, expected, monkeypatch):
+    plans, runner = [], grid_search.Runner
+    monkeypatch.setattr(UserEstimator, "frees_gil", lambda self, estimator: estimator.max_depth < 3)
+    monkeypatch.setattr(
+        grid_search,
+        "Runner",
+        lambda searches, where: plans.append(searches[0].plan) or runner(searches, "serial"),
+    )
+    nk.GridSearchCV(RandomForestClassifier(2), **{"param_grid": {"max_depth": [1, 2]}, **options}).fit(
+        rows, Y
+    )
+    assert [(plan.cells, plan.timeout, plan.frees_gil) for plan in plans] == [expected]
+
+
+@pytest.mark.parametrize("timeout", [0, -1, "5", True, np.nan])
+def test_a_timeout_must_be_seconds(timeout):
+    with pytest.raises(nk.NbkitError, match="timeout must be the seconds"):
+        nk.GridSearchCV(SVC(), {"C": [1]}, timeout=timeout).fit(X, Y)
 
 
 def test_a_pipelines_trees_are_fitted_once_per_fold(monkeypatch):

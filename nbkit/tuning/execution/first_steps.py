@@ -93,7 +93,10 @@ class FirstSteps:
         self.seconds_saved = 0.0
 
     def fit(self, estimator: Any, source: Source, params: Mapping[str, Any], form: Hashable = None) -> None:
-        """Do what ``estimator.fit(*source(), **params)`` does. On a fold, rows of one `form` must be equal."""
+        """Do what ``estimator.fit(*source(), **params)`` does; then call `turn_to` before any prediction.
+
+        On a fold, the rows of one `form` must be equal.
+        """
         started, start = time.perf_counter(), self._shared_start(estimator, source, params, form)
         if start is None:
             X, y = source()
@@ -103,7 +106,6 @@ class FirstSteps:
         rest = Pipeline(estimator.steps[len(start.steps) :], memory=estimator.memory)
         rest.fit(*pickle.loads(start.training), **_params_of(rest.steps, params))
         if self._scored and len(start.scored) == len(self._scored) and not start.in_place:
-            estimator.steps = start.steps + rest.steps  # Only read, until `turn_to` takes them out.
             stand_ins = {name: _stand_in(rows, rest) for name, rows in start.scored.items()}
             self._ready = {name: [(start.steps[0][0], each), *rest.steps] for name, each in stand_ins.items()}
         else:

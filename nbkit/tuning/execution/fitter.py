@@ -63,8 +63,9 @@ class TableFitter:
 
     def _adapter(self, recipe: Recipe, piece: Piece, data: FitData) -> Learner:
         """The recipe's adapter, set to leave out whatever the metrics do not need."""
-        if not isinstance(recipe.adapter, EstimatorLearner):
-            return recipe.adapter
+        adapter = recipe.adapter
+        if not isinstance(adapter, EstimatorLearner):
+            return adapter
         # Clusters are counted on the training rows.
         blind = recipe.problem.task != "clustering" and not any(map(_sees_estimator, self.metrics))
 
@@ -73,12 +74,13 @@ class TableFitter:
             first = FirstSteps(
                 self._cache, piece.fold, piece.full_params, {"held out": held_out} if blind else {}
             )
-            first.fit(estimator, source, params, form)
+            with adapter.quick_fitting(estimator):
+                first.fit(estimator, source, params, form)
             first.turn_to(estimator, "held out")
 
         probabilities = not blind or any(each.needs_probabilities(recipe.problem) for each in self.metrics)
         shares_steps = type(recipe.estimator) is Pipeline
-        return recipe.adapter.taking(Shortcuts(fit if shares_steps else fit_whole, blind, probabilities))
+        return adapter.taking(Shortcuts(fit if shares_steps else fit_whole, blind, probabilities))
 
     def _fold(self, recipe: Recipe, fold: int) -> FitData:
         def prepare() -> tuple[FitData, int]:
