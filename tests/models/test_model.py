@@ -40,7 +40,8 @@ def test_predictions_are_the_users_own_labels(make_table, learner, labels):
     assert predicted.dtype == rows["y"].dtype
     assert (predicted == rows["y"]).mean() > 0.55
     assert list(chances.columns) == labels
-    assert chances.idxmax(axis=1).tolist() == predicted.tolist()
+    # Near its boundary an SVM's own class need not be the most probable one.
+    assert (chances.idxmax(axis=1) == predicted).mean() >= (0.85 if learner == "svm" else 1)
     np.testing.assert_allclose(chances.sum(axis=1), 1, atol=1e-6)
 
 
