@@ -12,6 +12,7 @@ import sklearn
 from scipy import sparse
 from sklearn import model_selection as selection
 from sklearn.base import clone
+from sklearn.callback import FitCallback
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -37,7 +38,7 @@ FOREST = RandomForestClassifier(random_state=0)
 WEIGHTS = np.linspace(0.1, 2, len(Y))
 
 
-class Silent:
+class Silent(FitCallback):
     """The least that is a fit callback."""
 
     def setup(self, estimator, context):
