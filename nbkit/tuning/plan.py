@@ -107,6 +107,8 @@ def plan_search(
     identity += () if weights is None else (weights,)
     if any(each.has_spares(X, [train for train, _ in folds.splits]) for each in checker.preparing.values()):
         identity += ("spare categories",)  # Journals without this were scored with gaps in their place.
+    # Older journals scored the SVM's most likely classes, and not its own.
+    identity += ("own classes",) if recipe.name == "svm" and problem.task == "classification" else ()
     log, notes = ScoreLog(), list(planner.notes.values())
     try:
         log = JournalLog(identity, trials, folds.splits, len(metrics), read=options.resume)
