@@ -26,7 +26,7 @@ _HEAT_TRIALS = 256
 class _Entrant:
     """A trial in an open heat. `expected` is what a provisional forecast leaves of it, until rivals change.
 
-    `judged_by` sums up the rivals that its provisional verdicts were reached against.
+    `first_best` is its best point in the first stage. `judged_by` sums up the rivals of its provisional verdicts.
     """
 
     stages: Stages
@@ -35,6 +35,7 @@ class _Entrant:
     settled: Standing
     provisional: Standing
     expected: Standing | None = None
+    first_best: Leader | None = None
     judged_by: Hashable = None
     urgency: tuple[int, int, Turn] = (0, 0, (0, 0, 0, 0))
 
@@ -87,6 +88,12 @@ class RacingStudy(Study):
 
         Those that must go on after all can then use the idle engines together, not one by one in their turn.
         """
+        # Turns shift as siblings settle.
+        self._early.reorder(
+            (self._turn(at, self._early_families), each.first_best)
+            for at, each in self._entrants.items()
+            if each.first_best
+        )
         paused = [at for at, each in self._entrants.items() if at not in self.waiting and each.settled.live]
         places = [at for at in paused if self._entrants[at].judged_by != self._rivals_of(at)]
         for place in places:
@@ -163,6 +170,7 @@ class RacingStudy(Study):
         for place in heat:
             entrant = self._entrants[place]
             self._families.curves[entrant.family].pop(place, None)
+            entrant.first_best = None
             self._fix(place, entrant.stages.start().without(failed[place]))
         have_led: set[int] = set()
         for folds in range(self._first_folds, len(self.folds) + 1):
@@ -194,7 +202,8 @@ class RacingStudy(Study):
         self._fix(place, standing := step[0])
         self._share(place, standing)
         if not before.folds and (sibling := stages.as_sibling(standing)):
-            self._families.curves[entrant.family][place] = sibling
+            for families in (self._families, self._early_families):
+                families.curves[entrant.family][place] = sibling
         return standing
 
     def _in_turn(self, places: list[int]) -> Iterator[int]:
@@ -263,7 +272,8 @@ class RacingStudy(Study):
         if best is not before:
             self._reconsider(at for at in self.waiting if self._may_be_spared(self._entrants[at], folds))
         if folds == self._first_folds and best and (own := stages.best(standing, None)):
-            self._early.add(self._turn(place, self._early_families), own._replace(spread=best.spread))
+            entrant.first_best = own._replace(spread=best.spread)
+            self._early.add(self._turn(place, self._early_families), entrant.first_best)
 
     def _reconsider(self, places: Iterable[int]) -> None:
         for place in places:

@@ -176,7 +176,9 @@ class GridSearchCV(model_selection.GridSearchCV):
         proposals.extend()
         lines = FitLines(self.verbose, points, len(fitter.splits), self.return_train_score)
         score, log = Measure("score", maximize=True), _FitRecords(lines)
-        criteria = Criteria((score,), make_rule(self.stopping, False, score, Race(score, score)), every_fold=True)
+        criteria = Criteria(
+            (score,), make_rule(self.stopping, False, score, Race(score, score)), every_fold=True
+        )
         folds = FoldPlan(list(fitter.splits), list(range(len(fitter.splits))))
         worker, cells = Worker(fitter, True, None), _count_cells(fitter.X)
         plan = SearchPlan("GridSearchCV", proposals, criteria, folds, worker, cells, self.timeout, frees_gil)

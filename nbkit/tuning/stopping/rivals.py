@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 from nbkit.tuning.stopping.forecasts import Sibling
 from nbkit.tuning.stopping.race import Leader
@@ -37,6 +37,12 @@ class EarlyLeaders:
         if not any(at <= turn and each.loss <= point.loss for at, each in self._records):
             self._records = [(at, each) for at, each in self._records if at < turn or each.loss < point.loss]
             self._records.append((turn, point))
+
+    def reorder(self, points: Iterable[tuple[Turn, Leader]]) -> None:
+        """Replace the first stage's points."""
+        self._records = []
+        for turn, point in points:
+            self.add(turn, point)
 
     def before(self, turn: Turn, other: Leader | None) -> Leader | None:
         """The best of `other` and the points with an earlier turn."""
