@@ -1,7 +1,7 @@
 """How often each stopping rule loses the exhaustive winner, and how much work it saves.
 
 A grid is fitted in full on ten public tables, five seeds each, five folds; on three tables with folds by time and
-one with folds by patient, with three, five and six folds; and an SVM's grid on four tables. The real rules are then
+one with folds by patient, with three, five and six folds; and an SVM's grid on four tables. The rules are then
 replayed on the recorded scores. A loss is counted in standard errors of the exhaustive winner's folds. Work is CPU
 time, against fitting each point alone and in full. Recording takes about a quarter of an hour of one core, once.
 """
