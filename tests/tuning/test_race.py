@@ -130,7 +130,7 @@ def folds_of(study):
 
 
 def test_a_point_gets_as_many_folds_as_it_stays_close_for():
-    study = race([[0.5] * 5, [0.3] * 5, [0.9] * 5, [0.305, 0.4, 0.3, 0.3, 0.3], [0.305, 0.3, 0.3, 0.3, 0.29]])
+    study = race([[0.5] * 5, [0.3] * 5, [0.9] * 5, [0.315, 0.325, 0.32, 0.3, 0.3], [0.305, 0.3, 0.3, 0.3, 0.29]])
     assert folds_of(study)[:3] == [5, 5, 1]
     assert 1 < folds_of(study)[3] < 5
     assert study.winner() == 4
