@@ -57,6 +57,7 @@ def test_threads_give_the_serial_table_and_start_no_process(learner, grid, stopp
 def test_folds_kept_in_32_bits_change_no_score(learner, has_text, monkeypatch):
     data = classes().assign(**{"kind": lambda rows: (rows["c"] // 1).astype(str) + "th"} if has_text else {})
     options = {"grid": {"n_estimators": [10]}, "data": data, "learner": learner}
+    monkeypatch.setattr("nbkit.tuning.execution.slim._CELLS_AT_ONCE", 500)
     slim = finished(**options).to_frame()
     monkeypatch.setattr(LEARNERS[learner], "reads_32_bits", lambda estimator: False)
     pd.testing.assert_frame_equal(slim, finished(**options).to_frame(), check_exact=True)
@@ -99,7 +100,7 @@ def test_threads_are_no_more_than_the_memory_holds(monkeypatch):
 
 def test_each_fold_is_prepared_and_binned_once(monkeypatch):
     calls = []
-    for owner, name in ((Recipe, "training_rows"), (matrices, "_training_matrix")):
+    for owner, name in ((Recipe, "fitted_preparer"), (matrices, "_training_matrix")):
 
         def counting(*arguments, name=name, original=getattr(owner, name), **options):  # noqa: B008
             calls.append(name)
@@ -108,7 +109,7 @@ def test_each_fold_is_prepared_and_binned_once(monkeypatch):
 
         monkeypatch.setattr(owner, name, counting)
     finished(SUBSAMPLED_GRID, stopping=None)
-    assert sorted(calls) == ["_training_matrix"] * 3 + ["training_rows"] * 3
+    assert sorted(calls) == ["_training_matrix"] * 3 + ["fitted_preparer"] * 3
 
 
 def test_the_limit_on_blas_is_lifted_afterwards():

@@ -173,10 +173,15 @@ class Recipe:
         """Fit a copy of the preparer on raw rows, and prepare them."""
         if self.preparer is None:
             return Rows(X, y, X, None, weights)
-        preparer, known = clone(self.preparer), None if self.problem.task == "clustering" else y
         if quiet:
-            return Rows(preparer.fit_quietly(X, known).transform_quietly(X), y, X, preparer, weights)
+            preparer = self.fitted_preparer(X, y)
+            return Rows(preparer.transform_quietly(X), y, X, preparer, weights)
+        preparer, known = clone(self.preparer), None if self.problem.task == "clustering" else y
         return Rows(preparer.fit_transform(X, known), y, X, preparer, weights)
+
+    def fitted_preparer(self, X: pd.DataFrame, y: np.ndarray) -> Preparer:
+        """A copy of the preparer, fitted on raw rows without a warning."""
+        return clone(self.preparer).fit_quietly(X, None if self.problem.task == "clustering" else y)
 
     def fit(self, rows: Rows) -> Fitted:
         """Fit a copy of the estimator on prepared rows."""

@@ -7,14 +7,14 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 
-from nbkit.learners.arrays import in_32_bits
 from nbkit.learners.base import FitData
-from nbkit.learners.predictions import Predictions, Rows
+from nbkit.learners.predictions import Predictions
 from nbkit.metrics.blocks import block_scores, blocks_of
 from nbkit.metrics.registry import Metric, is_registered
 from nbkit.models.training.recipe import Recipe, held_out_rows
 from nbkit.tuning.execution.cache import FoldCache
 from nbkit.tuning.execution.messages import Piece
+from nbkit.tuning.execution.slim import slim_fold
 from nbkit.tuning.execution.worker import Steps, stages
 from nbkit.tuning.folds import Split
 
@@ -55,16 +55,13 @@ class TableFitter:
         # Only the user's own metrics look at raw rows.
         is_slim = recipe.adapter.reads_32_bits(recipe.estimator) and all(map(is_registered, self.metrics))
 
-        def slim(rows: Rows) -> Rows:
-            if not is_slim or rows.preparer is None:
-                return rows
-            rows = replace(rows, raw=None)
-            return replace(rows, prepared=in_32_bits(rows.prepared))
-
         def prepare() -> tuple[FitData, int]:
+            if is_slim and recipe.preparer:
+                slim = slim_fold(recipe, self.X, self.y, self.weights, self.splits[fold])
+                return slim, len(self.X) * slim.training.prepared.shape[1]
             train, test = self.splits[fold]
-            training = slim(recipe.training_rows(*self._rows(train)))
-            held_out = slim(held_out_rows(training, *self._rows(test)))
+            training = recipe.training_rows(*self._rows(train))
+            held_out = held_out_rows(training, *self._rows(test))
             cells = training.prepared.size + held_out.prepared.size + self.X.size
             return FitData(training, {"held out": held_out}), cells
 

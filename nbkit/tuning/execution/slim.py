@@ -1,0 +1,28 @@
+"""Prepares a fold in little memory, for learners that round features to 32 bits anyway."""
+
+import numpy as np
+import pandas as pd
+
+from nbkit.learners.arrays import in_32_bits
+from nbkit.learners.base import FitData
+from nbkit.learners.predictions import Rows
+from nbkit.models.training.recipe import Recipe
+from nbkit.tuning.folds import Split
+
+# Smaller parts would stay in the allocator's heap once they are freed.
+_CELLS_AT_ONCE = 9_000_000
+
+
+def slim_fold(
+    recipe: Recipe, X: pd.DataFrame, y: np.ndarray, weights: np.ndarray | None, split: Split
+) -> FitData:
+    """The fold without its raw rows, which are never all in memory beside the prepared ones."""
+    train, test = split
+    preparer, step = recipe.fitted_preparer(X.iloc[train], y[train]), max(_CELLS_AT_ONCE // X.shape[1], 1)
+
+    def rows(positions: np.ndarray) -> Rows:
+        parts = [positions[start : start + step] for start in range(0, len(positions), step)]
+        prepared = pd.concat([in_32_bits(preparer.transform_quietly(X.iloc[part])) for part in parts])
+        return Rows(prepared, y[positions], None, preparer, None if weights is None else weights[positions])
+
+    return FitData(rows(train), {"held out": rows(test)})
