@@ -57,7 +57,7 @@ def test_threads_give_the_serial_table_and_start_no_process(learner, grid, stopp
 def test_folds_kept_in_32_bits_change_no_score(learner, has_text, monkeypatch):
     data = classes().assign(**{"kind": lambda rows: (rows["c"] // 1).astype(str) + "th"} if has_text else {})
     options = {"grid": {"n_estimators": [10]}, "data": data, "learner": learner}
-    monkeypatch.setattr("nbkit.tuning.execution.slim._CELLS_AT_ONCE", 500)
+    monkeypatch.setattr("nbkit.models.training.slim._CELLS_AT_ONCE", 500)
     slim = finished(**options).to_frame()
     monkeypatch.setattr(LEARNERS[learner], "reads_32_bits", lambda estimator: False)
     pd.testing.assert_frame_equal(slim, finished(**options).to_frame(), check_exact=True)

@@ -12,9 +12,9 @@ from nbkit.learners.predictions import Predictions
 from nbkit.metrics.blocks import block_scores, blocks_of
 from nbkit.metrics.registry import Metric, is_registered
 from nbkit.models.training.recipe import Recipe, held_out_rows
+from nbkit.models.training.slim import slim_fold
 from nbkit.tuning.execution.cache import FoldCache
 from nbkit.tuning.execution.messages import Piece
-from nbkit.tuning.execution.slim import slim_fold
 from nbkit.tuning.execution.worker import Steps, stages
 from nbkit.tuning.folds import Split
 

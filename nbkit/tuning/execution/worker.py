@@ -10,12 +10,12 @@ from typing import Any, Protocol
 
 import sklearn
 
+from nbkit.backends.pools import PoolLimit
 from nbkit.backends.protocol import announce
 from nbkit.backends.threads import interrupt
 from nbkit.errors import in_words
 from nbkit.learners.base import StagedFit
 from nbkit.tuning.execution.messages import Batch, FitId, Piece, PieceResult
-from nbkit.tuning.execution.pools import PoolLimit
 
 # Yields the tree count whenever the fit can be paused, with the scores if that count is a mark.
 Steps = Generator[tuple[int, Sequence[float] | None], None, None]

@@ -7,14 +7,17 @@ from nbkit.learners.arrays import in_32_bits
 from nbkit.learners.base import FitData
 from nbkit.learners.predictions import Rows
 from nbkit.models.training.recipe import Recipe
-from nbkit.tuning.folds import Split
 
 # Smaller parts would stay in the allocator's heap once they are freed.
 _CELLS_AT_ONCE = 9_000_000
 
 
 def slim_fold(
-    recipe: Recipe, X: pd.DataFrame, y: np.ndarray, weights: np.ndarray | None, split: Split
+    recipe: Recipe,
+    X: pd.DataFrame,
+    y: np.ndarray,
+    weights: np.ndarray | None,
+    split: tuple[np.ndarray, np.ndarray],
 ) -> FitData:
     """The fold without its raw rows, which are never all in memory beside the prepared ones."""
     train, test = split
