@@ -174,9 +174,7 @@ class Recipe:
         """Fit a copy of the preparer on raw rows, and prepare them."""
         if self.preparer is None:
             return Rows(X, y, X, None, weights)
-        preparer, known = clone(self.preparer), None if self.problem.task == "clustering" else y
-        (preparer.fit_quietly if quiet else preparer.fit)(X, known)
-        preparer.set_spares(self.adapter.wants_spare_categories())
+        preparer = self.fitted_preparer(X, y, quiet=quiet)
         prepared = preparer.transform_quietly(X) if quiet else preparer.transform_training(X)
         return Rows(prepared, y, X, preparer, weights)
 
@@ -185,6 +183,12 @@ class Recipe:
         if not self.adapter.wants_spare_categories() or self.preparer is None:
             return False
         return leaves_missing(X, parts, self.preparer.check_settings())
+
+    def fitted_preparer(self, X: pd.DataFrame, y: np.ndarray, *, quiet: bool = True) -> Preparer:
+        """A copy of the preparer, fitted on raw rows."""
+        preparer, known = clone(self.preparer), None if self.problem.task == "clustering" else y
+        (preparer.fit_quietly if quiet else preparer.fit)(X, known)
+        return preparer.set_spares(self.adapter.wants_spare_categories())
 
     def fit(self, rows: Rows) -> Fitted:
         """Fit a copy of the estimator on prepared rows."""

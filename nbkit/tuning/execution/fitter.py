@@ -11,9 +11,8 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from nbkit.learners.arrays import in_32_bits
 from nbkit.learners.base import FitData, Learner
-from nbkit.learners.predictions import Predictions, Rows
+from nbkit.learners.predictions import Predictions
 from nbkit.learners.sklearn.fitted import estimator_input
 from nbkit.learners.sklearn.learner import EstimatorLearner, Form, Shortcuts, fit_whole
 from nbkit.learners.sklearn.private import sees_only_predictions
@@ -21,6 +20,7 @@ from nbkit.metrics.blocks import block_scores, blocks_of
 from nbkit.metrics.registry import Metric, is_registered
 from nbkit.metrics.user import call_scorer, source_of
 from nbkit.models.training.recipe import Recipe, held_out_rows
+from nbkit.models.training.slim import slim_fold
 from nbkit.tuning.execution.cache import FoldCache
 from nbkit.tuning.execution.first_steps import FirstSteps, Source
 from nbkit.tuning.execution.messages import Piece
@@ -87,16 +87,13 @@ class TableFitter:
         # Only the user's own metrics look at raw rows.
         is_slim = recipe.adapter.reads_32_bits(recipe.estimator) and all(map(is_registered, self.metrics))
 
-        def slim(rows: Rows) -> Rows:
-            if not is_slim or rows.preparer is None:
-                return rows
-            rows = replace(rows, raw=None)
-            return replace(rows, prepared=in_32_bits(rows.prepared))
-
         def prepare() -> tuple[FitData, int]:
+            if is_slim and recipe.preparer:
+                slim = slim_fold(recipe, self.X, self.y, self.weights, self.splits[fold])
+                return slim, len(self.X) * slim.training.prepared.shape[1]
             train, test = self.splits[fold]
-            training = slim(recipe.training_rows(*self._rows(train)))
-            held_out = slim(held_out_rows(training, *self._rows(test)))
+            training = recipe.training_rows(*self._rows(train))
+            held_out = held_out_rows(training, *self._rows(test))
             cells = training.prepared.size + held_out.prepared.size + self.X.size
             return FitData(training, {"held out": held_out}), cells
 

@@ -1,0 +1,1 @@
+"""Studies: which trials wait for what, and how their points have ended."""
