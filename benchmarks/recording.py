@@ -19,7 +19,7 @@ from nbkit.metrics.blocks import BLOCKS
 from nbkit.tuning.execution.journal import ScoreLog
 from nbkit.tuning.execution.messages import Batch, FitId, Piece
 from nbkit.tuning.execution.state import SearchPlan, SearchState
-from nbkit.tuning.execution.study import Study
+from nbkit.tuning.execution.studies.study import Study
 from nbkit.tuning.execution.worker import Worker
 from nbkit.tuning.options import SearchOptions
 from nbkit.tuning.plan import plan_search

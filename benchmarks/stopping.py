@@ -13,7 +13,7 @@ from scipy.stats import gmean
 
 from benchmarks.recording import Recording
 from nbkit.tuning.curves import standard_error
-from nbkit.tuning.execution.study import Study
+from nbkit.tuning.execution.studies.study import Study
 
 BOOSTING = {
     "max_depth": [2, 4, 6],

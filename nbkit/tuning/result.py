@@ -12,9 +12,9 @@ from nbkit.display import Plottable
 from nbkit.errors import SearchError, counted
 from nbkit.models.model import Model
 from nbkit.tuning.curves import Outcome, ranked, standard_error
-from nbkit.tuning.execution.sequential import SequentialStudy
 from nbkit.tuning.execution.state import SearchState
-from nbkit.tuning.execution.study import Study
+from nbkit.tuning.execution.studies.sequential import SequentialStudy
+from nbkit.tuning.execution.studies.study import Study
 from nbkit.tuning.trial import Point
 
 _COLUMNS = {name: name for name in ("score", "std", "folds", "status", "steps", "reason")} | {

@@ -16,7 +16,7 @@ from nbkit.metrics.blocks import BLOCKS, block_scores, blocks_of, has_blocks
 from nbkit.metrics.registry import find_metric
 from nbkit.models.training.task import define_problem
 from nbkit.tuning.curves import Measure
-from nbkit.tuning.execution.racing import RacingStudy
+from nbkit.tuning.execution.studies.racing import RacingStudy
 from nbkit.tuning.sampling.sampler import Proposals
 from nbkit.tuning.stopping.forecasts import Sibling, forecast, reach
 from nbkit.tuning.stopping.race import Leader, Race

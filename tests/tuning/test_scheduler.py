@@ -12,9 +12,9 @@ import nbkit as nk
 from nbkit.metrics.blocks import BLOCKS
 from nbkit.tuning.curves import Measure
 from nbkit.tuning.execution.messages import FitId, PieceResult
-from nbkit.tuning.execution.racing import RacingStudy
 from nbkit.tuning.execution.scheduler import Scheduler
-from nbkit.tuning.execution.sequential import SequentialStudy
+from nbkit.tuning.execution.studies.racing import RacingStudy
+from nbkit.tuning.execution.studies.sequential import SequentialStudy
 from nbkit.tuning.sampling.sampler import Proposals
 from nbkit.tuning.stopping.race import Race
 from nbkit.tuning.stopping.rule import Criteria
@@ -78,7 +78,7 @@ def test_no_timing_or_death_changes_a_verdict(stopping, by_rounds, engines, seed
 
 @pytest.mark.parametrize("engines", [1, 7, 40])
 def test_several_heats_end_alike_on_any_number_of_engines(engines, monkeypatch):
-    monkeypatch.setattr("nbkit.tuning.execution.racing._HEAT_TRIALS", 9)
+    monkeypatch.setattr("nbkit.tuning.execution.studies.racing._HEAT_TRIALS", 9)
     run = study("auto", True, trials=40)
     simulate(run, scores_of, engines)
     assert table(run) == table(replayed("auto", True, trials=40))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from nbkit.tuning.curves import STRIDE
 from nbkit.tuning.execution.messages import Assignment, Batch, FitId, Piece, PieceResult, TrialId
 from nbkit.tuning.execution.retries import Retries
-from nbkit.tuning.execution.study import Study
+from nbkit.tuning.execution.studies.study import Study
 from nbkit.tuning.trial import FoldScores
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from nbkit.fingerprints import Unfingerprintable
 from nbkit.tuning.execution.journal import ScoreLog
-from nbkit.tuning.execution.racing import RacingStudy
-from nbkit.tuning.execution.sequential import SequentialStudy
-from nbkit.tuning.execution.study import Study
+from nbkit.tuning.execution.studies.racing import RacingStudy
+from nbkit.tuning.execution.studies.sequential import SequentialStudy
+from nbkit.tuning.execution.studies.study import Study
 from nbkit.tuning.execution.worker import Worker
 from nbkit.tuning.folds import FoldPlan
 from nbkit.tuning.sampling.sampler import Proposals

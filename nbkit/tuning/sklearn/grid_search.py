@@ -29,7 +29,7 @@ from nbkit.tuning.curves import Measure
 from nbkit.tuning.execution.journal import ScoreLog
 from nbkit.tuning.execution.runner import Runner
 from nbkit.tuning.execution.state import SearchPlan, SearchState
-from nbkit.tuning.execution.study import Study
+from nbkit.tuning.execution.studies.study import Study
 from nbkit.tuning.execution.worker import Worker
 from nbkit.tuning.folds import FoldPlan, FoldsLike
 from nbkit.tuning.sampling.grid import GridSampler, check_size

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nbkit.tuning.curves import STRIDE, Outcome
-from nbkit.tuning.execution.study import Study
+from nbkit.tuning.execution.studies.study import Study
 from nbkit.tuning.stopping.completed import CompletedPoints
 from nbkit.tuning.stopping.race import Race
 from nbkit.tuning.stopping.verdicts import assess

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from nbkit.tuning.curves import Outcome
-from nbkit.tuning.execution.study import Study
+from nbkit.tuning.execution.studies.study import Study
 from nbkit.tuning.stopping.race import Leader, Race
 from nbkit.tuning.stopping.rivals import EarlyLeaders, Families, Turn
 from nbkit.tuning.stopping.stages import Stages, Standing
