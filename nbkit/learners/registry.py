@@ -13,7 +13,7 @@ from nbkit.learners.fitted import Fitted, FittedConstant
 from nbkit.learners.inspection import last_step, nested_settings, tags_of
 from nbkit.learners.problem import Problem
 from nbkit.learners.scaling import TargetScale
-from nbkit.learners.sklearn.learner import EstimatorLearner, Truncate
+from nbkit.learners.sklearn.learner import EstimatorLearner, Truncate, is_library_class
 from nbkit.learners.sklearn.named import Forest, KMeans, Linear, NeuralNetwork, SupportVectors
 from nbkit.learners.xgboost.learner import XGBoost
 
@@ -23,6 +23,8 @@ LEARNERS: dict[str, Learner] = {
 }
 # The adapters that also take their library's own objects: as the learner, inside other estimators, and in files.
 LIBRARIES = (XGBoost,)
+# Steps that draw nothing at random and run none of the user's code.
+_PLAIN_STEPS = "(Standard|MinMax|MaxAbs|Robust)Scaler|Normalizer"
 LearnerLike = str | Estimator | Learner
 
 
@@ -55,6 +57,15 @@ class UserEstimator(EstimatorLearner):
         prefix, last = last_step(estimator, exact=True)
         count = _owner(last).shared_count(last, rows)
         return count and TreeCount(prefix + count.parameter, count.value)
+
+    def frees_gil(self, estimator: Any) -> bool:
+        if type(estimator) is not Pipeline:
+            return super().frees_gil(estimator)
+        *first, last = (step for _, step in estimator.steps)
+        is_plain = all(
+            step in (None, "passthrough") or is_library_class(step, _PLAIN_STEPS) for step in first
+        )
+        return is_plain and estimator.memory is None and _owner(last).frees_gil(last)
 
     def truncation(self, estimator: Any) -> Truncate:
         last = last_step(estimator, exact=True)[1]

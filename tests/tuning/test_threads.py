@@ -7,6 +7,9 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_info, threadpool_limits
 from xgboost import XGBClassifier
@@ -40,6 +43,7 @@ def finished(grid, data=None, **options):
     [
         ("xgboost", SUBSAMPLED_GRID | {"colsample_bynode": [0.6], "max_bin": [16, 256]}),
         ("forest", {"max_depth": [1, 3, None], "n_estimators": [5, 12]}),
+        ("svm", {"C": [0.01, 1, 10]}),
     ],
 )
 def test_threads_give_the_serial_table_and_start_no_process(learner, grid, stopping):
@@ -90,6 +94,20 @@ def test_only_what_is_safe_runs_on_several_threads(options, grid, threads, monke
     nk.stop_shared_engines()
     monkeypatch.setattr(sessions, "WORTH_STARTING_SECONDS", 1e9)
     assert finished({"max_depth": [1]} | grid, **options).progress.engines == threads
+
+
+@pytest.mark.parametrize(
+    ("steps", "threads"),
+    [
+        ([StandardScaler(), SVC()], 4),
+        ([StandardScaler(), SVC(kernel=lambda a, b: a @ b.T)], 1),
+        ([FunctionTransformer(abs), SVC()], 1),
+    ],
+)
+def test_a_pipeline_gets_threads_only_if_all_of_it_is_safe(steps, threads, monkeypatch):
+    nk.stop_shared_engines()
+    monkeypatch.setattr(sessions, "WORTH_STARTING_SECONDS", 1e9)
+    assert finished({"svc__C": [1, 2]}, learner=make_pipeline(*steps)).progress.engines == threads
 
 
 def test_threads_are_no_more_than_the_memory_holds(monkeypatch):

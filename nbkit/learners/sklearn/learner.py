@@ -129,14 +129,12 @@ class EstimatorLearner(Learner):
         return None if depends_on_count else TreeCount(names[0], getattr(estimator, names[0]))
 
     def frees_gil(self, estimator: Any) -> bool:
-        kind = type(estimator)
-        is_trees = kind.__module__.startswith("sklearn.") and re.fullmatch(_TREES, kind.__name__) is not None
-        # A criterion that is an object, or a function for the out-of-bag score, is the user's code.
-        return (
-            is_trees
-            and isinstance(estimator.criterion, str)
-            and not callable(vars(estimator).get("oob_score"))
-        )
+        # A criterion or a kernel that is no name, or a function for the out-of-bag score, is the user's code.
+        if is_library_class(estimator, _TREES):
+            return isinstance(estimator.criterion, str) and not callable(vars(estimator).get("oob_score"))
+        # libsvm has one random generator for the whole process, and draws from it only for its probabilities.
+        is_svm = is_library_class(estimator, "(Nu)?SV[CR]")
+        return is_svm and isinstance(estimator.kernel, str) and vars(estimator).get("probability") is not True
 
     def truncation(self, estimator: Any) -> Truncate:
         """A function that makes a fitted estimator with a `shared_count` what it would be with fewer trees."""
@@ -224,6 +222,12 @@ class EstimatorLearner(Learner):
         codes = np.array(state["codes"], dtype=np.intp)
         flags = {name: state[name] for name in FLAGS}
         return self.fitted_class(problem, part("learner"), codes, **flags, scale=stored_scale(state))
+
+
+def is_library_class(estimator: Any, names: str) -> bool:
+    """Whether its class is scikit-learn's own, with a name that matches the pattern `names`."""
+    kind = type(estimator)
+    return kind.__module__.startswith("sklearn.") and re.fullmatch(names, kind.__name__) is not None
 
 
 def _ensemble_names(estimator: Any) -> tuple[str, ...]:
