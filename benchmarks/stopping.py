@@ -25,7 +25,9 @@ SVM = {"C": [0.1, 1, 10, 100], "gamma": [0.001, 0.01, 0.1, 1]}
 SHUFFLED = {"time": False, "groups": False}
 TEN = ["credit", "concrete", "vote", "mpg", "glass", "heart", "bank", "bikes", "ames", "stores"]
 SETS = {
-    "shuffled": [Recording(name, BOOSTING, SHUFFLED | {"seeds": seed}) for seed in range(5) for name in TEN],
+    "shuffled": [
+        Recording(name, BOOSTING, SHUFFLED | {"seeds": seed}) for seed in range(5, 10) for name in TEN
+    ],
     "time, groups": [
         Recording(name, BOOSTING, {"cv": folds})
         for folds in (3, 5, 6)

@@ -13,8 +13,9 @@ from nbkit.tuning.curves import Measure
 _ENOUGH_ROWS = 800
 # In standard deviations of what the remaining folds can change.
 _DEVIATIONS = 2.5
-# In standard errors of the gap so far. A curve that is cut short is uncertain even on all the folds.
-_LEAST_MARGIN = 0.5
+# In standard errors of the gap so far. A curve that is cut short is uncertain even on all the folds, and
+# wanders more where the held-out rows are unlike those it trains on.
+_LEAST_MARGIN, _LEAST_UNSHUFFLED_MARGIN = 0.5, 1.0
 # Between fewer folds than this, no spread can be measured.
 _FEWEST_FOLDS = 2
 
@@ -78,7 +79,8 @@ class Race:
         """
         done = len(values)
         deviations = _DEVIATIONS * math.sqrt(max(_ENOUGH_ROWS / (done * self.fold_rows), 1))
-        width = max(deviations * math.sqrt((folds - done) / folds), _LEAST_MARGIN) / math.sqrt(done)
+        least = _LEAST_MARGIN if self.shuffled else _LEAST_UNSHUFFLED_MARGIN
+        width = max(deviations * math.sqrt((folds - done) / folds), least) / math.sqrt(done)
         with np.errstate(all="ignore"):
             return width * self._noise(measure, values, leader)
 

@@ -13,6 +13,9 @@ from nbkit.tuning.stopping.rule import Criteria, best_so_far
 from nbkit.tuning.stopping.verdicts import leading, not_finite
 from nbkit.tuning.trial import Trial, TrialScores
 
+# A forecast has errors of its own, beside those of the folds.
+_FORECAST_MARGINS = 2
+
 
 @dataclass(frozen=True)
 class Standing:
@@ -152,7 +155,9 @@ class Stages:
         for count in reversed(live):
             for measure in reversed(self.race.judged):
                 loss, at = forecast(measure, self.trial.rate or 0, count, near, far)
-                [margin] = self.race.margins(measure, near.values[:, [at]], leader, self._folds)
+                [margin] = _FORECAST_MARGINS * self.race.margins(
+                    measure, near.values[:, [at]], leader, self._folds
+                )
                 if not loss - measure.as_loss(leader.rows).mean() > margin:
                     return
             rates = f"learning rates {far.rate:g} and {near.rate:g} {self._on(len(leader.rows))}"
