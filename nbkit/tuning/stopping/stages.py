@@ -161,7 +161,7 @@ class Stages:
                 if not loss - measure.as_loss(leader.rows).mean() > margin:
                     return
             rates = f"learning rates {far.rate:g} and {near.rate:g} {self._on(len(leader.rows))}"
-            why = f"its {measure.name} would be {_trailing(measure, loss, leader, margin)}"
+            why = f"its {measure.name} is at best {_trailing(measure, loss, leader, margin)}"
             yield count, Outcome("stopped", 0, f"not fitted: going by {rates}, {why}")
 
     def _out_of_reach(
