@@ -164,6 +164,7 @@ class RacingStudy(Study):
             ):
                 families.curves.pop(entrant.family, None)
         self._heats.popleft()
+        self._reconsider(self.waiting)
 
     def _run_stages(self, heat: range, failed: dict[int, dict[int, Outcome]]) -> Generator[int, None, bool]:
         """Return ``False`` if a leader fails on a later fold: others may have dropped out because of it."""
@@ -250,11 +251,15 @@ class RacingStudy(Study):
         while standing.folds and not due:
             entrant.provisional = standing
             self._share(place, standing)
-            standing = stages.judge(standing, self._early.best[standing.folds])
+            best, spread = self._early.best[standing.folds], self._champion and self._champion.spread
+            standing = stages.judge(standing, best and best._replace(spread=spread))
             if not standing.live or standing.folds == len(self.folds):
                 break
             standing, due = stages.advance(standing)
         self._publish(place, standing, due)
+        # Without blocks, nothing can be judged before a point has completed, so later folds may be wasted.
+        if due and standing.folds and self._race.objective.first_block is None and not self._champion:
+            self.waiting[place].due = {}
 
     def _share(self, place: int, standing: Standing) -> None:
         """Let other trials' provisional verdicts profit from this one's scores."""
