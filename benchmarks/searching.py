@@ -47,17 +47,15 @@ SVM_GRID = {"svc__C": [0.1, 1, 10, 100], "svc__gamma": [0.003, 0.01, 0.03, 0.1]}
 
 @dataclass
 class Workload:
-    """A grid on a table, or on its first `rows` after a shuffle."""
+    """A grid on a table."""
 
     table: str
     grid: dict
     learner: str = "xgboost"
     folds: int = 5
-    rows: int | None = None
 
     def load(self) -> None:
-        data, self.target, self.task = table(self.table)
-        self.data = data.sample(self.rows, random_state=0) if self.rows else data
+        self.data, self.target, self.task = table(self.table)
         self.is_classes = self.task == "classification"
         self.cv = (StratifiedKFold if self.is_classes else KFold)(self.folds, shuffle=True, random_state=0)
         loss = "neg_log_loss" if self.is_classes else "neg_root_mean_squared_error"
@@ -89,7 +87,6 @@ WORKLOADS = {
     "forest": Workload("bank", FOREST_GRID, "forest"),
     "forest×10": Workload("bank-full", FOREST_GRID, "forest"),
     "svm": Workload("bank", SVM_GRID, "svm"),
-    "svm÷3": Workload("bank-full", SVM_GRID, "svm", rows=1500),
 }
 
 

@@ -88,12 +88,7 @@ class RacingStudy(Study):
 
         Those that must go on after all can then use the idle engines together, not one by one in their turn.
         """
-        # Turns shift as siblings settle.
-        self._early.reorder(
-            (self._turn(at, self._early_families), each.first_best)
-            for at, each in self._entrants.items()
-            if each.first_best
-        )
+        self._reorder_leaders()
         paused = [at for at, each in self._entrants.items() if at not in self.waiting and each.settled.live]
         places = [at for at in paused if self._entrants[at].judged_by != self._rivals_of(at)]
         for place in places:
@@ -103,6 +98,14 @@ class RacingStudy(Study):
             entrant.judged_by = self._rivals_of(place)
         self._has_news, self._queue = False, None
         return places
+
+    def _reorder_leaders(self) -> None:
+        """Turns shift as siblings settle, and the champion stands for the heats that are over."""
+        self._early.reorder(
+            (self._turn(at, self._early_families), each.first_best)
+            for at, each in self._entrants.items()
+            if each.first_best
+        )
 
     def _rivals_of(self, place: int) -> Hashable:
         entrant = self._entrants[place]
@@ -164,6 +167,7 @@ class RacingStudy(Study):
             ):
                 families.curves.pop(entrant.family, None)
         self._heats.popleft()
+        self._reorder_leaders()
         self._reconsider(self.waiting)
 
     def _run_stages(self, heat: range, failed: dict[int, dict[int, Outcome]]) -> Generator[int, None, bool]:
