@@ -5,30 +5,33 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbkit.errors import InputError
+from nbkit.data.reading.quoting import discreet_listing
+from nbkit.errors import InputError, listing
 from nbkit.plain import plain_label
 
 
-def feature_array(prepared: pd.DataFrame, categories: dict[int, list[Any]] | None = None) -> np.ndarray:
-    """The frame as 32-bit floats, with categories as their codes, by default those of its own dtypes.
+def feature_array(
+    prepared: pd.DataFrame, categories: dict[int, list[Any]] | None = None, dtype: Any = np.float32
+) -> np.ndarray:
+    """The frame as floats, with categories as their codes, by default those of its own dtypes.
 
-    XGBoost gets positions in place of names, and codes in place of categories, because it refuses some
+    A booster gets positions in place of names, and codes in place of categories, because it refuses some
     names, and takes an unseen category for a known one.
     """
-    if not categories and (prepared.dtypes == np.float32).all():
+    if not categories and (prepared.dtypes == dtype).all():
         return np.asfortranarray(prepared.to_numpy())  # Often the frame's own memory, and then read-only.
-    array = np.empty(prepared.shape, dtype=np.float32, order="F")
+    array = np.empty(prepared.shape, dtype=dtype, order="F")
     for position, (name, column) in enumerate(prepared.items()):
         if categories and position in categories:
             codes = category_codes(column, categories[position])
         elif isinstance(column.dtype, pd.CategoricalDtype) and categories is None:
             codes = column.array.codes
         elif column.dtype.kind in "biuf" or column.isna().all():
-            array[:, position] = column.to_numpy(dtype=np.float32, na_value=np.nan)
+            array[:, position] = column.to_numpy(dtype=dtype, na_value=np.nan)
             continue
         else:
             raise InputError(
-                f"XGBoost needs numbers or pandas categoricals, but the column {name!r} holds {column.dtype}. "
+                f"A booster needs numbers or pandas categoricals, but the column {name!r} holds {column.dtype}. "
                 "Leave out prepare=, and nbkit will encode it."
             )
         array[:, position] = np.where(codes < 0, np.float32("nan"), codes)
@@ -54,3 +57,31 @@ def categories_of(prepared: pd.DataFrame) -> dict[int, list[Any]]:
     """The categories of each categorical column, by position."""
     dtypes = enumerate(prepared.dtypes)
     return {i: _plain(dtype.categories) for i, dtype in dtypes if isinstance(dtype, pd.CategoricalDtype)}
+
+
+def unseen_categories(rows: pd.DataFrame, categories: dict[int, list[Any]] | None) -> list[str]:
+    """Describe the values in `rows` that are not among the `categories` of their position."""
+    found = []
+    for position, known in (categories or {}).items():
+        column = rows.iloc[:, position]
+        if len(new := column[(category_codes(column, known) < 0) & column.notna().to_numpy()].unique()):
+            found.append(f"{discreet_listing(new)} in {listing([column.name])}")
+    return found
+
+
+def categories_state(categories: dict[int, list[Any]] | None) -> dict[str, Any]:
+    """What a booster's own categories add to its stored state."""
+    return {"categories": None if categories is None else list(map(list, categories.items()))}
+
+
+def stored_categories(state: dict[str, Any]) -> dict[int, list[Any]] | None:
+    """Undo `categories_state`."""
+    return None if state["categories"] is None else dict(state["categories"])
+
+
+def both_classes(positive: np.ndarray) -> np.ndarray:
+    """A column for each of two classes, from the probabilities of the second."""
+    both = np.empty((len(positive), 2), dtype=positive.dtype, order="F")
+    both[:, 1] = positive
+    np.subtract(1, positive, out=both[:, 0])
+    return both

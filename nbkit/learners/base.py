@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nbkit.errors import InputError
+from nbkit.fingerprints import library_versions
 from nbkit.learners.fitted import Fitted
 from nbkit.learners.inspection import nested_settings, seed_unseeded
 from nbkit.learners.predictions import Predictions, Rows
@@ -102,6 +103,8 @@ class Learner:
         Further spellings of the estimator's parameters, and parameters that it takes without declaring them.
     grids
         For each task, a small grid to begin with.
+    library
+        The package that it computes with, if nbkit does not record that one's version for every model.
     """
 
     name = ""
@@ -111,6 +114,7 @@ class Learner:
     aliases: Mapping[str, str] = {}
     other_params: tuple[str, ...] = ()
     grids: Mapping[str, Params] = {}
+    library: str | None = None
 
     @property
     def only_task(self) -> str | None:
@@ -133,6 +137,10 @@ class Learner:
     def configure(self, estimator: Any, given: Params, seed: int, threads: int | None) -> None:
         """Finish an estimator on which the user's parameters, `given`, have been set."""
         seed_unseeded(nested_settings(estimator), seed)
+
+    def journal_key(self) -> tuple[Any, ...]:
+        """What its scores depend on besides its arguments. A search reuses only journals with the same key."""
+        return (library_versions([self.library]),) if self.library else ()
 
     def prepares_itself(self) -> bool:
         """Whether it must get the raw frame."""

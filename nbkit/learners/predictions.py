@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbkit.learners.arrays import categories_of
 from nbkit.learners.fitted import Fitted
 from nbkit.learners.problem import Problem
 
@@ -65,3 +66,8 @@ def most_likely(probabilities: np.ndarray) -> np.ndarray:
 def prepared_quietly(preparer: Any, raw: pd.DataFrame) -> pd.DataFrame:
     """Prepare rows without a word about unseen categories; with no preparer, leave them as they are."""
     return raw if preparer is None else preparer.transform_quietly(raw)
+
+
+def own_categories(rows: Rows) -> dict[int, list[Any]] | None:
+    """The categories that other rows must be recoded to; ``None`` if a preparer does that."""
+    return categories_of(rows.prepared) if rows.preparer is None else None

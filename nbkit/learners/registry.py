@@ -11,18 +11,20 @@ from nbkit.learners.base import Learner, PartReader, TreeCount
 from nbkit.learners.bayes import Bayes
 from nbkit.learners.fitted import Fitted, FittedConstant
 from nbkit.learners.inspection import last_step, nested_settings, tags_of
+from nbkit.learners.lightgbm.learner import LightGBM
 from nbkit.learners.problem import Problem
 from nbkit.learners.scaling import TargetScale
 from nbkit.learners.sklearn.learner import EstimatorLearner, Truncate, is_library_class
-from nbkit.learners.sklearn.named import Forest, KMeans, Linear, NeuralNetwork, SupportVectors
+from nbkit.learners.sklearn.named import ExtraTrees, Forest, KMeans, Linear, NeuralNetwork, SupportVectors
 from nbkit.learners.xgboost.learner import XGBoost
 
 DEFAULT_LEARNER, DEFAULT_CLUSTERER = XGBoost.name, KMeans.name
-LEARNERS: dict[str, Learner] = {
-    each.name: each() for each in (XGBoost, Linear, Forest, NeuralNetwork, SupportVectors, Bayes, KMeans)
-}
 # The adapters that also take their library's own objects: as the learner, inside other estimators, and in files.
-LIBRARIES = (XGBoost,)
+LIBRARIES = (XGBoost, LightGBM)
+_OWNERS = (*LIBRARIES, ExtraTrees)
+LEARNERS: dict[str, Learner] = {
+    each.name: each() for each in (*_OWNERS, Linear, Forest, NeuralNetwork, SupportVectors, Bayes, KMeans)
+}
 # Steps that draw nothing at random and run none of the user's code.
 _PLAIN_STEPS = "(Standard|MinMax|MaxAbs|Robust)Scaler|Normalizer"
 LearnerLike = str | Estimator | Learner
@@ -42,6 +44,9 @@ class UserEstimator(EstimatorLearner):
     def takes_codes(self, estimator: Any) -> bool:
         return any(_owner(part).takes_codes(part) for part in nested_settings(estimator))
 
+    def refuses_names(self, estimator: Any) -> bool:
+        return any(_owner(part).refuses_names(part) for part in nested_settings(estimator))
+
     def takes_scale(self, estimator: Any) -> bool:
         predictors = _predictors(estimator).values()
         return bool(predictors) and all(_owner(part).takes_scale(part) for part in predictors)
@@ -55,7 +60,7 @@ class UserEstimator(EstimatorLearner):
 
     def shared_count(self, estimator: Any, rows: int) -> TreeCount | None:
         prefix, last = last_step(estimator, exact=True)
-        count = _owner(last).shared_count(last, rows)
+        count = _owner(last).truncated_count(last, rows)
         return count and TreeCount(prefix + count.parameter, count.value)
 
     def frees_gil(self, estimator: Any) -> bool:
@@ -107,7 +112,7 @@ def learner_for(learner: Any) -> Learner:
 
 def adapter_of(estimator: Any) -> EstimatorLearner:
     """The adapter for the user's estimator, which is not checked."""
-    return next((each for each in LIBRARIES if each.owns(estimator)), UserEstimator)(estimator)
+    return next((each for each in _OWNERS if each.owns(estimator)), UserEstimator)(estimator)
 
 
 def _predictors(estimator: Any) -> dict[str, Any]:
@@ -121,7 +126,7 @@ def _predictors(estimator: Any) -> dict[str, Any]:
 
 
 def _owner(part: Any) -> EstimatorLearner:
-    return next((each for each in LIBRARIES if each.owns(part)), EstimatorLearner)()
+    return next((each for each in _OWNERS if each.owns(part)), EstimatorLearner)()
 
 
 def is_library_object(value: Any) -> bool:

@@ -109,6 +109,7 @@ def plan_search(
         identity += ("spare categories",)  # Journals without this were scored with gaps in their place.
     # Older journals scored the SVM's most likely classes, and not its own.
     identity += ("own classes",) if recipe.name == "svm" and problem.task == "classification" else ()
+    identity += recipe.adapter.journal_key()
     log, notes = ScoreLog(), list(planner.notes.values())
     try:
         log = JournalLog(identity, trials, folds.splits, len(metrics), read=options.resume)

@@ -102,6 +102,11 @@ class EstimatorLearner(Learner):
             task = "clustering" if tag == "density_estimator" else _TASK_BY_TAG.get(tag)
             self.name, self.tasks = type(given).__name__, (task,) if task else TASKS
 
+    @staticmethod
+    def owns(estimator: Any) -> bool:
+        """Whether this adapter also takes the user's `estimator`. No library is loaded to tell."""
+        return False
+
     def create(self, task: str) -> Any:
         if self.given is not None:
             return self.given
@@ -136,6 +141,10 @@ class EstimatorLearner(Learner):
         is_svm = is_library_class(estimator, "(Nu)?SV[CR]")
         return is_svm and isinstance(estimator.kernel, str) and vars(estimator).get("probability") is not True
 
+    def truncated_count(self, estimator: Any, rows: int) -> TreeCount | None:
+        """Its `shared_count`, if `truncation` can cut what the estimator's own ``fit`` has grown."""
+        return self.shared_count(estimator, rows)
+
     def truncation(self, estimator: Any) -> Truncate:
         """A function that makes a fitted estimator with a `shared_count` what it would be with fewer trees."""
         parameter, attribute = _ensemble_names(estimator)
@@ -155,8 +164,12 @@ class EstimatorLearner(Learner):
         return nullcontext()
 
     def takes_codes(self, estimator: Any) -> bool:
-        """Whether it needs classes numbered from 0 without a gap, and refuses some column names."""
+        """Whether it needs classes numbered from 0 without a gap."""
         return False
+
+    def refuses_names(self, estimator: Any) -> bool:
+        """Whether some characters in a column's name make it fail."""
+        return self.takes_codes(estimator)
 
     def check_problem(self, estimator: Any, problem: Problem) -> None:
         if problem.task == "classification" and self.takes_codes(estimator):
@@ -198,8 +211,9 @@ class EstimatorLearner(Learner):
         self.check_problem(estimator, problem)
         if scale := self.target_scale(estimator, problem, rows.truth):
             estimator.set_params(**self.scaled_params(estimator, scale))
-        weights, takes_codes = _weight_argument(estimator, rows.weights), self.takes_codes(estimator)
-        nameless, speaks_labels = takes_codes and rows.preparer is not None, not (takes_codes and classifying)
+        weights = _weight_argument(estimator, rows.weights)
+        nameless = self.refuses_names(estimator) and rows.preparer is not None
+        speaks_labels = not (self.takes_codes(estimator) and classifying)
         estimator = self.wrapped(estimator, problem, rows.truth)
         y = _target(problem, scaled(rows.truth, scale), speaks_labels)
         threads = _thread_pools().limit(limits=1) if self.one_thread else nullcontext()

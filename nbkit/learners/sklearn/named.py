@@ -10,7 +10,7 @@ from nbkit.learners.fitted import Fitted
 from nbkit.learners.problem import Problem
 from nbkit.learners.sklearn import private
 from nbkit.learners.sklearn.fitted import FittedEstimator
-from nbkit.learners.sklearn.learner import EstimatorLearner, by_task
+from nbkit.learners.sklearn.learner import EstimatorLearner, by_task, is_library_class
 
 
 class Linear(EstimatorLearner):
@@ -43,6 +43,21 @@ class Forest(EstimatorLearner):
     def tidy(self, estimator: Any) -> None:
         private.forget_weights(estimator)
         estimator.n_jobs = None  # Threads would add up the trees' votes in any order.
+
+
+class ExtraTrees(Forest):
+    name, classes = "extra_trees", by_task("sklearn.ensemble.ExtraTrees")
+
+    @staticmethod
+    def owns(estimator: Any) -> bool:
+        return is_library_class(estimator, "ExtraTrees(Classifier|Regressor)")
+
+    def journal_key(self) -> tuple[Any, ...]:
+        return ("gaps kept",)
+
+    def preparation(self, estimator: Any) -> dict[str, Any]:
+        takes_gaps = estimator.monotonic_cst is None and estimator.criterion != "absolute_error"
+        return super().preparation(estimator) | ({"impute": None} if takes_gaps else {})
 
 
 class NeuralNetwork(EstimatorLearner):

@@ -11,15 +11,20 @@ import pandas as pd
 import xgboost
 from scipy.special import expit
 
-from nbkit.data.reading.quoting import discreet_listing
-from nbkit.errors import listing, warn
-from nbkit.learners.arrays import category_codes, feature_array
+from nbkit.errors import warn
+from nbkit.learners.arrays import (
+    both_classes,
+    categories_state,
+    feature_array,
+    stored_categories,
+    unseen_categories,
+)
 from nbkit.learners.base import FitData, StagedFit
 from nbkit.learners.fitted import Fitted
-from nbkit.learners.predictions import Predictions
+from nbkit.learners.predictions import Predictions, own_categories
 from nbkit.learners.problem import Problem
 from nbkit.learners.scaling import TargetScale, scale_state, stored_scale, unscaled
-from nbkit.learners.xgboost.matrices import build_matrices, own_categories, plain_errors
+from nbkit.learners.xgboost.matrices import build_matrices, plain_errors
 from nbkit.learners.xgboost.params import booster_params, rounds_are_final, scaled_params
 from nbkit.learners.xgboost.private import skip_feature_checks
 
@@ -57,14 +62,12 @@ class FittedBooster(Fitted):
         parts["learner.ubj"] = bytes(self.booster.save_raw("ubj"))
         missing = None if math.isnan(self.missing) else float(self.missing)
         state = {"kind": "booster", "objective": self.objective, "missing": missing, "linear": self.linear}
-        categories = None if self.categories is None else list(map(list, self.categories.items()))
-        return state | {"categories": categories} | scale_state(self.scale)
+        return state | categories_state(self.categories) | scale_state(self.scale)
 
     @classmethod
     def from_state(cls, state: dict[str, Any], problem: Problem, raw: bytes) -> Self:
         missing = np.nan if state["missing"] is None else state["missing"]
-        categories = None if state["categories"] is None else dict(state["categories"])
-        layout = missing, state["linear"], categories, stored_scale(state)
+        layout = missing, state["linear"], stored_categories(state), stored_scale(state)
         return cls(problem, booster_from(raw), state["objective"], *layout)
 
     def outputs(self, prepared: pd.DataFrame) -> np.ndarray:
@@ -82,10 +85,7 @@ class FittedBooster(Fitted):
     def _shaped(self, raw: np.ndarray) -> np.ndarray:
         if self.problem.task == "regression" or raw.ndim == 2:
             return unscaled(raw, self.scale)
-        both = np.empty((len(raw), 2), dtype=raw.dtype, order="F")
-        both[:, 1] = expit(raw) if self.objective == "binary:logitraw" else raw
-        np.subtract(1, both[:, 1], out=both[:, 0])
-        return both
+        return both_classes(expit(raw) if self.objective == "binary:logitraw" else raw)
 
     def importances(self, columns: int) -> tuple[str, np.ndarray] | None:
         if self.linear:
@@ -94,12 +94,7 @@ class FittedBooster(Fitted):
         return "total gain", np.array([gains.get(f"f{position}", 0.0) for position in range(columns)])
 
     def unseen(self, rows: pd.DataFrame) -> list[str]:
-        found = []
-        for position, known in (self.categories or {}).items():
-            column = rows.iloc[:, position]
-            if len(new := column[(category_codes(column, known) < 0) & column.notna().to_numpy()].unique()):
-                found.append(f"{discreet_listing(new)} in {listing([column.name])}")
-        return found
+        return unseen_categories(rows, self.categories)
 
 
 class Boosting(StagedFit):

@@ -7,6 +7,7 @@ from typing import Any
 
 from nbkit.errors import FormatError
 from nbkit.learners.base import FitData, Learner, Params, PartReader, StagedFit, TreeCount
+from nbkit.learners.boosters import Booster, class_from
 from nbkit.learners.fitted import Fitted
 from nbkit.learners.inspection import seed_unseeded
 from nbkit.learners.predictions import Rows
@@ -19,7 +20,7 @@ _DEFAULT_RATE = 0.3
 _WRAPPERS = ("XGBClassifier", "XGBRegressor", "XGBRFClassifier", "XGBRFRegressor")
 
 
-class XGBoost(EstimatorLearner):
+class XGBoost(Booster):
     """Plain estimators grow through the native API. Subclasses and those with callbacks fit themselves."""
 
     name, kind, round_parameter, rate_parameter = "xgboost", "booster", "n_estimators", "learning_rate"
@@ -33,25 +34,21 @@ class XGBoost(EstimatorLearner):
 
     @staticmethod
     def owns(estimator: Any) -> bool:
-        """Whether this is one of XGBoost's estimators. The library need not be loaded."""
         return hasattr(type(estimator), "get_xgb_params")
 
     @staticmethod
     def native_predict(model: Any) -> Callable[[Any], Any] | None:
-        """What predicts frames and arrays, if `model` is a bare booster."""
         return getattr(model, "inplace_predict", None)
 
     @staticmethod
     def part_to_data(part: Any) -> tuple[str, dict[str, Any]] | None:
-        """A name and plain data for a booster or an estimator inside another estimator; else ``None``."""
-        name = type(part).__name__ if str(type(part).__module__).startswith("xgboost.") else None
+        name = class_from("xgboost", part)
         if name == "Booster":
             return "booster", {"ubj": bytes(part.save_raw("ubj"))}
         return ("xgboost", {"class": name, "attributes": dict(vars(part))}) if name in _WRAPPERS else None
 
     @staticmethod
     def part_from_data(name: str, data: dict[str, Any]) -> Any:
-        """Undo `part_to_data`; ``None`` for another library's part."""
         if name == "booster":
             return _library().Booster(model_file=bytearray(data["ubj"]))
         if name != "xgboost" or data["class"] not in _WRAPPERS:
@@ -72,7 +69,7 @@ class XGBoost(EstimatorLearner):
 
     def preparation(self, estimator: Any) -> dict[str, Any]:
         if estimator.booster == "gblinear":
-            return super().preparation(estimator)
+            return Learner.preparation(self, estimator)
         native = estimator.tree_method != "exact" and (estimator.enable_categorical or _is_plain(estimator))
         return {"impute": None, "scale": False, "encode": "native" if native else "onehot"}
 
@@ -167,7 +164,4 @@ def _library() -> Any:
 
 def _is_plain(estimator: Any) -> bool:
     """Whether the native API grows the very trees that the estimator's own ``fit`` would."""
-    kind = type(estimator)
-    return (
-        kind.__name__ in _WRAPPERS[:2] and kind.__module__.startswith("xgboost.") and not estimator.callbacks
-    )
+    return class_from("xgboost", estimator) in _WRAPPERS[:2] and not estimator.callbacks

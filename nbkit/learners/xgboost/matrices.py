@@ -11,9 +11,9 @@ import pandas as pd
 import xgboost
 
 from nbkit.errors import InputError
-from nbkit.learners.arrays import categories_of, feature_array
+from nbkit.learners.arrays import feature_array
 from nbkit.learners.base import FitData
-from nbkit.learners.predictions import Rows
+from nbkit.learners.predictions import Rows, own_categories
 from nbkit.learners.scaling import TargetScale, scaled
 from nbkit.learners.xgboost.params import is_quantized
 
@@ -53,11 +53,6 @@ def build_matrices(
             }
         data.cache[key] = matrix, scored
     return data.cache[key]
-
-
-def own_categories(rows: Rows) -> dict[int, list[Any]] | None:
-    """The categories that other rows must be recoded to; ``None`` if a preparer does that."""
-    return categories_of(rows.prepared) if rows.preparer is None else None
 
 
 def _options(estimator: Any, rows: Rows) -> dict[str, Any]:

@@ -1,11 +1,11 @@
 """XGBoost's parameters: their spellings, and their way from an estimator to a booster."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from nbkit.errors import InputError, unknown
+from nbkit.errors import InputError
+from nbkit.learners.constraints import monotone_signs, position_groups
 from nbkit.learners.predictions import Rows
 from nbkit.learners.problem import Problem
 from nbkit.learners.scaling import TargetScale
@@ -84,12 +84,10 @@ def booster_params(estimator: Any, problem: Problem, rows: Rows) -> dict[str, An
         params["num_class"] = len(problem.labels)
     if any(np.size(params.get(name, 0)) > 1 for name in ("quantile_alpha", "expectile_alpha")):
         raise InputError("A model predicts one value for each row. Train one model for each quantile.")
-    columns = list(rows.prepared.columns)
-    sources = columns if rows.preparer is None else list(rows.preparer.source_columns_.values())
-    if "monotone_constraints" in params:
-        params["monotone_constraints"] = _monotone(params["monotone_constraints"], sources, rows)
-    if "interaction_constraints" in params:
-        params["interaction_constraints"] = _interactions(params["interaction_constraints"], sources, rows)
+    if (name := "monotone_constraints") in params:
+        params[name] = monotone_signs(name, params[name], rows)
+    if (name := "interaction_constraints") in params:
+        params[name] = str(position_groups(name, params[name], rows))
     return params
 
 
@@ -106,40 +104,6 @@ def _objective(objective: Any, problem: Problem) -> str:
         )
     # "multi:softmax" grows the same trees, but keeps the probabilities to itself.
     return "multi:softprob" if objective == "multi:softmax" else objective
-
-
-def _monotone(constraints: Any, sources: list[Any], rows: Rows) -> Any:
-    if not isinstance(constraints, Mapping):
-        _require_positions_kept("monotone_constraints", sources, rows)
-        return constraints if isinstance(constraints, str) else tuple(int(sign) for sign in constraints)
-    signs = [0] * len(sources)
-    for name, sign in constraints.items():
-        # A date's first feature is the time itself; the month and the weekday go round.
-        signs[_positions(name, sources)[0]] = int(sign)
-    return tuple(signs)
-
-
-def _interactions(groups: Any, sources: list[Any], rows: Rows) -> str:
-    if isinstance(groups, str) or not any(
-        name in sources or isinstance(name, str) for g in groups for name in g
-    ):
-        _require_positions_kept("interaction_constraints", sources, rows)
-        return groups if isinstance(groups, str) else str([[int(i) for i in group] for group in groups])
-    return str([[position for name in group for position in _positions(name, sources)] for group in groups])
-
-
-def _positions(name: Any, sources: list[Any]) -> list[int]:
-    if name not in sources:
-        raise unknown("feature in the constraints:", name, dict.fromkeys(sources))
-    return [position for position, source in enumerate(sources) if source == name]
-
-
-def _require_positions_kept(parameter: str, sources: list[Any], rows: Rows) -> None:
-    if rows.preparer is not None and not len(set(sources)) == len(sources) == rows.preparer.n_features_in_:
-        raise InputError(
-            f"{parameter} counts columns by position, but preparation dropped or split some. "
-            "Name the columns instead, as in {'age': 1} or [['age', 'plan']]."
-        )
 
 
 def is_quantized(estimator: Any) -> bool:

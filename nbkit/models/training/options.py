@@ -49,7 +49,7 @@ class TrainOptions:
                 own = name == "early_stopping" and hasattr(recipe.estimator, name)
                 fix = "Pass params={'early_stopping': True} for its own kind." if own else "Leave it out."
                 raise InputError(
-                    f"{name} needs XGBoost's rounds, but {recipe.name} is fitted in one go. {fix}"
+                    f"{name} needs a booster's rounds, but {recipe.name} is fitted in one go. {fix}"
                 )
         return recipe, monitor, Labelled(X, y)
 

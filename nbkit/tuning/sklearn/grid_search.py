@@ -169,7 +169,7 @@ class GridSearchCV(model_selection.GridSearchCV):
             estimator = configured(fitter.estimator, point)
             is_watched = private.has_callbacks(estimator)
             frees_gil = frees_gil and not is_watched and adapter.frees_gil(estimator)
-            return adapter.shared_count(estimator, rows) if can_share and not is_watched else None
+            return adapter.truncated_count(estimator, rows) if can_share and not is_watched else None
 
         group = partial(shared_trials, adapter, count_of, self.stopping)
         proposals = Proposals(GridSampler(points), group)

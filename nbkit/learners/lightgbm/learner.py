@@ -1,0 +1,98 @@
+"""The adapter for LightGBM: by name, or as one of its scikit-learn estimators."""
+
+from functools import cached_property
+from typing import Any
+
+from nbkit.learners.base import FitData, Params, PartReader, StagedFit, TreeCount
+from nbkit.learners.boosters import Booster, class_from
+from nbkit.learners.fitted import Fitted
+from nbkit.learners.lightgbm import params
+from nbkit.learners.predictions import Rows
+from nbkit.learners.problem import Problem
+from nbkit.learners.scaling import TargetScale
+from nbkit.learners.sklearn.learner import by_task
+
+_WRAPPERS = ("LGBMClassifier", "LGBMRegressor")
+
+
+class LightGBM(Booster):
+    """Its two estimators grow through the native API. Subclasses are the user's own estimators."""
+
+    name = kind = library = "lightgbm"
+    round_parameter, rate_parameter = "n_estimators", "learning_rate"
+    classes = by_task("lightgbm.LGBM")
+    # Without the filter, the bins do not depend on the size of a leaf, so more fits share them.
+    settings = dict.fromkeys(classes, {"feature_pre_filter": False})
+    grids = dict.fromkeys(
+        classes, {"num_leaves": [4, 15, 63], "learning_rate": [0.03, 0.1], "n_estimators": [100, 300]}
+    )
+
+    @cached_property
+    def aliases(self) -> dict[str, str]:  # type: ignore[override]
+        return {name: usual for name, usual in params.usual_names().items() if name != usual}
+
+    @cached_property
+    def other_params(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(params.usual_names())
+
+    @staticmethod
+    def owns(estimator: Any) -> bool:
+        return class_from("lightgbm", estimator) in _WRAPPERS
+
+    def task_asked(self, given: Params) -> tuple[str | None, str]:
+        objective = given.get("objective") if self.given is None else None
+        return params.task_of_objective(objective), f"objective={objective!r}"
+
+    def configure(self, estimator: Any, given: Params, seed: int, threads: int | None) -> None:
+        params.respell(estimator, given)
+        own = estimator.get_params()
+        usual = {"verbosity": -1, "deterministic": True, "random_state": seed}
+        unset = {name: value for name, value in usual.items() if own.get(name) is None}
+        estimator.set_params(**unset, n_jobs=threads or estimator.n_jobs)
+
+    def check_problem(self, estimator: Any, problem: Problem) -> None:
+        params.checked_objective(estimator, problem)
+
+    def default_metric(self, estimator: Any) -> str | None:
+        return params.quantile(estimator)
+
+    def metric_name(self, name: str, estimator: Any) -> str:
+        return (name == "quantile" and params.quantile(estimator)) or name
+
+    def own_monitoring(self, estimator: Any) -> tuple[Any, Any]:
+        patience = params.setting(estimator, "early_stopping_round", 0)
+        return params.own_metrics(estimator), patience if patience > 0 else None
+
+    def shared_count(self, estimator: Any, rows: int) -> TreeCount | None:
+        return self.rounds(estimator) if params.rounds_are_final(estimator) else None
+
+    def truncated_count(self, estimator: Any, rows: int) -> TreeCount | None:
+        return None
+
+    def refuses_names(self, estimator: Any) -> bool:
+        return True
+
+    def takes_scale(self, estimator: Any) -> bool:
+        return params.takes_scale(estimator)
+
+    def scaled_params(self, estimator: Any, scale: TargetScale) -> dict[str, Any]:
+        return params.scaled_params(estimator, scale)
+
+    def frees_gil(self, estimator: Any) -> bool:
+        on_cpu = params.setting(estimator, "device_type", "cpu") == "cpu"
+        return on_cpu and not callable(params.setting(estimator, "objective"))
+
+    def start(self, estimator: Any, problem: Problem, data: FitData) -> StagedFit:
+        from nbkit.learners.lightgbm.boosting import Boosting
+
+        return Boosting(estimator, problem, data, self.target_scale(estimator, problem, data.training.truth))
+
+    def fit(self, estimator: Any, problem: Problem, rows: Rows) -> Fitted:
+        staged = self.start(estimator, problem, FitData(rows))
+        staged.advance(estimator.n_estimators)
+        return staged.freeze()
+
+    def open(self, state: dict[str, Any], problem: Problem, part: PartReader) -> Fitted:
+        from nbkit.learners.lightgbm.boosting import MEMBER, FittedLightGBM
+
+        return FittedLightGBM.from_state(state, problem, part(MEMBER))
