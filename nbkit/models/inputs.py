@@ -12,19 +12,23 @@ from nbkit.data.frames import as_rows, require_column, require_columns, require_
 from nbkit.errors import InputError, counted
 from nbkit.learners.predictions import Rows
 from nbkit.learners.problem import Problem
+from nbkit.preparation.supervision import RowKeys
 
 
 @dataclass(frozen=True)
 class Labelled:
-    """Raw rows, their class codes or values, and their weights."""
+    """Raw rows, their class codes or values, their weights, and the keys of those that belong together."""
 
     X: pd.DataFrame
     y: np.ndarray
     weights: np.ndarray | None = None
+    keys: RowKeys | None = None
 
     def take(self, positions: np.ndarray) -> "Labelled":
         weights = None if self.weights is None else self.weights[positions]
-        return Labelled(self.X.iloc[positions], self.y[positions], weights)
+        return Labelled(
+            self.X.iloc[positions], self.y[positions], weights, self.keys and self.keys.take(positions)
+        )
 
 
 def names_a_column(sample_weight: Any) -> bool:

@@ -15,7 +15,8 @@ from nbkit.data.frames import is_lazy, require_column, require_columns, without_
 from nbkit.data.lazy.passes import header, results
 from nbkit.data.lazy.scanning import scan, with_target
 from nbkit.errors import counted, require_whole, warn
-from nbkit.preparation.preparer import PrepareLike, Preparer, preparer_from
+from nbkit.preparation.preparer import PrepareLike, Preparer, keys_by_content, preparer_from
+from nbkit.preparation.supervision import Supervision
 
 _MIXED_PARTITIONS = 8
 _PREPARED_CELLS = 1 << 21  # Preparing has a fixed cost, so small batches are prepared many at a time.
@@ -82,7 +83,8 @@ def batches(
         data = sample = without_attrs(labelled_rows(data, target))
         summary, features = summarize(data[target]), None
     if unfitted:
-        X, y = sample.drop(columns=[target]), sample[target]
+        X = sample.drop(columns=[target])
+        y = Supervision(sample[target], task_of(summary), keys=keys_by_content(X))
         preparer = preparer.fit_quietly(X, y) if features is None else preparer.fit_summaries(features, X, y)
         if preparer.notes_:
             warn(" ".join(preparer.notes_))
@@ -151,7 +153,7 @@ class Batches(Iterator[Batch]):
             X = rows.iloc[order[start : start + step]]
             y = X.pop(self._target)
             if self.preparer is not None:
-                X = self.preparer.transform_quietly(X) if self._quiet else self.preparer.transform(X)
+                X = self.preparer.transform_by_content(X) if self._quiet else self.preparer.transform(X)
             for first in range(0, len(X), self.size):
                 yield X.iloc[first : first + self.size], y.iloc[first : first + self.size]
 

@@ -1,4 +1,4 @@
-"""Fits a plan from column summaries. Only a user's imputer and MDLP look at rows."""
+"""Fits a plan from column summaries. Only text, a user's imputer and MDLP look at rows."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -7,32 +7,48 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from nbkit.data.columns.kinds import as_meant, is_counter, is_saved_index, kind_of
+from nbkit.data.columns.kinds import (
+    as_meant,
+    has_phrases,
+    has_sentences,
+    holds_text,
+    is_counter,
+    is_saved_index,
+    kind_of,
+    may_hold_text,
+)
 from nbkit.data.columns.spellings import is_gap_word
 from nbkit.data.columns.summaries import ColumnSummary, Tally, summarize
+from nbkit.data.columns.words import LEAST_ROWS
 from nbkit.errors import InputError, counted, listing, unknown
 from nbkit.preparation.encoders.base import Surprises
 from nbkit.preparation.encoders.binning import mdlp_cuts
 from nbkit.preparation.encoders.categories import CategoryEncoder
 from nbkit.preparation.encoders.dates import DateEncoder
 from nbkit.preparation.encoders.numbers import NumberEncoder
+from nbkit.preparation.encoders.text.encoder import TextEncoder
 from nbkit.preparation.plan import ColumnPlan, Plan
 from nbkit.preparation.settings import Settings
+from nbkit.preparation.supervision import Supervision
 
-ROW_ID, FREE_TEXT = "row id", "free text"
+ROW_ID, FREE_TEXT, NO_COMMON_WORDS = "row id", "free text", "no common words"
 _ENCODERS: dict[str, Any] = {"label": CategoryEncoder, "date": DateEncoder}
 _MOST_MDLP_CLASSES = 200
+# With so many rows for each code, a learner does better with the codes themselves than with their spelling.
+_ROWS_PER_CODE = 50
 
 
-def fit_plan(summaries: Iterable[ColumnSummary], settings: Settings, rows: pd.DataFrame, y: Any) -> Plan:
-    """Plan every summarized column. `rows` and their targets `y` are the table, or a sample of it."""
+def fit_plan(
+    summaries: Iterable[ColumnSummary], settings: Settings, rows: pd.DataFrame, known: Supervision
+) -> Plan:
+    """Plan every summarized column. `rows`, and what is `known` of them, are the table, or a sample of it."""
     for name in settings.keep:
         if name not in rows.columns:
             raise unknown("column to keep", name, rows.columns)
-    classes = _class_codes(y, len(rows)) if settings.discretize == "mdlp" else None
+    classes = _class_codes(known.y, len(rows)) if settings.discretize == "mdlp" else None
     columns, total = [], 0
     for summary in summaries:
-        columns.append(_plan_column(summary, settings, rows.columns))
+        columns.append(_plan_column(summary, settings, rows, known))
         total = summary.rows
     plan = Plan(columns, total)
     if not plan.used:
@@ -44,23 +60,29 @@ def fit_plan(summaries: Iterable[ColumnSummary], settings: Settings, rows: pd.Da
     if settings.imputer is not None:
         _fit_imputer(plan, settings, rows)
     if classes is not None:
-        outputs = plan.filled(rows, Surprises())
+        outputs = plan.filled(rows, Surprises(), known.keys_of(len(rows)))
         for position, column, steps in plan.number_outputs:
             if column.kind != "boolean":
                 steps.cuts = mdlp_cuts(outputs[position], classes)
     return plan
 
 
-def leaves_missing(rows: pd.DataFrame, parts: Sequence[np.ndarray], settings: Settings) -> bool:
-    """Say whether a plan fitted on any of these `parts` of the rows has a categorical that some of them lack."""
-    for _, column in rows.items() if settings.encode == "native" else ():
+def differs_from_format_1(
+    rows: pd.DataFrame, parts: Sequence[np.ndarray], settings: Settings, spares: bool
+) -> bool:
+    """Say whether a plan fitted on any of these `parts` of the rows has text or, if `spares`, spare categories."""
+    spares = spares and settings.encode == "native"
+    for _, column in rows.items() if spares or settings.text else ():
         if column.dtype.kind in "biufmM":
             continue
         whole = summarize(column)
-        if whole.count < whole.rows or whole.distinct > settings.max_categories:
-            summaries = (summarize(column.iloc[part]) for part in parts)
-            if any(_plan_column(each, settings, rows.columns).leaves_missing for each in summaries):
-                return True
+        may_lack = spares and (whole.count < whole.rows or whole.distinct > settings.max_categories)
+        if may_lack or (settings.text and may_hold_text(whole)):
+            for summary in (summarize(column.iloc[part]) for part in parts):
+                if _is_text(as_meant(summary), settings) or (
+                    may_lack and _plan_column(summary, settings, rows, Supervision()).leaves_missing
+                ):
+                    return True
     return False
 
 
@@ -75,10 +97,17 @@ def uninformative(summary: ColumnSummary, *, gaps_tell: bool) -> str | None:
     return None if gaps_tell else "constant apart from gaps"
 
 
-def _plan_column(given: ColumnSummary, settings: Settings, names: pd.Index) -> ColumnPlan:
+def _plan_column(
+    given: ColumnSummary, settings: Settings, rows: pd.DataFrame, known: Supervision
+) -> ColumnPlan:
     summary, kept = as_meant(given), given.name in settings.keep
-    kind = "id" if is_saved_index(summary, names) else kind_of(summary)
+    kind = "id" if is_saved_index(summary, rows.columns) else kind_of(summary)
     column = ColumnPlan(summary.name, kind, gaps=summary.rows - summary.count, zone=summary.zone)
+    if _is_text(summary, settings):
+        column.encoder = _text_encoder(summary, kind, settings, rows[summary.name], known)
+        column.dropped = None if column.encoder else NO_COMMON_WORDS
+        column.indicator = bool(column.encoder and settings.indicators and column.gaps)
+        return column
     if kind in ("id", "text") and not kept:
         column.dropped = ROW_ID if kind == "id" else FREE_TEXT
         return column
@@ -95,6 +124,23 @@ def _plan_column(given: ColumnSummary, settings: Settings, names: pd.Index) -> C
         encoder.from_text = True
     column.counter = not kept and is_counter(summary)
     return column
+
+
+def _is_text(summary: ColumnSummary, settings: Settings) -> bool:
+    """Categories that the user named in `keep` stay categories, however untidy."""
+    if not settings.text or summary.value_type != "label" or not holds_text(summary):
+        return False
+    return summary.name not in settings.keep or kind_of(summary) == "text"
+
+
+def _text_encoder(
+    summary: ColumnSummary, kind: str, settings: Settings, column: pd.Series, known: Supervision
+) -> CategoryEncoder | TextEncoder | None:
+    if kind == "category" and summary.counts.max() >= LEAST_ROWS:
+        has_codes = summary.count >= _ROWS_PER_CODE * summary.distinct and not has_phrases(summary)
+        if has_codes or settings.encode is None:
+            return CategoryEncoder.fit(summary, settings, LEAST_ROWS)
+    return TextEncoder.fit(column, not has_sentences(summary), known, settings)
 
 
 def _fit_imputer(plan: Plan, settings: Settings, rows: pd.DataFrame) -> None:

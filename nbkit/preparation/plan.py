@@ -16,6 +16,9 @@ from nbkit.preparation.encoders.base import ColumnEncoder, Surprises
 from nbkit.preparation.encoders.categories import CategoryEncoder
 from nbkit.preparation.encoders.dates import DateEncoder
 from nbkit.preparation.encoders.numbers import NumberEncoder, NumberSteps
+from nbkit.preparation.encoders.text.encoder import TextEncoder
+from nbkit.preparation.encoders.text.model import TextModel
+from nbkit.preparation.supervision import RowKeys
 
 _STORED = "name kind gaps outliers dropped counter zone numbers categories indicator estimated"
 # Attributes of encoders, stored only where they are true.
@@ -63,11 +66,21 @@ class ColumnPlan:
     @property
     def format(self) -> int:
         """The oldest format that can hold it."""
-        return 2 if any(getattr(self.encoder, key, False) for key in _SINCE_FORMAT_2) else 1
+        return 2 if self.is_text or any(getattr(self.encoder, key, False) for key in _SINCE_FORMAT_2) else 1
 
-    def filled(self, column: pd.Series, surprises: Surprises) -> list[Any]:
-        """Return the output columns, numbers not yet binned or scaled."""
-        outputs, gaps = self.encoder.transform(column, surprises) if self.encoder else ([], gaps_in(column))
+    @property
+    def is_text(self) -> bool:
+        """Whether it is known by its words: as free text, or as untidy categories."""
+        return isinstance(self.encoder, TextEncoder)
+
+    def filled(self, column: pd.Series, surprises: Surprises, keys: RowKeys | None = None) -> list[Any]:
+        """Return the output columns, numbers not yet binned or scaled. Training rows come with their `keys`."""
+        if isinstance(self.encoder, TextEncoder):
+            outputs, gaps = self.encoder.transform(column, surprises, keys)
+        else:
+            outputs, gaps = (
+                self.encoder.transform(column, surprises) if self.encoder else ([], gaps_in(column))
+            )
         if len(gaps) and gaps[0] and gaps.all():
             surprises.empty.append(self.name)
         return [*outputs, np.asarray(gaps, np.uint8)] if self.indicator else outputs
@@ -80,7 +93,9 @@ class ColumnPlan:
     def __setstate__(self, fields: dict[str, Any]) -> None:
         numbers, outliers, self.encoder = fields["numbers"], fields["outliers"], fields["categories"]
         vars(self).update({key: fields[key] for key in fields.keys() & self.__dataclass_fields__.keys()})
-        if numbers and self.kind == "date":
+        if "text" in fields:
+            self.encoder = TextEncoder(numbers, fields["text"], fields["floors"])
+        elif numbers and self.kind == "date":
             self.encoder = DateEncoder(numbers, zone=self.zone)
         elif numbers:
             self.encoder = NumberEncoder(numbers, outliers, self.kind == "boolean")
@@ -96,11 +111,16 @@ class ColumnPlan:
         column = cls(name_from_json(state["name"]), state["kind"])
         numbers = [NumberSteps(**steps) for steps in state["numbers"]]
         categories = state["categories"] and CategoryEncoder(**state["categories"])
-        column.__setstate__(state | {"name": column.name, "numbers": numbers, "categories": categories})
+        text = {"text": TextModel.from_state(state["text"])} if "text" in state else {}
+        column.__setstate__(
+            state | text | {"name": column.name, "numbers": numbers, "categories": categories}
+        )
         return column
 
 
 def _plain(part: Any) -> Any:
+    if isinstance(part, TextModel):
+        return part.to_state()
     return asdict(part) if hasattr(part, "__dataclass_fields__") else part
 
 
@@ -163,8 +183,8 @@ class Plan:
             if isinstance(column.encoder, CategoryEncoder):
                 column.encoder.set_spare(wanted and column.leaves_missing)
 
-    def apply(self, rows: pd.DataFrame, surprises: Surprises) -> pd.DataFrame:
-        outputs = self.filled(rows, surprises)
+    def apply(self, rows: pd.DataFrame, surprises: Surprises, keys: RowKeys | None = None) -> pd.DataFrame:
+        outputs = self.filled(rows, surprises, keys)
         if surprises.empty:
             gaps = {column.name: column.gaps for column in self.used}
             surprises.empty = [
@@ -176,10 +196,12 @@ class Plan:
         prepared.columns = self._header.view()
         return prepared
 
-    def filled(self, rows: pd.DataFrame, surprises: Surprises) -> list[Any]:
+    def filled(self, rows: pd.DataFrame, surprises: Surprises, keys: RowKeys | None = None) -> list[Any]:
         """Return every output column, not yet binned or scaled."""
         rows = without_attrs(rows)
-        outputs = [output for column in self.used for output in column.filled(rows[column.name], surprises)]
+        outputs = [
+            output for column in self.used for output in column.filled(rows[column.name], surprises, keys)
+        ]
         if self.imputer is not None and len(rows):
             imputed = np.asarray(self.imputer.transform(self.imputer_input(outputs)), dtype=float)
             for position, values in zip(self._imputed_positions(), imputed.T, strict=True):

@@ -15,7 +15,8 @@ from nbkit.annotations import Estimator, RowsLike, Table
 from nbkit.data.columns.summaries import ColumnSummary, summarize_columns
 from nbkit.data.columns.values import as_numbers
 from nbkit.data.frames import as_rows, is_lazy, require_columns, require_frame
-from nbkit.data.lazy.passes import mapped
+from nbkit.data.lazy.hashing import row_hashes
+from nbkit.data.lazy.passes import header, mapped
 from nbkit.data.lazy.scanning import scan
 from nbkit.display import Displayable
 from nbkit.errors import FormatError, InputError, unknown, warn
@@ -26,6 +27,7 @@ from nbkit.preparation.fitting import fit_plan
 from nbkit.preparation.plan import ColumnPlan, Plan
 from nbkit.preparation.reporting import fit_notes, plan_table, transform_note
 from nbkit.preparation.settings import Settings
+from nbkit.preparation.supervision import RowKeys, Supervision
 
 _FORMAT = 2
 _CLASSES = "__nbkit_classes__"
@@ -38,7 +40,7 @@ class UnfittedError(InputError, NotFittedError):
 class Preparer(Displayable, TransformerMixin, BaseEstimator):
     """Prepare a raw table for a learner, from the statistics of the training rows alone.
 
-    Constant and empty columns, row ids and free text are dropped, and dates become numeric features.
+    Constant and empty columns and row ids are dropped, and dates and text become numeric features.
     `to_frame` says what happened to each column.
 
     Parameters
@@ -64,8 +66,11 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
         Give categories as 0/1 columns, as codes, as pandas categoricals, or as text.
     max_categories : int, default None
         Keep at most this many of a column's commonest categories: 100 for one-hot, else 5,000.
+    text : "auto" or None, default "auto"
+        Turn free text and untidy categories into topics and, given `y`, scores for the target. ``None`` drops
+        free text, and treats all categories alike.
     keep : list of column names, default None
-        Columns to use even if they look like row ids or free text, or are constant.
+        Columns to use even if they look like row ids or are constant. Untidy categories stay categories.
 
     Examples
     --------
@@ -79,6 +84,7 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
     """
 
     _view = "data.preparer"
+    text: str | None = "auto"  # For pickles, which hold only another value.
 
     def __init__(
         self,
@@ -92,6 +98,7 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
         bins: int = 5,
         encode: str | None = "onehot",
         max_categories: int | None = None,
+        text: str | None = "auto",
         keep: Iterable[Hashable] | None = None,
     ) -> None:
         self.impute = impute
@@ -103,6 +110,7 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
         self.bins = bins
         self.encode = encode
         self.max_categories = max_categories
+        self.text = text
         self.keep = keep
 
     def check_settings(self) -> Settings:
@@ -110,21 +118,23 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
         return Settings.checked(self.get_params(deep=False))
 
     def fit(self, X: Table | np.ndarray, y: ArrayLike | None = None) -> Self:
-        """Learn from the training rows, and warn of columns taken for row ids or free text.
+        """Learn from the training rows, and warn of the columns that are left out.
+
+        To train on text, prepare these rows with `fit_transform`: `transform` scores them as if they were new.
 
         Parameters
         ----------
         X : DataFrame, dask frame or array
             The training rows, without the target.
         y : array, default None
-            Each row's class. Only ``discretize="mdlp"`` needs it.
+            Each row's target. Text is scored for it, and ``discretize="mdlp"`` needs it.
         """
         if notes := self.fit_quietly(X, y).notes_:
             warn(" ".join(notes))
         return self
 
     def fit_quietly(self, X: Any, y: Any = None) -> Self:
-        """Fit without a warning."""
+        """Fit without a warning. For rows in memory, `y` may be a whole `Supervision`."""
         if is_lazy(X):
             return self._fit_lazily(X, y)
         rows = require_frame(X if isinstance(X, pd.DataFrame | str) else _numbered(X))
@@ -132,17 +142,22 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
         return self._adopt(self.plan_, by_position=rows is not X)
 
     def _fit_lazily(self, X: Any, y: Any) -> Self:
-        if self.check_settings().discretize != "mdlp" or y is None:
+        settings, has_labels = self.check_settings(), any(dtype.kind in "OU" for dtype in header(X).dtypes)
+        scores_text = settings.text and has_labels and hasattr(y, "npartitions") and y.ndim == 1
+        if y is None or not (scores_text or settings.discretize == "mdlp"):
             found = scan(X, "Fitting the preparation")
             return self.fit_summaries(found.features(), found.sample.rows)
         if not hasattr(y, "npartitions"):
             raise InputError("For a lazy table, y must be one of its columns, as in fit(X, data['label']).")
         found = scan(X.assign(**{_CLASSES: y}), "Fitting the preparation")
-        return self.fit_summaries(found.features(_CLASSES), found.sample.rows, found.sample.rows[_CLASSES])
+        rows = found.sample.rows.drop(columns=_CLASSES)
+        known = Supervision(found.sample.rows[_CLASSES], keys=keys_by_content(rows))
+        return self.fit_summaries(found.features(_CLASSES), rows, known)
 
     def fit_summaries(self, summaries: Iterable[ColumnSummary], rows: pd.DataFrame, y: Any = None) -> Self:
-        """Fit on a table's column summaries. Only a user's imputer and MDLP need `rows`, a sample of it."""
-        return self._adopt(fit_plan(summaries, self.check_settings(), rows, y), by_position=False)
+        """Fit on a table's column summaries. Only text, a user's imputer and MDLP need `rows`, a sample of it."""
+        known = y if isinstance(y, Supervision) else Supervision(y)
+        return self._adopt(fit_plan(summaries, self.check_settings(), rows, known), by_position=False)
 
     def set_spares(self, wanted: bool) -> Self:
         """Give or deny each categorical that training would leave missing a spare category for those rows."""
@@ -165,9 +180,15 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
             warn(note)
         return prepared
 
-    def transform_quietly(self, X: Any) -> Any:
-        """Transform without a warning. It is safe on any thread."""
-        return mapped(X, copy.copy(self).transform_quietly) if is_lazy(X) else self._apply(X, Surprises())
+    def transform_quietly(self, X: Any, keys: RowKeys | None = None) -> Any:
+        """Transform without a warning, on any thread. Training rows need the `keys` that they had in `fit`."""
+        return (
+            mapped(X, copy.copy(self).transform_quietly) if is_lazy(X) else self._apply(X, Surprises(), keys)
+        )
+
+    def transform_by_content(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Quietly transform some of the training rows, which had `keys_by_content` in `fit`."""
+        return self.transform_quietly(rows, keys_by_content(rows) if self.text_columns_ else None)
 
     def fit_transform(self, X: Table | np.ndarray, y: ArrayLike | None = None) -> pd.DataFrame:
         """Fit on the training rows, and prepare them.
@@ -177,16 +198,16 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
         X : DataFrame, dask frame or array
             The training rows, without the target.
         y : array, default None
-            Each row's class. Only ``discretize="mdlp"`` needs it.
+            Each row's target. Text is scored for it out of fold, and ``discretize="mdlp"`` needs it.
         """
         if is_lazy(X):
-            return self.fit(X, y).transform_quietly(X)
+            return mapped(X, copy.copy(self.fit(X, y)).transform_by_content)
         return self.fit(X, y).transform_training(X)
 
-    def transform_training(self, X: Any) -> Any:
-        """Transform the rows that it was fitted on, whose rare categories and gaps are no surprise."""
+    def transform_training(self, X: Any, keys: RowKeys | None = None) -> Any:
+        """Transform all the rows that it was fitted on, whose rare categories and gaps are no surprise."""
         surprises = Surprises()
-        prepared = self._apply(X, surprises)
+        prepared = self._apply(X, surprises, keys or RowKeys.apart(self.plan_.rows))
         if note := transform_note(
             Surprises(infinite=surprises.infinite, unread=surprises.unread), self.plan_
         ):
@@ -227,12 +248,24 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
         """The oldest format of model files that can hold it."""
         return max(column.format for column in self._fitted_plan().columns)
 
+    @property
+    def text_columns_(self) -> list[Hashable]:
+        """The input columns that are known by their words."""
+        return [column.name for column in self._fitted_plan().used if column.is_text]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leaves out the usual `text`, since stored digests of preparers were taken without it."""
+        return {
+            key: value for key, value in super().__getstate__().items() if key != "text" or value != "auto"
+        }
+
     def to_state(self) -> dict[str, Any]:
         """Return what was fitted as JSON data. A user's own imputer is not in it: store `imputer_` too."""
         plan, settings = self._fitted_plan(), self.check_settings()
         params = self.get_params(deep=False) | {"keep": [name_to_json(k) for k in settings.keep] or None}
         if settings.imputer is not None:
             params["impute"] = "mode"
+        del params["text"]  # Format 1 has no such parameter.
         return {
             "format": self.format,
             "params": plain_setting(params),
@@ -240,7 +273,7 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
             "by_position": self._by_position,
             "rows": plan.rows,
             "columns": [column.to_state() for column in plan.columns],
-        }
+        } | ({} if settings.text else {"text": None})
 
     @classmethod
     def from_state(cls, state: dict[str, Any], imputer: Any = None) -> Self:
@@ -251,11 +284,12 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
         try:
             keep = state["params"]["keep"]
             preparer = cls(**state["params"] | {"keep": keep and [name_from_json(name) for name in keep]})
+            preparer.text = state.get("text", "auto")
             plan = Plan([ColumnPlan.from_state(column) for column in state["columns"]], state["rows"])
             if state["own_imputer"]:
                 preparer.impute = plan.imputer = imputer
             return preparer._adopt(plan, state["by_position"])
-        except (KeyError, TypeError) as error:
+        except (KeyError, TypeError, ValueError) as error:
             raise FormatError(f"The stored preparation is damaged ({error!r}).") from error
 
     def _adopt(self, plan: Plan, by_position: bool) -> Self:
@@ -272,7 +306,7 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
             self.feature_names_in_ = np.array(names, dtype=object)
         return self
 
-    def _apply(self, X: Any, surprises: Surprises) -> Any:
+    def _apply(self, X: Any, surprises: Surprises, keys: RowKeys | None = None) -> Any:
         plan = self._fitted_plan()
         first = X[0] if isinstance(X, list) and X else None
         named = isinstance(X, pd.DataFrame | pd.Series | Mapping | str) or isinstance(first, Mapping)
@@ -283,7 +317,7 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
                 raise InputError(f"X has {rows.shape[1]} features, but {expected}.")
             rows = rows.set_axis([column.name for column in plan.columns], axis=1)
         require_columns(rows, self.columns_used_)
-        prepared = plan.apply(rows, surprises)
+        prepared = plan.apply(rows, surprises, keys)
         return prepared if named else prepared.to_numpy(copy=True)
 
     def _fitted_plan(self) -> Plan:
@@ -298,6 +332,11 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+
+def keys_by_content(rows: pd.DataFrame) -> RowKeys:
+    """Keys for rows that will come again in any order."""
+    return RowKeys(row_hashes(rows))
 
 
 def _numbered(X: Any) -> pd.DataFrame:

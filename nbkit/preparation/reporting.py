@@ -6,12 +6,14 @@ from collections.abc import Hashable
 import pandas as pd
 
 from nbkit.data.columns.arrivals import empty_note
+from nbkit.data.columns.words import LEAST_ROWS
 from nbkit.data.reading.quoting import discreet_listing
 from nbkit.errors import counted, listing
 from nbkit.preparation.encoders.base import Surprises, Unseen
 from nbkit.preparation.encoders.categories import CategoryEncoder
 from nbkit.preparation.encoders.numbers import NumberSteps
-from nbkit.preparation.fitting import FREE_TEXT, ROW_ID
+from nbkit.preparation.encoders.text.encoder import TextEncoder
+from nbkit.preparation.fitting import FREE_TEXT, NO_COMMON_WORDS, ROW_ID
 from nbkit.preparation.plan import ColumnPlan, Plan
 
 _ENCODINGS = {
@@ -37,6 +39,10 @@ def fit_notes(plan: Plan) -> list[str]:
         names = ", ".join(f"{listing([column.name])} ({column.dropped})" for column in left[:20])
         more = f" and {len(left) - 20:,} more" if len(left) > 20 else ""
         notes.append(f"Not used as features: {names}{more}. To use one, name it in Preparer(keep=[...]).")
+    if rare := [column.name for column in plan.columns if column.dropped == NO_COMMON_WORDS]:
+        notes.append(
+            f"Not used as features, since no word is in {LEAST_ROWS} rows or more: {listing(rare, 20)}."
+        )
     if counters := [column.name for column in plan.columns if column.counter]:
         notes.append(
             f"Used as a feature, but counts up like a row id: {listing(counters)}. "
@@ -76,10 +82,12 @@ def _actions(column: ColumnPlan, plan: Plan, scale: bool) -> str:
         actions += _category_actions(column.encoder, column.gaps)
     if getattr(column.encoder, "from_text", False):
         actions.append("text read as numbers")
-    if column.numbers:
+    if isinstance(column.encoder, TextEncoder):
+        actions += _text_actions(column.encoder)
+    elif column.numbers:
         actions += _number_actions(column, column.numbers[0], imputed=plan.imputer is not None)
-        if column.numbers[0].mean is not None:
-            actions.append("standardized" if scale else "rescaled to fit 32-bit floats")
+    if column.numbers and column.numbers[0].mean is not None:
+        actions.append("standardized" if scale else "rescaled to fit 32-bit floats")
     if column.indicator:
         actions.append("gaps marked")
     if column.estimated and actions:
@@ -93,6 +101,16 @@ def _category_actions(steps: CategoryEncoder, gaps: int) -> list[str]:
         actions.append(f"gaps made the category {listing([steps.spare])}")
     actions.append(f"{counted(len(steps.vocabulary), 'value')} {_ENCODINGS[steps.encode]}")
     return [*actions, f"{steps.rare:,} rare ones pooled"] if steps.rare and steps.encode else actions
+
+
+def _text_actions(encoder: TextEncoder) -> list[str]:
+    model = encoder.model
+    scores = f"{counted(model.weights.shape[1], 'score')} for the target, " * bool(model.weights.size)
+    return [
+        f"read as {counted(len(model.terms.hashes), 'common term')}",
+        f"turned into {scores}{counted(model.topics.shape[1], 'topic')} and a length",
+        *["binned"] * (encoder.numbers[0].cuts is not None),
+    ]
 
 
 def _number_actions(column: ColumnPlan, steps: NumberSteps, imputed: bool) -> list[str]:

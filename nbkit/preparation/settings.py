@@ -17,6 +17,7 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     "outliers": ("clip", "replace", None),
     "discretize": ("width", "quantile", "mdlp", None),
     "encode": ("onehot", "ordinal", "native", None),
+    "text": ("auto", None),
 }
 # scikit-learn's words for the same choices.
 _SYNONYMS = {
@@ -40,6 +41,7 @@ class Settings:
     bins: int
     encode: str | None
     max_categories: int
+    text: str | None
     keep: tuple[Hashable, ...]
 
     @classmethod

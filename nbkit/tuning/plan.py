@@ -20,7 +20,7 @@ from nbkit.learners.predictions import Predictions, Rows
 from nbkit.metrics.blocks import BLOCKS, has_blocks
 from nbkit.metrics.registry import Metric, is_registered, merged, resolve_metric
 from nbkit.models.inputs import names_a_column, weights_of
-from nbkit.models.training.recipe import Recipe
+from nbkit.models.training.recipe import Recipe, keys_of
 from nbkit.models.training.task import define_problem
 from nbkit.tuning.curves import Measure
 from nbkit.tuning.execution.fitter import TableFitter
@@ -105,8 +105,9 @@ def plan_search(
 
     identity: tuple[Any, ...] = (X, y, problem, options.learner, options.prepare, metrics, get_config())
     identity += () if weights is None else (weights,)
-    if any(each.has_spares(X, [train for train, _ in folds.splits]) for each in checker.preparing.values()):
-        identity += ("spare categories",)  # Journals without this were scored with gaps in their place.
+    keys, parts = keys_of(holdout), [train for train, _ in folds.splits]
+    if any(each.differs_from_format_1(X, parts) for each in checker.preparing.values()):
+        identity += ("encoding of format 2", keys and tuple(keys))  # Older journals scored other features.
     # Older journals scored the SVM's most likely classes, and not its own.
     identity += ("own classes",) if recipe.name == "svm" and problem.task == "classification" else ()
     identity += recipe.adapter.journal_key()
@@ -120,7 +121,7 @@ def plan_search(
         for trial, params in zip(trials, copies, strict=True):
             trial.params.update(params)
     in_blocks = [metrics[each.column] for each in criteria.measures if each.first_block is not None]
-    worker = Worker(TableFitter(replace(recipe), X, y, folds.splits, metrics, in_blocks, weights))
+    worker = Worker(TableFitter(replace(recipe), X, y, folds.splits, metrics, in_blocks, weights, keys))
     rows = holdout.record_on(data[kept], PartRecord(structure, target))
     # The user's own metrics and imputers may not be safe on threads.
     frees_gil = checker.frees_gil and all(map(is_registered, metrics))

@@ -7,13 +7,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from nbkit.data.columns.kinds import holds_text
+from nbkit.data.columns.summaries import ColumnSummary
 from nbkit.data.columns.values import as_numbers, typed
+from nbkit.data.columns.words import LEAST_ROWS, made_up_texts
 from nbkit.plain import name_from_json, name_to_json, plain_label
 
 MOST_CATEGORIES = 1000
 _FEW_NUMBERS = 5
 _FEW_CATEGORIES = 20
 _MADE_UP_ROWS = 16
+_WITHHELD = "(rare)"
 _QUARTILES = [25, 50, 75]
 
 
@@ -67,15 +71,26 @@ class Distributions:
 
     @classmethod
     def from_frame(
-        cls, X: pd.DataFrame, *, categorical: Collection[Hashable] = (), keep_unique: bool = False
+        cls,
+        X: pd.DataFrame,
+        *,
+        categorical: Collection[Hashable] = (),
+        keep_unique: bool = False,
+        texts: Collection[Hashable] = (),
     ) -> Self:
         """Summarize the raw columns of `X`.
 
-        The columns named in `categorical` count as categories although they hold numbers. In a column of
-        mostly unique text, such as names, the empty text stands in for the values that occur once, unless
-        `keep_unique`.
+        The columns named in `categorical` count as categories although they hold numbers. Unless `keep_unique`,
+        rare values are withheld. In free text, untidy categories and the columns named in `texts`, made-up texts
+        of common words stand in for the values of under five rows. Among ids, the empty text stands in for
+        those that occur once.
         """
-        return cls([_summarize(name, column, name in categorical, keep_unique) for name, column in X.items()])
+        return cls(
+            [
+                _summarize(name, column, name in categorical, keep_unique, name in texts)
+                for name, column in X.items()
+            ]
+        )
 
     @property
     def names(self) -> list[Hashable]:
@@ -133,13 +148,15 @@ def _column_state(column: Bins | Categories) -> dict[str, Any]:
     return {**vars(column), "name": name_to_json(column.name)}
 
 
-def _summarize(name: Hashable, column: pd.Series, categorical: bool, keep_unique: bool) -> Bins | Categories:
+def _summarize(
+    name: Hashable, column: pd.Series, categorical: bool, keep_unique: bool, is_text: bool
+) -> Bins | Categories:
     if isinstance(column.dtype, pd.SparseDtype):
         column = column.sparse.to_dense()
     value_type, values = typed(column)
     held = pd.api.types.infer_dtype(column)
     if categorical or value_type in ("label", "boolean") or held == "empty":
-        return _categories(name, column, keep_unique)
+        return _categories(name, column, keep_unique, is_text or (None if value_type == "label" else False))
     if value_type == "date":
         # The explainer decodes dates to this dtype. Objects with a time zone have been brought to UTC.
         dtype = values.dtype if held == "datetime" and values.dt.tz else column.dtype
@@ -188,14 +205,16 @@ def _cuts(values: np.ndarray, whole: bool) -> np.ndarray:
     return cuts[first[(ends > 0) & (ends < len(values))]]  # No bin is empty.
 
 
-def _categories(name: Hashable, column: pd.Series, keep_unique: bool) -> Categories:
+def _categories(name: Hashable, column: pd.Series, keep_unique: bool, is_text: bool | None) -> Categories:
     try:
         codes, uniques = pd.factorize(column)
     except TypeError:  # Cells such as lists cannot be counted as they are.
         codes, uniques = pd.factorize(column.map(str, na_action="ignore"))
     counts = np.bincount(codes[codes >= 0], minlength=len(uniques)).astype(float)
-    withheld = not keep_unique and (counts == 1).sum() > max(_FEW_CATEGORIES, counts.sum() / 2)
-    if withheld:
+    withheld = not keep_unique and bool((counts < LEAST_ROWS).any())
+    if withheld and (is_text or (is_text is None and holds_text(_as_labels(name, uniques, counts)))):
+        uniques, counts = _without_rare(uniques, counts)
+    elif withheld := withheld and (counts == 1).sum() > max(_FEW_CATEGORIES, counts.sum() / 2):
         uniques, counts = _without_unique(uniques, counts)
     order = np.lexsort((pd.Index(uniques).astype(str).argsort().argsort(), -counts))  # Never the rows' order.
     kept, counts = _thinned(order, counts[order])
@@ -210,6 +229,28 @@ def _categories(name: Hashable, column: pd.Series, keep_unique: bool) -> Categor
         declared=column.cat.categories.tolist() if declared else None,
         ordered=declared and bool(column.cat.ordered),
     )
+
+
+def _as_labels(name: Hashable, uniques: pd.Index, counts: np.ndarray) -> ColumnSummary:
+    return ColumnSummary(
+        name, "label", int(counts.sum()), pd.Index(uniques.astype(object)).astype("str"), counts
+    )
+
+
+def _without_rare(uniques: pd.Index, counts: np.ndarray) -> tuple[pd.Index, np.ndarray]:
+    """Give the rare values' rows to made-up texts or, with no common word, to the other values."""
+    rare = counts < LEAST_ROWS
+    common = pd.Series(counts[~rare], pd.Index(uniques[~rare].tolist(), dtype=object))
+    made_up = [
+        text
+        for text in made_up_texts(pd.Index(uniques.astype(object)).astype("str"), counts)
+        if text not in common
+    ]
+    if not made_up and len(common):
+        return common.index, common.to_numpy() * counts.sum() / common.sum()
+    made_up = made_up[: int(counts[rare].sum())] or [_WITHHELD]
+    shares = np.full(len(made_up), counts[rare].sum() / len(made_up))
+    return pd.Index([*common.index, *made_up], dtype=object), np.r_[common, shares]
 
 
 def _without_unique(uniques: pd.Index, counts: np.ndarray) -> tuple[pd.Index, np.ndarray]:

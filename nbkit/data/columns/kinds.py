@@ -1,4 +1,4 @@
-"""What a column is: the one rule for row ids and free text, shared by profiles and preparation."""
+"""What a column is: the one rule for row ids and text, shared by profiles and preparation."""
 
 import re
 from collections.abc import Collection, Hashable
@@ -9,6 +9,7 @@ import pandas as pd
 
 from nbkit.data.columns.spellings import quantities
 from nbkit.data.columns.summaries import ColumnSummary
+from nbkit.data.columns.words import LEAST_ROWS, UNSPACED
 
 Kind = Literal["numeric", "boolean", "date", "category", "text", "id", "empty"]
 
@@ -30,9 +31,14 @@ _MEANINGFUL_COUNT = re.compile(
     r"\b(year|quarter|month|week|day|hour|minute|period|step|cycle|atomic|mass|wave)"
 )
 _CODE_NAME = re.compile(r"(.* )?(id|uuid|guid|zip|\w*code|sku|phone|fips|plz)|(id|zip) .*")
+_IS_WORD = re.compile(r"(?=.*[^\W\d_])[^\d@]+").fullmatch
 _YEARS = (1800, 2200)
 # So few numbers lose nothing as categories, which is what text of that kind usually means.
 _FEW_NUMBERS = 10
+_MANY_CATEGORIES, _FEW_RARE_LABELS = 100, 10
+_SEVERAL_WORDS, _SENTENCE_WORDS = 1.5, 5
+_MOST_INSPECTED = 2000
+_LETTERS_PER_WORD = 3  # In a script without spaces.
 
 
 def kind_of(summary: ColumnSummary) -> Kind:
@@ -85,19 +91,57 @@ def is_counter(summary: ColumnSummary) -> bool:
     return bool(0 <= first <= 10 and last <= 2 * summary.rows)
 
 
+def is_untidy(summary: ColumnSummary) -> bool:
+    """Say whether a column of categories is better known by its words than by its values.
+
+    That is so with over a hundred values, unless they are codes that all recur, and with rare phrases.
+    """
+    if summary.value_type != "label" or not summary.count:
+        return False
+    rare = np.count_nonzero(summary.counts < LEAST_ROWS) if summary.exact else summary.distinct
+    if summary.distinct > _MANY_CATEGORIES:
+        return bool(rare) or has_phrases(summary)
+    if rare >= max(_FEW_RARE_LABELS, summary.distinct / 2):
+        return has_phrases(summary)
+    return bool(rare) and summary.distinct > _FEW_RARE_LABELS and has_sentences(summary)
+
+
+def holds_text(summary: ColumnSummary) -> bool:
+    """Say whether a column is free text or untidy categories."""
+    kind = kind_of(summary)
+    return kind == "text" or (kind == "category" and is_untidy(summary))
+
+
+def may_hold_text(summary: ColumnSummary) -> bool:
+    """Say whether any part of a column's rows could be taken for text. This spares most columns a closer look."""
+    if summary.value_type != "label":
+        return False
+    return summary.distinct > _MANY_CATEGORIES or any(
+        len(label.split()) > 1 or not label.isascii() for label in map(str, summary.values)
+    )
+
+
+def has_phrases(summary: ColumnSummary) -> bool:
+    """Say whether the labels tend to have more than one word."""
+    return _mean_real_words(summary.values) >= _SEVERAL_WORDS
+
+
+def has_sentences(summary: ColumnSummary) -> bool:
+    """Say whether the labels are as long as sentences."""
+    return _mean_real_words(summary.values) >= _SENTENCE_WORDS
+
+
 def _kind_of_labels(summary: ColumnSummary) -> Kind:
     if _is_named_id(summary):
         return "id"
     singles = summary.singles
     if singles < max(4, summary.distinct / 3):
         return "category"
-    words = _mean_words(summary.values)
-    if words >= 5:
-        return "text"
     # The share of rows whose value occurs once estimates how often a new row brings an unseen one.
     unseen = singles / summary.count
-    if (singles >= _ENOUGH_ROWS and unseen >= 0.9) or (singles >= 100 and unseen > 0.5):
-        return "text" if words >= 1.5 else "id"
+    seldom_repeat = (singles >= _ENOUGH_ROWS and unseen >= 0.9) or (singles >= 100 and unseen > 0.5)
+    if seldom_repeat or _mean_words(summary.values) >= _SENTENCE_WORDS:
+        return "text" if _mean_real_words(summary.values) >= _SEVERAL_WORDS else "id"
     return "category"
 
 
@@ -134,3 +178,11 @@ def name_words(name: Hashable) -> str:
 
 def _mean_words(values: pd.Index) -> float:
     return float(values.astype("str").str.strip().str.count(" ").to_numpy().mean()) + 1
+
+
+def _mean_real_words(values: pd.Index) -> float:
+    """Numbers, codes and e-mail addresses are no words, and a script without spaces has many."""
+    starts = [str(label)[:300] for label in values[:: 1 + len(values) // _MOST_INSPECTED].tolist()]
+    spaced, letters = re.subn(UNSPACED, " ", " ".join(starts))
+    words = sum(1 for word in spaced.split() if word.isalpha() or _IS_WORD(word))
+    return (words + letters / _LETTERS_PER_WORD) / len(starts)

@@ -33,7 +33,7 @@ class Sample:
 
     @classmethod
     def of(cls, part: pd.DataFrame, number: int, size: int, keys: np.ndarray | None = None) -> "Sample":
-        keys = np.random.default_rng([number, 0, 1]).random(len(part)) if keys is None else keys
+        keys = random_keys(number, len(part)) if keys is None else keys
         return cls(part, keys, min(size, _MOST_CELLS // part.shape[1] + 1000), len(part))._cut()
 
     def merge(self, other: "Sample") -> "Sample":
@@ -94,6 +94,11 @@ def scan(
     if target is not None:
         check_target(found.summaries[target], found.skipped)
     return found
+
+
+def random_keys(number: int, rows: int) -> np.ndarray:
+    """The keys that the rows of a partition draw in every `Sample`."""
+    return np.random.default_rng([number, 0, 1]).random(rows)
 
 
 def sample_of(data: Any, size: int) -> Sample:

@@ -1,5 +1,7 @@
 """The training and validation rows of a table in memory."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -10,7 +12,7 @@ from nbkit.data.splitting.split import split_positions
 from nbkit.errors import InputError
 from nbkit.models.inputs import Labelled, labelled, names_a_column, require_share, validation_rows, weights_of
 from nbkit.models.training.options import TrainingSet, TrainOptions
-from nbkit.models.training.recipe import Recipe
+from nbkit.models.training.recipe import Recipe, keys_of
 from nbkit.models.training_span import TrainingSpan
 
 
@@ -24,10 +26,12 @@ def training_set(data: pd.DataFrame, draft: Recipe, options: TrainOptions) -> Tr
     share = None if validation is None or own_table else require_share(validation)
     # With nothing to hold out, a time or groups are found only so that `evaluate` can tell what is new.
     holdout = settle_holdout(data, target, options.time, options.groups, KINDS if share else KINDS[:2])
+    labelled_holdout = holdout if target is None else holdout.take(data[target].notna().to_numpy())
+    if share or not holdout.is_new:
+        rows = replace(rows, keys=keys_of(labelled_holdout))
     held = None
     if share:
         holdout.announce()
-        labelled_holdout = holdout if target is None else holdout.take(data[target].notna().to_numpy())
         rows, held = _divided(rows, share, recipe, labelled_holdout)
     elif own_table:
         weighted = names_a_column(weight) and weight in validation.columns
@@ -35,7 +39,7 @@ def training_set(data: pd.DataFrame, draft: Recipe, options: TrainOptions) -> Tr
     span = TrainingSpan.of(holdout.structure, rows.X, options.validation_line(validation, holdout.structure))
     groups = holdout.structure.groups if share or not holdout.is_new else None
     X = rows.X.drop(columns=[name for name in (weight, groups) if names_a_column(name) and name in rows.X])
-    segments = {"train": recipe.training_rows(X, rows.y, rows.weights, quiet=False)}
+    segments = {"train": recipe.training_rows(X, rows.y, rows.weights, rows.keys, quiet=False)}
     if held is not None:
         segments["validation"] = validation_rows(segments["train"], held, quiet=not own_table)
     return TrainingSet(recipe, monitor, segments, span)

@@ -18,7 +18,7 @@ from nbkit.errors import InputError, warn
 from nbkit.learners.predictions import Rows
 from nbkit.models.inputs import labelled, require_share, require_weight_column, validation_rows
 from nbkit.models.training.options import TrainingSet, TrainOptions
-from nbkit.models.training.pages import paged
+from nbkit.models.training.pages import lazy_keys, paged
 from nbkit.models.training.recipe import Recipe
 from nbkit.models.training_span import TrainingSpan
 
@@ -47,7 +47,7 @@ def lazy_training_set(data: Any, draft: Recipe, options: TrainOptions) -> Iterat
         time = groups = None  # The parts carry them.
         options.warn_of_default(share)
     structure, record = lazy_structure(data, target, time, groups), PartRecord.of(data)
-    unused = [name for name in (weight, structure.groups) if name is not None]
+    groups = structure.groups  # Any that are found below stay features, since nothing is held out by them.
     found = scan(data, "Fitting the preparation", target)
     if kinds := [kind for kind in open_kinds(structure, record, target) if kind != "copies"]:
         structure = examined(structure, Evidence(found.sample.rows, found.sample.total), target, kinds)
@@ -55,26 +55,30 @@ def lazy_training_set(data: Any, draft: Recipe, options: TrainOptions) -> Iterat
     values = target_values(found.summaries[target]).reindex(columns=header(data).columns)
     values.attrs = header(data).attrs
     recipe, monitor, _ = options.settle(draft, values)
-    segments, totals = {"train": _sampled_rows(recipe, found, weight, unused)}, {"train": found.sample.total}
+    segments, totals = {"train": _sampled_rows(recipe, found, weight, groups)}, {"train": found.sample.total}
     if validation is not None:
         if is_lazy(validation):
             sample = sample_of(validation, _VALIDATION_ROWS)
             validation, totals["validation"] = sample.rows, sample.total
         held = labelled(validation, recipe.problem, weight if weight in validation.columns else None)
         segments["validation"] = validation_rows(segments["train"], held, quiet=not own_table)
-    with paged(data, recipe.problem, segments["train"], weight, options.checkpoint is not None) as pages:
+    with paged(
+        data, recipe.problem, segments["train"], weight, groups, options.checkpoint is not None
+    ) as pages:
         yield TrainingSet(recipe, monitor, segments, span, totals, pages)
 
 
-def _sampled_rows(recipe: Recipe, found: Scan, weight: Any, unused: list[Any]) -> Rows:
+def _sampled_rows(recipe: Recipe, found: Scan, weight: Any, groups: Any) -> Rows:
     """Fit the preparation on the whole table's summaries, and prepare the sample with it."""
-    problem = recipe.problem
+    problem, unused = recipe.problem, [name for name in (weight, groups) if name is not None]
     rows = labelled(found.sample.rows, problem, weight)
     X = without_record(rows.X).drop(columns=unused)
     if recipe.preparer is None:
         return Rows(X, rows.y, X, None, rows.weights)
-    preparer = clone(recipe.preparer).fit_summaries(found.features(problem.target, *unused), X, rows.y)
+    keys = lazy_keys(found.sample.rows, found.sample.keys, groups)
+    known = recipe.supervision(rows.y, rows.weights, keys)
+    preparer = clone(recipe.preparer).fit_summaries(found.features(problem.target, *unused), X, known)
     preparer.set_spares(recipe.adapter.wants_spare_categories())
     if preparer.notes_:
         warn(" ".join(preparer.notes_))
-    return Rows(preparer.transform_quietly(X), rows.y, X, preparer, rows.weights)
+    return Rows(preparer.transform_quietly(X, keys), rows.y, X, preparer, rows.weights)

@@ -11,17 +11,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from nbkit.data.lazy.hashing import number_hashes, value_hashes
 from nbkit.data.lazy.passes import results
-from nbkit.data.lazy.scanning import with_target
+from nbkit.data.lazy.scanning import random_keys, with_target
 from nbkit.data.reading.sources.locations import explained
 from nbkit.errors import InputError
 from nbkit.fingerprints.plain_data import plain_digest
 from nbkit.learners.arrays import categories_of, feature_array
 from nbkit.learners.fitted import FittedConstant
-from nbkit.learners.predictions import Rows, prepared_quietly
+from nbkit.learners.predictions import Rows
 from nbkit.learners.problem import Problem
 from nbkit.models.inputs import checked_weights, feature_columns
 from nbkit.models.training.recipe import spare_codes
+from nbkit.preparation.supervision import RowKeys
 
 # XGBoost pays for each page at each level of each tree, and holds several pages at once.
 _PAGE_BYTES = 1 << 25
@@ -78,12 +80,19 @@ class Pages:
             np.savez(file, **page)  # type: ignore[arg-type]
 
 
+def lazy_keys(rows: Any, drawn: np.ndarray, groups: Any) -> RowKeys:
+    """Keys that a row has both in the sample and in its partition: its group, or the random key that it drew."""
+    return RowKeys(number_hashes(drawn)) if groups is None else RowKeys(value_hashes(rows[groups]), True)
+
+
 @contextmanager
-def paged(data: Any, problem: Problem, sample: Rows, weight: Any, fingerprinted: bool) -> Iterator[Pages]:
+def paged(
+    data: Any, problem: Problem, sample: Rows, weight: Any, groups: Any, fingerprinted: bool
+) -> Iterator[Pages]:
     """Prepare every row as the `sample` was, in one pass, into a temporary folder."""
     assert sample.raw is not None
     categories = categories_of(sample.prepared) if sample.preparer is None else None
-    prepare = partial(_arrays, problem, sample.preparer, list(sample.raw.columns), categories, weight)
+    prepare = partial(_arrays, problem, sample.preparer, list(sample.raw.columns), categories, weight, groups)
     with tempfile.TemporaryDirectory(prefix="nbkit-", ignore_cleanup_errors=True) as folder:
         pages, waiting = Pages(Path(folder), spare_codes(sample)), []
         for arrays in filter(None, results(data, prepare, "Preparing rows")):
@@ -100,12 +109,22 @@ def paged(data: Any, problem: Problem, sample: Rows, weight: Any, fingerprinted:
 
 
 def _arrays(
-    problem: Problem, preparer: Any, features: Any, categories: Any, weight: Any, part: Any, number: int
+    problem: Problem,
+    preparer: Any,
+    features: Any,
+    categories: Any,
+    weight: Any,
+    groups: Any,
+    part: Any,
+    number: int,
 ) -> Arrays | None:
     rows = with_target(part, problem.target)
     if not len(rows):
         return None
-    prepared = prepared_quietly(preparer, feature_columns(rows, features))
+    prepared = feature_columns(rows, features)
+    if preparer is not None:
+        keys = lazy_keys(rows, random_keys(number, len(rows)), groups) if preparer.text_columns_ else None
+        prepared = preparer.transform_quietly(prepared, keys)
     features = np.ascontiguousarray(feature_array(prepared, categories))
     arrays = {"data": features, "label": problem.encode(rows[problem.target])}
     return arrays if weight is None else arrays | {"weight": checked_weights(rows[weight])}

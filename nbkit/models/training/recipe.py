@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from nbkit.data.splitting.holdout import Holdout
 from nbkit.errors import MAX_SEED, InputError, require_whole, suggestion
 from nbkit.learners.base import Learner
 from nbkit.learners.fitted import Fitted
@@ -17,8 +18,9 @@ from nbkit.learners.predictions import Rows, prepared_quietly
 from nbkit.learners.problem import Problem
 from nbkit.learners.registry import learner_for
 from nbkit.metrics.registry import Metric, find_metric, is_registered, resolve_metric, resolve_metrics
-from nbkit.preparation.fitting import leaves_missing
+from nbkit.preparation.fitting import differs_from_format_1
 from nbkit.preparation.preparer import SETTING_NAMES, Preparer, preparer_from
+from nbkit.preparation.supervision import RowKeys, Supervision
 
 PREPARE = "prepare__"
 
@@ -169,25 +171,37 @@ class Recipe:
         return resolve_metric(found, self.problem)
 
     def training_rows(
-        self, X: pd.DataFrame, y: np.ndarray, weights: np.ndarray | None = None, *, quiet: bool = True
+        self,
+        X: pd.DataFrame,
+        y: np.ndarray,
+        weights: np.ndarray | None = None,
+        keys: RowKeys | None = None,
+        *,
+        quiet: bool = True,
     ) -> Rows:
-        """Fit a copy of the preparer on raw rows, and prepare them."""
+        """Fit a copy of the preparer on raw rows, and prepare them, with out-of-fold scores for text."""
         if self.preparer is None:
             return Rows(X, y, X, None, weights)
-        preparer = self.fitted_preparer(X, y, quiet=quiet)
-        prepared = preparer.transform_quietly(X) if quiet else preparer.transform_training(X)
+        keys = keys or RowKeys.apart(len(X))
+        preparer = self.fitted_preparer(X, y, weights, keys, quiet=quiet)
+        prepared = (preparer.transform_quietly if quiet else preparer.transform_training)(X, keys)
         return Rows(prepared, y, X, preparer, weights)
 
-    def has_spares(self, X: pd.DataFrame, parts: Sequence[np.ndarray]) -> bool:
-        """Whether `training_rows` gives a column a spare category on any of these parts of `X`."""
-        if not self.adapter.wants_spare_categories() or self.preparer is None:
-            return False
-        return leaves_missing(X, parts, self.preparer.check_settings())
+    def differs_from_format_1(self, X: pd.DataFrame, parts: Sequence[np.ndarray]) -> bool:
+        """Whether `training_rows` encodes any of these parts of `X` in a way that format 1 did not."""
+        spares = self.adapter.wants_spare_categories()
+        return bool(self.preparer and differs_from_format_1(X, parts, self.preparer.check_settings(), spares))
 
-    def fitted_preparer(self, X: pd.DataFrame, y: np.ndarray, *, quiet: bool = True) -> Preparer:
-        """A copy of the preparer, fitted on raw rows."""
-        preparer, known = clone(self.preparer), None if self.problem.task == "clustering" else y
-        (preparer.fit_quietly if quiet else preparer.fit)(X, known)
+    def supervision(self, y: np.ndarray, weights: np.ndarray | None, keys: RowKeys) -> Supervision:
+        """What the preparer may know of the training rows."""
+        return Supervision(None if self.problem.task == "clustering" else y, self.problem.task, weights, keys)
+
+    def fitted_preparer(
+        self, X: pd.DataFrame, y: np.ndarray, weights: np.ndarray | None, keys: RowKeys, *, quiet: bool = True
+    ) -> Preparer:
+        """A copy of the preparer, fitted on raw rows. It needs their `keys` again to prepare those rows."""
+        preparer = clone(self.preparer)
+        (preparer.fit_quietly if quiet else preparer.fit)(X, self.supervision(y, weights, keys))
         return preparer.set_spares(self.adapter.wants_spare_categories())
 
     def fit(self, rows: Rows) -> Fitted:
@@ -198,6 +212,11 @@ class Recipe:
 def held_out_rows(training: Rows, X: pd.DataFrame, y: np.ndarray, weights: np.ndarray | None = None) -> Rows:
     """Prepare raw rows, without a warning, as `training` was prepared."""
     return Rows(prepared_quietly(training.preparer, X), y, X, training.preparer, weights)
+
+
+def keys_of(holdout: Holdout) -> RowKeys | None:
+    """The keys that keep a group, or a row's copies, together while text is scored."""
+    return None if holdout.members is None else RowKeys(holdout.members, "groups" in holdout.structure.kinds)
 
 
 def spare_codes(rows: Rows) -> dict[int, int]:

@@ -7,6 +7,7 @@ from nbkit.learners.arrays import in_32_bits
 from nbkit.learners.base import FitData
 from nbkit.learners.predictions import Rows
 from nbkit.models.training.recipe import Recipe
+from nbkit.preparation.supervision import RowKeys
 
 # Smaller parts would stay in the allocator's heap once they are freed.
 _CELLS_AT_ONCE = 9_000_000
@@ -18,14 +19,22 @@ def slim_fold(
     y: np.ndarray,
     weights: np.ndarray | None,
     split: tuple[np.ndarray, np.ndarray],
+    keys: RowKeys | None = None,
 ) -> FitData:
     """The fold without its raw rows, which are never all in memory beside the prepared ones."""
     train, test = split
-    preparer, step = recipe.fitted_preparer(X.iloc[train], y[train]), max(_CELLS_AT_ONCE // X.shape[1], 1)
+    keys = keys.take(train) if keys else RowKeys.apart(len(train))
+    preparer = recipe.fitted_preparer(
+        X.iloc[train], y[train], None if weights is None else weights[train], keys
+    )
+    step = max(_CELLS_AT_ONCE // X.shape[1], 1)
 
-    def rows(positions: np.ndarray) -> Rows:
-        parts = [positions[start : start + step] for start in range(0, len(positions), step)]
-        prepared = pd.concat([in_32_bits(preparer.transform_quietly(X.iloc[part])) for part in parts])
+    def rows(positions: np.ndarray, keys: RowKeys | None) -> Rows:
+        parts = [slice(start, start + step) for start in range(0, len(positions), step)]
+        each = (
+            preparer.transform_quietly(X.iloc[positions[part]], keys and keys.take(part)) for part in parts
+        )
+        prepared = pd.concat(map(in_32_bits, each))
         return Rows(prepared, y[positions], None, preparer, None if weights is None else weights[positions])
 
-    return FitData(rows(train), {"held out": rows(test)})
+    return FitData(rows(train, keys), {"held out": rows(test, None)})

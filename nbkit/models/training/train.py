@@ -159,7 +159,7 @@ def _model(job: TrainingSet, fitted: Fitted, scores: dict[str, float], history: 
         seed=int(recipe.seed),
         rows=scored | job.totals,
         sampled={segment: count for segment, count in scored.items() if job.totals.get(segment, 0) > count},
-        distributions=Distributions.from_frame(X),
+        distributions=Distributions.from_frame(X, texts=rows.preparer.text_columns_ if rows.preparer else ()),
         baseline=job.pages and job.pages.baseline,
         metrics=[each.name for each in job.monitor.metrics if is_registered(each)],
         scores=scores,

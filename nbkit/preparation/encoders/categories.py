@@ -34,8 +34,8 @@ class CategoryEncoder:
     has_spare = False
 
     @classmethod
-    def fit(cls, summary: ColumnSummary, settings: Settings) -> Self:
-        values = summary.values
+    def fit(cls, summary: ColumnSummary, settings: Settings, least_rows: int = 1) -> Self:
+        values = summary.values[summary.counts >= least_rows]
         if summary.distinct > settings.max_categories:
             common = summary.commonest(settings.max_categories)
             values = values[values.isin(common.index[(common > 1) | (common.iloc[0] == 1)])]

@@ -21,6 +21,7 @@ from nbkit.metrics.registry import Metric, is_registered
 from nbkit.metrics.user import call_scorer, source_of
 from nbkit.models.training.recipe import Recipe, held_out_rows
 from nbkit.models.training.slim import slim_fold
+from nbkit.preparation.supervision import RowKeys
 from nbkit.tuning.execution.cache import FoldCache
 from nbkit.tuning.execution.first_steps import FirstSteps, Source
 from nbkit.tuning.execution.messages import Piece
@@ -39,6 +40,7 @@ class TableFitter:
     metrics: Sequence[Metric]
     in_blocks: Sequence[Metric] = ()
     weights: np.ndarray | None = None
+    keys: RowKeys | None = None
     _cache: FoldCache = field(default_factory=FoldCache)
 
     def steps(self, piece: Piece, threads: int) -> tuple[Steps, bool]:
@@ -89,10 +91,10 @@ class TableFitter:
 
         def prepare() -> tuple[FitData, int]:
             if is_slim and recipe.preparer:
-                slim = slim_fold(recipe, self.X, self.y, self.weights, self.splits[fold])
+                slim = slim_fold(recipe, self.X, self.y, self.weights, self.splits[fold], self.keys)
                 return slim, len(self.X) * slim.training.prepared.shape[1]
             train, test = self.splits[fold]
-            training = recipe.training_rows(*self._rows(train))
+            training = recipe.training_rows(*self._rows(train), self.keys and self.keys.take(train))
             held_out = held_out_rows(training, *self._rows(test))
             cells = training.prepared.size + held_out.prepared.size + self.X.size
             return FitData(training, {"held out": held_out}), cells

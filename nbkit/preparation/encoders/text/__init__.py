@@ -1,0 +1,1 @@
+"""Free text and untidy categories, as a few numbers."""
