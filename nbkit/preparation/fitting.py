@@ -109,7 +109,7 @@ def _plan_column(
         column.indicator = bool(column.encoder and settings.indicators and column.gaps)
         return column
     if kind in ("id", "text") and not kept:
-        column.dropped = ROW_ID if kind == "id" else FREE_TEXT
+        column.dropped = ROW_ID if kind == "id" or settings.text else FREE_TEXT
         return column
     column.estimated = not summary.exact
     column.indicator = settings.indicators and 0 < column.gaps < summary.rows
@@ -128,9 +128,9 @@ def _plan_column(
 
 def _is_text(summary: ColumnSummary, settings: Settings) -> bool:
     """Categories that the user named in `keep` stay categories, however untidy."""
-    if not settings.text or summary.value_type != "label" or not holds_text(summary):
+    if not settings.text or summary.value_type != "label":
         return False
-    return summary.name not in settings.keep or kind_of(summary) == "text"
+    return kind_of(summary) == "text" if summary.name in settings.keep else holds_text(summary)
 
 
 def _text_encoder(

@@ -78,6 +78,6 @@ def _task_of(target: pd.Series) -> str:
 def _indicators(target: pd.Series) -> np.ndarray:
     codes, labels = as_labels(target)
     sizes = np.bincount(codes[codes >= 0], minlength=len(labels))
-    commonest = np.lexsort((labels, -sizes))[: min(np.count_nonzero(sizes), _MOST_CLASSES)]
+    commonest = np.lexsort((np.array(labels), -sizes))[: min(np.count_nonzero(sizes), _MOST_CLASSES)]
     chosen = [max(commonest, key=labels.__getitem__)] if len(commonest) == 2 else commonest
     return (codes[:, None] == chosen).astype(np.float32)

@@ -86,9 +86,9 @@ def test_unique_text_is_withheld(dtype):
 
 
 def test_many_categories_are_thinned_and_keep_their_total():
-    column = summary([f"c{number}" for number in range(3000)] * 2 + ["top"] * 50)
+    column = summary([f"c{number}" for number in range(3000)] * 5 + ["top"] * 50)
     assert (len(column.values), column.values[0], column.complete) == (MOST_CATEGORIES, "top", False)
-    assert sum(column.counts) == pytest.approx(6050)
+    assert sum(column.counts) == pytest.approx(15_050)
 
 
 @pytest.mark.parametrize("days", [2, 10, 40])

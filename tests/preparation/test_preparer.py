@@ -170,7 +170,7 @@ def test_ids_text_and_constants_are_dropped_reported_and_not_stored(table):
     ids, notes = [f"C{n:05}" for n in range(120)], [f"rang about bill number {n}" for n in range(120)]
     data = table.assign(customer=ids, note=notes, row_id=range(120), same="x", void=np.nan)
     with pytest.warns(nk.NbkitWarning, match=r"'customer' \(row id\), 'note' \(free text\), 'row_id'"):
-        preparer = nk.Preparer().fit(data)
+        preparer = nk.Preparer(text=None).fit(data)
     reasons = {
         "customer": "row id",
         "note": "free text",
@@ -202,7 +202,7 @@ def test_a_column_that_is_ticked_or_blank_still_tells_rows_apart(options):
 
 def test_many_categories_are_capped():
     data = pd.DataFrame({"town": [f"t{n % 500}" for n in range(2000)] + ["t499"] * 5})
-    prepared = nk.Preparer().fit_transform(data)
+    prepared = nk.Preparer(text=None).fit_transform(data)
     assert prepared.shape[1] == 101
     assert (prepared["town=t499"].sum(), prepared["town=(other)"].sum()) == (9, 1600)
 

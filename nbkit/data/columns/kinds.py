@@ -37,7 +37,7 @@ _YEARS = (1800, 2200)
 _FEW_NUMBERS = 10
 _MANY_CATEGORIES, _FEW_RARE_LABELS = 100, 10
 _SEVERAL_WORDS, _SENTENCE_WORDS = 1.5, 5
-_MOST_INSPECTED = 2000
+_MOST_INSPECTED = 400
 _LETTERS_PER_WORD = 3  # In a script without spaces.
 
 
@@ -107,9 +107,9 @@ def is_untidy(summary: ColumnSummary) -> bool:
 
 
 def holds_text(summary: ColumnSummary) -> bool:
-    """Say whether a column is free text or untidy categories."""
+    """Say whether a column is free text or untidy categories. ``Customer 17`` and ``+1 555 0100`` are neither."""
     kind = kind_of(summary)
-    return kind == "text" or (kind == "category" and is_untidy(summary))
+    return has_phrases(summary) if kind == "text" else (kind == "category" and is_untidy(summary))
 
 
 def may_hold_text(summary: ColumnSummary) -> bool:
@@ -140,9 +140,10 @@ def _kind_of_labels(summary: ColumnSummary) -> Kind:
     # The share of rows whose value occurs once estimates how often a new row brings an unseen one.
     unseen = singles / summary.count
     seldom_repeat = (singles >= _ENOUGH_ROWS and unseen >= 0.9) or (singles >= 100 and unseen > 0.5)
-    if seldom_repeat or _mean_words(summary.values) >= _SENTENCE_WORDS:
-        return "text" if _mean_real_words(summary.values) >= _SEVERAL_WORDS else "id"
-    return "category"
+    words = _mean_words(summary.values)
+    if seldom_repeat:
+        return "text" if words >= _SEVERAL_WORDS or has_phrases(summary) else "id"
+    return "text" if words >= _SENTENCE_WORDS else "category"
 
 
 def _is_named_id(summary: ColumnSummary) -> bool:

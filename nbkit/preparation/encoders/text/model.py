@@ -50,7 +50,7 @@ class TextModel:
         """Learn from rows that hold the distinct `texts` at `positions`. ``None`` if no term is common."""
         digest = hashlib.sha256(repr((short, keys.grouped, len(texts), len(positions))).encode())
         for array in (text_hashes(texts), positions, keys.values, *(outputs or ())):
-            digest.update(np.ascontiguousarray(array))
+            digest.update(np.ascontiguousarray(array).data)
         if model := _FITTED.get(digest.digest()):
             return model
         width = outputs[1].shape[1] if outputs else 0
