@@ -10,12 +10,24 @@ from typing import Any
 
 import pandas as pd
 
-from nbkit.data.lazy.passes import header, results
+from nbkit.data.csv_output import read_written, write_csv
+from nbkit.data.lazy.passes import own_dtypes, results
 from nbkit.data.loading import load
-from nbkit.data.reading.sources.locations import explained, file_system, is_url, without_credentials
+from nbkit.data.reading.sources.locations import Source, explained, file_system, is_url, without_credentials
 from nbkit.errors import InputError, unknown
 
 _FORMATS = ("parquet", "csv")
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A written file, with the columns and dtypes that its rows had."""
+
+    source: Source
+    header: pd.DataFrame
+
+    def read(self) -> pd.DataFrame:
+        return read_written(self.source.read(0, None), self.header)
 
 
 @dataclass(frozen=True)
@@ -50,27 +62,33 @@ class Destination:
         A local folder appears whole or not at all.
         """
         if is_url(self.folder):
-            names = self._write_parts(data, self.folder)
+            parts = self._write_parts(data, self.folder)
         else:
             aside = Path(self.folder).with_name(f".{secrets.token_hex(8)}.partial")
             try:
-                names = self._write_parts(data, str(aside))
+                parts = self._write_parts(data, str(aside))
                 with explained(self.folder, "write"):
                     aside.replace(self.folder)
             finally:
                 shutil.rmtree(aside, ignore_errors=True)
-        dtypes = header(data).dtypes.items() if self.format == "csv" else ()
-        kept = {str(name): "str" if kind.kind == "O" else kind for name, kind in dtypes if kind.kind in "Of"}
-        files, options = [f"{self.folder}/{name}" for name in names], self.storage_options
-        return load(files, header=0, sep=",", decimal=".", dtypes=kept, storage_options=options, lazy=True)
+        if self.format == "parquet":
+            return load(
+                [part.source.location for part in parts], storage_options=self.storage_options, lazy=True
+            )
+        from dask.dataframe import from_map
+        from dask.dataframe.utils import clear_known_categories
 
-    def _write_parts(self, data: Any, folder: str) -> list[str]:
-        names = list(filter(None, results(data, partial(self._write_part, folder=folder), "Writing")))
-        if not names:
+        meta = clear_known_categories(parts[0].header)
+        with own_dtypes():
+            return from_map(_Part.read, parts, meta=meta, label="load", enforce_metadata=False)
+
+    def _write_parts(self, data: Any, folder: str) -> list[_Part]:
+        parts = list(filter(None, results(data, partial(self._write_part, folder=folder), "Writing")))
+        if not parts:
             raise InputError("The table has no rows.")
-        return names
+        return parts
 
-    def _write_part(self, part: pd.DataFrame, number: int, folder: str) -> str | None:
+    def _write_part(self, part: pd.DataFrame, number: int, folder: str) -> _Part | None:
         if not len(part):
             return None
         name = f"part-{number:05}.{self.format}"
@@ -80,12 +98,16 @@ class Destination:
             system.makedirs(path, exist_ok=True)
             with system.open(f"{path}/{name}", "wb") as file:
                 if self.format == "csv":
-                    part.to_csv(file, index=False)
+                    write_csv(part, file)
                 else:
                     # A dictionary of numbers that seldom repeat costs a third of the time and saves nothing.
                     text = [str(name) for name, dtype in part.dtypes.items() if dtype.kind == "O"]
                     part.to_parquet(file, index=False, use_dictionary=text)
-        return name
+        place = f"{self.folder}/{name}"
+        source = Source(
+            without_credentials(place), place if is_url(place) else Path(place), self.storage_options
+        )
+        return _Part(source, part.iloc[:0].copy())
 
 
 def _located(folder: str, storage_options: dict[str, Any]) -> tuple[Any, str]:
