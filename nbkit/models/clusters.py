@@ -1,5 +1,6 @@
 """Clusters as people read them: how many rows each has, and what its typical row looks like."""
 
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from nbkit.data.columns.distributions import local_times, ticks
+from nbkit.data.columns.words import LEAST_ROWS, common_words
 from nbkit.plain import plain_label
+
+_WORDS, _COMPARED_WORDS, _READ_ROWS = 3, 2000, 1000
 
 
 @dataclass
 class Clusters:
-    """Each cluster's size, and for each column its kind and its centres: means, or the commonest values."""
+    """Each cluster's size, and for each column its kind and its centres: means, the commonest values, or words."""
 
     sizes: list[int]
     dates: list[bool]
@@ -20,10 +24,21 @@ class Clusters:
 
     @classmethod
     def of(
-        cls, X: pd.DataFrame, members: np.ndarray, count: int, weights: np.ndarray | None = None
+        cls,
+        X: pd.DataFrame,
+        members: np.ndarray,
+        count: int,
+        weights: np.ndarray | None = None,
+        texts: Collection[Hashable] = (),
     ) -> "Clusters":
+        """Describe the clusters. In the columns named in `texts`, no rare value is quoted."""
         weights = np.ones(len(X)) if weights is None else weights
-        centres = [_centres(column, members, count, weights) for _, column in X.items()]
+        centres = [
+            _typical_words(column, members, count)
+            if name in texts
+            else _centres(column, members, count, weights)
+            for name, column in X.items()
+        ]
         dates = [dtype.kind == "M" for dtype in X.dtypes]
         return cls(np.bincount(members, minlength=count).tolist(), dates, centres)
 
@@ -35,6 +50,27 @@ class Clusters:
         )
         frame = pd.DataFrame(dict(enumerate(columns))).rename_axis("cluster")
         return frame.set_axis(pd.Index(features, tupleize_cols=False), axis=1)
+
+
+def _typical_words(column: pd.Series, members: np.ndarray, count: int) -> list[Any]:
+    """The value that fills much of a cluster, or else the words that most set it apart from all rows."""
+
+    def shares(texts: pd.Series) -> dict[str, float]:
+        read = texts.iloc[:: 1 + len(texts) // _READ_ROWS].tolist()
+        return {
+            word: n / len(read) for word, n in common_words(read, [1] * len(read), _COMPARED_WORDS).items()
+        }
+
+    def centre(texts: pd.Series) -> str | None:
+        if len(sizes := texts.value_counts()) and sizes.iloc[0] >= max(LEAST_ROWS, len(texts) / 3):
+            return str(sizes.index[0])
+        own = shares(texts)
+        return ", ".join(sorted(own, key=lambda word: usual.get(word, 0) - own[word])[:_WORDS]) or None
+
+    known = column.notna().to_numpy()
+    texts = column[known].astype("str")
+    usual = shares(texts)
+    return [centre(texts[members[known] == cluster]) for cluster in range(count)]
 
 
 def _centres(column: pd.Series, members: np.ndarray, count: int, weights: np.ndarray) -> list[Any]:

@@ -9,11 +9,11 @@ from sklearn.base import clone
 
 from nbkit.data.columns.kinds import (
     as_meant,
-    has_phrases,
     has_sentences,
     holds_text,
     is_counter,
     is_saved_index,
+    is_well_known,
     kind_of,
     may_hold_text,
 )
@@ -34,8 +34,6 @@ from nbkit.preparation.supervision import Supervision
 ROW_ID, FREE_TEXT, NO_COMMON_WORDS = "row id", "free text", "no common words"
 _ENCODERS: dict[str, Any] = {"label": CategoryEncoder, "date": DateEncoder}
 _MOST_MDLP_CLASSES = 200
-# With so many rows for each code, a learner does better with the codes themselves than with their spelling.
-_ROWS_PER_CODE = 50
 
 
 def fit_plan(
@@ -136,10 +134,9 @@ def _is_text(summary: ColumnSummary, settings: Settings) -> bool:
 def _text_encoder(
     summary: ColumnSummary, kind: str, settings: Settings, column: pd.Series, known: Supervision
 ) -> CategoryEncoder | TextEncoder | None:
-    if kind == "category" and summary.counts.max() >= LEAST_ROWS:
-        has_codes = summary.count >= _ROWS_PER_CODE * summary.distinct and not has_phrases(summary)
-        if has_codes or settings.encode is None:
-            return CategoryEncoder.fit(summary, settings, LEAST_ROWS)
+    has_categories = kind == "category" and summary.counts.max() >= LEAST_ROWS
+    if has_categories and (settings.encode is None or is_well_known(summary)):
+        return CategoryEncoder.fit(summary, settings, LEAST_ROWS)
     return TextEncoder.fit(column, not has_sentences(summary), known, settings)
 
 

@@ -97,6 +97,11 @@ class Distributions:
         """The columns' names, in order."""
         return [column.name for column in self.columns]
 
+    @property
+    def incomplete(self) -> list[Hashable]:
+        """The columns of which some values are withheld."""
+        return [each.name for each in self.columns if isinstance(each, Categories) and not each.complete]
+
     def made_up_rows(self) -> pd.DataFrame:
         """Return a few mixes of the bins' means and the commonest categories.
 

@@ -37,6 +37,7 @@ _YEARS = (1800, 2200)
 _FEW_NUMBERS = 10
 _MANY_CATEGORIES, _FEW_RARE_LABELS = 100, 10
 _SEVERAL_WORDS, _SENTENCE_WORDS = 1.5, 5
+_ROWS_PER_CODE = 50
 _MOST_INSPECTED = 400
 _LETTERS_PER_WORD = 3  # In a script without spaces.
 
@@ -103,7 +104,16 @@ def is_untidy(summary: ColumnSummary) -> bool:
         return bool(rare) or has_phrases(summary)
     if rare >= max(_FEW_RARE_LABELS, summary.distinct / 2):
         return has_phrases(summary)
-    return bool(rare) and summary.distinct > _FEW_RARE_LABELS and has_sentences(summary)
+    is_tiny = rare == summary.distinct <= _FEW_RARE_LABELS
+    return bool(rare) and not is_tiny and has_sentences(summary)
+
+
+def is_well_known(summary: ColumnSummary) -> bool:
+    """Say whether the common values of untidy categories have so many rows that their words add nothing."""
+    if summary.distinct > _MANY_CATEGORIES:
+        return summary.count >= _ROWS_PER_CODE * summary.distinct and not has_phrases(summary)
+    rare_rows = summary.counts[summary.counts < LEAST_ROWS].sum()
+    return bool(summary.distinct <= _FEW_RARE_LABELS or rare_rows < 0.05 * summary.count)
 
 
 def holds_text(summary: ColumnSummary) -> bool:

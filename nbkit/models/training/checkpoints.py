@@ -18,6 +18,7 @@ from nbkit.models.files.archives import read_archive, write_archive
 from nbkit.models.history import History
 
 FORMAT = 2
+_DEFAULTS = 2  # Which release's defaults a run has. The first release did not say.
 _PREFIX = "nbkit-checkpoint-"
 _OWN_FILE = re.compile(r"checkpoint\.zip|\.[0-9a-f]{16}\.partial")
 _ROUNDS, _SECONDS = 10, 10.0
@@ -32,17 +33,33 @@ class Snapshot(NamedTuple):
     has_spares: bool
 
 
+def key_of(identity: Any) -> str:
+    """The digest of everything that a run depends on."""
+    try:
+        return plain_digest(identity)
+    except Unfingerprintable as error:
+        raise InputError(
+            f"A checkpoint must know when data or settings change, and here it cannot: {error}"
+        ) from error
+
+
+def keys_with_earlier_defaults(folder: PathLike) -> set[str]:
+    """The keys of the runs in `folder` that the first release began."""
+    keys = set()
+    for file in Path(folder).expanduser().glob(f"{_PREFIX}*/checkpoint.zip"):
+        with suppress(KeyError, ValueError):  # The run that it belongs to will report it.
+            state = json.loads(read_archive(file, "checkpoint")["state.json"])
+            if state.get("defaults", 1) < _DEFAULTS:
+                keys.add(state["key"])
+    return keys
+
+
 class Checkpoint:
     """Where the run that `identity` describes keeps its snapshot, inside the user's `folder`."""
 
     def __init__(self, folder: PathLike, identity: Any, learner: Learner) -> None:
         self._learner, self._learner_state = learner, learner.checkpoint_state()
-        try:
-            self._key = plain_digest(identity)
-        except Unfingerprintable as error:
-            raise InputError(
-                f"A checkpoint must know when data or settings change, and here it cannot: {error}"
-            ) from error
+        self._key = key_of(identity)
         self._own = Path(folder).expanduser().absolute() / f"{_PREFIX}{self._key[:20]}"
         self._file = self._own / "checkpoint.zip"
         try:
@@ -51,7 +68,7 @@ class Checkpoint:
             raise StorageError(
                 f"Cannot keep checkpoints in the folder {folder}: {error.strerror}."
             ) from error
-        self._saved_at, self._cost = time.monotonic(), 0.0
+        self._saved_at, self._cost, self._defaults = time.monotonic(), 0.0, _DEFAULTS
 
     def read(self, has_spares: bool) -> Snapshot | None:
         """This run's last snapshot, if there is a whole one. A run that `has_spares` can also do without them."""
@@ -69,7 +86,8 @@ class Checkpoint:
             if state["key"] != self._key or (state["format"] > 1 and not has_spares):
                 raise FormatError("It belongs to another run.")
             self._learner.check_checkpoint(state, members)
-            return Snapshot(members, History(**state["history"]), state["format"] > 1)
+            history, self._defaults = History(**state["history"]), state.get("defaults", 1)
+            return Snapshot(members, history, state["format"] > 1)
         except (KeyError, ValueError) as error:
             warn(f"The checkpoint cannot be used, so training starts from the first round. {error}")
             return None
@@ -83,7 +101,7 @@ class Checkpoint:
         """Replace the snapshot with the one that `take` returns, whole or not at all."""
         start, snapshot = time.monotonic(), take()
         state = {"format": 2 if snapshot.has_spares else 1, "key": self._key, **self._learner_state}
-        state["history"] = asdict(snapshot.history)
+        state |= {"defaults": self._defaults, "history": asdict(snapshot.history)}
         write_archive(self._file, {"state.json": json.dumps(state).encode(), **snapshot.files}, packed=False)
         self._saved_at = time.monotonic()
         self._cost = self._saved_at - start

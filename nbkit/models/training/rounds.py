@@ -28,7 +28,7 @@ class BoostingRun:
         recipe, monitor, segments = job.recipe, job.monitor, job.segments
         recipe.adapter.check_device(recipe.estimator)
         self._monitor, self._total = monitor, recipe.rounds or 0
-        self.checkpoint = None if folder is None else Checkpoint(folder, _identity(job), recipe.adapter)
+        self.checkpoint = None if folder is None else Checkpoint(folder, run_identity(job), recipe.adapter)
         has_spares = bool(spare_codes(segments["train"]))
         saved = self.checkpoint and self.checkpoint.read(has_spares)
         files, self.history, self._has_spares = saved or Snapshot({}, History(), has_spares)
@@ -76,7 +76,7 @@ class BoostingRun:
             self.checkpoint.write(lambda: Snapshot(self._fit.snapshot(), self.history, self._has_spares))
 
 
-def _identity(job: TrainingSet) -> list[Any]:
+def run_identity(job: TrainingSet) -> list[Any]:
     """Everything that a run's result depends on. Spare categories count as gaps, as in format 1."""
     recipe, segments, monitor = job.recipe, job.segments, job.monitor
     problem, unset = recipe.problem, {"n_jobs": None, "verbosity": None}

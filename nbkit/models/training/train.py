@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Hashable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any
 
 from nbkit.annotations import PerRow, Table
@@ -20,6 +22,7 @@ from nbkit.models.history import History
 from nbkit.models.importance import training_importance
 from nbkit.models.inputs import feature_columns, names_a_column
 from nbkit.models.model import Model
+from nbkit.models.training.earlier import resumable_training_set
 from nbkit.models.training.in_memory import training_set
 from nbkit.models.training.lazy import lazy_training_set
 from nbkit.models.training.monitoring import log_line
@@ -117,10 +120,14 @@ def train(
     options = TrainOptions(
         target, task, positive, *scoring, validation, sample_weight, checkpoint, time, groups
     )
+    with resumable_training_set(partial(_prepared, data, options), draft, checkpoint) as job:
+        return _fit(job, checkpoint)
+
+
+def _prepared(data: Any, options: TrainOptions, draft: Recipe) -> AbstractContextManager[TrainingSet]:
     if is_lazy(data):
-        with lazy_training_set(data, draft, options) as job:
-            return _fit(job, checkpoint)
-    return _fit(training_set(data, draft, options), checkpoint)
+        return lazy_training_set(data, draft, options)
+    return nullcontext(training_set(data, draft, options))
 
 
 def _fit(job: TrainingSet, checkpoint: PathLike | None) -> Model:
@@ -168,7 +175,8 @@ def _model(job: TrainingSet, fitted: Fitted, scores: dict[str, float], history: 
         versions=library_versions(),
     )
     if model.task == "clustering":
-        model.clusters = Clusters.of(X, Predictions(fitted, rows).predicted, len(model.labels), rows.weights)
+        members, texts = Predictions(fitted, rows).predicted, model.distributions.incomplete
+        model.clusters = Clusters.of(X, members, len(model.labels), rows.weights, texts)
     elif not job.pages:
         model.baseline = FittedConstant.of(recipe.problem, rows.truth, rows.weights).answer
     model.known_importance = training_importance(fitted, model.outputs, rows, X)

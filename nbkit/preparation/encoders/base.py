@@ -31,7 +31,7 @@ class Surprises:
 
 
 class ColumnEncoder(Protocol):
-    """Turns one raw column into features. A class's ``fit(summary, settings)`` makes one."""
+    """Turns one raw column into features. A class's ``fit`` makes one, from a summary or, for text, from rows."""
 
     @property
     def suffixes(self) -> list[str]:

@@ -101,9 +101,11 @@ class TextModel:
             )
         found = np.empty((len(texts), weights.shape[1] + topics.shape[1] + 1), np.float32)
         for part in in_batches(texts, self.short):
-            X = self.terms.vectors(hashed(texts[part], self.short))
+            X = self.terms.vectors(counts := hashed(texts[part], self.short))
             found[part, :-1] = np.hstack([X @ weights, X[:, : len(topics)] @ topics])
-        found[:, -1] = np.log1p([text.count(" ") + 1 if text else 0 for text in texts])
+            # The terms of a long text are its words and their pairs, in whatever script.
+            words = [len(text.split()) for text in texts[part]] if self.short else _row_sums(counts) / 2
+            found[part, -1] = np.log1p(words)
         scores = (
             found[positions, :width]
             if folds is None
@@ -136,6 +138,11 @@ def _folds(texts: Sequence[str], positions: np.ndarray, short: bool, keys: RowKe
     if short or keys.grouped:
         return (mixed(keys.values.astype(np.uint64) + np.uint64(1)) % np.uint64(FOLDS)).astype(np.intp)
     return (text_hashes(texts) % np.uint64(FOLDS)).astype(np.intp)[positions]
+
+
+def _row_sums(counts: Any) -> np.ndarray:
+    """SciPy's own sum may allocate a vector as long as there are buckets."""
+    return np.diff(np.r_[0, np.cumsum(counts.data)][counts.indptr])
 
 
 def _topics(X: Any, rows: np.ndarray, count: int) -> np.ndarray:

@@ -16,6 +16,9 @@ def fold_weights(X: Any, sizes: np.ndarray, sums: np.ndarray, short: bool) -> np
     of their centred targets, by fold and output. The penalty is the one that predicts the first output best.
     """
     others, sums_of_others = (each.sum(axis=1, keepdims=True) - each for each in (sizes, sums))
+    # Centred on all rows, the other folds would lean away from this fold's mean, and so give it away.
+    means = sums_of_others.sum(axis=0) / np.maximum(others.sum(axis=0), 1e-9)[:, None]
+    sums_of_others = sums_of_others - others[..., None] * means
     # The repeats of a label are exact, so they can bear a light penalty and are worth a close solution.
     penalties, tolerance = ((0.2, 2.0, 20.0), 1e-3) if short else ((2.0, 10.0), 1e-2)
     ridge = _Ridge(X, others, tolerance, by_relevance=not short)
