@@ -65,7 +65,8 @@ def _typical_words(column: pd.Series, members: np.ndarray, count: int) -> list[A
         if len(sizes := texts.value_counts()) and sizes.iloc[0] >= max(LEAST_ROWS, len(texts) / 3):
             return str(sizes.index[0])
         own = shares(texts)
-        return ", ".join(sorted(own, key=lambda word: usual.get(word, 0) - own[word])[:_WORDS]) or None
+        excess = {word: (share - usual.get(word, 0)) / share**0.5 for word, share in own.items()}
+        return ", ".join(sorted(excess, key=lambda word: -excess[word])[:_WORDS]) or None
 
     known = column.notna().to_numpy()
     texts = column[known].astype("str")

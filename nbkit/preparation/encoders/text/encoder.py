@@ -54,6 +54,8 @@ class TextEncoder:
         together = float(np.sqrt(features[model.weights.shape[1] : -1].var(axis=1).sum()))
         for steps in topics:
             steps.std = together if together > 1e-6 else 1.0
+        if topics and numbers[-1].std:  # The length weighs as one topic, or texts would cluster by it.
+            numbers[-1].std *= len(topics) ** 0.5
         return cls(numbers, model, floors.tolist())
 
     @property
