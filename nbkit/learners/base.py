@@ -23,11 +23,15 @@ PartReader = Callable[[str], Any]
 
 
 class TreeCount(NamedTuple):
-    """The parameter that counts an estimator's rounds or trees, its value, and the learning `rate` of a round."""
+    """The parameter that counts an estimator's rounds or trees, its value, and the learning `rate` of a round.
+
+    Where a library's defaults depend on the count, only counts of one `group` share a fit. It is one of them.
+    """
 
     parameter: str
     value: Any
     rate: float | None = None
+    group: int | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ class FitData:
         Files that hold all the rows of a lazy table, as ``data``, ``label`` and ``weight`` arrays.
     resume
         What `StagedFit.snapshot` returned, to go on from.
+    may_stop
+        Whether the fit may be ended before its last round. If not, a learner may as well grow all at once.
     cache
         Shared by the fits on these very rows. A learner may keep what it builds from them here.
     building
@@ -54,6 +60,7 @@ class FitData:
     scored: Mapping[str, Rows] = field(default_factory=dict)
     pages: Sequence[Path] = ()
     resume: Mapping[str, bytes] = field(default_factory=dict)
+    may_stop: bool = True
     cache: dict[Hashable, Any] = field(default_factory=dict)
     building: threading.Lock = field(default_factory=threading.Lock, repr=False, compare=False)
 
@@ -138,9 +145,13 @@ class Learner:
         """Finish an estimator on which the user's parameters, `given`, have been set."""
         seed_unseeded(nested_settings(estimator), seed)
 
+    def libraries(self) -> list[str]:
+        """Its `library`, and those of any learners inside it."""
+        return [self.library] if self.library else []
+
     def journal_key(self) -> tuple[Any, ...]:
         """What its scores depend on besides its arguments. A search reuses only journals with the same key."""
-        return (library_versions([self.library]),) if self.library else ()
+        return (library_versions(self.libraries()),) if self.libraries() else ()
 
     def prepares_itself(self) -> bool:
         """Whether it must get the raw frame."""
@@ -174,7 +185,8 @@ class Learner:
 
     def metric_name(self, name: str, estimator: Any) -> str:
         """Complete a metric's name with a setting that the estimator's parameters give it."""
-        return name
+        stem, _, setting = (own := self.default_metric(estimator) or "").partition("@")
+        return own if setting and name == stem else name
 
     def own_monitoring(self, estimator: Any) -> tuple[Any, Any]:
         """The metrics and the early stopping that the estimator's own parameters ask for."""

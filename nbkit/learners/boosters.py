@@ -3,12 +3,10 @@
 from collections.abc import Callable, Collection
 from typing import Any
 
-from nbkit.learners.sklearn.learner import EstimatorLearner
-
-NATIVE_PREPARATION = {"impute": None, "scale": False, "encode": "native"}
+from nbkit.learners.sklearn.growth import GrowingLearner
 
 
-class Booster(EstimatorLearner):
+class Booster(GrowingLearner):
     """A library's booster: by name, as the user's estimator, inside other estimators, and in files.
 
     Attributes
@@ -40,7 +38,7 @@ class Booster(EstimatorLearner):
         return None
 
     def preparation(self, estimator: Any) -> dict[str, Any]:
-        return dict(NATIVE_PREPARATION)
+        return {"impute": None, "scale": False, "encode": "native"}
 
 
 def class_from(library: str, part: Any) -> str | None:

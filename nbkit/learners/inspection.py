@@ -1,6 +1,7 @@
 """Looks inside estimators: at their steps, their settings and whatever else they hold."""
 
-from collections.abc import Iterable, Iterator
+import copy
+from collections.abc import Iterable, Iterator, Sequence
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -21,6 +22,16 @@ def last_step(estimator: Any, exact: bool = False) -> tuple[str, Any]:
         prefix, last = last_step(step, exact)
         return f"{name}__{prefix}", last
     return "", estimator
+
+
+def with_last_step(estimator: Any, last: Any, before: Sequence[tuple[str, Any]] = ()) -> Any:
+    """The estimator with `last` for its exact `last_step`. A pipeline is copied, and gains the steps `before`."""
+    if type(estimator) is not Pipeline:
+        return last
+    (*first, (name, step)), other = estimator.steps, copy.copy(estimator)
+    added = () if type(step) is Pipeline else before
+    other.steps = [*first, *added, (name, with_last_step(step, last, before))]
+    return other
 
 
 def nested_settings(estimator: Any) -> list[Any]:

@@ -7,31 +7,54 @@ from sklearn.pipeline import Pipeline
 
 from nbkit.annotations import Estimator
 from nbkit.errors import InputError, MissingPackageError, unknown
-from nbkit.learners.base import Learner, PartReader, TreeCount
+from nbkit.learners.base import Learner, Params, PartReader, TreeCount
 from nbkit.learners.bayes import Bayes
+from nbkit.learners.catboost.learner import CatBoost
 from nbkit.learners.fitted import Fitted, FittedConstant
-from nbkit.learners.inspection import last_step, nested_settings, tags_of
+from nbkit.learners.inspection import last_step, nested_settings, tags_of, with_last_step
 from nbkit.learners.lightgbm.learner import LightGBM
 from nbkit.learners.problem import Problem
 from nbkit.learners.scaling import TargetScale
+from nbkit.learners.sklearn.growth import GrowingLearner, Growth
+from nbkit.learners.sklearn.hist import Hist
 from nbkit.learners.sklearn.learner import EstimatorLearner, Truncate, is_library_class
 from nbkit.learners.sklearn.named import ExtraTrees, Forest, KMeans, Linear, NeuralNetwork, SupportVectors
 from nbkit.learners.xgboost.learner import XGBoost
 
 DEFAULT_LEARNER, DEFAULT_CLUSTERER = XGBoost.name, KMeans.name
 # The adapters that also take their library's own objects: as the learner, inside other estimators, and in files.
-LIBRARIES = (XGBoost, LightGBM)
-_OWNERS = (*LIBRARIES, ExtraTrees)
-LEARNERS: dict[str, Learner] = {
-    each.name: each() for each in (*_OWNERS, Linear, Forest, NeuralNetwork, SupportVectors, Bayes, KMeans)
-}
+LIBRARIES = (XGBoost, LightGBM, CatBoost)
+_OWNERS: tuple[type[GrowingLearner], ...] = (*LIBRARIES, Hist, ExtraTrees)
+_NAMED: tuple[type[Learner], ...] = (*_OWNERS, Linear, Forest, NeuralNetwork, SupportVectors, Bayes, KMeans)
+LEARNERS: dict[str, Learner] = {each.name: each() for each in _NAMED}
 # Steps that draw nothing at random and run none of the user's code.
 _PLAIN_STEPS = "(Standard|MinMax|MaxAbs|Robust)Scaler|Normalizer"
 LearnerLike = str | Estimator | Learner
 
 
-class UserEstimator(EstimatorLearner):
+class UserEstimator(GrowingLearner):
     """The user's own estimator. Its last step and its parts may belong to other adapters."""
+
+    def __init__(self, given: Any) -> None:
+        super().__init__(given)
+        prefix, _, owner = _last(given)
+        self.aliases = {prefix + name: prefix + usual for name, usual in owner.aliases.items()}
+        self.other_params = tuple(prefix + name for name in owner.other_params)
+        self.rate_parameter = owner.rate_parameter and prefix + owner.rate_parameter
+
+    def create(self, task: str) -> Any:
+        _, last, owner = _last(self.given)
+        return with_last_step(self.given, type(owner)(last).create(task)) if owner.owns(last) else self.given
+
+    def configure(self, estimator: Any, given: Params, seed: int, threads: int | None) -> None:
+        prefix, last, owner = _last(estimator)
+        if owner.growth(last):
+            own = {name.removeprefix(prefix): v for name, v in given.items() if name.startswith(prefix)}
+            type(owner)(last).configure(last, own, seed, threads)
+        super().configure(estimator, given, seed, threads)
+
+    def libraries(self) -> list[str]:
+        return [name for part in nested_settings(self.given) for name in _owner(part).libraries()]
 
     def prepares_itself(self) -> bool:
         names = {type(part).__name__ for part in nested_settings(self.given)}
@@ -58,10 +81,38 @@ class UserEstimator(EstimatorLearner):
             for name, value in _owner(part).scaled_params(part, scale).items()
         }
 
+    def rounds(self, estimator: Any) -> TreeCount | None:
+        prefix, last, owner = _last(estimator)
+        can_replay = self.growth(estimator) and owner.rounds_are_final(last)
+        return _prefixed(prefix, owner.rounds(last)) if can_replay else None
+
+    def growth(self, estimator: Any) -> type[Growth] | None:
+        _, last, owner = _last(estimator)
+        return owner.growth(last)
+
     def shared_count(self, estimator: Any, rows: int) -> TreeCount | None:
-        prefix, last = last_step(estimator, exact=True)
-        count = _owner(last).truncated_count(last, rows)
+        prefix, last, owner = _last(estimator)
+        if self.growth(estimator) and not self.rounds(estimator):
+            return None
+        return _prefixed(prefix, owner.shared_count(last, rows))
+
+    def truncated_count(self, estimator: Any, rows: int) -> TreeCount | None:
+        prefix, last, owner = _last(estimator)
+        count = owner.truncated_count(last, rows)
         return count and TreeCount(prefix + count.parameter, count.value)
+
+    def default_metric(self, estimator: Any) -> str | None:
+        _, last, owner = _last(estimator)
+        return owner.default_metric(last)
+
+    def metric_name(self, name: str, estimator: Any) -> str:
+        _, last, owner = _last(estimator)
+        return owner.metric_name(name, last)
+
+    def own_monitoring(self, estimator: Any) -> tuple[Any, Any]:
+        _, last, owner = _last(estimator)
+        metrics, patience = owner.own_monitoring(last)
+        return (metrics, patience) if patience and self.rounds(estimator) else (None, None)
 
     def frees_gil(self, estimator: Any) -> bool:
         if type(estimator) is not Pipeline:
@@ -125,8 +176,18 @@ def _predictors(estimator: Any) -> dict[str, Any]:
     }
 
 
-def _owner(part: Any) -> EstimatorLearner:
-    return next((each for each in _OWNERS if each.owns(part)), EstimatorLearner)()
+def _owner(part: Any) -> GrowingLearner:
+    return next((each for each in _OWNERS if each.owns(part)), GrowingLearner)()
+
+
+def _last(estimator: Any) -> tuple[str, Any, GrowingLearner]:
+    """The prefix of the last step's parameters, that step, and its adapter."""
+    prefix, last = last_step(estimator, exact=True)
+    return prefix, last, _owner(last)
+
+
+def _prefixed(prefix: str, count: TreeCount | None) -> TreeCount | None:
+    return count and count._replace(parameter=prefix + count.parameter)
 
 
 def is_library_object(value: Any) -> bool:
@@ -141,4 +202,4 @@ def open_fitted(state: dict[str, Any], problem: Problem, part: PartReader) -> Fi
     for learner in LEARNERS.values():
         if learner.kind == state["kind"]:
             return learner.open(state, problem, part)
-    raise MissingPackageError(f"no learner of the kind {state['kind']!r} is registered")
+    raise MissingPackageError(f"no learner of the kind {state['kind']!r} is registered. Register it first")

@@ -5,7 +5,9 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingClassifier
+from catboost import CatBoostClassifier, CatBoostRegressor
+from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingRegressor, HistGradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier, XGBRFRegressor
 
@@ -25,7 +27,19 @@ OTHERS = [
     GradientBoostingRegressor(n_estimators=9),
     HistGradientBoostingClassifier(max_iter=9, min_samples_leaf=5),
     make_pipeline(nk.Preparer(), XGBClassifier(n_estimators=9)),
+    LGBMClassifier(n_estimators=19, min_data_in_leaf=5),
+    CatBoostRegressor(n_estimators=19, eta=0.2),
+    ExtraTreesRegressor(n_estimators=9),
+    make_pipeline(nk.Preparer(), LGBMClassifier(n_estimators=19, min_child_samples=5)),
+    make_pipeline(nk.Preparer(encode="onehot"), LGBMRegressor(n_estimators=19, min_child_samples=5)),
+    make_pipeline(nk.Preparer(), CatBoostClassifier(iterations=19, learning_rate=0.3)),
+    make_pipeline(nk.Preparer(), HistGradientBoostingClassifier(max_iter=9, min_samples_leaf=5)),
 ]
+QUICKER = {
+    "catboost": {"iterations": 30, "learning_rate": 0.2},
+    "hist": {"max_iter": 30},
+    "extra_trees": {"n_estimators": 9},
+}
 CASES = [(each, task) for each in (*registry.LEARNERS, *OTHERS) for task in registry.learner_for(each).tasks]
 
 
@@ -45,9 +59,14 @@ def case(request, monkeypatch):
     return learner, task, table(task), None if task == "clustering" else "y"
 
 
+def trained(learner, task, rows, target, **options):
+    params = QUICKER.get(learner) if isinstance(learner, str) else None
+    return nk.train(rows, target, learner=learner, task=task, params=params, **options)
+
+
 def test_it_learns_repeatably_and_predicts_a_row_alone_as_in_a_batch(case):
-    learner, task, rows, target = case
-    model, again = (nk.train(rows, target, learner=learner, task=task) for _ in range(2))
+    _, task, rows, _ = case
+    model, again = (trained(*case, threads=threads) for threads in (1, 2))
     outputs = model.outputs(rows)
     np.testing.assert_array_equal(outputs, again.outputs(rows))
     np.testing.assert_allclose(model.outputs(rows[5:6]), outputs[5:6], rtol=1e-5, atol=1e-7)
@@ -62,7 +81,7 @@ def test_it_learns_repeatably_and_predicts_a_row_alone_as_in_a_batch(case):
 
 def test_it_is_stored_without_code_and_travels_to_engines(case):
     learner, task, rows, target = case
-    model = nk.train(rows, target, learner=pickle.loads(pickle.dumps(learner)), task=task)
+    model = trained(pickle.loads(pickle.dumps(learner)), task, rows, target)
     path = model.save("model", include_rows=True)
     for same in (nk.load_model(path), pickle.loads(pickle.dumps(model))):
         np.testing.assert_array_equal(same.outputs(rows), model.outputs(rows))
@@ -87,7 +106,8 @@ def test_each_stage_of_a_shared_fit_equals_a_fit_of_that_size(case):
     assert bool(count) == (base.name not in ("linear", "mlp", "svm", "bayes", "kmeans", "XGBRFRegressor"))
     if count:
         training = base.training_rows(X, y)
-        short, long = (Recipe(learner, problem, {count.parameter: size}) for size in (2, 7))
+        rate = {"learning_rate": 0.1} if base.name == "catboost" else {}  # Its own depends on the count.
+        short, long = (Recipe(learner, problem, rate | {count.parameter: size}) for size in (2, 7))
         expected = [recipe.fit(training).outputs(training.prepared) for recipe in (short, long)]
         fit = long.adapter.start(long.estimator, problem, FitData(training, {"all": training}))
         fit.advance(2)

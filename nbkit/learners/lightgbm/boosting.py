@@ -107,7 +107,7 @@ class Boosting(StagedFit):
     def __init__(self, estimator: Any, problem: Problem, data: FitData, scale: TargetScale | None) -> None:
         params = booster_params(estimator, problem, data.training)
         params |= scaled_params(estimator, scale) if scale else {}
-        self._threads = thread_count(estimator, data.training.prepared.size)
+        self._threads = thread_count(estimator, data.training.prepared)
         params |= layout(estimator, self._threads)
         self._can_cut, self._best = rounds_are_final(estimator), ""
         self._idle_rounds: list[int] = []  # Those that found no split, and added no tree.

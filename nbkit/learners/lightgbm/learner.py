@@ -1,16 +1,18 @@
 """The adapter for LightGBM: by name, or as one of its scikit-learn estimators."""
 
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 from nbkit.learners.base import FitData, Params, PartReader, StagedFit, TreeCount
 from nbkit.learners.boosters import Booster, class_from
 from nbkit.learners.fitted import Fitted
-from nbkit.learners.lightgbm import params
+from nbkit.learners.lightgbm import params, private
 from nbkit.learners.predictions import Rows
 from nbkit.learners.problem import Problem
 from nbkit.learners.scaling import TargetScale
-from nbkit.learners.sklearn.learner import by_task
+from nbkit.learners.sklearn.growth import Growth
+from nbkit.learners.sklearn.learner import Truncate, by_task
 
 _WRAPPERS = ("LGBMClassifier", "LGBMRegressor")
 
@@ -39,6 +41,24 @@ class LightGBM(Booster):
     def owns(estimator: Any) -> bool:
         return class_from("lightgbm", estimator) in _WRAPPERS
 
+    @staticmethod
+    def part_to_data(part: Any) -> tuple[str, dict[str, Any]] | None:
+        if (name := class_from("lightgbm", part)) == "Booster":
+            return "lightgbm booster", {"text": part.model_to_string().encode()}
+        if name not in _WRAPPERS:
+            return None
+        return "lightgbm", {"class": name, "attributes": private.stored_attributes(part)}
+
+    @staticmethod
+    def part_from_data(name: str, data: dict[str, Any]) -> Any:
+        if name == "lightgbm booster":
+            return import_module("lightgbm").Booster(model_str=data["text"].decode())
+        if name != "lightgbm" or data["class"] not in _WRAPPERS:
+            return None
+        wrapper = getattr(import_module("lightgbm"), data["class"])()
+        vars(wrapper).update(data["attributes"])
+        return wrapper
+
     def task_asked(self, given: Params) -> tuple[str | None, str]:
         objective = given.get("objective") if self.given is None else None
         return params.task_of_objective(objective), f"objective={objective!r}"
@@ -56,9 +76,6 @@ class LightGBM(Booster):
     def default_metric(self, estimator: Any) -> str | None:
         return params.quantile(estimator)
 
-    def metric_name(self, name: str, estimator: Any) -> str:
-        return (name == "quantile" and params.quantile(estimator)) or name
-
     def own_monitoring(self, estimator: Any) -> tuple[Any, Any]:
         patience = params.setting(estimator, "early_stopping_round", 0)
         return params.own_metrics(estimator), patience if patience > 0 else None
@@ -66,8 +83,26 @@ class LightGBM(Booster):
     def shared_count(self, estimator: Any, rows: int) -> TreeCount | None:
         return self.rounds(estimator) if params.rounds_are_final(estimator) else None
 
+    def rounds_are_final(self, estimator: Any) -> bool:
+        # With a function for its objective, a classifier gives sums in place of probabilities.
+        has_outputs = not (callable(estimator.objective) and hasattr(estimator, "predict_proba"))
+        return params.rounds_are_final(estimator) and has_outputs
+
     def truncated_count(self, estimator: Any, rows: int) -> TreeCount | None:
-        return None
+        # A round that draws at random may find no split and add no tree, which its fit does not tell.
+        is_counted = params.setting(estimator, "n_estimators") is estimator.n_estimators
+        is_plain = not params.draws_at_random(estimator) and not self.own_monitoring(estimator)[1]
+        return self.shared_count(estimator, rows) if is_counted and is_plain else None
+
+    def truncation(self, estimator: Any) -> Truncate:
+        from nbkit.learners.lightgbm.growth import truncate_wrapper
+
+        return truncate_wrapper(estimator)
+
+    def growth(self, estimator: Any) -> type[Growth]:
+        from nbkit.learners.lightgbm.growth import LightGBMGrowth
+
+        return LightGBMGrowth
 
     def refuses_names(self, estimator: Any) -> bool:
         return True

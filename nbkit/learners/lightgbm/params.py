@@ -139,6 +139,15 @@ def samples_by_gradient(estimator: Any) -> bool:
     return "goss" in (setting(estimator, "boosting_type"), setting(estimator, "data_sample_strategy"))
 
 
+def draws_at_random(estimator: Any) -> bool:
+    """Whether its rounds draw rows, features or splits."""
+    shares = ["colsample_bytree", "feature_fraction_bynode"]
+    if setting(estimator, "subsample_freq"):
+        shares += ["subsample", "pos_bagging_fraction", "neg_bagging_fraction"]
+    draws = any(setting(estimator, name) for name in ("extra_trees", "use_quantized_grad"))
+    return draws or samples_by_gradient(estimator) or any(setting(estimator, name, 1) != 1 for name in shares)
+
+
 def depends_on_threads(estimator: Any) -> bool:
     """Whether each thread samples or sums a share of the rows, so that their number would change the trees."""
     splits_rows = ("linear_tree", "use_quantized_grad")

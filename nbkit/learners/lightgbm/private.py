@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 
 def spellings() -> dict[str, list[str]]:
@@ -29,3 +30,27 @@ def native_objective(function: Callable[..., Any]) -> Callable[..., Any]:
     from lightgbm.sklearn import _ObjectiveFunctionWrapper
 
     return _ObjectiveFunctionWrapper(function)
+
+
+def set_booster(estimator: Any, booster: Any) -> None:
+    """Give one of LightGBM's estimators other trees."""
+    estimator._Booster = booster
+
+
+def with_own_params(estimator: Any) -> Any:
+    """A shallow copy of an estimator, made safe for ``set_params``."""
+    estimator._other_params = dict(estimator._other_params)
+    return estimator
+
+
+def rows_for_booster(booster: Any, X: Any) -> Any:
+    """The rows with their categories recoded, as the booster does for each prediction."""
+    from lightgbm.basic import _data_from_pandas
+
+    is_frame = isinstance(X, pd.DataFrame)
+    return _data_from_pandas(X, "auto", "auto", booster.pandas_categorical)[0] if is_frame else X
+
+
+def stored_attributes(estimator: Any) -> dict[str, Any]:
+    """An estimator's attributes, without the records of its fit, whose types are not plain data."""
+    return vars(estimator) | {"_best_score": {}, "_evals_result": {}, "_class_map": None}

@@ -1,32 +1,22 @@
-"""Sets LightGBM's threads for one fit, and leaves alone the fits on other threads.
+"""Sets LightGBM's threads for one fit, so that they change neither its trees nor the fits on other threads.
 
 LightGBM keeps ``num_threads`` in one variable for the whole process, and sizes buffers by it. So nbkit always
-passes 0, which defers to OpenMP's limit. That is kept for each calling thread.
+passes 0, which defers to OpenMP's limit for the calling thread.
 """
 
-import functools
-from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
-import joblib
-import lightgbm  # noqa: F401 (loads its OpenMP, which the controller must find)
-from threadpoolctl import ThreadpoolController
-
 from nbkit.learners.lightgbm.params import depends_on_threads
+from nbkit.learners.threads import openmp_limit, useful_threads
 
-# Below this, one more thread costs a round more than it saves.
-_CELLS_PER_THREAD = 100_000
 LAYOUTS = ("force_row_wise", "force_col_wise")
+limited = partial(openmp_limit, "lightgbm")
 
 
-def thread_count(estimator: Any, cells: int) -> int:
-    """How many threads are worth using, within the estimator's ``n_jobs``."""
-    useful = 1 if depends_on_threads(estimator) else max(cells // _CELLS_PER_THREAD, 1)
-    if 1 in (useful, estimator.n_jobs):
-        return 1
-    return min(
-        useful, joblib.effective_n_jobs(estimator.n_jobs or joblib.cpu_count(only_physical_cores=True))
-    )
+def thread_count(estimator: Any, X: Any) -> int:
+    """How many threads to use on these rows."""
+    return 1 if depends_on_threads(estimator) else useful_threads(estimator.n_jobs, X)
 
 
 def layout(estimator: Any, threads: int) -> dict[str, bool]:
@@ -44,13 +34,3 @@ def without_layout(text: str) -> str:
     for name in LAYOUTS:
         settings = settings.replace(f"[{name}: 1]", f"[{name}: 0]")
     return trees + heading + settings
-
-
-def limited(threads: int) -> AbstractContextManager[Any]:
-    """A block in which LightGBM's work for this thread uses so many."""
-    return _openmp().limit(limits=threads)
-
-
-@functools.cache
-def _openmp() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="openmp")

@@ -58,11 +58,16 @@ class FittedEstimator(Fitted):
 
     def outputs(self, prepared: pd.DataFrame) -> np.ndarray:
         if self.problem.task == "regression":
-            return unscaled(self._ask("predict", prepared).astype(float).reshape(len(prepared)), self.scale)
-        width = len(self.problem.labels) or len(self.codes)
+            return self.shaped(self.ask("predict", prepared))
         if not self.has_probabilities:
-            return np.eye(width)[self._predicted(prepared)]
-        given = self._ask("predict_proba", prepared)
+            return np.eye(len(self.problem.labels) or len(self.codes))[self._predicted(prepared)]
+        return self.shaped(self.ask("predict_proba", prepared))
+
+    def shaped(self, given: np.ndarray) -> np.ndarray:
+        """The estimator's probabilities or values as `outputs`."""
+        if self.problem.task == "regression":
+            return unscaled(given.astype(float).reshape(len(given)), self.scale)
+        width = len(self.problem.labels) or len(self.codes)
         outputs = np.zeros((len(given), width), dtype=np.result_type(given, np.float32))
         outputs[:, self.codes] = given[:, : len(self.codes)]
         return outputs
@@ -70,12 +75,13 @@ class FittedEstimator(Fitted):
     def decisions(self, prepared: pd.DataFrame) -> np.ndarray | None:
         return self._predicted(prepared) if self.decides or not self.has_probabilities else None
 
-    def _ask(self, method: str, prepared: pd.DataFrame) -> np.ndarray:
+    def ask(self, method: str, prepared: pd.DataFrame) -> np.ndarray:
+        """Call one of the estimator's methods on prepared rows."""
         with as_input_error(f"{type(self.estimator).__name__} cannot predict these rows"):
             return np.asarray(getattr(self.estimator, method)(estimator_input(prepared, self.nameless)))
 
     def _predicted(self, prepared: pd.DataFrame) -> np.ndarray:
-        predicted = self._ask("predict", prepared).reshape(len(prepared))
+        predicted = self.ask("predict", prepared).reshape(len(prepared))
         if self.problem.task == "clustering" and (predicted < 0).any():
             raise InputError(
                 f"{type(self.estimator).__name__} leaves rows out of every cluster. Use one that places them all."
@@ -93,7 +99,7 @@ class FittedEstimator(Fitted):
     def margins(self, prepared: pd.DataFrame) -> np.ndarray | None:
         if not hasattr(self.estimator, "decision_function") or len(self.codes) < len(self.problem.labels):
             return None
-        margins = self._ask("decision_function", prepared)
+        margins = self.ask("decision_function", prepared)
         if margins.ndim == 1:
             return margins if self.codes[1] == 1 else -margins
         return margins if margins.shape[1] == len(self.codes) > 2 else None

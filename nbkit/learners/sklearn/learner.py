@@ -126,11 +126,7 @@ class EstimatorLearner(Learner):
     def shared_count(self, estimator: Any, rows: int) -> TreeCount | None:
         if not (names := _ensemble_names(estimator)):
             return None
-        if names[0] == "max_iter":
-            stops_itself = rows > 10_000 if estimator.early_stopping == "auto" else estimator.early_stopping
-        else:
-            stops_itself = getattr(estimator, "n_iter_no_change", None)
-        depends_on_count = stops_itself or getattr(estimator, "oob_score", None)
+        depends_on_count = private.stops_itself(estimator, rows) or getattr(estimator, "oob_score", None)
         return None if depends_on_count else TreeCount(names[0], getattr(estimator, names[0]))
 
     def frees_gil(self, estimator: Any) -> bool:
@@ -205,6 +201,14 @@ class EstimatorLearner(Learner):
         return TruncatedFit(self.truncation(estimator), fitted, data)
 
     def fit(self, estimator: Any, problem: Problem, rows: Rows) -> Fitted:
+        def fit(whole: Any, *arguments: Any) -> Any:
+            self.shortcuts.fit(whole, *arguments)
+            return whole
+
+        return self.fit_through(fit, estimator, problem, rows)
+
+    def fit_through(self, fit: Callable[..., Any], estimator: Any, problem: Problem, rows: Rows) -> Fitted:
+        """Put the rows in its form, for `fit`. That takes what `fit_whole` does, and returns what it fitted."""
         classifying, is_named = problem.task == "classification", self.given is None
         if is_named and classifying and rows.truth.min() == rows.truth.max():
             return FittedConstant.of(problem, rows.truth)
@@ -219,9 +223,7 @@ class EstimatorLearner(Learner):
         threads = _thread_pools().limit(limits=1) if self.one_thread else nullcontext()
         form = Form(nameless, speaks_labels, scale)
         with threads, as_input_error(f"{self.name} could not be fitted"):
-            self.shortcuts.fit(
-                estimator, lambda: (estimator_input(rows.prepared, nameless), y), weights, form
-            )
+            estimator = fit(estimator, lambda: (estimator_input(rows.prepared, nameless), y), weights, form)
         if problem.task == "clustering":
             codes = np.arange(_cluster_count(estimator, estimator_input(rows.prepared, nameless)))
         else:

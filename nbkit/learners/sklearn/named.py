@@ -10,6 +10,7 @@ from nbkit.learners.fitted import Fitted
 from nbkit.learners.problem import Problem
 from nbkit.learners.sklearn import private
 from nbkit.learners.sklearn.fitted import FittedEstimator
+from nbkit.learners.sklearn.growth import GrowingLearner
 from nbkit.learners.sklearn.learner import EstimatorLearner, by_task, is_library_class
 
 
@@ -23,7 +24,7 @@ class Linear(EstimatorLearner):
     }
 
 
-class Forest(EstimatorLearner):
+class Forest(GrowingLearner):
     name, classes = "forest", by_task("sklearn.ensemble.RandomForest")
     settings = dict.fromkeys(classes, {"n_jobs": -1})
     grids = dict.fromkeys(

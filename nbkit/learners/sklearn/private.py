@@ -114,6 +114,45 @@ def _indexed(estimator: Any) -> list[Any]:
     return [part for part in parts(estimator) if getattr(part, "__dict__", {}).get("_fit_method") in kinds]
 
 
+def stops_itself(ensemble: Any, rows: int) -> bool:
+    """Whether an ensemble that is fitted on so many rows chooses its own number of trees."""
+    if not hasattr(ensemble, "early_stopping"):
+        return bool(getattr(ensemble, "n_iter_no_change", None))
+    return rows > 10_000 if ensemble.early_stopping == "auto" else bool(ensemble.early_stopping)
+
+
+def first_iterations(hist: Any, count: int) -> Any:
+    """A copy of fitted histogram boosting with its first trees, and no trace of how many threads grew them."""
+    cut = copy.copy(hist)
+    cut._predictors, cut._bin_mapper = hist._predictors[:count], copy.copy(hist._bin_mapper)
+    cut._bin_mapper.n_threads, cut._loss = None, copy.copy(hist._loss)
+    return cut
+
+
+def replayed_iterations(hist: Any, X: Any, threads: int) -> Callable[[int], np.ndarray]:
+    """Predicts `X` with ever more of the trees of histogram boosting, which may gain trees meanwhile."""
+    rows, done = hist._preprocess_X(X, reset=False), 0
+    sums = np.zeros((len(rows), hist.n_trees_per_iteration_), order="F") + hist._baseline_prediction
+
+    def outputs(count: int) -> np.ndarray:
+        nonlocal done
+        hist._predict_iterations(rows, hist._predictors[done:count], sums, False, threads)
+        done, loss = count, hist._loss
+        return loss.predict_proba(sums) if hasattr(hist, "classes_") else loss.link.inverse(sums.ravel())
+
+    return outputs
+
+
+def array_check_to_data(part: Any) -> dict[str, Any] | None:
+    """The settings of the check that histogram boosting keeps for its numbers; ``None`` for anything else."""
+    is_check = type(part) is functools.partial and part.func is validation.check_array and not part.args
+    return {"options": dict(part.keywords)} if is_check else None
+
+
+def array_check_from_data(data: dict[str, Any]) -> Any:
+    return functools.partial(validation.check_array, **data["options"])
+
+
 def tree_to_data(part: Any) -> dict[str, Any] | None:
     """A decision tree as arrays and numbers; ``None`` for anything else."""
     if type(part).__name__ != "Tree" or not type(part).__module__.startswith("sklearn."):

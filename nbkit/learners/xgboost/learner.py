@@ -13,6 +13,7 @@ from nbkit.learners.inspection import seed_unseeded
 from nbkit.learners.predictions import Rows
 from nbkit.learners.problem import Problem
 from nbkit.learners.scaling import TargetScale
+from nbkit.learners.sklearn.growth import Growth
 from nbkit.learners.sklearn.learner import EstimatorLearner, Truncate, by_task
 from nbkit.learners.xgboost import metrics, params
 
@@ -100,6 +101,14 @@ class XGBoost(Booster):
     def shared_count(self, estimator: Any, rows: int) -> TreeCount | None:
         holds_shorter = params.rounds_are_final(estimator) and not estimator.early_stopping_rounds
         return self.rounds(estimator) if holds_shorter else None
+
+    def rounds_are_final(self, estimator: Any) -> bool:
+        return params.rounds_are_final(estimator)
+
+    def growth(self, estimator: Any) -> type[Growth] | None:
+        from nbkit.learners.xgboost.growth import XGBoostGrowth
+
+        return XGBoostGrowth if _is_plain(estimator) else None
 
     def truncation(self, estimator: Any) -> Truncate:
         from nbkit.learners.xgboost.wrappers import truncate_wrapper

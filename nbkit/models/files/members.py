@@ -12,6 +12,7 @@ from nbkit.data.columns.distributions import Distributions
 from nbkit.errors import FormatError, InputError, MissingPackageError, in_words
 from nbkit.files import PathLike, check_format_version
 from nbkit.fingerprints import library_versions
+from nbkit.learners.registry import LIBRARIES
 from nbkit.models.files.estimators import UntrustedError, estimator_member
 from nbkit.models.files.training_rows import row_holder
 
@@ -45,14 +46,27 @@ def answers_of(score: Scorer, distributions: dict[str, Any], members: Members) -
     except Exception:  # A user's pipeline need not take every mix of values, and may fail in any way.
         return None
     return (
-        {"versions": library_versions(), "outputs": outputs.tolist()} if np.isfinite(outputs).all() else None
+        {"versions": _versions(members), "outputs": outputs.tolist()} if np.isfinite(outputs).all() else None
     )
+
+
+def _versions(members: Members) -> dict[str, str]:
+    """The versions that the answers depend on. A library's parts bear its name, in a member or as a member."""
+    stored = [name.encode() + content * name.endswith(".skops") for name, content in members.items()]
+    names = [each.library for each in LIBRARIES if each.library]
+    return library_versions() | library_versions(
+        n for n in names if any(n.encode() in each for each in stored)
+    )
+
+
+def _versions_now(then: dict[str, str]) -> dict[str, str]:
+    return library_versions() | library_versions(each.name for each in LIBRARIES if each.name in then)
 
 
 def check_answers(score: Scorer, manifest: dict[str, Any]) -> None:
     """Refuse a model that other versions of the libraries read without complaint, but wrongly."""
     answers = manifest["answers"]
-    if answers and answers["versions"] != library_versions():
+    if answers and answers["versions"] != _versions_now(answers["versions"]):
         then = np.array(answers["outputs"])
         now = score(Distributions.from_state(manifest["distributions"]).made_up_rows())
         if not np.allclose(now, then, rtol=0, atol=_TOLERANCE * np.abs(then).max()):
@@ -73,18 +87,18 @@ def opened(members: Members, what: str, newest: int, path: PathLike) -> Iterator
         raise UntrustedError(
             f"Opening {path} would run code from it: {error}. If you trust whoever made it, pass trusted=True."
         ) from None
+    except MissingPackageError as error:
+        raise MissingPackageError(f"{path} could not be loaded: {error}") from error
     except Exception as error:  # Libraries fail in many ways on content that they do not expect.
         cause = in_words(error).partition("Stack trace")[0].strip().removesuffix(".")
         raise FormatError(f"{path} could not be loaded: {cause}. {_likely_cause(manifest, error)}") from error
 
 
 def _likely_cause(manifest: dict[str, Any], error: Exception) -> str:
-    if isinstance(error, MissingPackageError):
-        return "Register it first."
     if isinstance(error, ImportError):
         return "Install that module, or make it importable."
     then = manifest["versions"] if isinstance(manifest.get("versions"), dict) else {}
     changed = [
-        f"{name} {then[name]}" for name, now in library_versions().items() if then.get(name, now) != now
+        f"{name} {then[name]}" for name, now in _versions_now(then).items() if then.get(name, now) != now
     ]
     return f"It is damaged, or needs what made it: {', '.join(changed)}." if changed else "It is damaged."

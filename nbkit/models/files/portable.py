@@ -8,26 +8,33 @@ from typing import Any
 from nbkit.errors import FormatError
 from nbkit.learners.inspection import parts
 from nbkit.learners.registry import LIBRARIES
-from nbkit.learners.sklearn.private import output_setting, tree_from_data, tree_to_data
+from nbkit.learners.sklearn import private
 from nbkit.preparation.preparer import Preparer
 
 KIND = "stands for"
 
 
 def to_portable(part: Any) -> dict[str, Any] | None:
-    """The data for a preparer, a decision tree, or a booster's own object; else ``None``."""
+    """The data for a preparer, a decision tree, a check of arrays, or a booster's own object; else ``None``."""
     if type(part) is Preparer:
         return {KIND: "preparer", **_preparer_data(part)}
-    if tree := tree_to_data(part):
+    if tree := private.tree_to_data(part):
         return {KIND: "tree", **tree}
+    if check := private.array_check_to_data(part):
+        return {KIND: "array check", **check}
     found = next(filter(None, (each.part_to_data(part) for each in LIBRARIES)), None)
     return found and {KIND: found[0], **found[1]}
 
 
 def from_portable(data: dict[str, Any]) -> Any:
     """Undo `to_portable`, with the libraries that are installed now."""
-    if data[KIND] in ("preparer", "tree"):
-        return _preparer(data) if data[KIND] == "preparer" else tree_from_data(data)
+    own = {
+        "preparer": _preparer,
+        "tree": private.tree_from_data,
+        "array check": private.array_check_from_data,
+    }
+    if data[KIND] in own:
+        return own[data[KIND]](data)
     for each in LIBRARIES:
         if (part := each.part_from_data(data[KIND], data)) is not None:
             return part
@@ -56,7 +63,7 @@ def _swapped(whole: Any, swap: Callable[[Any], Any]) -> Any:
 
 
 def _preparer_data(preparer: Preparer) -> dict[str, Any]:
-    output = {"output": output_setting(preparer)}
+    output = {"output": private.output_setting(preparer)}
     if not hasattr(preparer, "plan_"):
         return output | {"params": preparer.get_params(deep=False)}
     return output | {"state": json.dumps(preparer.to_state()), "imputer": preparer.imputer_}

@@ -51,6 +51,8 @@ class TrainOptions:
                 raise InputError(
                     f"{name} needs a booster's rounds, but {recipe.name} is fitted in one go. {fix}"
                 )
+        if self.checkpoint is not None:
+            recipe.adapter.checkpoint_state()  # Refuses a learner that keeps none.
         return recipe, monitor, Labelled(X, y)
 
     def validation_for(self, recipe: Recipe) -> Any:

@@ -16,7 +16,7 @@ from nbkit.learners.fitted import Fitted
 from nbkit.learners.inspection import nested_settings, seed_unseeded
 from nbkit.learners.predictions import Rows, prepared_quietly
 from nbkit.learners.problem import Problem
-from nbkit.learners.registry import learner_for
+from nbkit.learners.registry import adapter_of, learner_for
 from nbkit.metrics.registry import Metric, find_metric, is_registered, resolve_metric, resolve_metrics
 from nbkit.preparation.fitting import differs_from_format_1
 from nbkit.preparation.preparer import SETTING_NAMES, Preparer, preparer_from
@@ -101,7 +101,7 @@ class Recipe:
     def _swapped_step(self, name: str) -> bool:
         step, _, rest = str(name).partition("__")
         part = (self.params or {}).get(step)
-        return rest in getattr(part, "get_params", dict)()
+        return hasattr(part, "get_params") and rest in (*part.get_params(), *adapter_of(part).other_params)
 
     @cached_property
     def _split_params(self) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -112,7 +112,7 @@ class Recipe:
         for name, value in (self.params or {}).items():
             if self._is_prepared and str(name).startswith(PREPARE):
                 preparation[name.removeprefix(PREPARE)] = value
-            elif (usual := self.adapter.aliases.get(name, name)) in own:
+            elif (usual := name if self._swapped_step(name) else self.adapter.aliases.get(name, name)) in own:
                 raise InputError(f"The parameter {usual!r} is given twice, under two of its names. Keep one.")
             else:
                 own[usual] = clone(value, safe=False)

@@ -34,7 +34,9 @@ class BoostingRun:
         files, self.history, self._has_spares = saved or Snapshot({}, History(), has_spares)
         if has_spares and not self._has_spares:  # The saved trees know gaps only as missing values.
             job.drop_spares()
-        data = FitData(segments["train"], segments, job.pages.files if job.pages else (), files)
+        data = FitData(
+            segments["train"], segments, job.pages.files if job.pages else (), files, bool(monitor.patience)
+        )
         self._fit = recipe.adapter.start(recipe.estimator, recipe.problem, data)
         self.resumed_at = self._fit.rounds
         self._deciding = f"{monitor.segment or list(segments)[-1]}-{monitor.metrics[-1].name}"

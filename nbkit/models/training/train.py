@@ -172,7 +172,7 @@ def _model(job: TrainingSet, fitted: Fitted, scores: dict[str, float], history: 
         scores=scores,
         history=history,
         span=job.span,
-        versions=library_versions(),
+        versions=library_versions() | library_versions(recipe.adapter.libraries()),
     )
     if model.task == "clustering":
         members, texts = Predictions(fitted, rows).predicted, model.distributions.incomplete

@@ -23,12 +23,13 @@ def shared_trials(
     """Group points, whose positions begin at `start`, into trials in the order to run them."""
     trials: dict[Any, Trial] = {}
     for position, point in enumerate(points, start):
-        name, count, rate = count_of(point) or (None, 1, None)
+        name, count, rate, group = count_of(point) or (None, 1, None, None)
         if not is_whole(count, 1):
             name, count = None, 1  # The learner will refuse it in its own words.
         elif count > MAX_TREES:
             raise InputError(f"{name}={count:,} is past the limit of {MAX_TREES:,} trees.")
         params = {key: value for key, value in point.items() if learner.aliases.get(key, key) != name}
+        params |= {name: group} if name and group else {}  # Counts of other groups grow other trees.
         others = {
             key: value
             for key, value in params.items()

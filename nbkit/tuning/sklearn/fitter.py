@@ -106,7 +106,7 @@ class ArrayFitter:
         seconds = time.perf_counter() - started + first.seconds_saved
         fit = TruncatedFit(adapter.truncation(estimator) if piece.count_name else lambda count: None)
         # A booster goes on from its last predictions for the same rows. A pipeline may change its rows in place.
-        same_rows = held_out() if adapter.rounds(estimator) else None
+        same_rows = held_out() if not hasattr(estimator, "steps") and adapter.rounds(estimator) else None
 
         def score() -> Scored:
             rows, started = same_rows or held_out(), time.perf_counter()

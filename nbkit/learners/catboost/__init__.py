@@ -1,0 +1,1 @@
+"""CatBoost as a learner. The library is optional."""
