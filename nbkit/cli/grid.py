@@ -21,7 +21,11 @@ def add_command(commands: Any) -> None:
     search.add_argument("catalog", help="a folder with all.txt and the data files")
     search.add_argument("grid", help="a JSON grid file")
     search.add_argument("-o", "--output", default="report.json", help="the report to add to (report.json)")
-    search.add_argument("--learner", default="xgboost", help="xgboost, linear, forest, mlp, svm or bayes")
+    search.add_argument(
+        "--learner",
+        default="xgboost",
+        help="xgboost, lightgbm, catboost, hist, extra_trees, linear, forest, mlp, svm or bayes",
+    )
     search.add_argument("--task", choices=["classification", "regression"], help="by default inferred")
     search.add_argument("--metric", help="by default logloss or rmse")
     search.add_argument("--folds", type=int, default=5, help="the folds; with --nested, the outer ones (5)")

@@ -63,7 +63,8 @@ def train(
     target : column name, default None
         The column to predict. Without one, the rows are clustered with k-means.
     learner : str or scikit-learn estimator, default "xgboost"
-        ``xgboost``, ``linear``, ``forest``, ``mlp``, ``svm``, ``bayes`` or ``kmeans``. An estimator is copied.
+        ``xgboost``, ``lightgbm``, ``catboost``, ``hist``, ``extra_trees``, ``linear``, ``forest``, ``mlp``,
+        ``svm``, ``bayes`` or ``kmeans``. An estimator is copied.
     params : dict, default None
         The learner's parameters, and ``prepare__<setting>`` for those of the `Preparer`.
     task : {"classification", "regression", "clustering"}, default None
@@ -94,7 +95,7 @@ def train(
     verbose : bool or int, default None
         Print XGBoost's usual log line every round, or every so many rounds. ``None`` follows the objective string.
     threads : int, default None
-        How many threads XGBoost and ``forest`` use. ``None`` uses all cores. It changes no result.
+        How many threads boosters and forests use. ``None`` uses all cores. It changes no result.
 
     Returns
     -------

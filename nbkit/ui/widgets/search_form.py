@@ -98,7 +98,8 @@ class SearchForm(w.VBox):
         except NbkitError as error:
             return tag("div", str(error), class_="nk-note")
         points, folds = sum(math.prod(map(len, line.values())) for line in lines), self.folds.value
-        fewer = ", at most" if self.stopping.value or "n_estimators" in lines[0] else ""
+        count = LEARNERS[self.learner.value].round_parameter or "n_estimators"
+        fewer = ", at most" if self.stopping.value or count in lines[0] else ""
         fits = tag("b", f"{points * folds:,} fits")
         return tag("span", f"{counted(points, 'point')} × {folds} folds = ", fits, fewer)
 
