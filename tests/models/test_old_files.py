@@ -11,8 +11,10 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
+from catboost import CatBoostClassifier
+from lightgbm import LGBMClassifier
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingClassifier
 from sklearn.impute import KNNImputer
 from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier
@@ -48,6 +50,16 @@ MODELS = {
 }
 # Each needs format 2, by its target and by its columns.
 MOVED = {"xgboost": {"params": TREES}, "forest": {"learner": "forest", "params": TREES}}
+BOOSTERS = {
+    "lightgbm": LGBMClassifier(min_child_samples=5, verbose=-1, **TREES),
+    "catboost": CatBoostClassifier(verbose=False, allow_writing_files=False, **TREES),
+    "hist": HistGradientBoostingClassifier(max_iter=3, max_depth=2, min_samples_leaf=5),
+}
+BOOSTERS |= {
+    f"{name}-pipeline": make_pipeline(nk.Preparer(), BOOSTERS[name]) for name in ("lightgbm", "catboost")
+}
+# In format 1, dill stored LightGBM and CatBoost.
+BOOSTER_FILES = [(1, "lightgbm"), (1, "catboost"), (1, "hist"), *((2, name) for name in BOOSTERS)]
 RUN = {"params": {"n_estimators": 12, "max_depth": 2}, "metrics": ["error"], "sample_weight": "spend"}
 
 
@@ -121,6 +133,12 @@ def test_models_of_format_2_open_whole(name):
     assert model.fitted.format == model.preparer.format == FORMAT == 2
 
 
+@pytest.mark.parametrize(("version", "name"), BOOSTER_FILES)
+def test_other_boosters_open_whole(version, name):
+    file = FILES / f"format-{version}-{name}.nbkit"
+    assert_as_recorded(nk.load_model(file, trusted=version == 1 and name != "hist"), file)
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_models_of_format_1_open_whole(name):
     file = FILES / f"format-1-{name}.nbkit"
@@ -163,6 +181,10 @@ def write_missing_files():
             predicted = model.predict(awkward(100)[:8]).tolist()
             file.with_name(f"{file.name}.json").write_text(json.dumps(predicted) + "\n")
     made = {FILES / f"format-1-{name}.nbkit": trained(name) for name in MODELS}
+    for name, learner in BOOSTERS.items():
+        made[FILES / f"format-{FORMAT}-{name}.nbkit"] = nk.train(
+            table().drop(columns="spend"), "size", learner=learner
+        )
     for name in ("model", "estimator"):
         made[FILES / f"format-{EXPLAINER_FORMAT}-{name}.explainer"] = explainer_of(name)
     for file, saved in made.items():

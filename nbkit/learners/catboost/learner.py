@@ -27,6 +27,9 @@ _WRAPPERS = by_task("CatBoost")
 class FittedCatBoost(FittedEstimator):
     """A CatBoost model, which is given its categories as text."""
 
+    def __post_init__(self) -> None:
+        self.decides = False  # It predicts its most likely class.
+
     @property
     def format(self) -> int:
         return 2
@@ -45,9 +48,6 @@ class FittedCatBoost(FittedEstimator):
             return super().ask(
                 method, with_text_categories(prepared, self.estimator.get_cat_feature_indices())
             )
-
-    def decisions(self, prepared: pd.DataFrame) -> np.ndarray | None:
-        return None
 
     def importances(self, columns: int) -> tuple[str, np.ndarray] | None:
         return "change in the predictions at its splits", np.nan_to_num(

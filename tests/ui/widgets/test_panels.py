@@ -129,7 +129,7 @@ def test_cluster_starts_once_shows_its_engine_and_ends_with_the_panel(opened):
 
 @pytest.mark.parametrize(
     ("example", "learner"),
-    [("iris", name) for name in ("xgboost", "linear", "forest", "mlp", "svm", "bayes")]
+    [("iris", name) for name in ("xgboost", "lightgbm", "linear", "forest", "mlp", "svm", "bayes")]
     + [("diabetes", name) for name in ("xgboost", "linear", "forest", "mlp", "svm")],
 )
 def test_every_grid_that_is_filled_in_suits_its_learner(opened, example, learner):
