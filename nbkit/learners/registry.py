@@ -1,6 +1,7 @@
 """Finds the adapter for a learner's name, for the user's estimator, and for a stored model."""
 
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import Any
 
 from sklearn.pipeline import Pipeline
@@ -39,8 +40,12 @@ class UserEstimator(GrowingLearner):
         super().__init__(given)
         prefix, _, owner = _last(given)
         self.aliases = {prefix + name: prefix + usual for name, usual in owner.aliases.items()}
-        self.other_params = tuple(prefix + name for name in owner.other_params)
         self.rate_parameter = owner.rate_parameter and prefix + owner.rate_parameter
+
+    @cached_property
+    def other_params(self) -> tuple[str, ...]:  # type: ignore[override]
+        parts = self.given.get_params(deep=True).items()
+        return tuple(f"{path}__{name}" for path, part in parts for name in _owner(part).other_params)
 
     def create(self, task: str) -> Any:
         _, last, owner = _last(self.given)

@@ -12,7 +12,7 @@ from catboost import CatBoostClassifier, CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import model_selection
 from sklearn.base import clone
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor, VotingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -211,3 +211,9 @@ def test_a_file_names_its_library_and_holds_no_code(name):
 def test_checkpoints_are_refused_before_any_work(learner):
     with pytest.raises(nk.NbkitError, match="keeps no checkpoints"):
         nk.train(mixed(), "y", learner=learner, checkpoint="kept")
+
+
+def test_undeclared_parameters_reach_it_inside_any_estimator():
+    voting = VotingClassifier([("light", booster("lightgbm", "binary", 3))], voting="soft")
+    model = nk.train(mixed(), "y", learner=voting, params={"light__max_bin": 9})
+    assert model.estimator.estimators_[0].booster_.params["max_bin"] == 9

@@ -48,8 +48,7 @@ class Hist(GrowingLearner):
         return None if private.has_callbacks(estimator) else super().rounds(estimator)
 
     def shared_count(self, estimator: Any, rows: int) -> TreeCount | None:
-        count = super().shared_count(estimator, rows)
-        return count and (self.rounds(estimator) or count)
+        return super().shared_count(estimator, rows) and self.rounds(estimator)
 
     def growth(self, estimator: Any) -> type[Growth]:
         return _WarmStarts

@@ -100,7 +100,7 @@ class Recipe:
 
     def _swapped_step(self, name: str) -> bool:
         step, _, rest = str(name).partition("__")
-        part = (self.params or {}).get(step)
+        part: Any = (self.params or {}).get(step)
         return hasattr(part, "get_params") and rest in (*part.get_params(), *adapter_of(part).other_params)
 
     @cached_property
