@@ -15,7 +15,7 @@ _MOVES = {
     "data.splits": "data.splitting.split",
     **{
         f"explainers.{name}": f"explainers.lime.{name}"
-        for name in ("background", "fast_engine", "neighbourhood", "rarity", "surrogate")
+        for name in ("fast_engine", "neighbourhood", "rarity", "surrogate")
     },
     "models.bayes": "learners.bayes",
     "models.evaluation": "models.evaluation.evaluation",

@@ -47,7 +47,7 @@ def test_the_demo_does_the_main_job_on_a_users_file_and_leaves_no_process(capsys
     shown = capsys.readouterr().out
     assert all(
         text in shown
-        for text in ("120 rows", "Best: rmse", "baseline", "local R²", "jupyterlab nbkit-demo-2")
+        for text in ("120 rows", "Best: rmse", "baseline", "for a typical row", "jupyterlab nbkit-demo-2")
     )
     assert descendants() <= before
     assert Path("nbkit-demo.ipynb").read_text() == "edited"

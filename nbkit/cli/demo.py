@@ -40,7 +40,11 @@ def _run(options: argparse.Namespace) -> int:
     print(result)
     model = result.best_model
     _section(f"Scores on {counted(len(test), 'held-out row')}", model.evaluate(test))
-    _section("Why it predicts what it does for the first of them", nk.explain(model, test.iloc[0]))
+    _section(
+        "Why it predicts what it does for the first of them",
+        nk.explain(model, test.iloc[0], method="shapley"),
+    )
+    _section("The same row by LIME", nk.explain(model, test.iloc[0], features=5))
 
     names = f", names={options.names!r}" if options.names else ""
     source = f"nk.load({options.file!r}{names})" if options.file else 'nk.example("churn")'
@@ -62,7 +66,8 @@ def _save_notebook(source: str, target: str) -> Path:
         f"train, test = nk.split(data, target=target)\ngrid = {GRID!r}\n"
         "run = nk.start_search(train, target, grid)\nrun",
         "result = await run\nresult.best_model.evaluate(test)",
-        "nk.explain(result.best_model, test.iloc[0])",
+        'nk.explain(result.best_model, test.iloc[0], method="shapley")',
+        "nk.explain(result.best_model, test.iloc[0])  # The same row by LIME",
     ]
     empty: dict[str, Any] = {"cell_type": "code", "execution_count": None, "metadata": {}, "outputs": []}
     numbered = [empty | {"id": f"cell-{number}", "source": cell} for number, cell in enumerate(cells)]

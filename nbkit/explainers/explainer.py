@@ -1,4 +1,4 @@
-"""`explain` and `Explainer`: LIME for any model, on raw rows."""
+"""`explain` and `Explainer`: LIME and Shapley values for any model, on raw rows."""
 
 from collections.abc import Callable, Collection, Hashable, Sequence
 from pathlib import Path
@@ -10,12 +10,11 @@ import pandas as pd
 from nbkit.annotations import RowsLike
 from nbkit.data.columns.distributions import Distributions
 from nbkit.display import Displayable
-from nbkit.errors import MAX_SEED, InputError, as_input_error, counted, listing, require_whole, unknown
-from nbkit.explainers.encoding import EncodedRows
+from nbkit.errors import MAX_SEED, InputError, counted, listing, require_whole, unknown
+from nbkit.explainers.background import Background, background_for
 from nbkit.explainers.explanation import Explanation
-from nbkit.explainers.lime.background import Background, background_for
-from nbkit.explainers.lime.neighbourhood import Neighbourhood
 from nbkit.explainers.predictors import ModelLike
+from nbkit.explainers.request import Request
 from nbkit.files import PathLike
 
 if TYPE_CHECKING:
@@ -27,6 +26,8 @@ TrainingRows: TypeAlias = pd.DataFrame | np.ndarray
 
 
 DEFAULT_SAMPLES = {"fast": 2**14, "lime": 5000}
+_METHODS = ("lime", "shapley")
+_LIME_FEATURES, _SHAPLEY_SAMPLES = 10, 2**11
 _FEWEST_SAMPLES = 64
 _MOST_CELLS = 2**27
 
@@ -36,15 +37,16 @@ def explain(
     rows: RowsOrArray,
     *,
     data: TrainingRows | None = None,
+    method: str = "lime",
     label: Hashable | None = None,
-    features: int = 10,
+    features: int | None = None,
     samples: int | None = None,
     seed: int = 0,
     engine: str = "fast",
     categorical: Collection[Hashable] = (),
     **lime_options: object,
 ) -> Explanation:
-    """Explain a model's prediction for one row, or for each of many, with LIME.
+    """Explain a model's prediction for one row, or for each of many.
 
     Parameters
     ----------
@@ -53,14 +55,17 @@ def explain(
     rows : DataFrame, Series, dict or array
         The rows to explain. A Series or a dict is one row. An array has the columns in training order.
     data : DataFrame or array, default None
-        The training rows, from whose distributions samples are drawn. An nbkit `Model` needs none.
+        The training rows, which say what a typical row is. An nbkit `Model` needs none.
+    method : {"lime", "shapley"}, default "lime"
+        ``"lime"`` weighs conditions such as ``age > 48``, and is quick for any model. ``"shapley"`` gives
+        contributions that add up to the output: exact for boosters and linear models, and otherwise sampled.
     label : class or cluster, default None
         The output to explain. ``None`` takes the one predicted for each row.
-    features : int, default 10
-        How many conditions each row's explanation keeps.
+    features : int, default None
+        How many features each row's explanation keeps. ``None`` means 10 for LIME, and all for Shapley.
     samples : int, default None
-        How many samples the model scores; more give smaller errors. ``None`` means 16,384 in all for the
-        fast engine, which rounds up to a power of two, and 5,000 a row for lime.
+        How many samples the model scores; more give smaller errors. ``None`` means 16,384 in all for LIME's
+        fast engine, which rounds up to a power of two, 5,000 a row for lime, and 2,048 a row for Shapley.
     seed : int, default 0
         Seeds the samples. The same seed gives a row the same explanation in any call.
     engine : {"fast", "lime"}, default "fast"
@@ -80,7 +85,14 @@ def explain(
     """
     explainer = Explainer(model, data, categorical=categorical)
     return explainer.explain(
-        rows, label=label, features=features, samples=samples, seed=seed, engine=engine, **lime_options
+        rows,
+        method=method,
+        label=label,
+        features=features,
+        samples=samples,
+        seed=seed,
+        engine=engine,
+        **lime_options,
     )
 
 
@@ -92,7 +104,7 @@ class Explainer(Displayable):
     model : Model, fitted estimator or function
         The model to explain. A function takes a table and returns values or class probabilities.
     data : DataFrame or array, default None
-        The training rows. Only their bins and frequencies are kept. An nbkit `Model` needs none.
+        The training rows. Only their bins and frequencies are ever saved. An nbkit `Model` needs none.
     categorical : collection of column names, default ()
         Columns of `data` whose numbers are codes for categories, and so are not binned.
 
@@ -126,8 +138,9 @@ class Explainer(Displayable):
         self,
         rows: RowsOrArray,
         *,
+        method: str = "lime",
         label: Hashable | None = None,
-        features: int = 10,
+        features: int | None = None,
         samples: int | None = None,
         seed: int = 0,
         engine: str = "fast",
@@ -139,13 +152,16 @@ class Explainer(Displayable):
         ----------
         rows : DataFrame, Series, dict or array
             The rows to explain. A Series or a dict is one row. An array has the columns in training order.
+        method : {"lime", "shapley"}, default "lime"
+            ``"lime"`` weighs conditions such as ``age > 48``, and is quick for any model. ``"shapley"`` gives
+            contributions that add up to the output: exact for boosters and linear models, and otherwise sampled.
         label : class or cluster, default None
             The output to explain. ``None`` takes the one predicted for each row.
-        features : int, default 10
-            How many conditions each row's explanation keeps.
+        features : int, default None
+            How many features each row's explanation keeps. ``None`` means 10 for LIME, and all for Shapley.
         samples : int, default None
-            How many samples the model scores; more give smaller errors. ``None`` means 16,384 in all for the
-            fast engine, which rounds up to a power of two, and 5,000 a row for lime.
+            How many samples the model scores; more give smaller errors. ``None`` means 16,384 in all for LIME's
+            fast engine, which rounds up to a power of two, 5,000 a row for lime, and 2,048 a row for Shapley.
         seed : int, default 0
             Seeds the samples. The same seed gives a row the same explanation in any call.
         engine : {"fast", "lime"}, default "fast"
@@ -153,43 +169,22 @@ class Explainer(Displayable):
         **lime_options
             With ``engine="lime"``: options of ``LimeTabularExplainer`` and its ``explain_instance``.
         """
-        encoding, rarity = self._background.encoding, self._background.rarity
+        if method not in list(_METHODS):
+            raise unknown("method", method, _METHODS)
+        encoding = self._background.encoding
         options: dict[str, Any] = {"num_features": features, "num_samples": samples, **lime_options}
-        features = options["num_features"]
-        samples = _checked_samples(options["num_samples"], engine, len(encoding.columns), lime_options)
-        require_whole("features", features, 1, expected="a whole number, at least 1")
+        features, checked = options["num_features"], _lime_samples if method == "lime" else _shapley_samples
+        samples = checked(options["num_samples"], engine, len(encoding.columns), lime_options)
+        if features is not None:
+            require_whole("features", features, 1, expected="a whole number, at least 1")
         require_whole("seed", seed, 0, MAX_SEED)
         if not callable(self.model):  # An estimator may have been refitted since, to other classes.
             self._set_up(self.model, self._background)
-        predictor = self._predictor
-        wanted = None if label is None else predictor.position_of(label)
-        encoded = encoding.encode(rows)
-
-        kept = self._background.kept(samples, seed) if engine == "fast" else None
-        outputs, predicted, kept = self._score(encoded, kept)
-        explained = predicted if wanted is None else np.full(len(predicted), wanted)
-        predictions = outputs[np.arange(len(outputs)), explained]
-        if engine == "fast":
-            neighbourhood = kept or self._background.score(predictor, samples, seed)
-            surrogates = neighbourhood.fit(encoded.levels, explained, features)
-            conditions = encoding.conditions(encoded, surrogates.columns)
-        else:
-            from nbkit.explainers.lime.lime_engine import LimeEngine
-
-            with as_input_error("lime could not explain these rows with these options"):
-                lime = LimeEngine(encoding, predictor, seed, options | {"num_samples": samples})
-                surrogates, conditions = lime.fit(encoded, explained, predictions)
-        return Explanation(
-            predictor.subject,
-            encoded.index,
-            _features=encoding.names,
-            _explained=explained,
-            _predicted=predicted,
-            _outputs=predictions,
-            _surrogates=rarity.widen_errors(surrogates, encoded),
-            _conditions=conditions,
-            _rare=rarity.notes(encoded),
-        )
+        wanted = None if label is None else self._predictor.position_of(label)
+        request = Request(self.model, self._background, self._predictor, encoding.encode(rows), wanted, seed)
+        if method == "shapley":
+            return request.shapley(features, samples)
+        return request.lime(features or _LIME_FEATURES, samples, lime_options if engine == "lime" else None)
 
     def to_lime(
         self, *, seed: int = 0, **lime_options: object
@@ -279,19 +274,8 @@ class Explainer(Displayable):
     def __setstate__(self, state: tuple[Any, Distributions, bool]) -> None:
         self._set_up(state[0], Background(*state[1:]))
 
-    def _score(
-        self, rows: EncodedRows, kept: Neighbourhood | None
-    ) -> tuple[np.ndarray, np.ndarray, Neighbourhood | None]:
-        """Return the rows' outputs and predicted classes, and `kept` if the model still agrees with it."""
-        count = len(rows.index)
-        values = rows.values if kept is None else np.hstack([rows.values, kept.probes])
-        outputs = self._predictor.outputs(values, rows.unknown)
-        if kept is not None and not kept.agrees_with(outputs[count:]):
-            kept = None
-        return outputs[:count], self._predictor.predicted(rows, outputs[:count]), kept
 
-
-def _checked_samples(samples: int | None, engine: str, columns: int, lime_options: dict[str, Any]) -> int:
+def _lime_samples(samples: int | None, engine: str, columns: int, lime_options: dict[str, Any]) -> int:
     if engine not in list(DEFAULT_SAMPLES):
         raise unknown("engine", engine, DEFAULT_SAMPLES)
     if engine == "fast" and lime_options:
@@ -300,8 +284,25 @@ def _checked_samples(samples: int | None, engine: str, columns: int, lime_option
             "samples and seed; those of lime need engine='lime'."
         )
     samples = DEFAULT_SAMPLES[engine] if samples is None else samples
-    require_whole("samples", samples, _FEWEST_SAMPLES, expected=f"a whole number, at least {_FEWEST_SAMPLES}")
-    samples = 2 ** (int(samples) - 1).bit_length() if engine == "fast" else samples
+    samples = _whole_samples(samples)
+    return _within_limit(2 ** (samples - 1).bit_length() if engine == "fast" else samples, columns)
+
+
+def _shapley_samples(samples: int | None, engine: str, columns: int, lime_options: dict[str, Any]) -> int:
+    if given := [*(["engine"] if engine != "fast" else []), *lime_options]:
+        raise InputError(
+            f"method='shapley' has no option {listing(given)}. Its options are label, features, samples and seed."
+        )
+    return _SHAPLEY_SAMPLES if samples is None else _within_limit(_whole_samples(samples), columns)
+
+
+def _whole_samples(samples: int) -> int:
+    return require_whole(
+        "samples", samples, _FEWEST_SAMPLES, expected=f"a whole number, at least {_FEWEST_SAMPLES}"
+    )
+
+
+def _within_limit(samples: int, columns: int) -> int:
     if samples * columns > _MOST_CELLS:
         raise InputError(
             f"{samples:,} samples of {counted(columns, 'column')} are over {_MOST_CELLS:,} values. "

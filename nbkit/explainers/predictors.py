@@ -2,19 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from nbkit.annotations import Estimator
+from nbkit.data.levels import conditions
+from nbkit.data.levels.encoding import EncodedRows, Unknowns
 from nbkit.errors import InputError, NbkitError, counted, unknown
-from nbkit.explainers import conditions
-from nbkit.explainers.encoding import EncodedRows, Unknowns
 from nbkit.explainers.shortcut import Shortcut
 from nbkit.explainers.wording import Subject
+from nbkit.learners.fitted import Fitted
 from nbkit.learners.inspection import last_step, tags_of
-from nbkit.learners.predictions import prepared_quietly
 from nbkit.learners.registry import LIBRARIES
 from nbkit.models.model import Model
 
@@ -41,6 +42,7 @@ class Predictor:
     call: Callable[[Any], Any]
     feed: Feed  # Decodes rows into what `call` takes.
     decide: Callable[[Any], Any] | None = None  # Set if the predicted class may not be the likeliest one.
+    raw_feed: Feed | None = None  # Decodes rows as the user's model takes them, if `call` takes a shortcut.
 
     @property
     def subject(self) -> Subject:
@@ -85,7 +87,12 @@ class Predictor:
         """Return the position among `labels` of each row's predicted class."""
         if self.decide is None:
             return outputs.argmax(axis=1)
-        return pd.Index(self.labels).get_indexer(np.ravel(self.ask(self.decide, rows.values, rows.unknown)))
+        asked = self.ask_raw(self.decide, rows.values, rows.unknown)
+        return pd.Index(self.labels, tupleize_cols=False).get_indexer(np.ravel(asked))
+
+    def ask_raw(self, method: Callable, values: np.ndarray, unknown: Unknowns) -> Any:
+        """As `ask`, but never by a shortcut."""
+        return replace(self, feed=self.raw_feed or self.feed).ask(method, values, unknown)
 
     def ask(self, method: Callable, values: np.ndarray, unknown: Unknowns | None = None) -> Any:
         """Call `method` on encoded rows, in the form that the model takes."""
@@ -100,6 +107,21 @@ class Predictor:
                 f"The model could not score the rows ({type(error).__name__}: {reason}). "
                 "The rows and data= must hold the raw columns that the model takes."
             ) from error
+
+
+class Probes:
+    """A few scored samples. Scoring them again, beside the rows to explain, shows a changed model."""
+
+    COUNT = 16
+
+    def __init__(self, values: np.ndarray, outputs: np.ndarray, spread: float) -> None:
+        self.values, self._outputs = values[:, : self.COUNT].copy(), outputs[: self.COUNT]
+        self.tolerance = 1e-5 * spread
+
+    def agree_with(self, outputs: np.ndarray) -> bool:
+        """Say whether `outputs` are those that the model gave at first."""
+        same_shape = self._outputs.shape == outputs.shape
+        return same_shape and bool(np.abs(outputs - self._outputs).max() <= self.tolerance)
 
 
 def estimator_in(model: Any) -> Any:
@@ -137,17 +159,16 @@ def predictor_for(model: Any, feed: Feed, sample: Callable[[int], np.ndarray]) -
 def model_predictor(model: Model, feed: Feed, shortcut: Shortcut | None) -> Predictor:
     """Describe an nbkit model, to be reached through the `shortcut` if it has one."""
     fitted: Any = model.fitted
-
-    def decide(rows: pd.DataFrame) -> Any:
-        return model.problem.decode(fitted.decisions(prepared_quietly(model.preparer, rows)))
-
     quantities = {"classification": "probability", "clustering": "membership"}
     quantity = quantities.get(model.task) or f"predicted {conditions.title(model.target)}"
     labels = [] if model.task == "regression" else model.labels
+    # Asking for the labels is a second call, so it is spared where the likeliest class must be the answer.
+    own_rule = getattr(fitted, "decides", type(fitted).decisions is not Fitted.decisions)
+    own_rule = labels and (own_rule or getattr(model, "threshold", None) is not None)
+    decide = partial(model._predict, quiet=True) if own_rule else None
     if shortcut is not None:
-        return Predictor(model.task, labels, quantity, fitted.array_outputs, shortcut.prepared)
-    own_rule = labels and getattr(fitted, "decides", False)
-    return Predictor(model.task, labels, quantity, model.outputs, feed, decide if own_rule else None)
+        return Predictor(model.task, labels, quantity, fitted.array_outputs, shortcut.prepared, decide, feed)
+    return Predictor(model.task, labels, quantity, model.outputs, feed, decide)
 
 
 def _classifier(estimator: Any, method: str, feed: Feed) -> Predictor:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbkit.explainers.columns import CategoryColumn, Column
-from nbkit.explainers.encoding import Unknowns
+from nbkit.data.levels.columns import CategoryColumn, Column
+from nbkit.data.levels.encoding import Unknowns
 from nbkit.models.model import Model
 from nbkit.preparation.encoders.base import Surprises
 from nbkit.preparation.plan import ColumnPlan, Plan

@@ -9,7 +9,7 @@ import pandas as pd
 
 from nbkit.data.columns.distributions import Distributions
 from nbkit.errors import FormatError
-from nbkit.explainers.lime.background import Background
+from nbkit.explainers.background import Background
 from nbkit.explainers.predictors import METHODS, estimator_in
 from nbkit.files import PathLike, existing_file
 from nbkit.fingerprints import library_versions

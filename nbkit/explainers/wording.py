@@ -2,27 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
+from scipy.special import expit
 
-from nbkit.errors import counted
+from nbkit.explainers.parts import Step, Waterfall
 
-POOR_R2 = 0.5
-
-
-class Term(NamedTuple):
-    """A weighted condition. It is not `estimated` if all the samples met it, or none."""
-
-    condition: str
-    weight: float
-    error: float
-    estimated: bool
-
-    @property
-    def clear(self) -> bool:
-        """Whether the weight is more than two errors from zero."""
-        return self.estimated and abs(self.weight) > 2 * self.error
+LOG_ODDS, SCORE, SHARES = "log-odds", "score", ("probability", "membership")
+STEPS_SHOWN = 12
+_GREATEST_FACTOR = 1e6
 
 
 @dataclass(frozen=True)
@@ -33,15 +21,24 @@ class Subject:
     labels: list[Any]
     quantity: str
 
+    @property
+    def is_share(self) -> bool:
+        """Whether the outputs lie between 0 and 1."""
+        return bool(self.labels) and self.quantity in SHARES
+
     def output(self, label: Any) -> str:
         """Name the output for `label`. None stands for each row's own predicted class or cluster."""
+        return self.measure(self.quantity, label)
+
+    def measure(self, scale: str, label: Any) -> str:
+        """Name the output for `label` in the units of `scale`."""
         if not self.labels:
-            return f"the {self.quantity}"
+            return f"the {scale}"
         own = "the predicted cluster" if self.task == "clustering" else "the predicted class"
-        return f"the {self.quantity} of {own if label is None else self._name(label)}"
+        return f"the {scale} of {own if label is None else self._name(label)}"
 
     def sides(self, label: Any) -> tuple[str, str]:
-        """Name what a negative weight favours, and what a positive one does."""
+        """Name what a negative amount favours, and what a positive one does."""
         if not self.labels:
             return "lower", "higher"
         if label is None:
@@ -54,7 +51,7 @@ class Subject:
         if not self.labels:
             return f"the {self.quantity} is {number(prediction)}"
         verdict = f"the model predicts {self._name(predicted)}"
-        return verdict if label == predicted else f"{verdict}; the weights are for {self._name(label)}"
+        return verdict if label == predicted else f"{verdict}; the reasons are for {self._name(label)}"
 
     def _name(self, label: Any) -> str:
         if self.task == "clustering":
@@ -71,18 +68,26 @@ def number(value: float, digits: int = 4) -> str:
     return _fixed(value, _decimals(value, digits))
 
 
-def amounts(terms: list[Term]) -> list[str]:
-    """Spell each weight with its error, all to the same decimal place."""
-    known = [term for term in terms if term.estimated]
-    heaviest = max((abs(term.weight) for term in known), default=0)
-    finest = min((term.error for term in known), default=0)
-    heaviest = max(heaviest, finest)
-    decimals = min(max(_decimals(heaviest, 3), _decimals(finest, 1)), _decimals(heaviest, 5))
+def changes(fall: Waterfall, scale: str) -> list[str]:
+    """Spell the amount of each bar. Between two probabilities, log-odds read better as factors of the odds."""
+    return [_factor(bar.amount) for bar in fall.bars] if scale == LOG_ODDS else _amounts(fall.bars)
 
-    def amount(term: Term) -> str:
-        return f"{_fixed(term.weight, decimals, '+')} ± {_fixed(term.error, decimals)}"
 
-    return [amount(term) if term.estimated else "no estimate" for term in terms]
+def _factor(amount: float) -> str:
+    factor = math.exp(min(abs(amount), 700))
+    return f"odds {'÷' if amount < 0 else '×'} {_fixed(factor, 2 if factor < 10 else 0)}"
+
+
+def _amounts(steps: list[Step]) -> list[str]:
+    """Spell each amount, with its error if that shows, all to the same decimal place."""
+    greatest = max((abs(step.amount) for step in steps if step.known), default=0)
+    decimals = min(_decimals(greatest, 3), 3) if greatest > 0.01 else _decimals(greatest, 3)
+
+    def amount(step: Step) -> str:
+        error = f" ± {_fixed(step.error, decimals)}" if round(step.error, decimals) else ""
+        return _fixed(step.amount, decimals, "+") + error
+
+    return [amount(step) if step.known else "no estimate" for step in steps]
 
 
 def aligned(values: list[float], greatest: float | None = None, sign: str = "") -> list[str]:
@@ -91,70 +96,48 @@ def aligned(values: list[float], greatest: float | None = None, sign: str = "") 
     return [_fixed(value, decimals, sign) for value in values]
 
 
-def reach(terms: list[Term]) -> float:
-    """Return how far from zero a chart must go. It is capped, so one wide error cannot flatten the bars."""
-    known = [term for term in terms if term.estimated]
-    heaviest = max((abs(term.weight) for term in known), default=0)
-    widest = max((abs(term.weight) + 2 * term.error for term in known), default=0)
-    return min(widest, 1.5 * heaviest) or 1.0
+def share(value: float) -> str:
+    """Spell a probability. Rounding never makes it certain.
+
+    >>> share(0.2468), share(0.99996), share(0.00004), share(1)
+    ('0.247', 'over 0.999', 'under 0.001', '1.000')
+    """
+    if 0 < value < 0.001 or 0.999 < value < 1:
+        return "under 0.001" if value < 0.5 else "over 0.999"
+    return f"{min(max(value, 0.0), 1.0):.3f}"
 
 
-def sentence(term: Term, output: str) -> str:
-    """Say what one condition does to the `output`."""
-    if not term.estimated:
-        return f"“{term.condition}” has no estimate: training had too few rows to compare it with."
-    if not term.clear:
-        return f"“{term.condition}” has no clear effect on {output}."
-    verb = "raises" if term.weight > 0 else "lowers"
-    return f"“{term.condition}” {verb} {output} by {number(abs(term.weight), 2)}."
+def ends(fall: Waterfall, scale: str) -> list[str]:
+    """Spell a typical row's output and this row's. Log-odds are turned into probabilities."""
+    if scale == LOG_ODDS:
+        return [share(float(expit(value))) for value in (fall.start, fall.end)]
+    if scale in SHARES:
+        return [share(fall.start), share(fall.end)]
+    decimals = _decimals(max(abs(fall.start), abs(fall.end)), 4)
+    decimals = min(max(decimals, _decimals(fall.end - fall.start, 2)), decimals + 6)
+    return [_fixed(fall.start, decimals), _fixed(fall.end, decimals)]
 
 
-def row_fit(prediction: float, surrogate: float, r2: float) -> str:
-    """Put one row's two predictions and its R² in a line."""
-    decimals = _decimals(max(abs(prediction), abs(surrogate)), 4)
-    both = f"model {_fixed(prediction, decimals)}, surrogate {_fixed(surrogate, decimals)}"
-    return f"{both} · local R² {_share(r2)}"
+def journey(fall: Waterfall, subject: Subject, scale: str) -> str:
+    """Say in a line where a waterfall starts and where it ends."""
+    start, end = ends(fall, scale)
+    measure = subject.output(fall.label) if scale == LOG_ODDS else subject.measure(scale, fall.label)
+    also = f" ({subject.quantity} {share(fall.prediction)})" if scale == SCORE and subject.is_share else ""
+    return f"T{measure[1:]} is {start} for a typical row, and {end} for this one{also}."
 
 
-def batch_fit(r2: np.ndarray, gaps: np.ndarray) -> str:
-    """Put the fits of many rows in a line."""
-    return (
-        f"Local R²: median {_share(float(np.median(r2)))}, lowest {_share(r2.min())} · "
-        f"median distance from the surrogate's prediction to the model's: {number(float(np.median(gaps)), 2)}"
-    )
-
-
-def fit_notes(r2: float, prediction: float, surrogate: float, far: bool, flat: bool) -> list[str]:
-    """Say plainly what is wrong with one row's fit."""
-    notes = []
-    if flat:
-        notes.append("The model gave the same output for every sample, so no condition has any weight.")
-    if r2 < POOR_R2:
-        notes.append(
-            f"Poor fit: these conditions explain only {max(0, float(_share(r2))):.0%} of how the model's "
-            "output varies around this row. Read the weights as rough hints."
-        )
-    if far:
-        notes.append(
-            f"Poor fit at this row: the surrogate gives {number(surrogate, 3)} where the model gives "
-            f"{number(prediction, 3)}, so the weights miss part of what decides it."
-        )
-    return notes
-
-
-def batch_notes(rows: int, poor: int, far: int, rare: int) -> list[str]:
-    """Count the rows whose explanations need care."""
-    causes = [
-        (poor, f"Poor fit in {{}}: the local R² is below {POOR_R2}. Read those weights as rough hints."),
-        (far, "Poor fit at the row itself in {}: the surrogate's prediction is far from the model's."),
-        (rare, "Very rare or unseen values in {}: their weights are uncertain or missing."),
-    ]
-    return [text.format(f"{count:,} of {counted(rows, 'row')}") for count, text in causes if count]
-
-
-def _share(r2: float) -> str:
-    """Round an R² to two decimals, but never up to `POOR_R2`: a poor fit must read as below it."""
-    return f"{min(r2, POOR_R2 - 0.01) if r2 < POOR_R2 else r2:.2f}"
+def sentence(step: Step, subject: Subject, scale: str, label: Any) -> str:
+    """Say what one value does to the output for `label`."""
+    measure = subject.measure(scale, label)
+    if not step.known:
+        return f"“{step.text}” has no estimate: training had too few rows to compare it with."
+    if not step.clear:
+        return f"“{step.text}” has no {'clear ' if step.error else ''}effect on {measure}."
+    if scale == LOG_ODDS and subject.labels and abs(step.amount) < math.log(_GREATEST_FACTOR):
+        factor, odds = math.exp(abs(step.amount)), subject.measure("odds", label)
+        spelt = _fixed(factor, min(_decimals(factor - 1, 2), 4))
+        return f"“{step.text}” {'multiplies' if step.amount > 0 else 'divides'} {odds} by {spelt}."
+    return f"“{step.text}” {'raises' if step.amount > 0 else 'lowers'} {measure} by {number(abs(step.amount), 2)}."
 
 
 def _decimals(value: float, digits: int) -> int:

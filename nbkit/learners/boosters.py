@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from typing import Any
 
+from nbkit.learners.contributions import Contributions
 from nbkit.learners.sklearn.growth import GrowingLearner
 
 
@@ -25,6 +26,11 @@ class Booster(GrowingLearner):
     @staticmethod
     def native_predict(model: Any) -> Callable[[Any], Any] | None:
         """What predicts frames and arrays, if `model` is a bare booster without a ``predict`` that does."""
+        return None
+
+    @staticmethod
+    def native_contributions(model: Any, rows: Any) -> Contributions | None:
+        """The exact contributions to the scores of `rows`, if `model` is one of the library's fitted objects."""
         return None
 
     @staticmethod

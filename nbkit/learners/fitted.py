@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from nbkit.learners.contributions import Contributions
 from nbkit.learners.problem import Problem
 
 
@@ -77,6 +78,10 @@ class Fitted:
     def unseen(self, rows: pd.DataFrame) -> list[str]:
         """Describe the categories in unprepared rows that the learner will take for unknown."""
         return []
+
+    def contributions(self, prepared: pd.DataFrame) -> Contributions | None:
+        """The learner's own exact contribution of each prepared column. Without them, explainers sample."""
+        return None
 
     def importances(self, columns: int) -> tuple[str, np.ndarray] | None:
         """The name of the learner's own measure of importance, and its value for each prepared column."""

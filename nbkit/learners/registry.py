@@ -11,6 +11,7 @@ from nbkit.errors import InputError, MissingPackageError, unknown
 from nbkit.learners.base import Learner, Params, PartReader, TreeCount
 from nbkit.learners.bayes import Bayes
 from nbkit.learners.catboost.learner import CatBoost
+from nbkit.learners.contributions import Contributions, linear_contributions
 from nbkit.learners.fitted import Fitted, FittedConstant
 from nbkit.learners.inspection import last_step, nested_settings, tags_of, with_last_step
 from nbkit.learners.lightgbm.learner import LightGBM
@@ -198,6 +199,12 @@ def _prefixed(prefix: str, count: TreeCount | None) -> TreeCount | None:
 def is_library_object(value: Any) -> bool:
     """Whether its class is scikit-learn's or a booster's, and so keeps to their conventions."""
     return type(value).__module__.partition(".")[0] in ("sklearn", *(each.name for each in LIBRARIES))
+
+
+def estimator_contributions(estimator: Any, rows: Any) -> Contributions | None:
+    """The exact contributions of a fitted linear model or booster that is no part of a `Model`."""
+    own = (each.native_contributions(estimator, rows) for each in LIBRARIES)
+    return next(filter(None, own), None) or linear_contributions(estimator, rows)
 
 
 def open_fitted(state: dict[str, Any], problem: Problem, part: PartReader) -> Fitted:

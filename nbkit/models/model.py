@@ -158,8 +158,11 @@ class Model(Plottable):
         if is_lazy(data):
             require_columns(header(data), self.features)
             return mapped(data, self.predict)
-        rows = as_rows(data)
-        predicted = self._predictions(rows).predicted if len(rows) else np.zeros(0, dtype=np.intp)
+        return self._predict(as_rows(data))
+
+    def _predict(self, rows: pd.DataFrame, quiet: bool = False) -> pd.Series:
+        """Explanations take each row's label from here, so any rule that decides it belongs here."""
+        predicted = self._predictions(rows, quiet).predicted if len(rows) else np.zeros(0, dtype=np.intp)
         values = predicted.astype(float) if self.task == "regression" else self.problem.decode(predicted)
         return pd.Series(values, rows.index, name="cluster" if self.task == "clustering" else self.target)
 
@@ -319,8 +322,8 @@ class Model(Plottable):
         }
         return manifest, parts
 
-    def _predictions(self, rows: pd.DataFrame) -> Predictions:
-        return Predictions(self.fitted, Rows(self._prepared(rows), np.zeros(len(rows))))
+    def _predictions(self, rows: pd.DataFrame, quiet: bool = False) -> Predictions:
+        return Predictions(self.fitted, Rows(self._prepared(rows, quiet), np.zeros(len(rows))))
 
     def _prepared(self, rows: pd.DataFrame, quiet: bool = False) -> pd.DataFrame:
         if self.preparer is not None:

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import nbkit as nk
 from nbkit.data.columns.distributions import Distributions
-from nbkit.explainers.encoding import Encoding
-from nbkit.explainers.lime.sampling import draw_samples
+from nbkit.data.levels.encoding import Encoding
+from nbkit.data.levels.sampling import draw_samples
 
 DAYS = pd.Series(pd.date_range("2024-01-01", periods=101))
 KINDS = pd.DataFrame(

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nbkit.explainers.lime.sampling import BATCHES
+from nbkit.data.levels.sampling import BATCHES
 from nbkit.explainers.lime.surrogate import Surrogates, with_least_error
 
 _KERNEL_WIDTH = 0.75  # Times the square root of the number of columns.
@@ -27,10 +27,12 @@ _EXACT_IN_FLOAT32 = 2**24
 class SharedFit:
     """The part of the fit that every row shares, for one of the model's outputs.
 
-    `levels` has a row per column and a column per sample; `sizes` counts each column's levels.
+    `levels` has a row per column and a column per sample; `sizes` counts each column's levels, and `shares`
+    holds each level's share of the training rows.
     """
 
-    def __init__(self, levels: np.ndarray, sizes: list[int], outputs: np.ndarray) -> None:
+    def __init__(self, levels: np.ndarray, sizes: list[int], shares: np.ndarray, outputs: np.ndarray) -> None:
+        self._offsets = 1 - shares
         columns, self._count = levels.shape
         self._starts = np.cumsum([0, *sizes[:-1]])
         self._column_of = np.repeat(np.arange(columns), sizes)
@@ -95,10 +97,12 @@ class SharedFit:
             weights=weights,
             errors=errors[picked],
             support=support[picked],
+            offsets=self._offsets[levels[picked]],
             intercepts=intercepts,
             predictions=intercepts + weights.sum(axis=1),
             r2=np.minimum(r2, 1),
             spreads=np.sqrt(variance),
+            typical=np.full(len(levels), self._mean),
         )
 
     def _residual_means(self, levels: np.ndarray, log_mass: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -9,11 +9,11 @@ from lime.discretize import BaseDiscretizer
 from lime.lime_base import LimeBase
 from lime.lime_tabular import LimeTabularExplainer
 
+from nbkit.data.levels import conditions
+from nbkit.data.levels.columns import CategoryColumn, Column, NumberColumn
+from nbkit.data.levels.encoding import EncodedRows, Encoding
+from nbkit.data.levels.sampling import draw_samples
 from nbkit.errors import InputError, listing, unknown
-from nbkit.explainers import conditions
-from nbkit.explainers.columns import CategoryColumn, Column, NumberColumn
-from nbkit.explainers.encoding import EncodedRows, Encoding
-from nbkit.explainers.lime.sampling import draw_samples
 from nbkit.explainers.lime.surrogate import Surrogates, with_least_error
 from nbkit.explainers.predictors import Predictor
 from nbkit.progress import progress_bar
@@ -126,26 +126,27 @@ class LimeEngine:
         set_up = {name: value for name, value in options.items() if name in _SET_UP_OPTIONS}
         # Given one output at a time, lime's regression mode does the arithmetic of its classification mode.
         self._lime = lime_explainer(encoding, predictor, seed, set_up, "regression")
+        self._own_bins = isinstance(self._lime.discretizer, _Levels)
         base = self._lime.base
         self._lime.base = _Recorder(base.kernel_fn, base.verbose, base.random_state)
 
-    def fit(
-        self, rows: EncodedRows, outputs: np.ndarray, predictions: np.ndarray
-    ) -> tuple[Surrogates, np.ndarray]:
-        """Return each row's surrogate and conditions, for the output that gave its prediction."""
-        own_bins = isinstance(self._lime.discretizer, _Levels)
-        if not own_bins:
+    def fit(self, rows: EncodedRows, outputs: np.ndarray, predictions: np.ndarray) -> Surrogates:
+        """Return each row's surrogate, for the output that gave its prediction."""
+        if not self._own_bins:
             _refuse_gaps(self._encoding, rows.values)
         parts = []
         with progress_bar("Explaining", len(outputs), "row") as bar:
             for row, output, prediction in zip(rows.values.T, outputs, predictions, strict=True):
                 parts.append(self._fit(row, output, prediction))
                 bar.update()
-        surrogates = Surrogates.joined(parts)
-        texts = self._encoding.conditions(rows, surrogates.columns)
-        if not own_bins:
-            self._respell(texts, rows, surrogates.columns)
-        return surrogates, texts
+        return Surrogates.joined(parts)
+
+    def conditions(self, rows: EncodedRows, chosen: np.ndarray) -> np.ndarray:
+        """Spell the condition that each row meets in each of its `chosen` columns."""
+        texts = self._encoding.conditions(rows, chosen)
+        if not self._own_bins:
+            self._respell(texts, rows, chosen)
+        return texts
 
     def _fit(self, row: np.ndarray, output: int, prediction: float) -> Surrogates:
         def predict(encoded: np.ndarray) -> np.ndarray:
@@ -165,9 +166,15 @@ class LimeEngine:
         support = np.where(is_binary, np.minimum(ones, len(data) - 1 - ones), len(data))
         errors = _sandwich_errors(data, outputs - data @ weights - found.intercept[1], kernel)
         errors = with_least_error(errors, weights, spread, support)
+        offsets = data[0] - data[1:].mean(axis=0)
+        if self._own_bins:
+            levels = self._lime.discretizer.discretize(row).astype(np.intp) + self._encoding.starts
+            offsets = 1 - self._encoding.shares[levels[chosen]]
         room = (0, len(row) - len(chosen))  # A lasso path keeps more features for some rows than for others.
-        padded = (np.pad(part, room, constant_values=-1) for part in (chosen, weights, errors, support))
-        parts = *padded, found.intercept[1], found.local_pred[0], found.score, spread
+        padded = (
+            np.pad(part, room, constant_values=-1) for part in (chosen, weights, errors, support, offsets)
+        )
+        parts = *padded, found.intercept[1], found.local_pred[0], found.score, spread, outputs[1:].mean()
         return Surrogates(*(np.asarray(part)[None] for part in parts))
 
     def _respell(self, texts: np.ndarray, rows: EncodedRows, chosen: np.ndarray) -> None:

@@ -4,39 +4,29 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbkit.explainers.encoding import Encoding
+from nbkit.data.levels.encoding import Encoding
+from nbkit.data.levels.sampling import draw_samples
 from nbkit.explainers.lime.fast_engine import SharedFit
-from nbkit.explainers.lime.sampling import draw_samples
 from nbkit.explainers.lime.surrogate import Surrogates
-from nbkit.explainers.predictors import Predictor
+from nbkit.explainers.predictors import Predictor, Probes
 from nbkit.progress import progress_bar
 
 _SCORED_AT_ONCE = 2**14
-_PROBES = 16
 
 
 class Neighbourhood:
-    """Scored samples. It does not refer to the model, so keeping it never keeps the model alive.
-
-    `probes` are a few of the samples. Scoring them again, beside the rows to explain, shows a changed model.
-    """
+    """Scored samples. It does not refer to the model, so keeping it never keeps the model alive."""
 
     def __init__(self, encoding: Encoding, predictor: Predictor, samples: int, seed: int) -> None:
         values, self._levels = draw_samples(encoding.columns, samples, seed)
         parts = np.array_split(values, max(1, samples // _SCORED_AT_ONCE), axis=1)
         self._outputs = np.concatenate([predictor.outputs(part) for part in parts])
-        self._sizes = encoding.sizes
+        self._sizes, self._shares = encoding.sizes, encoding.shares
         self._fits: dict[int, SharedFit] = {}
-        self._tolerance = 1e-5 * np.ptp(self._outputs)
+        self.probes = Probes(values, self._outputs, np.ptp(self._outputs))
         total = self._outputs.sum(axis=1)
-        self._mirrored = self._outputs.shape[1] == 2 and np.ptp(total) <= self._tolerance
+        self._mirrored = self._outputs.shape[1] == 2 and np.ptp(total) <= self.probes.tolerance
         self._total = float(total.mean().round(6))
-        self.probes = values[:, :_PROBES].copy()
-
-    def agrees_with(self, outputs: np.ndarray) -> bool:
-        """Say whether `outputs` are those that the model gave for the `probes` at first."""
-        first = self._outputs[:_PROBES]
-        return first.shape == outputs.shape and bool(np.abs(outputs - first).max() <= self._tolerance)
 
     def fit(self, levels: np.ndarray, outputs: np.ndarray, features: int) -> Surrogates:
         """Fit each row's surrogate, to the output that `outputs` names for it."""
@@ -58,7 +48,7 @@ class Neighbourhood:
 
     def _shared(self, output: int) -> SharedFit:
         if output not in self._fits:
-            self._fits[output] = SharedFit(self._levels, self._sizes, self._outputs[:, output])
+            self._fits[output] = SharedFit(self._levels, self._sizes, self._shares, self._outputs[:, output])
         return self._fits[output]
 
     def _mirror(self, surrogates: Surrogates, rows: np.ndarray) -> Surrogates:
@@ -68,4 +58,5 @@ class Neighbourhood:
             weights=np.where(rows[:, None], 0 - surrogates.weights, surrogates.weights),
             intercepts=np.where(rows, self._total - surrogates.intercepts, surrogates.intercepts),
             predictions=np.where(rows, self._total - surrogates.predictions, surrogates.predictions),
+            typical=np.where(rows, self._total - surrogates.typical, surrogates.typical),
         )

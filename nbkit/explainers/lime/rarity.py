@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from nbkit.data.levels.encoding import EncodedRows, Encoding
 from nbkit.data.reading.quoting import is_quotable
 from nbkit.errors import counted, listing, warn
-from nbkit.explainers.encoding import EncodedRows, Encoding
 from nbkit.explainers.lime.surrogate import Surrogates, with_least_error
 
 _FEW_ROWS = 5
@@ -15,14 +15,30 @@ _TINY_SHARE = 0.0005
 
 
 class Rarity:
-    """Knows which levels are very rare: under five training rows and 2% of them, or under one in 2,000."""
+    """Knows which levels are very rare: under five training rows and 2% of them, or under one in 2,000.
 
-    def __init__(self, encoding: Encoding) -> None:
-        self._encoding = encoding
-        self._starts = np.cumsum([0, *encoding.sizes[:-1]])[:, None]
+    In the columns `texts`, such a value is weighed on its own and needs no caution.
+    """
+
+    def __init__(self, encoding: Encoding, texts: list[int]) -> None:
+        self._encoding, self.texts = encoding, texts
+        self._starts = encoding.starts[:, None]
         self._counts = np.concatenate([column.counts for column in encoding.columns])
-        shares = np.concatenate([column.counts / column.counts.sum() for column in encoding.columns])
-        self._rare = ((self._counts < _FEW_ROWS) & (shares < _SMALL_SHARE)) | (shares < _TINY_SHARE)
+        shares = encoding.shares
+        self._seldom = ((self._counts < _FEW_ROWS) & (shares < _SMALL_SHARE)) | (shares < _TINY_SHARE)
+        self._rare = self._seldom & ~np.isin(np.repeat(np.arange(len(encoding.sizes)), encoding.sizes), texts)
+
+    def seldom(self, rows: EncodedRows, position: int) -> np.ndarray:
+        """Return the positions of the rows whose value in one column is very rare."""
+        return np.flatnonzero(self._seldom[rows.levels[position] + self._starts[position]])
+
+    def unseen(self, rows: EncodedRows) -> np.ndarray:
+        """Say for each column and row whether it holds a category that training never saw."""
+        found = np.zeros(rows.levels.shape, dtype=bool)
+        for position in rows.unknown.keys() - self.texts:
+            column = self._encoding.columns[position]
+            found[position] = column.complete & (rows.levels[position] == len(column.counts) - 1)
+        return found
 
     def widen_errors(self, surrogates: Surrogates, rows: EncodedRows) -> Surrogates:
         """Widen the errors of very rare conditions: however many samples meet them, few training rows did."""

@@ -14,6 +14,7 @@ from nbkit.learners.boosters import Booster, class_from
 from nbkit.learners.catboost import params, private
 from nbkit.learners.catboost.categories import TextCategories, with_text_categories
 from nbkit.learners.constraints import monotone_signs, position_groups
+from nbkit.learners.contributions import Contributions
 from nbkit.learners.problem import Problem
 from nbkit.learners.scaling import TargetScale
 from nbkit.learners.sklearn.fitted import FittedEstimator
@@ -49,6 +50,9 @@ class FittedCatBoost(FittedEstimator):
                 method, with_text_categories(prepared, self.estimator.get_cat_feature_indices())
             )
 
+    def own_contributions(self, rows: pd.DataFrame) -> Contributions | None:
+        return CatBoost.native_contributions(self.estimator, rows)
+
     def importances(self, columns: int) -> tuple[str, np.ndarray] | None:
         return "change in the predictions at its splits", np.nan_to_num(
             self.estimator.get_feature_importance()
@@ -75,6 +79,14 @@ class CatBoost(Booster):
     @staticmethod
     def owns(estimator: Any) -> bool:
         return class_from("catboost", estimator) in _WRAPPERS.values()
+
+    @staticmethod
+    def native_contributions(model: Any, rows: Any) -> Contributions | None:
+        if not CatBoost.owns(model):
+            return None
+        from nbkit.learners.catboost.contributions import native_contributions
+
+        return native_contributions(model, rows)
 
     @staticmethod
     def part_to_data(part: Any) -> tuple[str, dict[str, Any]] | None:

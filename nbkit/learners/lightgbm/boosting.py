@@ -15,8 +15,10 @@ from scipy.special import expit, softmax
 from nbkit.errors import InputError, as_input_error
 from nbkit.learners.arrays import both_classes, categories_state, stored_categories, unseen_categories
 from nbkit.learners.base import FitData, StagedFit
+from nbkit.learners.contributions import Contributions
 from nbkit.learners.fitted import Fitted
 from nbkit.learners.lightgbm import private
+from nbkit.learners.lightgbm.contributions import native_contributions
 from nbkit.learners.lightgbm.datasets import build_datasets, features_of
 from nbkit.learners.lightgbm.params import booster_params, rounds_are_final, scaled_params
 from nbkit.learners.lightgbm.threads import layout, limited, thread_count, without_layout
@@ -91,6 +93,11 @@ class FittedLightGBM(Fitted):
         if given.ndim == 1:
             return both_classes(expit(given) if self.objective == "custom" else given)
         return softmax(given, axis=1) if self.objective == "custom" else given / given.sum(axis=1)[:, None]
+
+    def contributions(self, prepared: pd.DataFrame) -> Contributions | None:
+        with plain_errors("LightGBM cannot explain these rows"):
+            found = native_contributions(self.native, features_of(prepared, self.categories))
+        return found and found.unscaled(self.scale)
 
     def importances(self, columns: int) -> tuple[str, np.ndarray] | None:
         return "total gain", self.native.feature_importance("gain")

@@ -6,6 +6,7 @@ from typing import Any
 
 from nbkit.learners.base import FitData, Params, PartReader, StagedFit, TreeCount
 from nbkit.learners.boosters import Booster, class_from
+from nbkit.learners.contributions import Contributions
 from nbkit.learners.fitted import Fitted
 from nbkit.learners.lightgbm import params, private
 from nbkit.learners.predictions import Rows
@@ -36,6 +37,14 @@ class LightGBM(Booster):
     @cached_property
     def other_params(self) -> tuple[str, ...]:  # type: ignore[override]
         return tuple(params.usual_names())
+
+    @staticmethod
+    def native_contributions(model: Any, rows: Any) -> Contributions | None:
+        if not class_from("lightgbm", model):
+            return None
+        from nbkit.learners.lightgbm.contributions import native_contributions
+
+        return native_contributions(model, rows)
 
     @staticmethod
     def owns(estimator: Any) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nbkit.errors import InputError, as_input_error
+from nbkit.learners.contributions import Contributions, linear_contributions
 from nbkit.learners.fitted import Fitted
 from nbkit.learners.scaling import TargetScale, scale_state, unscaled
 from nbkit.learners.sklearn.private import without_indexes
@@ -109,6 +110,22 @@ class FittedEstimator(Fitted):
         rows = estimator_input(prepared, self.nameless)
         points = self.estimator[:-1].transform(rows) if len(steps) > 1 else rows
         return np.asarray(points.toarray() if hasattr(points, "toarray") else points, dtype=float)
+
+    def contributions(self, prepared: pd.DataFrame) -> Contributions | None:
+        found = self.own_contributions(estimator_input(prepared, self.nameless))
+        if found is None or self.problem.task == "regression":
+            return found and found.unscaled(self.scale)
+        if len(self.codes) < len(self.problem.labels):
+            return None
+        if found.base.shape[1] == 1:
+            sign = 1 if self.codes[1] == 1 else -1
+            return found._replace(values=sign * found.values, base=sign * found.base)
+        order = np.argsort(self.codes)
+        return found._replace(values=found.values[:, order], base=found.base[:, order])
+
+    def own_contributions(self, rows: pd.DataFrame) -> Contributions | None:
+        """The estimator's contributions, in its own order of classes and its own units."""
+        return linear_contributions(self.estimator, rows)
 
     def importances(self, columns: int) -> tuple[str, np.ndarray] | None:
         values = np.asarray(getattr(self.estimator, "feature_importances_", ()), dtype=float)

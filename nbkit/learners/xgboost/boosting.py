@@ -20,10 +20,12 @@ from nbkit.learners.arrays import (
     unseen_categories,
 )
 from nbkit.learners.base import FitData, StagedFit
+from nbkit.learners.contributions import Contributions
 from nbkit.learners.fitted import Fitted
 from nbkit.learners.predictions import Predictions, own_categories
 from nbkit.learners.problem import Problem
 from nbkit.learners.scaling import TargetScale, scale_state, stored_scale, unscaled
+from nbkit.learners.xgboost.contributions import booster_contributions
 from nbkit.learners.xgboost.matrices import build_matrices, plain_errors
 from nbkit.learners.xgboost.params import booster_params, rounds_are_final, scaled_params
 from nbkit.learners.xgboost.private import skip_feature_checks
@@ -86,6 +88,12 @@ class FittedBooster(Fitted):
         if self.problem.task == "regression" or raw.ndim == 2:
             return unscaled(raw, self.scale)
         return both_classes(expit(raw) if self.objective == "binary:logitraw" else raw)
+
+    def contributions(self, prepared: pd.DataFrame) -> Contributions | None:
+        array = feature_array(prepared, self.categories)
+        return booster_contributions(self.booster, array, self.linear, missing=self.missing).unscaled(
+            self.scale
+        )
 
     def importances(self, columns: int) -> tuple[str, np.ndarray] | None:
         if self.linear:

@@ -8,6 +8,7 @@ from typing import Any
 from nbkit.errors import FormatError
 from nbkit.learners.base import FitData, Learner, Params, PartReader, StagedFit, TreeCount
 from nbkit.learners.boosters import Booster, class_from
+from nbkit.learners.contributions import Contributions
 from nbkit.learners.fitted import Fitted
 from nbkit.learners.inspection import seed_unseeded
 from nbkit.learners.predictions import Rows
@@ -40,6 +41,14 @@ class XGBoost(Booster):
     @staticmethod
     def native_predict(model: Any) -> Callable[[Any], Any] | None:
         return getattr(model, "inplace_predict", None)
+
+    @staticmethod
+    def native_contributions(model: Any, rows: Any) -> Contributions | None:
+        if not class_from("xgboost", model):
+            return None
+        from nbkit.learners.xgboost.contributions import native_contributions
+
+        return native_contributions(model, rows)
 
     @staticmethod
     def part_to_data(part: Any) -> tuple[str, dict[str, Any]] | None:

@@ -21,10 +21,11 @@ from nbkit.ui.widgets.typed import read_cell
 
 _MISTAKES, _SUGGESTIONS = 20, 50
 _PREDICTED: tuple[str, dict[str, Any]] = ("the predicted one", {})
+_METHODS = [("Contributions that add up", "shapley"), ("LIME's conditions", "lime")]
 
 
 class ExplainPanel(Panel):
-    """Pick a row or one of the worst mistakes, pick a class, edit values, and see the explanation follow.
+    """Pick a row or one of the worst mistakes, pick a class and a method, edit values, and see why.
 
     Parameters
     ----------
@@ -49,6 +50,7 @@ class ExplainPanel(Panel):
         self.previous_button = parts.button("", "chevron-left", tooltip="The row before")
         self.next_button = parts.button("", "chevron-right", tooltip="The next row")
         self.mistakes, self.label = w.Dropdown().add_class("nk-mistakes"), w.Dropdown().add_class("nk-label")
+        self.method = w.Dropdown(options=_METHODS).add_class("nk-method")
         self.column = w.Dropdown().add_class("nk-column")
         self.new_value = w.Combobox(placeholder="a gap", continuous_update=False).add_class("nk-value")
         self.reset_button = parts.button("Undo edits", "undo").add_class("nk-reset")
@@ -58,7 +60,8 @@ class ExplainPanel(Panel):
         picking = [parts.field("Row", self.row_name, 90), self.previous_button, self.next_button]
         column = parts.field("What if", self.column, 220)
         editing = parts.row(column, parts.field("were (press Enter)", self.new_value, 180), self.reset_button)
-        self._controls = w.VBox([parts.row(*picking, self._mistakes, self._label), editing])
+        method = parts.field("Explain with", self.method, 210)
+        self._controls = w.VBox([parts.row(*picking, self._mistakes, self._label, method), editing])
         super().__init__("explain", [self._controls], [self.changes, self.report])
         self._on(self._pick_by_name, self.row_name)
         self._on(lambda: self._pick(self._position - 1), self.previous_button)
@@ -66,6 +69,7 @@ class ExplainPanel(Panel):
         self._on(lambda: self._pick(self.mistakes.value or 0), self.mistakes)
         self._on(lambda: self._pick(self._position), self.reset_button)
         self._on(self._explain, self.label)
+        self._on(self._explain, self.method)
         self._on(self._offer_value, self.column)
         self._on(self._edit, self.new_value)
         self.use(None if model is None else given(model, "model"), rows)
@@ -164,7 +168,7 @@ class ExplainPanel(Panel):
         explainer, rows, position, edits = self._explainer, self._rows, self._position, dict(self._edits)
         if not (explainer and rows):
             return
-        label = self.label.value
+        options = {"method": self.method.value, **self.label.value}
         target = getattr(value_of(self._model), "target", None)
         self._explanation = self._row = None
 
@@ -172,7 +176,7 @@ class ExplainPanel(Panel):
             row = rows.attribute("iloc").item([position]).named("row")
             for name, value in edits.items():
                 row = row.with_item(name, value)
-            explanation = explainer.call("explain", row, **label).named("explanation")
+            explanation = explainer.call("explain", row, **options).named("explanation")
             changes = _changes(explainer.value, rows.value.iloc[[position]], edits, explanation.value, target)
             return row, explanation, changes, explanation.value._repr_html_()
 
@@ -212,7 +216,7 @@ def _changes(explainer: Any, row: pd.DataFrame, edits: dict[Any, Any], now: Expl
     truth = f"Actual {target}: {_shown(row[target].iloc[0])}" if knows else None
     if not edits:
         return card(None, subtitle=truth)
-    before = explainer.explain(row, label=now.label)
+    before = explainer.explain(row, method=now.method, label=now.label)
     lines = [[str(name), _shown(row[name].iloc[0]), _shown(value)] for name, value in edits.items()]
     output = now.subject.output(now.label).removeprefix("the ")
     lines.append([tag("b", each) for each in (output, _shown(before.prediction), _shown(now.prediction))])

@@ -225,6 +225,13 @@ def test_an_edit_changes_the_prediction_and_not_the_table(opened, rerun, model, 
     assert panel.row.equals(original.iloc[[7]]) and churn.equals(original)
 
 
+def test_explain_leads_with_exact_contributions_and_offers_lime(opened, model, churn):
+    panel = opened(nk.ExplainPanel(model, churn))
+    assert panel.wait(60) and panel.explanation.exact and "method='shapley'" in panel.code.replace('"', "'")
+    after(panel, (panel.method, "LIME's conditions"))
+    assert panel.explanation.to_frame().equals(nk.explain(model, churn.iloc[0]).to_frame())
+
+
 def test_explain_takes_any_estimator(opened):
     table = nk.example("diabetes")
     features = table[["bmi", "bp"]]

@@ -2,7 +2,7 @@
 
 from markupsafe import Markup
 
-from nbkit.explainers.conditions import title
+from nbkit.data.levels.conditions import title
 from nbkit.explainers.explainer import Explainer
 from nbkit.ui import html as h
 

@@ -1,25 +1,32 @@
-"""An explanation as HTML and as a plot: bars for one row, importance and spread for many."""
+"""An explanation as HTML and as a plot: a waterfall for one row, importance and a beeswarm for many.
 
+`waterfall`, `summary` and `dependence` each give one script-free chart, to be put in any `nbkit.ui.html.card`.
+"""
+
+from collections.abc import Hashable
 from typing import Any
 
-import pandas as pd
+import numpy as np
 from markupsafe import Markup
 
-from nbkit.errors import counted
-from nbkit.explainers import conditions, wording
+from nbkit.data.levels import conditions
+from nbkit.errors import InputError, counted, require_whole, unknown
+from nbkit.explainers import wording
 from nbkit.explainers.explanation import Explanation
+from nbkit.explainers.parts import Waterfall
 from nbkit.ui import html as h
-from nbkit.ui.colours import BLUE, GREY, ORANGE
+from nbkit.ui import svg
+from nbkit.ui.colours import BLUE, GREY, ORANGE, colour_of
+from nbkit.ui.views.explainers import swarms
 
-_FEATURES_SHOWN = 20
-_WIDTH = 280
+_WIDTH, _SWARM_HEIGHT = 300, 22
+_SCATTERED_ROWS = 1500
 _STYLE = Markup(
     "<style>"
     f".nk .nk-axis{{position:relative;width:{_WIDTH}px;height:16px}}"
-    ".nk .nk-axis i{position:absolute;top:2px;height:12px}"
-    ".nk .nk-axis b{position:absolute;left:50%;top:-3px;height:22px;border-left:1px solid #888}"
-    ".nk .nk-axis u{position:absolute;top:7px;border-top:2px solid;opacity:.8}"
-    ".nk .nk-axis s{position:absolute;top:0;height:16px;border-left:2px solid;margin-left:-1px}"
+    ".nk .nk-axis i{position:absolute;top:2px;height:12px;min-width:1px}"
+    ".nk .nk-axis b{position:absolute;top:-10px;height:13px;border-left:1px solid #888}"
+    ".nk .nk-axis s{position:absolute;top:3px;margin-left:-5px;border:5px solid;border-radius:50%}"
     f".nk .nk-sides{{display:flex;gap:12px;width:{_WIDTH}px}}"
     ".nk .nk-sides span{flex:1;min-width:0;overflow-wrap:anywhere}"
     ".nk .nk-said{margin:6px 0;padding-left:20px}"
@@ -29,60 +36,137 @@ _STYLE = Markup(
 
 def html(explanation: Explanation) -> Markup:
     """The repr of one row or of many."""
-    body = _row(explanation) if len(explanation) == 1 else _summary(explanation)
-    return h.card(explanation.title, _STYLE, h.notes(explanation.notes), body, subtitle=explanation.fit_line)
+    if len(explanation) == 1:
+        said = (h.tag("li", sentence) for sentence in explanation.sentences()[: wording.STEPS_SHOWN])
+        parts = [waterfall(explanation), h.tag("ul", *said, class_="nk-said")]
+    else:
+        leading = explanation.summary().index[:1].tolist()
+        parts = [summary(explanation)]
+        for column in leading:
+            parts += [
+                h.heading(f"{conditions.title(column)}, value by value"),
+                dependence(explanation, column),
+            ]
+    return h.card(explanation.title, h.notes(explanation.notes), *parts, h.soft(explanation.footer))
 
 
 def report(explanation: Explanation, rows: int) -> str:
     """A standalone page. For many rows, each of the first `rows` unfolds below the summary."""
     parts = [html(explanation)]
     if len(explanation) > 1 and rows > 0:
-        folds = (
-            h.tag("details", h.tag("summary", one.title), h.soft(one.fit_line), h.notes(one.notes), _row(one))
-            for one in explanation[:rows]
-        )
+        folds = []
+        for at, one in enumerate(explanation[:rows]):
+            chart = _waterfall(explanation, explanation.waterfall(wording.STEPS_SHOWN, at))
+            folds.append(h.tag("details", h.tag("summary", one.title), h.notes(one.notes), chart))
         shown = "Each row" if rows >= len(explanation) else f"The first {counted(rows, 'row')}"
         parts.append(h.card(None, h.heading(shown), *folds))
     return h.page(explanation.title, *parts)
 
 
-def plot(explanation: Explanation, ax: Any = None, *, features: int = _FEATURES_SHOWN) -> Any:
-    """Draw the heaviest `features`: weights ± two standard errors for one row, their spread for many."""
+def plot(
+    explanation: Explanation,
+    ax: Any = None,
+    *,
+    kind: str | None = None,
+    column: Hashable | None = None,
+    features: int = wording.STEPS_SHOWN,
+) -> Any:
+    """Draw the top `features` as a ``waterfall``, a ``beeswarm`` or their ``importance``; or one `column`."""
     from nbkit.ui.views.explainers import plots
 
-    draw = plots.row if len(explanation) == 1 else plots.summary
-    return draw(explanation, ax, features)
+    pictures = {"waterfall": plots.waterfall, "beeswarm": plots.beeswarm, "importance": plots.importance}
+    if kind is not None and kind not in pictures:
+        raise unknown("kind of plot for an explanation:", kind, pictures)
+    if column is not None:
+        if kind is not None:
+            raise InputError("column= draws a picture of its own. Leave out kind=.")
+        return plots.dependence(explanation, ax, column)
+    draw = pictures[kind or ("waterfall" if len(explanation) == 1 else "beeswarm")]
+    return draw(explanation, ax, require_whole("features", features, 1))
 
 
-def _row(explanation: Explanation) -> Markup:
-    terms = explanation.terms()
-    shown = terms[:_FEATURES_SHOWN]
-    reach = wording.reach(shown)
-    amounts = zip(shown, wording.amounts(shown), strict=True)
-    lines = [[term.condition, _bar(term, reach), h.right_aligned(amount)] for term, amount in amounts]
-    header = ["Condition", _sides(explanation, explanation.label), h.right_aligned("Weight ± error")]
-    said = (h.tag("li", sentence) for sentence in explanation.sentences()[:_FEATURES_SHOWN])
-    return h.join([h.table(header, lines), _more(len(terms)), h.tag("ul", *said, class_="nk-said")])
+def waterfall(
+    explanation: Explanation, row: int | None = None, features: int = wording.STEPS_SHOWN
+) -> Markup:
+    """One row's steps from a typical output to its own. Among many, `row` is its position."""
+    return _STYLE + _waterfall(explanation, explanation.waterfall(features, row))
 
 
-def _summary(explanation: Explanation) -> Markup:
-    summary = explanation.summary()
-    shown = summary.head(_FEATURES_SHOWN)
-    greatest = shown["importance"].max() or 1
-    reach = shown[["low", "high"]].abs().max(axis=None) or 1
-    importances = wording.aligned(shown["importance"].tolist())
-    lows, highs = (wording.aligned(shown[end].tolist(), reach, "+") for end in ("low", "high"))
-    lines = []
-    for at, (name, line) in enumerate(shown.iterrows()):
-        importance = h.join([h.bar(line["importance"] / greatest, colour=GREY), " ", importances[at]])
-        ends = h.right_aligned(f"{lows[at]} to {highs[at]}")
-        lines.append([conditions.title(name), importance, _spread(line, reach), ends, int(line["rows"])])
-    header = ["Feature", "Importance", _sides(explanation, explanation.summary_label), "Spread", "Rows"]
-    legend = (
-        "Importance is the mean absolute weight. The spread runs from the 5th to the 95th percentile of the "
-        "weights, with a mark at the median, in the rows whose explanation has the feature."
+def summary(explanation: Explanation, features: int = wording.STEPS_SHOWN) -> Markup:
+    """The importance of the strongest `features`, beside a beeswarm of their amounts."""
+    importances = explanation.summary()["importance"]
+    shown = importances.head(features)
+    if not len(shown):
+        return Markup()
+    lines, sizes = swarms.by_feature(explanation, shown.index.tolist()), wording.aligned(shown.tolist())
+    reach, greatest = swarms.reach_of([line.amounts for line in lines]), shown.max() or 1
+    rows = []
+    for line, importance, size in zip(lines, shown, sizes, strict=True):
+        bar = h.tag("span", h.bar(importance / greatest, 60, GREY), " ", size, style="white-space:nowrap")
+        lowers, raises = (h.soft_span(h.shortened(end, 20)) for end in (line.lowers, line.raises))
+        rows.append([line.name, bar, h.tag("div", lowers, class_="nk-num"), _swarm(line, reach), raises])
+    header = ["Column", "Importance", "", _sides(explanation, explanation.summary_label), ""]
+    shades = (h.tag("span", "●", style=f"color:{shade}") for shade in swarms.SHADES)
+    legend = h.tag(
+        "div",
+        "Each dot is a row: the further from the line, the more its value matters. Low values ",
+        *shades,
+        " high values; categories are grey. Importance is the mean distance from the line.",
+        class_="nk-soft",
     )
-    return h.join([h.table(header, lines), _more(len(summary)), h.soft(legend)])
+    more = h.and_more(len(importances) - len(shown), ": see summary().")
+    return h.join([_STYLE, h.table(header, [*rows, ["", "", "", _ruler(reach), ""]]), more, legend])
+
+
+def dependence(explanation: Explanation, column: Hashable) -> Markup:
+    """One column's amounts against its values."""
+    table, label = (
+        explanation.dependence(column).dropna(subset=explanation.amount_name),
+        explanation.summary_label,
+    )
+    x, y = svg.coordinates(table["value"]), table[explanation.amount_name].to_numpy()
+    if x is None or np.isnan(x).all():
+        lines = swarms.by_category(explanation, column)
+        reach = swarms.reach_of([line.amounts for line in lines])
+        rows = [[h.shortened(line.name, 40), _swarm(line, reach)] for line in lines]
+        return _STYLE + h.table(["Value", _sides(explanation, label)], [*rows, ["", _ruler(reach)]])
+    gaps, at = np.isnan(x), np.flatnonzero(~np.isnan(x))
+    at = at[swarms.picked(len(at), _SCATTERED_ROWS)]
+    chart = svg.Chart(svg.Axis.over(x[at], table["value"]), svg.Axis.over(np.r_[0, y[at]]))
+    sides = ((at[y[at] > 0], BLUE), (at[y[at] < 0], ORANGE), (at[y[at] == 0], GREY))
+    marks = [chart.level(0, GREY), *(chart.dots(x[side], y[side], colour) for side, colour in sides)]
+    measure = f"Change in {explanation.subject.measure(explanation.scale, label)}"
+    missing = (
+        f"Missing in {counted(int(gaps.sum()), 'row')}: {_signed(y[gaps].mean())} on average."
+        if gaps.any()
+        else None
+    )
+    return chart.html(marks, conditions.title(column), measure) + h.soft(missing)
+
+
+def _waterfall(explanation: Explanation, fall: Waterfall) -> Markup:
+    stops = 100 * svg.Axis.over(fall.stops).share(fall.stops)
+    start, end = (h.tag("b", text, class_="nk-num") for text in wording.ends(fall, explanation.scale))
+
+    def axis(*marks: Markup) -> Markup:
+        return h.tag("div", *marks, class_="nk-axis")
+
+    def mark(name: str, at: float) -> Markup:
+        return h.tag(name, style=f"left:{at:.1f}%")
+
+    lines = [[h.tag("b", "A typical row"), axis(mark("s", stops[0])), h.right_aligned(start)]]
+    for at, (bar, amount) in enumerate(zip(fall.bars, wording.changes(fall, explanation.scale), strict=True)):
+        left, right = sorted(stops[at : at + 2])
+        colour = colour_of(bar.amount if bar.clear and bar is not fall.rest else 0)
+        style = f"left:{left:.1f}%;width:{right - left:.1f}%;background:{colour}"
+        lines.append(
+            [h.join([bar.text]), axis(mark("b", stops[at]), h.tag("i", style=style)), h.right_aligned(amount)]
+        )
+    lines.append(
+        [h.tag("b", "This row"), axis(mark("b", stops[-1]), mark("s", stops[-1])), h.right_aligned(end)]
+    )
+    lead = h.tag("div", wording.journey(fall, explanation.subject, explanation.scale))
+    return lead + h.table(["", _sides(explanation, fall.label), ""], lines)
 
 
 def _sides(explanation: Explanation, label: Any) -> Markup:
@@ -91,38 +175,19 @@ def _sides(explanation: Explanation, label: Any) -> Markup:
     return h.tag("div", left, h.tag("span", f"{towards} →", style=f"color:{BLUE}"), class_="nk-sides")
 
 
-def _bar(term: wording.Term, reach: float) -> Markup:
-    if not term.estimated:
-        return _axis()
-    colour = GREY if not term.clear else BLUE if term.weight > 0 else ORANGE
-    whisker = h.tag("u", style=_span(term.weight - 2 * term.error, term.weight + 2 * term.error, reach))
-    return _axis(_block(0, term.weight, reach, colour), whisker)
+def _swarm(line: swarms.Swarm, reach: float) -> Markup:
+    x, y = _WIDTH / 2 * (1 + line.amounts / reach), _SWARM_HEIGHT / 2 + line.heights * (_SWARM_HEIGHT / 2 - 2)
+    zero = h.tag("path", d=f"M{_WIDTH // 2} -3v{_SWARM_HEIGHT + 6}", stroke="#888")
+    dots = (
+        svg.dots(x[line.colours == each], y[line.colours == each], each) for each in np.unique(line.colours)
+    )
+    return svg.picture(_WIDTH, _SWARM_HEIGHT, f"The rows' amounts for {line.name}", zero, *dots)
 
 
-def _spread(line: pd.Series, reach: float) -> Markup:
-    low, high = line["low"], line["high"]
-    against = _block(low, min(high, 0), reach, ORANGE) if low < 0 else None
-    towards = _block(max(low, 0), high, reach, BLUE) if high > 0 else None
-    return _axis(against, towards, h.tag("s", style=f"left:{_percent(line['median'], reach):.1f}%"))
+def _ruler(reach: float) -> Markup:
+    ends = (h.soft_span(text) for text in (_signed(-reach), "0", _signed(reach)))
+    return h.tag("div", *ends, style=f"display:flex;justify-content:space-between;width:{_WIDTH}px")
 
 
-def _axis(*marks: Markup | None) -> Markup:
-    return h.tag("div", h.tag("b"), *marks, class_="nk-axis")
-
-
-def _block(start: float, stop: float, reach: float, colour: str) -> Markup:
-    return h.tag("i", style=f"{_span(start, stop, reach)};background:{colour}")
-
-
-def _span(start: float, stop: float, reach: float) -> str:
-    left, right = sorted(_percent(end, reach) for end in (start, stop))
-    return f"left:{left:.1f}%;width:{right - left:.1f}%"
-
-
-def _percent(value: float, reach: float) -> float:
-    return 50 + 50 * max(-1, min(1, value / reach))
-
-
-def _more(features: int) -> Markup:
-    rest = features - _FEATURES_SHOWN
-    return h.soft(f"… and {counted(rest, 'more feature')}: see to_frame()." if rest > 0 else None)
+def _signed(amount: float) -> str:
+    return wording.aligned([amount], sign="+")[0]

@@ -30,6 +30,29 @@ def equals(name: object, value: object) -> str:
     return f"{title(name)} = {text if text and text == text.strip() else repr(text)}"
 
 
+def holds(name: object, value: object) -> str:
+    """Spell a row's own value of a column, with numbers rounded.
+
+    >>> holds("charge", 71.23456), holds("signup", pd.Timestamp("2024-03-01")), holds("plan", None)
+    ('charge = 71.23', 'signup = 2024-03-01', 'plan is missing')
+    """
+    if pd.isna(value) is True:
+        return is_missing(name)
+    if isinstance(value, pd.Timestamp | pd.Timedelta):
+        return equals(name, str(value).removesuffix(" 00:00:00"))
+    return equals(name, short(float(value)) if isinstance(value, float | np.floating) else value)
+
+
+def mentions(name: object, words: list[str]) -> str:
+    """Spell the words that stand for a text.
+
+    >>> mentions("review", ["slow", "crashes"])
+    'review has the words ‘slow’, ‘crashes’'
+    """
+    quoted = ", ".join(f"‘{word[:_LONGEST_CATEGORY]}’" for word in words)
+    return f"{title(name)} has the word{'s' * (len(words) > 1)} {quoted}"
+
+
 def is_missing(name: object) -> str:
     """Spell the condition for a gap."""
     return f"{title(name)} is missing"

@@ -1,4 +1,4 @@
-"""Between raw rows and the matrix of floats that both engines work on."""
+"""Between raw rows and the matrix of floats that explainers work on."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ import pandas as pd
 
 from nbkit.data.columns.distributions import Distributions
 from nbkit.data.frames import as_rows, require_columns
+from nbkit.data.levels.columns import CategoryColumn, NumberColumn, column_for
 from nbkit.errors import InputError, counted
-from nbkit.explainers.columns import CategoryColumn, NumberColumn, column_for
 
 # By a column's position, the raw values of each column that holds a category that training did not see.
 Unknowns = Mapping[int, np.ndarray]
@@ -25,6 +25,11 @@ class EncodedRows:
     levels: np.ndarray
     unknown: Unknowns
 
+    def take(self, rows: slice | np.ndarray) -> "EncodedRows":
+        """Pick rows by position."""
+        unknown = {position: raw[rows] for position, raw in self.unknown.items()}
+        return EncodedRows(self.index[rows], self.values[:, rows], self.levels[:, rows], unknown)
+
 
 class Encoding:
     """The columns of a training table, which together encode and decode rows."""
@@ -34,6 +39,9 @@ class Encoding:
         self.columns = [column_for(summary) for summary in distributions.columns]
         self.names = pd.Index(distributions.names, tupleize_cols=False)
         self.sizes = [len(column.counts) for column in self.columns]
+        # Each level's share of the training rows, column after column, and where each column's levels start.
+        self.shares = np.concatenate([column.counts / column.counts.sum() for column in self.columns])
+        self.starts = np.cumsum([0, *self.sizes[:-1]])
         self._only_floats = all(
             type(column) is NumberColumn and column.bins.dtype == "float64" for column in self.columns
         )

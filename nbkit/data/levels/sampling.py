@@ -1,8 +1,10 @@
 """Quasi-random samples of the training columns, in independently scrambled batches."""
 
 import numpy as np
+import pandas as pd
 
-from nbkit.explainers.columns import Column
+from nbkit.data.levels.columns import Column
+from nbkit.data.levels.encoding import EncodedRows, Encoding
 
 BATCHES = 8
 
@@ -31,6 +33,11 @@ def draw_samples(columns: list[Column], count: int, seed: int) -> tuple[np.ndarr
         sorted_values, sorted_levels = quantiles(column, (np.arange(count) + rng.random()) / count)
         values[position], levels[position] = sorted_values.take(ranks), sorted_levels.take(ranks)
     return values, levels
+
+
+def draw_rows(encoding: Encoding, count: int, seed: int) -> EncodedRows:
+    """Return the samples of `draw_samples` as encoded rows."""
+    return EncodedRows(pd.RangeIndex(count), *draw_samples(encoding.columns, count, seed), {})
 
 
 def quantiles(column: Column, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""The training distributions that an explainer draws from, and the neighbourhoods that it has scored."""
+"""The training distributions that an explainer draws from, and the samples that it has scored."""
 
 from collections.abc import Collection, Hashable
 from typing import Any
@@ -9,29 +9,36 @@ import pandas as pd
 
 from nbkit.data.columns.distributions import Distributions
 from nbkit.data.frames import require_column, require_columns, require_frame
+from nbkit.data.levels.encoding import Encoding
+from nbkit.data.levels.sampling import draw_samples
 from nbkit.errors import InputError, counted
-from nbkit.explainers.encoding import Encoding
 from nbkit.explainers.lime.neighbourhood import Neighbourhood
 from nbkit.explainers.lime.rarity import Rarity
-from nbkit.explainers.lime.sampling import draw_samples
 from nbkit.explainers.predictors import Predictor, estimator_in, model_predictor, predictor_for
+from nbkit.explainers.shapley.reference import Reference
 from nbkit.explainers.shortcut import Shortcut, plan_of_booster
+from nbkit.explainers.words import text_positions
 from nbkit.fingerprints import Unfingerprintable, fingerprint
 from nbkit.learners.registry import is_library_object
 from nbkit.models.model import Model
 
-_NEIGHBOURHOODS_KEPT = 2
+_KEPT = 2
 
 
 class Background:
-    """All that an explainer has besides the model. With `takes_array`, the model is not given frames."""
+    """All that an explainer has besides the model. With `takes_array`, the model is not given frames.
 
-    def __init__(self, distributions: Distributions, takes_array: bool = False) -> None:
+    `table` has the rows that were given as ``data=``, until the explainer is saved.
+    """
+
+    def __init__(
+        self, distributions: Distributions, takes_array: bool = False, table: pd.DataFrame | None = None
+    ) -> None:
         self.encoding = Encoding(distributions)
-        self.rarity = Rarity(self.encoding)
-        self.takes_array = takes_array
+        self.takes_array, self.table = takes_array, table
         self._shortcut: Shortcut | None = None
-        self._neighbourhoods: dict[tuple[int, int], Neighbourhood] = {}
+        self._rarity: Rarity | None = None
+        self._scored: dict[str, dict[tuple[int, int], Any]] = {"lime": {}, "shapley": {}}
 
     def predictor(self, model: Any) -> Predictor:
         """Connect a model, as it is now, to the encoding."""
@@ -44,16 +51,25 @@ class Background:
             self._shortcut = None if plan is None else Shortcut(columns, plan)
         return model_predictor(model, feed, self._shortcut)
 
-    def kept(self, samples: int, seed: int) -> Neighbourhood | None:
-        """Return the neighbourhood that was scored with these settings, if there is one."""
-        return self._neighbourhoods.get((samples, seed))
+    def rarity(self, model: Any) -> Rarity:
+        """Return what knows the rare levels, and the columns that `model` takes as text."""
+        if self._rarity is None:
+            self._rarity = Rarity(self.encoding, text_positions(model, self.encoding))
+        return self._rarity
 
-    def score(self, predictor: Predictor, samples: int, seed: int) -> Neighbourhood:
-        """Score a neighbourhood, and keep it in place of the oldest."""
-        neighbourhood = Neighbourhood(self.encoding, predictor, samples, seed)
-        kept = [*self._neighbourhoods.items(), ((samples, seed), neighbourhood)]
-        self._neighbourhoods = dict(kept[-_NEIGHBOURHOODS_KEPT:])
-        return neighbourhood
+    def kept(self, method: str, samples: int, seed: int) -> Any:
+        """Return the `Neighbourhood` or the `Reference` that was scored with these settings, if there is one."""
+        return self._scored[method].get((samples, seed))
+
+    def score(self, method: str, predictor: Predictor, samples: int, seed: int) -> Any:
+        """Score the samples that a method needs, and keep them in place of its oldest."""
+        scored = (
+            Neighbourhood(self.encoding, predictor, samples, seed)
+            if method == "lime"
+            else Reference(self.encoding, predictor, self.table, samples, seed)
+        )
+        self._scored[method] = dict([*self._scored[method].items(), ((samples, seed), scored)][-_KEPT:])
+        return scored
 
 
 # A cache by model, so that repeated calls of `explain` reuse the scored samples. An entry dies with its model.
@@ -67,7 +83,7 @@ def background_for(model: Any, data: Any, categorical: Collection[Hashable]) -> 
             require_columns(require_frame(data), model.features, "data")
             table = data[list(model.features)]
             table = table if model.preparer is None else model.preparer.with_numbers(table)
-            return Background(_summarized(table, categorical))
+            return Background(_summarized(table, categorical), table=table)
         if len(categorical):
             raise InputError("categorical= describes the columns of data=. Pass both, or neither.")
         state, known = _state_of(model), _OF_MODELS.get(model)
@@ -83,7 +99,7 @@ def background_for(model: Any, data: Any, categorical: Collection[Hashable]) -> 
     table, takes_array = _model_columns(estimator, data)
     if isinstance(data, np.ndarray):
         categorical = [table.columns[c] if c in range(table.shape[1]) else c for c in _listed(categorical)]
-    return Background(_summarized(table, categorical), takes_array)
+    return Background(_summarized(table, categorical), takes_array, table)
 
 
 def _require_fitted(model: Any) -> None:

@@ -13,8 +13,8 @@ from scipy.special import ndtr, ndtri
 from nbkit.data.columns.distributions import Bins, Categories, ticks
 from nbkit.data.columns.spellings import GAP_WORDS, by_spelling, quantities, spelling_key
 from nbkit.data.columns.values import as_dates, label_of
+from nbkit.data.levels import conditions
 from nbkit.errors import InputError, listing
-from nbkit.explainers import conditions
 from nbkit.plain import plain_label
 
 _ISO: dict[str | None, str] = {"D": "%Y-%m-%d", "s": "%Y-%m-%d %H:%M:%S"}

@@ -1,0 +1,1 @@
+"""Shapley values: a learner's own exact ones, or sampled ones for any model."""

@@ -1,0 +1,147 @@
+"""Small script-free charts of one quantity against numbers or dates. Their text takes the page's colour."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+from matplotlib import dates
+from matplotlib.ticker import MaxNLocator
+
+from nbkit.ui import html as h
+
+_WIDTH, _HEIGHT = 560, 250
+_LEFT, _RIGHT, _TOP, _BOTTOM = 62, 30, 24, 40
+
+
+def coordinates(values: pd.Series) -> np.ndarray | None:
+    """Numbers as floats, and dates and durations as days, with NaN for a gap. Categories have none."""
+    if pd.api.types.infer_dtype(values) in ("date", "datetime", "datetime64"):
+        times = pd.to_datetime(values, utc=values.dtype == object).dt.tz_localize(None)
+        return np.asarray((times - pd.Timestamp(0)) / pd.Timedelta(days=1), dtype=float)
+    if values.dtype.kind == "m":
+        return np.asarray(values / pd.Timedelta(days=1), dtype=float)
+    if values.dtype.kind not in "iuf":
+        return None
+    numbers = values.to_numpy(dtype=float, na_value=np.nan)
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A range, and the labels of round values in it."""
+
+    low: float
+    high: float
+    ticks: dict[float, str]
+
+    @classmethod
+    def over(cls, positions: Any, like: pd.Series | None = None, margin: float = 0.04) -> Self:
+        """Span some `coordinates`, which are labelled as dates or durations if they were `like` that."""
+        low, high = float(np.nanmin(positions)), float(np.nanmax(positions))
+        room = (high - low) * margin or max(abs(low) / 10, 0.5)
+        low, high = low - room, high + room
+        if like is not None and like.dtype.kind not in "iufm":
+            locator = dates.AutoDateLocator(minticks=2, maxticks=6)
+            at = locator.tick_values(*dates.num2date([low, high]))
+            times = pd.DatetimeIndex(dates.num2date(at))
+            spelling = "%Y-%m-%d" if (times == times.normalize()).all() else "%m-%d %H:%M"
+            spelling = (
+                "%Y" if times.is_year_start.all() else "%Y-%m" if times.is_month_start.all() else spelling
+            )
+            labels = list(times.strftime(spelling))
+        else:
+            whole = bool((np.nan_to_num(positions) % 1 == 0).all())
+            at = MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high)
+            unit = " days" if like is not None and like.dtype.kind == "m" else ""
+            labels = [
+                f"{tick:{',' if abs(tick) >= 1e4 else ''}.12g}{unit}".replace("-", "−")
+                for tick in np.add(at, 0.0)
+            ]
+        return cls(
+            low, high, {float(t): text for t, text in zip(at, labels, strict=True) if low <= t <= high}
+        )
+
+    def within(self, low: float, high: float) -> Self:
+        """Leave unlabelled what lies outside these limits."""
+        return type(self)(
+            self.low, self.high, {at: text for at, text in self.ticks.items() if low <= at <= high}
+        )
+
+    def share(self, positions: Any) -> Any:
+        """How far along the axis each position lies, from 0 to 1."""
+        return (np.asarray(positions) - self.low) / (self.high - self.low)
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Two axes, and marks placed by them."""
+
+    x: Axis
+    y: Axis
+
+    def dots(self, x: Any, y: Any, colour: str, opacity: float = 0.6) -> Markup:
+        """A dot for each point."""
+        return dots(*self._pixels(x, y), colour, opacity)
+
+    def line(self, x: Any, y: Any, colour: str, width: float = 2, dashes: str | None = None) -> Markup:
+        """A line through the points."""
+        points = " ".join(f"{a:.1f},{b:.1f}" for a, b in zip(*self._pixels(x, y), strict=True))
+        style = {"stroke": colour, "stroke_width": width, "stroke_dasharray": dashes}
+        return h.tag("polyline", points=points, fill="none", **style)
+
+    def level(self, y: float, colour: str) -> Markup:
+        """A dashed line across the chart."""
+        return self.line([self.x.low, self.x.high], [y, y], colour, 1, "4 3")
+
+    def floor(self, edges: np.ndarray, shares: np.ndarray, colour: str) -> Markup:
+        """Bars between `edges` that rise from the bottom, by `shares` of the chart's height."""
+        x, y = self._pixels(edges, self.y.low + shares * (self.y.high - self.y.low))
+        bottom = _HEIGHT - _BOTTOM
+        bars = (
+            f"M{a:.1f} {bottom}V{top:.1f}H{b:.1f}V{bottom}" for a, b, top in zip(x, x[1:], y, strict=False)
+        )
+        return h.tag("path", d="".join(bars), fill=colour, opacity=0.45)
+
+    def html(self, marks: Iterable[Markup], x_title: str, y_title: str) -> Markup:
+        """The whole chart."""
+        bottom, right = _HEIGHT - _BOTTOM, _WIDTH - _RIGHT
+        xs, ys = self._pixels(list(self.x.ticks), list(self.y.ticks))
+        grid = "".join(f"M{_LEFT} {y:.1f}H{right}" for y in ys) + "".join(f"M{x:.1f} {bottom}v4" for x in xs)
+        parts = [
+            h.tag("path", d=f"{grid}M{_LEFT} {bottom}H{right}", stroke="#8886", fill="none"),
+            *(
+                _text(text, x, bottom + 16, "middle")
+                for text, x in zip(self.x.ticks.values(), xs, strict=True)
+            ),
+            *(
+                _text(text, _LEFT - 6, y + 4, "end")
+                for text, y in zip(self.y.ticks.values(), ys, strict=True)
+            ),
+            _text(h.shortened(x_title, 70), (_LEFT + right) / 2, _HEIGHT - 6, "middle"),
+            _text(h.shortened(y_title, 90), 0, 12, "start"),
+        ]
+        return picture(_WIDTH, _HEIGHT, f"{y_title} against {x_title}", *parts, *marks)
+
+    def _pixels(self, x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        across = _LEFT + self.x.share(x) * (_WIDTH - _LEFT - _RIGHT)
+        return across, _HEIGHT - _BOTTOM - self.y.share(y) * (_HEIGHT - _TOP - _BOTTOM)
+
+
+def picture(width: int, height: int, description: str, *marks: Markup) -> Markup:
+    """An inline SVG."""
+    size = {"width": width, "height": height, "viewBox": f"0 0 {width} {height}"}
+    style = "display:block;overflow:visible;font-size:12px"
+    return h.tag("svg", *marks, **size, role="img", aria_label=description, style=style)
+
+
+def dots(x: Iterable[float], y: Iterable[float], colour: str, opacity: float = 0.8) -> Markup:
+    """Dots at these pixels, as one path of lines without length, which is far shorter than circles."""
+    path = "".join(dict.fromkeys(f"M{a:.0f} {b:.0f}h0" for a, b in zip(x, y, strict=True)))
+    return h.tag("path", d=path, stroke=colour, stroke_width=4, stroke_linecap="round", opacity=opacity)
+
+
+def _text(text: str, x: float, y: float, anchor: str) -> Markup:
+    return h.tag("text", text, x=f"{x:.0f}", y=f"{y:.0f}", text_anchor=anchor, fill="currentColor")
