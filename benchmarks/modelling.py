@@ -8,7 +8,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import pandas as pd
 from sklearn.model_selection import train_test_split
 
 from benchmarks import contenders
@@ -29,7 +28,9 @@ def split(name: str, seed: int) -> tuple[Path, str]:
     folder = RESULTS / f"{name}-{seed}"
     if not folder.exists():
         data = data.rename(columns={target: TARGET}).rename(columns=str).drop_duplicates()
-        data = data.drop(columns=["Id", "Unnamed: 0", "column_1"] if name in ("ames", "heart") else [], errors="ignore")
+        data = data.drop(
+            columns=["Id", "Unnamed: 0", "column_1"] if name in ("ames", "heart") else [], errors="ignore"
+        )
         data = data.astype(dict.fromkeys(data.select_dtypes("category"), "str"))
         strata = data[TARGET] if task == "classification" else None
         parts = train_test_split(data, test_size=0.25, random_state=seed, stratify=strata)
@@ -48,4 +49,6 @@ def run(contender: str, folder: Path, task: str, core: int) -> None:
             shutil.copy(folder / f"AutoGluon.{suffix}", folder / f"{contender}.{suffix}")
         return
     python = os.environ["NBKIT_PEERS_PYTHON"] if contender in PEERS else sys.executable
-    subprocess.run(["taskset", "-c", str(core), python, "-P", contenders.__file__, contender, folder, task], check=False)
+    subprocess.run(
+        ["taskset", "-c", str(core), python, "-P", contenders.__file__, contender, folder, task], check=False
+    )

@@ -133,6 +133,10 @@ class Learner:
         """The ``kind`` of the states that `open` reads."""
         return self.name
 
+    def space(self, task: str) -> Params:
+        """What a search with no grid draws from: lists of values, and ``scipy.stats`` distributions."""
+        return self.grids.get(task, {})
+
     def task_asked(self, given: Params) -> tuple[str | None, str]:
         """The task that the parameters `given` call for, if any, and the parameter that does."""
         return None, ""

@@ -21,13 +21,14 @@ from nbkit.learners.sklearn.growth import GrowingLearner, Growth
 from nbkit.learners.sklearn.hist import Hist
 from nbkit.learners.sklearn.learner import EstimatorLearner, Truncate, is_library_class
 from nbkit.learners.sklearn.named import ExtraTrees, Forest, KMeans, Linear, NeuralNetwork, SupportVectors
+from nbkit.learners.splines import Splines
 from nbkit.learners.xgboost.learner import XGBoost
 
 DEFAULT_LEARNER, DEFAULT_CLUSTERER = XGBoost.name, KMeans.name
 # The adapters that also take their library's own objects: as the learner, inside other estimators, and in files.
 LIBRARIES = (XGBoost, LightGBM, CatBoost)
 _OWNERS: tuple[type[GrowingLearner], ...] = (*LIBRARIES, Hist, ExtraTrees)
-_NAMED: tuple[type[Learner], ...] = (*_OWNERS, Linear, Forest, NeuralNetwork, SupportVectors, Bayes, KMeans)
+_NAMED: tuple[type[Learner], ...] = (*_OWNERS, Linear, Forest, NeuralNetwork, SupportVectors, Splines, Bayes, KMeans)
 LEARNERS: dict[str, Learner] = {each.name: each() for each in _NAMED}
 # Steps that draw nothing at random and run none of the user's code.
 _PLAIN_STEPS = "(Standard|MinMax|MaxAbs|Robust)Scaler|Normalizer"

@@ -40,6 +40,7 @@ def weights_of(data: pd.DataFrame, target: Any, sample_weight: Any) -> np.ndarra
     if sample_weight is None:
         return None
     if names_a_column(sample_weight):
+        refuse_target_as_weight(target, sample_weight)
         sample_weight = require_column(data, sample_weight, "sample_weight column")
     elif isinstance(sample_weight, pd.Series) and _covers(sample_weight.index, data.index):
         sample_weight = sample_weight.reindex(data.index)
@@ -52,6 +53,11 @@ def weights_of(data: pd.DataFrame, target: Any, sample_weight: Any) -> np.ndarra
     if not weights.any():
         raise InputError("Every sample weight is 0. Give some rows a weight above 0.")
     return weights
+
+
+def refuse_target_as_weight(target: Any, sample_weight: Any) -> None:
+    if names_a_column(sample_weight) and sample_weight == target:
+        raise InputError(f"The target {target!r} cannot also be the sample_weight column.")
 
 
 def checked_weights(given: pd.Series) -> np.ndarray:

@@ -8,6 +8,7 @@ from nbkit.files import PathLike, existing_file
 from nbkit.learners.problem import Problem
 from nbkit.learners.registry import open_fitted
 from nbkit.models.clusters import Clusters
+from nbkit.models.ensemble import BLEND, Blend
 from nbkit.models.files.archives import read_archive
 from nbkit.models.files.estimators import read_estimator
 from nbkit.models.files.members import Members, check_answers, opened
@@ -61,12 +62,16 @@ def _model(manifest: dict[str, Any], members: Members, trusted: bool) -> Model:
     has_imputer = any(name.startswith("imputer.") for name in members)
     preparation, imputer = manifest["preparation"], part("imputer") if has_imputer else None
     problem = Problem(manifest["task"], target, tuple(manifest["labels"]), tuple(manifest["rest"]))
+    schema, learner = {name_from_json(name): dtype for name, dtype in manifest["schema"]}, manifest["learner"]
+    is_blend = learner["kind"] == BLEND
     return Model(
         **{name: manifest[name] for name in PLAIN_FIELDS},
-        fitted=open_fitted(manifest["learner"], problem, part),
+        fitted=Blend.from_state(learner, problem, part, list(schema))
+        if is_blend
+        else open_fitted(learner, problem, part),
         preparer=preparation and Preparer.from_state(preparation, imputer),
-        schema={name_from_json(name): dtype for name, dtype in manifest["schema"]},
-        learner=manifest["learner"]["name"],
+        schema=schema,
+        learner=learner["name"],
         distributions=Distributions.from_state(manifest["distributions"]),
         span=TrainingSpan.from_state(manifest.get("span", {})),
         history=History(**manifest["history"]),

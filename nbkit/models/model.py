@@ -21,6 +21,7 @@ from nbkit.learners.problem import Problem
 from nbkit.learners.sklearn.private import without_indexes
 from nbkit.metrics.registry import MetricLike
 from nbkit.models.clusters import Clusters
+from nbkit.models.ensemble import Blend
 from nbkit.models.evaluation.evaluation import Evaluation, evaluate, holdout_line
 from nbkit.models.evaluation.lazy import Scoring, lazy_predictions
 from nbkit.models.files.archives import write_archive
@@ -117,8 +118,15 @@ class Model(Plottable):
 
     @property
     def estimator(self) -> Any:
-        """The fitted scikit-learn estimator or XGBoost booster. It takes prepared rows."""
+        """The fitted scikit-learn estimator or booster, which takes prepared rows; ``None`` for a blend."""
         return self.fitted.native
+
+    @property
+    def members(self) -> pd.DataFrame:
+        """For a blend, a row per member: ``learner, weight, ms per 1,000 rows, params``. It is timed now."""
+        if not isinstance(self.fitted, Blend):
+            raise NotThisKindError(f"Only a blend has members; this is one {self.learner} model.")
+        return self.fitted.to_frame(self.distributions.made_up_rows())
 
     @property
     def best_round(self) -> int | None:
@@ -142,7 +150,7 @@ class Model(Plottable):
 
     def _clusters(self) -> Clusters:
         if self.clusters is None:
-            raise NoClustersError(
+            raise NotThisKindError(
                 f"Only a clustering has sizes and centres; this is {self.problem.description}."
             )
         return self.clusters
@@ -269,9 +277,7 @@ class Model(Plottable):
     @property
     def holdout(self) -> str:
         """How the rows behind its scores were held out, in a line."""
-        if "validation" in self.rows:
-            return self.span.validation
-        return "No rows were held out: these scores are of the training rows."
+        return self.span.validation or "No rows were held out: these scores are of the training rows."
 
     @property
     def notes(self) -> list[str]:
@@ -285,7 +291,18 @@ class Model(Plottable):
     def __repr__(self) -> str:
         scores = ", ".join(f"{name} {score:.5g}" for name, score in self.scores.items())
         title = f"Model: {self.learner}, {self.problem.description}"
-        return "\n".join([title, self.summary, scores, *filter(None, [self.holdout]), *self.notes])
+        lines = [title, self.summary, *self._member_lines(), scores, self.holdout, *self.notes]
+        return "\n".join(filter(None, lines))
+
+    def _member_lines(self) -> list[str]:
+        if not isinstance(self.fitted, Blend):
+            return []
+        members = self.members
+        shares = ", ".join(f"{each.learner} {each.weight:.0%}" for each in self.fitted.members)
+        return [
+            f"Members: {shares}",
+            f"Predicting 1,000 rows takes about {members.iloc[:, 2].sum():,.0f} ms.",
+        ]
 
     def _fingerprint_content_(self) -> Any:
         manifest, parts = self._stored_form()
@@ -328,6 +345,11 @@ class Model(Plottable):
     def _prepared(self, rows: pd.DataFrame, quiet: bool = False) -> pd.DataFrame:
         if self.preparer is not None:
             return self.preparer.transform_quietly(rows) if quiet else self.preparer.transform(rows)
+        if isinstance(self.fitted, Blend) and all(self.fitted.preparers):
+            rows, speaker = feature_columns(rows, self.features), self.fitted.preparers[0]
+            if speaker and not quiet:
+                speaker.transform(rows)  # For its warnings, which the other preparers would only repeat.
+            return rows
         return as_in_training(rows, self.schema, self.fitted, quiet, self.distributions)
 
 
@@ -335,5 +357,5 @@ class UnknownAttributeError(InputError, AttributeError):
     """Assigning to something that is no field of a model."""
 
 
-class NoClustersError(InputError, AttributeError):
-    """Asking for the clusters of a model that has a target."""
+class NotThisKindError(InputError, AttributeError):
+    """Asking a model for what only another kind has, such as clusters or members."""

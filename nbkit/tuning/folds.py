@@ -112,9 +112,18 @@ class FoldPlanner:
     _warnings: dict[str, str] = field(default_factory=dict)
     _rows_planned: int = 0
 
-    def plan(self, cv: Any, nested: Any, seeds: tuple[int, ...]) -> FoldPlan:
-        """With `nested`, `cv` makes the outer folds and `nested` the folds that choose, inside and overall."""
+    def plan(self, cv: Any, nested: Any, seeds: tuple[int, ...], sample: int | None = None) -> FoldPlan:
+        """With `nested`, `cv` makes the outer folds and `nested` the folds that choose, inside and overall.
+
+        With `sample`, the folds are made of at most so many random rows.
+        """
         plan, every_row = FoldPlan(), np.arange(len(self.y), dtype=np.int32)
+        if sample and sample < len(every_row):
+            every_row = np.sort(np.random.default_rng(seeds[0]).choice(every_row, sample, replace=False))
+            self.notes["sample"] = (
+                f"The folds hold {sample:,} of the {len(self.y):,} rows, and the model is trained on all, so it "
+                "should do better than their score. For folds of all the rows, pass cv=."
+            )
         inner = _inner_of(cv, nested)
         plan.line = self.holdout.structure.line("The folds")
         plan.shuffled = self._is_shuffled(cv if nested is None else inner)

@@ -1,5 +1,6 @@
 """The arguments of a search that do not depend on the table."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -7,22 +8,27 @@ from typing import Any
 
 from sklearn.base import clone
 
-from nbkit.errors import InputError
+from nbkit.errors import InputError, require_whole, unknown
 from nbkit.learners.registry import DEFAULT_LEARNER, learner_for
 from nbkit.metrics.registry import parse_objective
 from nbkit.tuning.folds import check_folds, checked_seeds
+from nbkit.tuning.recipes import listed_learners
+from nbkit.tuning.sampling.grid import MAX_POINTS
 from nbkit.tuning.stopping.selection import check_stopping
+
+USUAL_FOLDS = 5
+_SAMPLERS = ("tpe", "random")
 
 
 @dataclass(frozen=True)
 class SearchOptions:
     """The arguments of `search` that do not depend on the table."""
 
-    learner: Any = DEFAULT_LEARNER
+    learner: Any = None
     task: str | None = None
     positive: Any = None
     metric: Any = None
-    cv: Any = 5
+    cv: Any = None
     stratify: bool = True
     groups: Any = None
     seeds: Any = (0,)
@@ -33,16 +39,18 @@ class SearchOptions:
     time: Any = None
     timeout: float | None = None
     sample_weight: Any = None
+    budget: float | None = None
+    trials: int | None = None
+    sampler: str | None = None
 
     def checked(self) -> "SearchOptions":
         """Refuse what would be wrong on any table, and return a copy that later changes cannot reach."""
         seeds = checked_seeds(self.seeds)
-        check_folds(self.cv, self.nested, seeds)
-        learner_for(self.learner)
+        check_folds(USUAL_FOLDS if self.cv is None else self.cv, self.nested, seeds)
+        if self.learner is not None and not listed_learners(self.learner):
+            learner_for(self.learner)
         check_stopping(self.stopping)
-        is_seconds = isinstance(self.timeout, Real) and not isinstance(self.timeout, bool)
-        if self.timeout is not None and not (is_seconds and self.timeout > 0):
-            raise InputError(f"timeout must be the seconds that one fit may take, not {self.timeout!r}.")
+        self._check_limits()
         if parse_objective(self.metric).segment == "train":
             raise InputError(
                 f"A search is judged on held-out rows, so {self.metric!r} would reward overfitting. "
@@ -51,3 +59,24 @@ class SearchOptions:
         learner, prepare = clone(self.learner, safe=False), clone(self.prepare, safe=False)
         cv = list(self.cv) if isinstance(self.cv, Iterator) else self.cv
         return replace(self, learner=learner, prepare=prepare, seeds=seeds, cv=cv)
+
+    def _check_limits(self) -> None:
+        for name, what in (("timeout", "one fit"), ("budget", "the whole search")):
+            value = getattr(self, name)
+            is_seconds = isinstance(value, Real) and not isinstance(value, bool) and float(value) > 0
+            if value is not None and not (is_seconds and (name == "timeout" or math.isfinite(value))):
+                raise InputError(f"{name} must be the seconds that {what} may take, not {value!r}.")
+        if self.trials is not None:
+            require_whole("trials", self.trials, 1, MAX_POINTS)
+        if self.sampler not in (None, *_SAMPLERS):
+            raise unknown("sampler", self.sampler, _SAMPLERS)
+        if self.budget and self.nested is not None:
+            raise InputError(
+                "A budget would give the folds of a nested search unequal numbers of trials. Pass trials= instead."
+            )
+
+    @property
+    def first_learner(self) -> Any:
+        """The learner, or the first of several."""
+        learner = DEFAULT_LEARNER if self.learner is None else self.learner
+        return next(iter(listed_learners(learner).values()), learner)

@@ -1,7 +1,6 @@
 """What a search found."""
 
 from collections import Counter
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,11 +10,13 @@ import pandas as pd
 from nbkit.display import Plottable
 from nbkit.errors import SearchError, counted
 from nbkit.models.model import Model
+from nbkit.tuning.blending.on_demand import Blends
 from nbkit.tuning.curves import Outcome, ranked, standard_error
 from nbkit.tuning.execution.state import SearchState
 from nbkit.tuning.execution.studies.sequential import SequentialStudy
 from nbkit.tuning.execution.studies.study import Study
-from nbkit.tuning.trial import Point
+from nbkit.tuning.refit import Refit
+from nbkit.tuning.trial import LEARNER, Point
 
 _COLUMNS = {name: name for name in ("score", "std", "folds", "status", "steps", "reason")} | {
     "folds": "fold_count"
@@ -42,6 +43,8 @@ class SearchResult(Plottable):
     maximize : bool
     parameters : list of str
         The names in the grid.
+    trials : int
+        How many trials the search had. Points that differ only in their number of trees are one.
     seconds : float
     holdout : str
         How the folds were held out.
@@ -58,12 +61,16 @@ class SearchResult(Plottable):
 
     _view = "tuning.search_result"
 
-    def __init__(self, search: SearchState, refit: Callable[[Point], Model]) -> None:
+    def __init__(self, search: SearchState, refit: Refit) -> None:
         final = search.final
         recorded = dict(final.outcomes)  # The search may still be running, and adding points.
-        self.points = final.points[: len(recorded)]
+        proposed = list(final.points)
         self.criteria, self.fold_count = final.criteria, len(final.folds)
-        self.outcomes: list[Outcome] = [recorded[position] for position in range(len(self.points))]
+        self.outcomes: list[Outcome] = [recorded.get(at, Outcome("pending")) for at in range(len(proposed))]
+        self.points = [
+            refit.recipes.with_rounds(point, self.criteria.rounds_of(outcome))
+            for point, outcome in zip(proposed, self.outcomes, strict=True)
+        ]
         self.metric, self.maximize = self.criteria.measures[0].name, self.criteria.measures[0].maximize
         self.parameters = list(dict.fromkeys(name for point in self.points for name in point))
         self.seconds, self.notes = search.ended - search.started, list(search.notes)
@@ -73,7 +80,11 @@ class SearchResult(Plottable):
         peers = final.completed if isinstance(final, SequentialStudy) else None
         has_medians = peers and peers.rule.measure.column == 0 and np.isfinite(peers.medians).any()
         self.medians = (peers.steps, peers.medians) if peers and has_medians else None
-        self.trials = [trial for trial in final.trials if trial.points[max(trial.points)][0] in recorded]
+        self.planned = [
+            trial for trial in list(final.trials) if trial.points[max(trial.points)][0] in recorded
+        ]
+        self.trials, self._budget = len(self.planned), search.budget and search.budget.seconds
+        self._blends = Blends(search, refit, self.planned, recorded)
         self._refit = refit
         self._outer = [_outer_row(search, inner) for inner in search.inner]
 
@@ -98,24 +109,61 @@ class SearchResult(Plottable):
 
     @property
     def best_score(self) -> float:
-        """The winner's mean over the folds. Having been chosen flatters it; see `nested_score`."""
+        """The winner's mean over the folds. Having been chosen flatters it; see `nested_score`.
+
+        With no grid it is that of `best_model`, and no fold had a say in the choice that it scored.
+        """
+        if self._blends.is_chosen:
+            return float(self._blends.choice("best").scores.mean())
         return self.outcomes[self.best_index].score
 
     @cached_property
     def best_model(self) -> Model:
-        """The winner, trained on all the rows when first asked for."""
-        return self._refit(self.best_params)
+        """The winner, trained on all the rows. With no grid it is the `ensemble`, wherever that scores better."""
+        return self._blends.model("best") if self._blends.is_chosen else self._refit(self.best_params)
+
+    def ensemble(self) -> Model:
+        """Blend the best points of each learner, with weights from their out-of-fold predictions.
+
+        Whatever the search has not kept is fitted now. If one point gets all the weight, the model is just that.
+
+        Examples
+        --------
+        >>> import nbkit as nk
+        >>> result = nk.search(nk.example("diabetes"), "target", {"alpha": [1, 30]}, learner=["linear", "splines"])
+        >>> result.ensemble().learner
+        'blend'
+        """
+        _ = self.best_index
+        return self._blends.model("blend")
+
+    def oof_predictions(self) -> pd.DataFrame | pd.Series:
+        """What the winner said of each row while it was held out, under the data's index.
+
+        For classes it is a probability for each label, as from ``predict_proba``. A row that no fold held out
+        has gaps, and one that several did has their mean.
+
+        Examples
+        --------
+        >>> import nbkit as nk
+        >>> nk.search(nk.example("iris"), "target", {"C": [1, 10]}, learner="linear").oof_predictions().shape
+        (150, 3)
+        """
+        _ = self.best_index
+        return self._blends.predictions("best" if self._blends.is_chosen else "single")
 
     @property
     def standard_error(self) -> float:
-        """The fold noise in `best_score`."""
+        """The fold noise in the best point's score."""
         folds = self.outcomes[self.best_index].folds
         return 0.0 if folds is None else standard_error(folds[:, 0])
 
     @cached_property
     def tied(self) -> list[int]:
         """The rows of the other completed points that are within one standard error of the winner."""
-        best, noise = (self.best_score, self.standard_error) if self.ranking else (0.0, 0.0)
+        best, noise = (
+            (self.outcomes[self.best_index].score, self.standard_error) if self.ranking else (0.0, 0.0)
+        )
         return [at for at in self.ranking[1:] if abs(self.outcomes[at].score - best) <= noise]
 
     @property
@@ -132,9 +180,9 @@ class SearchResult(Plottable):
     def work_saved(self) -> float:
         """The share of trees, or of fits, that sharing and stopping saved on fitting each point in full."""
         alone = self.fold_count * sum(
-            count * len(at) for trial in self.trials for count, at in trial.points.items()
+            count * len(at) for trial in self.planned for count, at in trial.points.items()
         )
-        needed = sum(sum(each.trees_needed(self.outcomes, self.criteria.by_rounds)) for each in self.trials)
+        needed = sum(sum(each.trees_needed(self.outcomes, self.criteria.by_rounds)) for each in self.planned)
         return 1 - needed / alone
 
     @property
@@ -173,7 +221,7 @@ class SearchResult(Plottable):
         """Some rows of `to_frame`."""
         outcomes = [self.outcomes[at] for at in positions]
         columns = {name: [getattr(each, field) for each in outcomes] for name, field in _COLUMNS.items()}
-        for measure in self.criteria.measures[1:]:
+        for measure in self.criteria.metrics[1:]:
             columns[measure.name] = [each.mean(measure.column) for each in outcomes]
         parameters = self._parameter_frame([self.points[at] for at in positions], columns)
         return pd.concat([parameters, pd.DataFrame(columns)], axis=1).set_axis(pd.Index(positions, dtype=int))
@@ -182,22 +230,44 @@ class SearchResult(Plottable):
         """The result in a few sentences."""
         statuses = ", ".join(f"{count:,} {status}" for status, count in sorted(self.statuses.items()))
         lines = [f"{counted(len(self.points), 'point')} on {counted(self.fold_count, 'fold')}: {statuses}."]
-        if self.ranking:
+        if self._blends.is_chosen:
+            lines.append(self._choice_line())
+        elif self.ranking:
             label = "Best" if self.is_complete else "Best so far"
             lines.append(f"{label}: {self.metric} {self.best_score:.5g} with {spelled(self.best_params)}.")
-        if self.tied:
+        if self.tied and not self._blends.is_chosen:
             ties = f"{counted(len(self.tied), 'other point')} {'ties' if len(self.tied) == 1 else 'tie'}"
             lines.append(f"{ties} with it within fold noise (±{self.standard_error:.2g}).")
         if self.is_nested and self.is_complete:
             spread = f"{self.nested_score:.5g} ± {self.nested_std:.2g}"
             lines.append(f"Nested estimate: {self.metric} {spread} over {len(self._outer)} outer folds.")
-        if self.is_complete and not self.statuses["failed"] and self.work_saved > 0:
-            shares = any(len(trial.points) > 1 for trial in self.trials)
+        if self._budget and self.is_complete:
+            how = "up to its last fits, which ran out of time" if self._blends.was_cut else "exactly"
+            lines.append(
+                f"In place of budget={self._budget:g}, trials={self.trials} repeats this search {how}. "
+                "A larger budget goes on from here."
+            )
+        elif (
+            self.is_complete
+            and not self.statuses["failed"]
+            and self.work_saved > 0
+            and not self._blends.is_chosen
+        ):
+            shares = any(len(trial.points) > 1 for trial in self.planned)
             means = " and ".join(["sharing trees"] * shares + ["stopping"] * bool(self.statuses["stopped"]))
             lines.append(
                 f"{means.capitalize() or 'Merging equal points'} saved {self.work_saved:.0%} of the work."
             )
         return lines
+
+    def _choice_line(self) -> str:
+        weights = self._blends.choice("best").weights
+        names = [self.points[each.position][LEARNER] for each in weights]
+        shares = ", ".join(f"{name} {share:.0%}" for name, share in zip(names, weights.values(), strict=True))
+        what = f"a blend of {shares}" if names[1:] else f"{names[0]} alone"
+        return (
+            f"Best: {self.metric} {self.best_score:.5g} with {what}, scored on folds that had no say in it."
+        )
 
     def warnings(self) -> list[str]:
         """What the user must hear of even without looking at the result."""

@@ -131,6 +131,7 @@ class SearchRun(BackgroundRun[SearchResult]):
 
     def __init__(self, search: SearchState, refit: Refit, cluster: Any) -> None:
         self._search, self._refit = search, refit
+        refit.cluster = "serial" if cluster == "serial" else None
         super().__init__(Runner([search], cluster))
 
     def snapshot(self) -> SearchResult:
@@ -149,13 +150,17 @@ class SearchRun(BackgroundRun[SearchResult]):
             raise error
         for text in result.warnings():
             warn(text)
+        if self._search.follow_up and result.is_complete:
+            _ = result.best_model  # A budget covers this too.
         return result
 
 
 def total_failure(search: SearchState) -> SearchError | None:
     """The error for a search that is over with no winner, overall or in some outer fold."""
     for study in search.studies if search.is_over else ():
-        if study.winner() is None:
+        if study.winner() is None and (
+            study is search.final or study in [*search.inner, *search.outer.values()]
+        ):
             at = min(study.outcomes)
             what = "Every grid point failed"
             if study is not search.final:

@@ -1,7 +1,6 @@
 """`search` and `start_search`."""
 
-import copy
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -9,7 +8,7 @@ import pandas as pd
 from nbkit.annotations import PerRow
 from nbkit.backends.cluster import Cluster
 from nbkit.backends.sessions import check_cluster
-from nbkit.learners.registry import DEFAULT_LEARNER, LearnerLike
+from nbkit.learners.registry import LearnerLike
 from nbkit.metrics.registry import MetricLike
 from nbkit.preparation.preparer import PrepareLike
 from nbkit.tuning.folds import FoldsLike
@@ -17,7 +16,7 @@ from nbkit.tuning.options import SearchOptions
 from nbkit.tuning.plan import plan_search
 from nbkit.tuning.result import SearchResult
 from nbkit.tuning.run import SearchRun
-from nbkit.tuning.sampling.grid import GridLike, GridSampler, grid_lines, grid_points
+from nbkit.tuning.sampling.grid import GridLike
 from nbkit.tuning.sampling.sampler import Sampler
 from nbkit.tuning.stopping.selection import StoppingLike
 
@@ -25,13 +24,16 @@ from nbkit.tuning.stopping.selection import StoppingLike
 def search(
     data: pd.DataFrame,
     target: Hashable,
-    grid: GridLike | Sampler,
+    grid: GridLike | Sampler | None = None,
     *,
-    learner: LearnerLike = DEFAULT_LEARNER,
+    learner: LearnerLike | Sequence[LearnerLike] | None = None,
+    budget: float | None = None,
+    trials: int | None = None,
+    sampler: str | None = None,
     task: str | None = None,
     positive: Hashable = None,
     metric: MetricLike | None = None,
-    cv: FoldsLike = 5,
+    cv: FoldsLike | None = None,
     stratify: bool = True,
     time: Hashable = None,
     groups: PerRow = None,
@@ -45,7 +47,7 @@ def search(
     resume: bool = True,
     progress: bool = True,
 ) -> SearchResult:
-    """Cross-validate every point of a grid, stopping those that cannot win.
+    """Find a good model: a blend from a portfolio of learners, or the best point of your grid.
 
     The result is the same on any number of engines. Each finished piece is journalled in the workspace, so
     after an interrupt or a crash, or with a wider grid, the same call fits only what is missing.
@@ -56,16 +58,23 @@ def search(
         Raw rows. Each fold is prepared from its own training rows.
     target : column name
         The column to predict.
-    grid : dict of lists, list of such dicts, or path of a grid file
-        The values to try. ``prepare__<setting>`` varies a setting of the preparation.
-    learner : str or scikit-learn estimator, default "xgboost"
-        What to fit, as for `train`.
+    grid : dict of lists or distributions, list of such dicts, or path of a grid file, default None
+        The values to try. ``prepare__<setting>`` varies a setting of the preparation. ``None`` races a portfolio
+        that is sized to the table, and blends the best.
+    learner : str, scikit-learn estimator or a list of those, default None
+        What to fit, as for `train`. ``None`` is the portfolio's learners, or with a grid, XGBoost.
+    budget : float, default None
+        Seconds for the whole search. With no grid, or with distributions, it draws points until they are up.
+    trials : int, default None
+        The most trials to run. ``None`` runs the whole grid, the portfolio, or 30 draws from distributions.
+    sampler : {"tpe", "random"}, default None
+        How points are drawn. ``None`` is Optuna's TPE, but takes a grid of lists whole.
     task, positive, prepare : default None
         As for `train`: the task, the class of interest, and changes to the learner's usual preparation.
     metric : name, objective string or scorer, default None
         What ranks the points. ``None`` is ``logloss`` or ``rmse``. Scores keep their natural sign.
-    cv : int or scikit-learn splitter, default 5
-        The number of folds, or what makes them.
+    cv : int or scikit-learn splitter, default None
+        The number of folds, or what makes them. ``None`` is 5; with no grid, a large table gets 3.
     stratify : bool, default True
         Keep the classes' shares in each fold of a numeric `cv`.
     time : column name or False, default None
@@ -120,6 +129,9 @@ def search(
         time,
         timeout,
         sample_weight,
+        budget,
+        trials,
+        sampler,
     )
     return _start(data, target, grid, options, cluster).block(progress)
 
@@ -127,13 +139,16 @@ def search(
 def start_search(
     data: pd.DataFrame,
     target: Hashable,
-    grid: GridLike | Sampler,
+    grid: GridLike | Sampler | None = None,
     *,
-    learner: LearnerLike = DEFAULT_LEARNER,
+    learner: LearnerLike | Sequence[LearnerLike] | None = None,
+    budget: float | None = None,
+    trials: int | None = None,
+    sampler: str | None = None,
     task: str | None = None,
     positive: Hashable = None,
     metric: MetricLike | None = None,
-    cv: FoldsLike = 5,
+    cv: FoldsLike | None = None,
     stratify: bool = True,
     time: Hashable = None,
     groups: PerRow = None,
@@ -178,6 +193,9 @@ def start_search(
         time,
         timeout,
         sample_weight,
+        budget,
+        trials,
+        sampler,
     )
     # The user goes on working, and may change a global that the learner reads, while this one runs.
     return _start(data, target, grid, options, cluster, detached=cluster != "serial")
@@ -187,5 +205,4 @@ def _start(
     data: pd.DataFrame, target: Any, grid: Any, options: SearchOptions, cluster: Any, detached: bool = False
 ) -> SearchRun:
     check_cluster(cluster)
-    sampler = copy.deepcopy(grid) if isinstance(grid, Sampler) else GridSampler(grid_points(grid_lines(grid)))
-    return SearchRun(*plan_search(data, target, sampler, options, detached=detached), cluster)
+    return SearchRun(*plan_search(data, target, grid, options, detached=detached), cluster)

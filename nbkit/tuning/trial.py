@@ -9,6 +9,8 @@ import numpy as np
 from nbkit.tuning.curves import STRIDE, Outcome
 
 Point = dict[str, Any]
+# With several learners, the key under which a point names its own.
+LEARNER = "learner"
 # For each mark, a row of measures and then of their blocks.
 Scores = Mapping[int, Sequence[float]]
 
@@ -19,6 +21,7 @@ class Trial:
 
     `points` maps each tree count to the points' positions in the grid. A learner whose trees cannot be shared
     has the single count 1, and no `count_name`. Boosting trials of one `family` differ only in their `rate`.
+    A race compares only trials of one `group`.
     """
 
     params: Point
@@ -26,6 +29,7 @@ class Trial:
     points: dict[int, list[int]]
     rate: float | None = None
     family: Hashable = None
+    group: Hashable = None
 
     def marks(self, every_stride: bool) -> tuple[int, ...]:
         """The tree counts at which a fit is scored."""

@@ -68,6 +68,22 @@ class LightGBM(Booster):
         vars(wrapper).update(data["attributes"])
         return wrapper
 
+    def space(self, task: str) -> Params:
+        from scipy.stats import loguniform, uniform
+
+        return {
+            "learning_rate": loguniform(0.02, 0.1),
+            "num_leaves": [4, 7, 15, 31, 63, 127],
+            "min_child_samples": [2, 5, 10, 20, 50],
+            "colsample_bytree": uniform(0.2, 0.8),
+            "subsample": uniform(0.5, 0.5),
+            "subsample_freq": [1],
+            "reg_lambda": loguniform(0.01, 30),
+            "cat_smooth": loguniform(1, 100),
+            "min_data_per_group": [2, 10, 50],
+            "max_cat_to_onehot": [4, 32],
+        }
+
     def task_asked(self, given: Params) -> tuple[str | None, str]:
         objective = given.get("objective") if self.given is None else None
         return params.task_of_objective(objective), f"objective={objective!r}"

@@ -31,6 +31,11 @@ class Forest(GrowingLearner):
         classes, {"min_samples_leaf": [1, 5, 20], "max_features": ["sqrt", 0.5], "n_estimators": [100, 200]}
     )
 
+    def space(self, task: str) -> Params:
+        from scipy.stats import uniform
+
+        return {"min_samples_leaf": [2, 3, 5, 10, 20], "max_features": uniform(0.1, 0.9)}
+
     def configure(self, estimator: Any, given: Params, seed: int, threads: int | None) -> None:
         super().configure(estimator, given, seed, threads)
         estimator.n_jobs = threads or estimator.n_jobs

@@ -67,6 +67,19 @@ class XGBoost(Booster):
         vars(wrapper).update(data["attributes"])
         return wrapper
 
+    def space(self, task: str) -> Params:
+        from scipy.stats import loguniform, randint, uniform
+
+        return {
+            "learning_rate": loguniform(0.02, 0.1),
+            "max_depth": randint(2, 10),
+            "min_child_weight": loguniform(0.05, 10),
+            "subsample": uniform(0.5, 0.5),
+            "colsample_bynode": uniform(0.15, 0.7),
+            "reg_lambda": loguniform(0.1, 30),
+            "max_cat_to_onehot": [4, 32],
+        }
+
     def task_asked(self, given: Params) -> tuple[str | None, str]:
         objective = given.get("objective") if self.given is None else None
         return params.task_of_objective(objective), f"objective={objective!r}"

@@ -18,6 +18,7 @@ from nbkit.learners.predictions import Rows, prepared_quietly
 from nbkit.learners.problem import Problem
 from nbkit.learners.registry import adapter_of, learner_for
 from nbkit.metrics.registry import Metric, find_metric, is_registered, resolve_metric, resolve_metrics
+from nbkit.models.training.auto_rounds import most_auto_rounds
 from nbkit.preparation.fitting import differs_from_format_1
 from nbkit.preparation.preparer import SETTING_NAMES, Preparer, preparer_from
 from nbkit.preparation.supervision import RowKeys, Supervision
@@ -116,7 +117,22 @@ class Recipe:
                 raise InputError(f"The parameter {usual!r} is given twice, under two of its names. Keep one.")
             else:
                 own[usual] = clone(value, safe=False)
+        if self.auto_parameter:
+            own[self.adapter.aliases.get(self.auto_parameter, self.auto_parameter)] = most_auto_rounds(
+                (self.params or {})[self.auto_parameter]
+            )
         return own, preparation
+
+    @cached_property
+    def auto_parameter(self) -> str | None:
+        """The parameter that leaves the number of rounds to held-out rows. `rounds` is then the most to try."""
+        counts = self.adapter.round_parameter
+        found = (name for name, value in (self.params or {}).items() if most_auto_rounds(value))
+        return next((name for name in found if self.adapter.aliases.get(name, name) == counts), None)
+
+    def guide(self, objective: Metric) -> Metric:
+        """A smooth loss by which to judge rounds: the `objective`, unless that is jumpy."""
+        return objective if objective.smooth else resolve_metric(None, self.problem)
 
     @cached_property
     def estimator(self) -> Any:

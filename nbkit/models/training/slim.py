@@ -6,6 +6,7 @@ import pandas as pd
 from nbkit.learners.arrays import in_32_bits
 from nbkit.learners.base import FitData
 from nbkit.learners.predictions import Rows
+from nbkit.models.training.auto_rounds import HELD_OUT
 from nbkit.models.training.recipe import Recipe
 from nbkit.preparation.supervision import RowKeys
 
@@ -18,7 +19,7 @@ def slim_fold(
     X: pd.DataFrame,
     y: np.ndarray,
     weights: np.ndarray | None,
-    split: tuple[np.ndarray, np.ndarray],
+    split: tuple[np.ndarray, np.ndarray | None],
     keys: RowKeys | None = None,
 ) -> FitData:
     """The fold without its raw rows, which are never all in memory beside the prepared ones."""
@@ -37,4 +38,4 @@ def slim_fold(
         prepared = pd.concat(map(in_32_bits, each))
         return Rows(prepared, y[positions], None, preparer, None if weights is None else weights[positions])
 
-    return FitData(rows(train, keys), {"held out": rows(test, None)})
+    return FitData(rows(train, keys), {} if test is None else {HELD_OUT: rows(test, None)})

@@ -7,21 +7,19 @@ from functools import partial
 from typing import Any
 
 from nbkit.annotations import PerRow, Table
-from nbkit.data.columns.distributions import Distributions
 from nbkit.data.frames import is_lazy
 from nbkit.errors import InputError
 from nbkit.files import PathLike
 from nbkit.fingerprints import library_versions
-from nbkit.learners.fitted import Fitted, FittedConstant
+from nbkit.learners.fitted import Fitted
 from nbkit.learners.predictions import Predictions
 from nbkit.learners.problem import Problem
 from nbkit.learners.registry import DEFAULT_CLUSTERER, DEFAULT_LEARNER, LearnerLike, learner_for
 from nbkit.metrics.registry import MetricLike, is_registered
-from nbkit.models.clusters import Clusters
 from nbkit.models.history import History
-from nbkit.models.importance import training_importance
-from nbkit.models.inputs import feature_columns, names_a_column
+from nbkit.models.inputs import refuse_target_as_weight
 from nbkit.models.model import Model
+from nbkit.models.training.assembly import assembled
 from nbkit.models.training.earlier import resumable_training_set
 from nbkit.models.training.in_memory import training_set
 from nbkit.models.training.lazy import lazy_training_set
@@ -111,8 +109,7 @@ def train(
     """
     if target is None and learner == DEFAULT_LEARNER and task in (None, "clustering"):
         learner = DEFAULT_CLUSTERER
-    if names_a_column(sample_weight) and sample_weight == target:
-        raise InputError(f"The target {target!r} cannot also be the sample_weight column.")
+    refuse_target_as_weight(target, sample_weight)
     if not isinstance(checkpoint, str | os.PathLike | None):
         raise InputError(f"checkpoint must be a folder's path, such as 'checkpoints', not {checkpoint!r}.")
     # The task is known only once the target's values are, which for a lazy table takes a pass.
@@ -150,35 +147,19 @@ def _fit(job: TrainingSet, checkpoint: PathLike | None) -> Model:
 
 
 def _model(job: TrainingSet, fitted: Fitted, scores: dict[str, float], history: History) -> Model:
-    """Add to a fitted learner what a `Model` keeps of its training."""
-    recipe, rows = job.recipe, job.segments["train"]
-    assert rows.raw is not None
-    X = feature_columns(
-        rows.raw, list(rows.raw.columns if rows.preparer is None else rows.preparer.columns_used_)
-    )
-    X = X if rows.preparer is None else rows.preparer.with_numbers(X)
-    scored = {segment: len(each.truth) for segment, each in job.segments.items()}
-    model = Model(
-        fitted=fitted,
-        preparer=rows.preparer,
-        schema={name: str(dtype) for name, dtype in X.dtypes.items()},
+    recipe, scored = job.recipe, {segment: len(each.truth) for segment, each in job.segments.items()}
+    return assembled(
+        fitted,
+        job.segments["train"],
+        job.pages.baseline if job.pages else None,
         learner=recipe.name,
         params=plain_setting(dict(sorted((recipe.params or {}).items()))),
         seed=int(recipe.seed),
         rows=scored | job.totals,
         sampled={segment: count for segment, count in scored.items() if job.totals.get(segment, 0) > count},
-        distributions=Distributions.from_frame(X, texts=rows.preparer.text_columns_ if rows.preparer else ()),
-        baseline=job.pages and job.pages.baseline,
         metrics=[each.name for each in job.monitor.metrics if is_registered(each)],
         scores=scores,
         history=history,
         span=job.span,
         versions=library_versions() | library_versions(recipe.adapter.libraries()),
     )
-    if model.task == "clustering":
-        members, texts = Predictions(fitted, rows).predicted, model.distributions.incomplete
-        model.clusters = Clusters.of(X, members, len(model.labels), rows.weights, texts)
-    elif not job.pages:
-        model.baseline = FittedConstant.of(recipe.problem, rows.truth, rows.weights).answer
-    model.known_importance = training_importance(fitted, model.outputs, rows, X)
-    return model

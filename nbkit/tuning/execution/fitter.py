@@ -1,7 +1,10 @@
 """Fits a search's trials on a raw table. Each fold is prepared once on an engine, from its training rows alone."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -19,21 +22,54 @@ from nbkit.learners.sklearn.private import sees_only_predictions
 from nbkit.metrics.blocks import block_scores, blocks_of
 from nbkit.metrics.registry import Metric, is_registered
 from nbkit.metrics.user import call_scorer, source_of
+from nbkit.models.training.auto_rounds import HELD_OUT, RoundPicker
 from nbkit.models.training.recipe import Recipe, held_out_rows
 from nbkit.models.training.slim import slim_fold
 from nbkit.preparation.supervision import RowKeys
 from nbkit.tuning.execution.cache import FoldCache
 from nbkit.tuning.execution.first_steps import FirstSteps, Source
-from nbkit.tuning.execution.messages import Piece
+from nbkit.tuning.execution.messages import FinalFit, FoldOutputs, Piece, ScoresWith
 from nbkit.tuning.execution.worker import Steps, stages
 from nbkit.tuning.folds import Split
+from nbkit.tuning.recipes import Recipes
+
+_PREPARING = "seconds of preparation"
+# In rate × rounds. With less, a booster is too poor to be worth meeting a deadline for.
+_LEAST_PROGRESS = 3
+
+
+class _Stopwatch:
+    def __init__(self) -> None:
+        self._start = time.perf_counter()
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._start
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        before = self.seconds
+        yield
+        self._start = time.perf_counter() - before
 
 
 @dataclass
 class TableFitter:
-    """`recipe` has no parameters; each piece brings its own. The metrics `in_blocks` are also scored by block."""
+    """Each piece brings its parameters. The fold after the last of the `splits` is all the rows.
 
-    recipe: Recipe
+    Attributes
+    ----------
+    in_blocks
+        The metrics that are also scored by block.
+    picks_rounds
+        Whether a row of scores also has the rounds that ``"auto"`` came to.
+    keeps_outputs
+        Whether the held-out rows' outputs go home with their scores.
+    deadline
+        The time, as `time.time` gives it, at which a booster on all the rows ends with the rounds that it has.
+    """
+
+    recipes: Recipes
     X: pd.DataFrame
     y: np.ndarray
     splits: Sequence[Split]
@@ -41,11 +77,16 @@ class TableFitter:
     in_blocks: Sequence[Metric] = ()
     weights: np.ndarray | None = None
     keys: RowKeys | None = None
+    picks_rounds: bool = False
+    keeps_outputs: bool = False
+    deadline: float = math.inf
     _cache: FoldCache = field(default_factory=FoldCache)
 
     def steps(self, piece: Piece, threads: int) -> tuple[Steps, bool]:
-        recipe = replace(self.recipe, params=piece.full_params, threads=threads)
-        singly = bool(piece.count_name and recipe.rounds)
+        recipe = self.recipes.of(piece.full_params, threads)
+        if piece.fold == len(self.splits):
+            return self._final_steps(recipe), bool(recipe.rounds)
+        singly = bool((piece.count_name or recipe.auto_parameter) and recipe.rounds)
         return self._steps(recipe, piece, singly), singly
 
     def close(self) -> None:
@@ -53,16 +94,54 @@ class TableFitter:
 
     def _steps(self, recipe: Recipe, piece: Piece, singly: bool) -> Steps:
         data = self._fold(recipe, piece.fold)
-        blocks = blocks_of(data.scored["held out"].truth, recipe.problem.task == "classification")
-        adapter = self._adapter(recipe, piece, data)
-        if piece.count_name is None:
+        watch, adapter, rounds = _Stopwatch(), self._adapter(recipe, piece, data), np.nan
+        held_out, more_rows = data.scored[HELD_OUT], len(self.y) / len(data.training.truth)
+        blocks = blocks_of(held_out.truth, recipe.problem.task == "classification")
+
+        def scores(predictions: Predictions, more_rounds: float = 1.0) -> list[float]:
+            row = [metric.score(predictions) for metric in self.metrics] + [rounds] * self.picks_rounds
+            row += [value for each in self.in_blocks for value in block_scores(each, predictions, blocks)]
+            if not self.keeps_outputs:
+                return row
+            seconds = (watch.seconds * more_rounds + data.cache[_PREPARING]) * more_rows
+            return ScoresWith(row, FoldOutputs(predictions.outputs.copy(), seconds))
+
+        if recipe.auto_parameter:
+            fit, count = (
+                adapter.start(recipe.estimator, recipe.problem, data),
+                adapter.rounds(recipe.estimator),
+            )
+            assert count is not None
+            picker = RoundPicker(fit, recipe.guide(self.metrics[0]), count.value, count.rate)
+            for _ in picker.steps():
+                with watch.paused():
+                    yield 0, None
+            rounds = picker.rounds_for(len(self.y))
+            yield 1, scores(Predictions(fit.fitted, held_out, picker.outputs), rounds / fit.rounds)
+        elif piece.count_name is None:
             fitted = adapter.fit(clone(recipe.estimator), recipe.problem, data.training)
-            yield 1, self._scores(Predictions(fitted, data.scored["held out"]), blocks)
+            yield 1, scores(Predictions(fitted, held_out))
         else:
             fit = adapter.start(recipe.estimator, recipe.problem, data)
-            yield from stages(
-                fit, piece.marks, lambda: self._scores(fit.predictions("held out"), blocks), singly
-            )
+            yield from stages(fit, piece.marks, lambda: scores(fit.predictions(HELD_OUT)), singly)
+
+    def _final_steps(self, recipe: Recipe) -> Steps:
+        """Fit on all the rows, and send the learner home."""
+        data, count, share = (
+            self._fold(recipe, len(self.splits)),
+            recipe.adapter.rounds(recipe.estimator),
+            1.0,
+        )
+        if count is None:
+            fitted = recipe.fit(data.training)
+        else:
+            fit = recipe.adapter.start(recipe.estimator, recipe.problem, data)
+            least = min(count.value / 2, _LEAST_PROGRESS / (count.rate or 1))
+            while fit.rounds < count.value and (fit.rounds < least or time.time() < self.deadline):
+                fit.advance()
+                yield 0, None
+            fitted, share = fit.freeze(), fit.rounds / count.value
+        yield 1, ScoresWith([0.0] * len(self.metrics), FinalFit(fitted, data.training.preparer, share))
 
     def _adapter(self, recipe: Recipe, piece: Piece, data: FitData) -> Learner:
         """The recipe's adapter, set to leave out whatever the metrics do not need."""
@@ -73,7 +152,7 @@ class TableFitter:
         blind = recipe.problem.task != "clustering" and not any(map(_sees_estimator, self.metrics))
 
         def fit(estimator: Any, source: Source, params: Mapping[str, Any], form: Form) -> None:
-            held_out = partial(estimator_input, data.scored["held out"].prepared, form.nameless)
+            held_out = partial(estimator_input, data.scored[HELD_OUT].prepared, form.nameless)
             first = FirstSteps(
                 self._cache, piece.fold, piece.full_params, {"held out": held_out} if blind else {}
             )
@@ -81,7 +160,11 @@ class TableFitter:
                 first.fit(estimator, source, params, form)
             first.turn_to(estimator, "held out")
 
-        probabilities = not blind or any(each.needs_probabilities(recipe.problem) for each in self.metrics)
+        probabilities = (
+            self.keeps_outputs
+            or not blind
+            or any(each.needs_probabilities(recipe.problem) for each in self.metrics)
+        )
         shares_steps = type(recipe.estimator) is Pipeline
         return adapter.taking(Shortcuts(fit if shares_steps else fit_whole, blind, probabilities))
 
@@ -90,30 +173,31 @@ class TableFitter:
         is_slim = recipe.adapter.reads_32_bits(recipe.estimator) and all(map(is_registered, self.metrics))
 
         def prepare() -> tuple[FitData, int]:
+            watch = _Stopwatch()
+            train, test = self.splits[fold] if fold < len(self.splits) else (np.arange(len(self.y)), None)
             if is_slim and recipe.preparer:
-                slim = slim_fold(recipe, self.X, self.y, self.weights, self.splits[fold], self.keys)
-                return slim, len(self.X) * slim.training.prepared.shape[1]
-            train, test = self.splits[fold]
-            training = recipe.training_rows(*self._rows(train), self.keys and self.keys.take(train))
-            held_out = held_out_rows(training, *self._rows(test))
-            cells = training.prepared.size + held_out.prepared.size + self.X.size
-            return FitData(training, {"held out": held_out}), cells
+                data = slim_fold(recipe, self.X, self.y, self.weights, (train, test), self.keys)
+            else:
+                training = recipe.training_rows(*self.rows(train), self.keys and self.keys.take(train))
+                data = FitData(
+                    training, {} if test is None else {HELD_OUT: held_out_rows(training, *self.rows(test))}
+                )
+            data.cache[_PREPARING] = watch.seconds
+            parts = [data.training, *data.scored.values()]
+            return data, sum(
+                each.prepared.size + (0 if each.raw is None else each.raw.size) for each in parts
+            )
 
         settings = recipe.preparer and cloudpickle.dumps(recipe.preparer.get_params(deep=False))
-        return self._cache.get((fold, settings, is_slim), prepare)
+        return self._cache.get((fold, settings, is_slim, recipe.adapter.wants_spare_categories()), prepare)
 
-    def _rows(self, positions: np.ndarray) -> tuple[pd.DataFrame, np.ndarray, np.ndarray | None]:
+    def rows(self, positions: np.ndarray) -> tuple[pd.DataFrame, np.ndarray, np.ndarray | None]:
+        """Some raw rows, their truth and their weights."""
         return (
             self.X.iloc[positions],
             self.y[positions],
             None if self.weights is None else self.weights[positions],
         )
-
-    def _scores(self, predictions: Predictions, blocks: np.ndarray) -> list[float]:
-        scores = [metric.score(predictions) for metric in self.metrics]
-        return scores + [
-            value for each in self.in_blocks for value in block_scores(each, predictions, blocks)
-        ]
 
 
 def _sees_estimator(metric: Metric) -> bool:

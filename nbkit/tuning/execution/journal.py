@@ -12,12 +12,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
+from zipfile import BadZipFile
+
+import numpy as np
 
 from nbkit.files import check_format_version
 from nbkit.fingerprints import fingerprint, library_versions
 from nbkit.home import workspace_folder
+from nbkit.tuning.execution.messages import FoldOutputs
 from nbkit.tuning.folds import Split
-from nbkit.tuning.trial import FoldScores, Scores, Trial
+from nbkit.tuning.trial import FoldScores, Point, Scores, Trial
 
 FORMAT = 1
 
@@ -82,6 +86,16 @@ class ScoreLog:
     def keep(self, entries: Sequence[FoldScores]) -> None:
         """Record new scores."""
 
+    def recall_outputs(self, trial: Trial, fold: int) -> FoldOutputs | None:
+        """What `keep_outputs` was given in an earlier run, if it is still there."""
+        return None
+
+    def keep_outputs(self, trial: Trial, fold: int, outputs: FoldOutputs) -> None:
+        """Record what a fit said of its held-out rows. They can be fitted again, so a failure is no error."""
+
+    def drop_outputs(self, trial: Trial, fold: int) -> None:
+        """Undo `keep_outputs`."""
+
     def close(self) -> None:
         """Free what it holds."""
 
@@ -92,19 +106,38 @@ class JournalLog(ScoreLog):
     def __init__(
         self, identity: object, trials: Sequence[Trial], splits: Sequence[Split], measures: int, read: bool
     ) -> None:
-        self._measures = measures
+        self._measures, self._reads = measures, read
         key = fingerprint((identity, library_versions()))
-        self._trial_keys: dict[int, str] = {}
+        self._trial_keys: dict[int, tuple[str, Point]] = {}  # Holding the parameters keeps their id theirs.
         self._fold_keys = [fingerprint(split)[:24] for split in splits]
         for trial in trials:  # Now, before the user can change an object among the parameters.
             self._key(trial)
-        self._journal = Journal(workspace_folder() / "searches" / key[:32], read)
+        self._folder = workspace_folder() / "searches" / key[:32]
+        self._journal = Journal(self._folder, read)
 
     def recall(self, trial: Trial, fold: int) -> Scores:
         return self._journal.scores(self._key(trial), self._fold_keys[fold])
 
     def keep(self, entries: Sequence[FoldScores]) -> None:
         self._journal.add([self._entry(*each) for each in entries])
+
+    def recall_outputs(self, trial: Trial, fold: int) -> FoldOutputs | None:
+        with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), np.load(self._outputs_file(trial, fold)) as arrays:
+            return FoldOutputs(arrays["outputs"], float(arrays["seconds"])) if self._reads else None
+        return None
+
+    def keep_outputs(self, trial: Trial, fold: int, outputs: FoldOutputs) -> None:
+        # An archive that a crash has torn fails its checksum, so it need not be written aside.
+        with suppress(OSError):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            np.savez(self._outputs_file(trial, fold), outputs=outputs.outputs, seconds=outputs.seconds)
+
+    def drop_outputs(self, trial: Trial, fold: int) -> None:
+        with suppress(OSError):
+            self._outputs_file(trial, fold).unlink()
+
+    def _outputs_file(self, trial: Trial, fold: int) -> Path:
+        return self._folder / f"{self._key(trial)}-{self._fold_keys[fold]}.npz"
 
     def _entry(self, trial: Trial, fold: int, rows: Scores) -> dict[str, Any]:
         scores = {mark: row[: self._measures] for mark, row in rows.items()}
@@ -119,5 +152,5 @@ class JournalLog(ScoreLog):
         if id(trial.params) not in self._trial_keys:
             # A mark counts trees or stands for a whole fit, so the count's name is part of the key.
             digest = fingerprint(sorted(trial.params.items()))[:24]
-            self._trial_keys[id(trial.params)] = digest + (trial.count_name or "")
-        return self._trial_keys[id(trial.params)]
+            self._trial_keys[id(trial.params)] = digest + (trial.count_name or ""), trial.params
+        return self._trial_keys[id(trial.params)][0]

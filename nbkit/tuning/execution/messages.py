@@ -1,9 +1,12 @@
 """What the scheduler and a worker say to each other."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from nbkit.learners.fitted import Fitted
 from nbkit.tuning.trial import Point, Scores
 
 TrialId = tuple[int, int]  # The `study` and the `place` of a `FitId`.
@@ -46,6 +49,29 @@ class Batch:
     release: list[FitId]
     seconds: float
     threads: int = 1
+
+
+class FoldOutputs(NamedTuple):
+    """What a fit says of its held-out rows, and about how many `seconds` it would take on all the rows."""
+
+    outputs: np.ndarray
+    seconds: float
+
+
+class FinalFit(NamedTuple):
+    """A fit on all the rows, with the `share` of its rounds that there was time for."""
+
+    fitted: Fitted
+    preparer: Any
+    share: float
+
+
+class ScoresWith(list[float]):
+    """A row of scores that carries something more from its fit to the search's log."""
+
+    def __init__(self, scores: Sequence[float], extra: Any) -> None:
+        super().__init__(scores)
+        self.extra = extra
 
 
 @dataclass(frozen=True, slots=True)

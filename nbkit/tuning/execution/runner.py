@@ -100,6 +100,8 @@ class Runner:
         finals = [search.final for search in self.searches.values()]
         statuses = Counter(outcome.status for final in finals for outcome in list(final.outcomes.values()))
         share = min(done / size, 1.0) if size else 1.0
+        for budget in [each.budget for each in self.searches.values() if each.budget and not self._ended]:
+            share, left = min(budget.spent / budget.seconds, 0.99), max(budget.seconds - budget.spent, 0.0)
         engines = len(self._engines)
         return Progress(share, now - self._started, left, engines, statuses, self._slow, self._notes)  # type: ignore[arg-type]
 
@@ -138,6 +140,8 @@ class Runner:
         while not self._scheduler.is_over and not self.stopping.is_set():
             for event in session.poll(0.05):
                 self._take(event)
+            for search in self.searches.values() if self._engines else ():
+                search.watch(len(self._engines))
             self._advance_searches()
             for engine, name, batch in self._scheduler.assign():
                 assert isinstance(engine, Engine)
@@ -179,7 +183,10 @@ class Runner:
         # The first fits pay for imports and caches, so they say little about the rest.
         if self._working_since and (worked := time.monotonic() - self._working_since) > 1:
             held_up = stuck_seconds * (self._scheduler.trials_left - 1)
-            session.expect(self._scheduler.seconds_left(untimed=worked) + held_up)
+            budgets = [
+                each.budget.seconds - each.budget.spent for each in self.searches.values() if each.budget
+            ]
+            session.expect(max([self._scheduler.seconds_left(untimed=worked) + held_up, *budgets]))
 
     def _read_notes(self, session: Session) -> None:
         notes = session.notes
@@ -204,7 +211,10 @@ class Runner:
         if search.name not in self._begun:
             self._begun.add(search.name)
             search.started = time.monotonic()
-        threads = max(min(engine.threads, search.plan.cells // _CELLS_PER_THREAD), 1)
+        # Threads share this process's cores, so the last fit of all may have them all.
+        is_last = engine.is_thread and self._scheduler.is_at_last_fit
+        cores = engine.threads * (len(self._engines) if is_last else 1)
+        threads = max(min(cores, search.plan.cells // _CELLS_PER_THREAD), 1)
         label = f"{search.name}: {counted(len(batch.pieces), 'fit')} {_settings(batch.pieces[0])}"
         self._timekeeper.sent(engine, batch)
         session.submit(engine, search.name, replace(batch, threads=threads), label.strip())

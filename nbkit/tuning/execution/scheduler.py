@@ -97,6 +97,11 @@ class Scheduler:
         """How many trials are known that still need work."""
         return sum(len(each.trials) - each.opened + len(each.waiting) for each in self._running.values())
 
+    @property
+    def is_at_last_fit(self) -> bool:
+        """Whether all the work that is known is one trial on one fold."""
+        return self.trials_left == 1 and all(len(each.folds) == 1 for each in self._running.values())
+
     def join(self, engine: Hashable, is_thread: bool = False) -> None:
         """Let an engine have work."""
         self._engines[engine] = _EngineState(_THREAD_GRAIN if is_thread else _PROCESS_GRAIN)

@@ -100,7 +100,7 @@ class Worker:
     """
 
     def __init__(self, fitter: Fitter, raises: bool = False, pool_limit: int | None = 1) -> None:
-        self._fitter, self._raises = fitter, raises
+        self.fitter, self._raises = fitter, raises
         self._config = sklearn.get_config()  # It is kept per thread, so it has to be carried along.
         self._held = _Held()
         self._pools = PoolLimit(pool_limit) if pool_limit else None
@@ -120,14 +120,14 @@ class Worker:
     def close(self) -> None:
         for fit in list(self._held.fits):
             self._drop(fit)
-        self._fitter.close()
+        self.fitter.close()
 
     def _run(self, piece: Piece, deadline: float, threads: int) -> PieceResult:
         started, fit, error = time.monotonic(), self._held.fits.get(piece.fit), None
         before = fit.position if fit else 0
         with _caught_warnings() as caught:
             try:
-                fit = fit or _Fit(*self._fitter.steps(piece, threads), piece.marks[-1])
+                fit = fit or _Fit(*self.fitter.steps(piece, threads), piece.marks[-1])
                 self._held.fits[piece.fit] = fit
                 fit.advance(piece.goal, deadline, self._config)
             except (Exception, SystemExit) as problem:

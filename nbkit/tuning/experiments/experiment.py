@@ -20,12 +20,13 @@ from nbkit.tuning.execution.state import SearchState
 from nbkit.tuning.experiments.catalog import Dataset, chosen_names, named_datasets
 from nbkit.tuning.experiments.report import ReportFile, entry_for
 from nbkit.tuning.experiments.result import ExperimentResult
-from nbkit.tuning.options import SearchOptions
+from nbkit.tuning.options import USUAL_FOLDS, SearchOptions
 from nbkit.tuning.plan import plan_search
+from nbkit.tuning.recipes import listed_learners
 from nbkit.tuning.refit import Refit
 from nbkit.tuning.result import SearchResult
 from nbkit.tuning.run import BackgroundRun, total_failure
-from nbkit.tuning.sampling.grid import GridLike, GridSampler, Line, entry_lines, grid_entries, grid_points
+from nbkit.tuning.sampling.grid import GridLike, Line, entry_lines, grid_entries
 
 
 def experiment(
@@ -107,6 +108,10 @@ def _options(arguments: dict[str, Any], discretize: str | None) -> SearchOptions
             f"experiment has no argument {name!r}. {suggestion(name, SearchOptions.__dataclass_fields__)}"
         )
     options = SearchOptions(**arguments).checked()
+    if options.budget:
+        raise InputError(
+            "The data sets of an experiment share the engines, so it takes trials= and no budget=."
+        )
     if discretize is None:
         return options
     if not isinstance(options.prepare, Mapping | None):
@@ -118,8 +123,8 @@ def _settings(options: SearchOptions, discretize: str | None, smoothing: str | N
     """What must be equal for two runs' results to belong in one report."""
     deciding, weight = parse_objective(options.metric).metrics[-1:], options.sample_weight
     return {
-        "model": learner_for(options.learner).name,
-        "estimator": None if isinstance(options.learner, str) else options.learner,
+        "model": "+".join(listed_learners(options.learner)) or learner_for(options.first_learner).name,
+        "estimator": None if isinstance(options.learner, str | None) else options.learner,
         "objective": deciding[0].name if deciding else "default",
         "discretize": discretize or False,
         "smoothing": smoothing,
@@ -130,7 +135,7 @@ def _settings(options: SearchOptions, discretize: str | None, smoothing: str | N
         **({} if options.time is None else {"time": options.time}),
         **({} if weight is None else {"sample_weight": weight if is_hashable(weight) else "an array"}),
         "stratified": options.stratify,
-        "n_folds": options.cv,
+        "n_folds": USUAL_FOLDS if options.cv is None else options.cv,
         "seeds": options.seeds,
         "nested": options.nested or 0,
     }
@@ -154,8 +159,7 @@ class ExperimentRun(BackgroundRun[ExperimentResult]):
         searches, problems = [], {}
         for name, dataset in datasets.items():
             try:
-                sampler = GridSampler(grid_points(lines[name]))
-                search, self._refits[name] = plan_search(*dataset(), sampler, options, name)
+                search, self._refits[name] = plan_search(*dataset(), lines[name], options, name)
                 searches.append(search)
             except Exception as error:
                 problems[name] = error

@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -14,11 +14,12 @@ import pandas as pd
 from nbkit.errors import InputError, listing
 from nbkit.files import PathLike, existing_file
 from nbkit.tuning.sampling.sampler import DONE, Sampler
-from nbkit.tuning.trial import Point
+from nbkit.tuning.trial import LEARNER, Point
 
 MAX_POINTS = 100_000
 
-Line = dict[str, Sequence[Any]]
+# Each parameter's values, or its distribution.
+Line = dict[str, Any]
 # A dict of each parameter's values, a list of such dicts, or the path of a grid file.
 GridLike = Mapping[str, object] | Sequence[Mapping[str, object]] | PathLike
 
@@ -69,8 +70,18 @@ def entry_lines(entries: dict[str, Any], dataset: str) -> list[Line]:
     checked = [{_name(name): _values(name, values) for name, values in line.items()} for line in lines]
     if not any(checked):
         raise InputError('The grid is empty. Give each parameter its values, as in {"max_depth": [3, 5]}.')
-    check_size(sum(math.prod(map(len, line.values())) for line in checked))
+    if not has_distributions(checked):
+        check_size(sum(math.prod(map(len, line.values())) for line in checked))
     return checked
+
+
+def is_distribution(values: Any) -> bool:
+    """Whether it is a distribution of ``scipy.stats``, in the older form or the newer."""
+    return hasattr(values, "ppf") or hasattr(values, "icdf")
+
+
+def has_distributions(lines: Iterable[Line]) -> bool:
+    return any(is_distribution(values) for line in lines for values in line.values())
 
 
 def check_size(points: int) -> None:
@@ -88,10 +99,12 @@ def _name(name: Any) -> str:
     return name
 
 
-def _values(name: str, values: Any) -> Sequence[Any]:
+def _values(name: str, values: Any) -> Any:
+    if is_distribution(values):
+        return values
     if hasattr(values, "rvs"):
         raise InputError(
-            f"The grid has a distribution for {name!r}. List its values, or draw some with .rvs."
+            f"The distribution for {name!r} has no quantiles. Pass one of scipy.stats, or a list."
         )
     if isinstance(values, np.ndarray | pd.Series | pd.Index):
         values = values.tolist()
@@ -122,8 +135,11 @@ def grid_points(lines: Iterable[Line]) -> list[Point]:
 class GridSampler(Sampler):
     """Proposes all of a grid's points at once."""
 
-    def __init__(self, points: list[Point]) -> None:
-        self._points = points
+    def __init__(self, points: list[Point], by_learner: bool = False) -> None:
+        self._points, self._by_learner = points, by_learner
+
+    def group_of(self, point: Point) -> Hashable:
+        return point[LEARNER] if self._by_learner else None
 
     def ask(self) -> Sequence[Point] | None:
         points, self._points = self._points, []

@@ -1,7 +1,8 @@
 """What proposes points to a study, and the record of what it has proposed."""
 
 import copy
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
@@ -13,11 +14,16 @@ DONE = None
 
 
 class Observation(NamedTuple):
-    """How a point ended. `loss` is its score where it stood, turned so that lower is better; NaN if it failed."""
+    """How a point ended. `loss` is its score where it stood, turned so that lower is better; NaN if it failed.
+
+    It rests on so many `folds`. `rounds` is what ``"auto"`` came to.
+    """
 
     point: Point
     status: str
     loss: float
+    folds: int = 0
+    rounds: int | None = None
 
 
 class Sampler:
@@ -37,27 +43,44 @@ class Sampler:
     def tell(self, trial: list[Observation]) -> None:
         """Hear how the points of the earliest trial not yet told have ended."""
 
+    def examples(self) -> Sequence[Point]:
+        """Points that stand for the later ones, so that those are checked and planned for from the start."""
+        return ()
+
+    def group_of(self, point: Point) -> Hashable:
+        """A race compares a point only with those of its group."""
+        return None
+
 
 @dataclass
 class Proposals:
     """One study's `points` and the `trials` that they make. With no `sampler` left, there will be no more.
 
     ``group(points, start)`` makes trials, in the order to run them, of points whose positions begin at `start`.
+    Points past the `limit` of trials stay pending.
     """
 
     sampler: Sampler | None = None
     group: Callable[[Sequence[Point], int], list[Trial]] | None = None
     points: list[Point] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
+    limit: int | None = None
+    _batch_ends: list[tuple[int, int]] = field(default_factory=list)
     _told: int = 0
     _is_waiting: bool = False
 
     def copy(self) -> Self:
         sampler = copy.deepcopy(self.sampler)
-        return replace(self, sampler=sampler, points=[*self.points], trials=[*self.trials])
+        return replace(
+            self,
+            sampler=sampler,
+            points=[*self.points],
+            trials=[*self.trials],
+            _batch_ends=[*self._batch_ends],
+        )
 
     def extend(self, settled: int = 0, result_at: Any = None) -> list[Trial]:
-        """Ask for more, and return the new trials. ``result_at(position)`` gives a settled status and loss."""
+        """Ask for more, and return the new trials. ``result_at(position)`` gives the rest of an `Observation`."""
         while self.sampler and self.group and not (self._is_waiting and self._told == settled):
             if self._is_waiting:
                 positions = sorted(at for each in self.trials[self._told].points.values() for at in each)
@@ -66,13 +89,29 @@ class Proposals:
             points = self.sampler.ask()
             self._is_waiting = not points
             if points:
-                trials = self.group(points, len(self.points))
-                self.points += points
-                self.trials += trials
-                return trials
+                return self._add(self.group(points, len(self.points)), points, self.sampler)
             if not self.trials or (points is not DONE and self._told == len(self.trials)):
                 raise InputError(
                     f"{type(self.sampler).__name__} proposes no point, and no trial is left to wait for."
                 )
             self.sampler = None if points is DONE else self.sampler
         return []
+
+    def cut(self, count: int) -> None:
+        """Become what a `limit` of `count` trials would have given."""
+        self.sampler = None
+        del self.trials[count:]
+        del self.points[next(points for trials, points in self._batch_ends if trials >= count) :]
+
+    def _add(self, trials: list[Trial], points: Sequence[Point], sampler: Sampler) -> list[Trial]:
+        groups: dict[Hashable, list[Trial]] = {}
+        for trial in trials:
+            group = sampler.group_of(trial.params)
+            groups.setdefault(group, []).append(replace(trial, group=group))
+        start = len(self.trials)
+        self.points += points
+        self.trials += itertools.chain(*groups.values())
+        self._batch_ends.append((len(self.trials), len(self.points)))
+        if self.limit and len(self.trials) >= self.limit:
+            self.cut(self.limit)
+        return self.trials[start:]

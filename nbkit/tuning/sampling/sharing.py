@@ -14,16 +14,19 @@ MAX_TREES = 100_000
 
 
 def shared_trials(
-    learner: Learner,
-    count_of: Callable[[Point], TreeCount | None],
+    describe: Callable[[Point], tuple[Learner, TreeCount | None]],
     stopping: object,
     points: Sequence[Point],
     start: int,
 ) -> list[Trial]:
-    """Group points, whose positions begin at `start`, into trials in the order to run them."""
+    """Group points, whose positions begin at `start`, into trials in the order to run them.
+
+    ``describe(point)`` gives its learner, and its tree count if longer fits hold it.
+    """
     trials: dict[Any, Trial] = {}
     for position, point in enumerate(points, start):
-        name, count, rate, group = count_of(point) or (None, 1, None, None)
+        learner, trees = describe(point)
+        name, count, rate, group = trees or (None, 1, None, None)
         if not is_whole(count, 1):
             name, count = None, 1  # The learner will refuse it in its own words.
         elif count > MAX_TREES:

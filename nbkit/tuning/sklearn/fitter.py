@@ -17,16 +17,10 @@ from nbkit.learners.sklearn import private
 from nbkit.learners.sklearn.learner import Shortcuts, TruncatedFit
 from nbkit.tuning.execution.cache import FoldCache
 from nbkit.tuning.execution.first_steps import FirstSteps
-from nbkit.tuning.execution.messages import Piece
+from nbkit.tuning.execution.messages import Piece, ScoresWith
 from nbkit.tuning.execution.worker import Steps, stages
 from nbkit.tuning.folds import Split
 from nbkit.tuning.trial import Point
-
-
-class Scored(list[float]):
-    """The one score that stopping looks at, carrying scikit-learn's whole record of the fit as `details`."""
-
-    details: dict[str, Any]
 
 
 def unscored(score: Any, error: str | None, seconds: float = 0.0) -> dict[str, Any]:
@@ -108,7 +102,7 @@ class ArrayFitter:
         # A booster goes on from its last predictions for the same rows. A pipeline may change its rows in place.
         same_rows = held_out() if not hasattr(estimator, "steps") and adapter.rounds(estimator) else None
 
-        def score() -> Scored:
+        def score() -> ScoresWith:
             rows, started = same_rows or held_out(), time.perf_counter()
             first.turn_to(estimator, "test")
             details = {"test_scores": self._score(estimator, rows, test), "fit_error": None}
@@ -136,11 +130,9 @@ class ArrayFitter:
         params = private.take_params(self.X, self.score_params, rows)
         return private.score(estimator, *data, self.scorer, params, self.error_score)
 
-    def _scored(self, details: dict[str, Any]) -> Scored:
+    def _scored(self, details: dict[str, Any]) -> ScoresWith:
         score = details["test_scores"]
-        scored = Scored([score.get(self.deciding, 0.0) if isinstance(score, dict) else score])
-        scored.details = details
-        return scored
+        return ScoresWith([score.get(self.deciding, 0.0) if isinstance(score, dict) else score], details)
 
 
 def configured(estimator: Any, params: Point) -> Any:

@@ -171,7 +171,7 @@ class GridSearchCV(model_selection.GridSearchCV):
             frees_gil = frees_gil and not is_watched and adapter.frees_gil(estimator)
             return adapter.truncated_count(estimator, rows) if can_share and not is_watched else None
 
-        group = partial(shared_trials, adapter, count_of, self.stopping)
+        group = partial(shared_trials, lambda point: (adapter, count_of(point)), self.stopping)
         proposals = Proposals(GridSampler(points), group)
         proposals.extend()
         lines = FitLines(self.verbose, points, len(fitter.splits), self.return_train_score)
@@ -224,7 +224,7 @@ class _FitRecords(ScoreLog):
         for trial, fold, scores in entries:
             for count, scored in scores.items():
                 for at in trial.points[count]:
-                    self._add(at, fold, scored.details)  # type: ignore[attr-defined]
+                    self._add(at, fold, scored.extra)  # type: ignore[attr-defined]
 
     def _add(self, position: int, fold: int, details: dict[str, Any]) -> None:
         self._details[position, fold] = details

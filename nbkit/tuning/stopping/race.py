@@ -18,6 +18,8 @@ _DEVIATIONS = 2.5
 _LEAST_MARGIN, _LEAST_UNSHUFFLED_MARGIN = 0.5, 1.0
 # Between fewer folds than this, no spread can be measured.
 _FEWEST_FOLDS = 2
+# A heat's scores stay in memory, and its points complete only at its end.
+_HEAT_TRIALS = 256
 
 
 class Leader(NamedTuple):
@@ -44,12 +46,15 @@ class Race:
         How many rows a fold holds out.
     shuffled
         Whether folds are random samples of the rows. Otherwise they differ by more than their rows' noise.
+    heat
+        How many trials race together. With 1, no verdict depends on a later trial, so a search can end anywhere.
     """
 
     objective: Measure
     guide: Measure
     fold_rows: float = math.inf
     shuffled: bool = True
+    heat: int = _HEAT_TRIALS
 
     @property
     def judged(self) -> tuple[Measure, ...]:

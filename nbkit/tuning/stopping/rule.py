@@ -7,7 +7,8 @@ from typing import Protocol
 import numpy as np
 
 from nbkit.metrics.blocks import BLOCKS
-from nbkit.tuning.curves import Curve, Measure
+from nbkit.models.training.auto_rounds import agreed_rounds
+from nbkit.tuning.curves import Curve, Measure, Outcome
 from nbkit.tuning.stopping.race import Race
 
 
@@ -51,13 +52,26 @@ class Criteria:
     """How a study's trials are scored, and the rule that stops them.
 
     With `by_rounds` a step is a boosting round, else a fold. With `every_fold`, a point that fails on one fold
-    is still fitted on the others.
+    is still fitted on the others. With `picks_rounds`, the last measure is what ``"auto"`` rounds came to.
     """
 
     measures: tuple[Measure, ...]
     rule: Rule | Race | None = None
     by_rounds: bool = False
     every_fold: bool = False
+    picks_rounds: bool = False
+
+    @property
+    def metrics(self) -> tuple[Measure, ...]:
+        """The measures that are scores."""
+        return self.measures[: len(self.measures) - self.picks_rounds]
+
+    def rounds_of(self, outcome: Outcome) -> int | None:
+        """The rounds that a point's folds picked for a fit on all the rows, if it left that to them."""
+        if not (self.picks_rounds and outcome.fold_count) or outcome.folds is None:
+            return None
+        rounds = outcome.folds[:, self.measures[-1].column]
+        return agreed_rounds(rounds) if np.isfinite(rounds).all() else None
 
     @property
     def width(self) -> int:

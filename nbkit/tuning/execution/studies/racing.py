@@ -1,13 +1,14 @@
 """A study whose trials race over the folds, in heats.
 
-The trials of a heat go through the stages together, against each other and the best completed point of earlier
-heats. `_run_heat` does that as if on one engine, pausing wherever a score is missing, and its verdicts are final.
+The trials of a heat go through the stages together, against each other and the best completed point of their
+group's earlier heats. `_run_heat` does that as if on one engine, pausing wherever a score is missing, and
+its verdicts are final.
 """
 
 import math
 from collections import Counter, deque
 from collections.abc import Generator, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 
 from nbkit.tuning.curves import Outcome
@@ -18,8 +19,13 @@ from nbkit.tuning.stopping.stages import Stages, Standing
 from nbkit.tuning.stopping.verdicts import TrialState
 from nbkit.tuning.trial import Trial
 
-# A heat's scores stay in memory, and its points complete only at its end.
-_HEAT_TRIALS = 256
+
+@dataclass
+class _Group:
+    """The trials that are compared with each other. `champion` is the best point of their finished heats."""
+
+    champion: Leader | None = None
+    early: EarlyLeaders = field(default_factory=EarlyLeaders)
 
 
 @dataclass
@@ -31,6 +37,7 @@ class _Entrant:
 
     stages: Stages
     heat: int
+    group: _Group
     family: Hashable
     settled: Standing
     provisional: Standing
@@ -45,7 +52,7 @@ class _Entrant:
 
 
 class RacingStudy(Study):
-    """The first trial is a heat by itself, so that a search has a completed point from early on."""
+    """A group's first trial is a heat by itself, so that a search has a completed point from early on."""
 
     def _set_up(self) -> None:
         assert isinstance(self.criteria.rule, Race)
@@ -61,8 +68,8 @@ class RacingStudy(Study):
 
         self._running: Iterator[int] | None = None
         self._blocked_on: int | None = None
-        self._champion: Leader | None = None
-        self._families, self._early_families, self._early = Families(), Families(), EarlyLeaders()
+        self._groups: dict[Hashable, _Group] = {}
+        self._families, self._early_families = Families(), Families()
         self._stale: set[int] = set()
         self._has_news = False
 
@@ -101,16 +108,20 @@ class RacingStudy(Study):
 
     def _reorder_leaders(self) -> None:
         """Turns shift as siblings settle, and the champion stands for the heats that are over."""
-        self._early.reorder(
-            (self._turn(at, self._early_families), each.first_best)
-            for at, each in self._entrants.items()
-            if each.first_best
-        )
+        for group in self._groups.values():
+            group.early.reorder(
+                (self._turn(at, self._early_families), each.first_best)
+                for at, each in self._entrants.items()
+                if each.first_best and each.group is group
+            )
 
     def _rivals_of(self, place: int) -> Hashable:
         entrant = self._entrants[place]
-        first = self._early.before(self._turn(place, self._early_families), None)
-        leaders = [first, *(self._early.best.get(folds) for folds in range(entrant.provisional.folds + 1))]
+        first = entrant.group.early.before(self._turn(place, self._early_families), None)
+        leaders = [
+            first,
+            *(entrant.group.early.best.get(folds) for folds in range(entrant.provisional.folds + 1)),
+        ]
         return tuple(each and each.loss for each in leaders), len(self._early_families.curves[entrant.family])
 
     def _by_urgency(self, places: Iterable[int]) -> list[int]:
@@ -122,8 +133,14 @@ class RacingStudy(Study):
         # When a sampler's next trials arrive depends on timing, so a family does not outlast its batch.
         self._family_of += [(start, trial.family) for trial in trials]
         self._family_sizes.update(self._family_of[start:])
-        cuts = sorted({start, *range(start or 1, stop, _HEAT_TRIALS), stop})
-        self._unopened.extend(range(*pair) for pair in pairwise(cuts))
+        for name, alike in groupby(range(start, stop), lambda place: self.trials[place].group):
+            places, is_new = list(alike), name not in self._groups
+            self._groups.setdefault(name, _Group())
+            cuts = sorted({places[0], *places[is_new :: self._race.heat], places[-1] + 1})
+            self._unopened.extend(range(*pair) for pair in pairwise(cuts))
+
+    def _drop_open(self) -> None:
+        self._set_up()
 
     def _next_to_open(self) -> range:
         self._heats.append(self._unopened.popleft())
@@ -133,8 +150,12 @@ class RacingStudy(Study):
         for place in places:
             if place not in self._entrants:
                 stages = Stages(self.trials[place], self._scores[place], self._race, self.criteria)
-                start, heat = stages.start(), self._heats[-1].start
-                self._entrants[place] = _Entrant(stages, heat, self._family_of[place], start, start)
+                start, heat, group = (
+                    stages.start(),
+                    self._heats[-1].start,
+                    self._groups[self.trials[place].group],
+                )
+                self._entrants[place] = _Entrant(stages, heat, group, self._family_of[place], start, start)
         self._stale.update(places)
         self._queue = None
         while self._heats and (self._running is None or self._blocked_on in places):
@@ -152,13 +173,14 @@ class RacingStudy(Study):
     def _run_heat(self, heat: range) -> Iterator[int]:
         """Yield the place of a trial whenever its scores are missing, until the heat is settled."""
         failed: dict[int, dict[int, Outcome]] = {place: {} for place in heat}
+        group = self._entrants[heat.start].group
         while not (yield from self._run_stages(heat, failed)):
-            self._early = EarlyLeaders()
+            group.early = EarlyLeaders()
         for place in heat:
             entrant = self._entrants.pop(place)
-            if (best := entrant.stages.best(entrant.settled, self._champion)) and best is not self._champion:
+            if (best := entrant.stages.best(entrant.settled, group.champion)) and best is not group.champion:
                 spread = best.rows.std(axis=0, ddof=1) if len(best.rows) > 1 else None
-                self._champion = best._replace(rows=best.rows.copy(), spread=spread)
+                group.champion = best._replace(rows=best.rows.copy(), spread=spread)
             self._show(place, TrialState(entrant.stages.outcomes(entrant.settled)))
             self._settle()
             self._family_sizes[entrant.family] -= 1
@@ -179,7 +201,7 @@ class RacingStudy(Study):
             self._fix(place, entrant.stages.start().without(failed[place]))
         have_led: set[int] = set()
         for folds in range(self._first_folds, len(self.folds) + 1):
-            leader, is_void = self._champion_on(folds), False
+            leader, is_void = self._champion_on(self._entrants[heat.start].group, folds), False
             live = [place for place in heat if self._entrants[place].settled.live]
             for place in self._in_turn(live) if folds == self._first_folds else live:
                 standing = yield from self._run_stage(place, leader)
@@ -223,11 +245,11 @@ class RacingStudy(Study):
         faster = families.faster(entrant.family, entrant.stages.trial.rate)
         return entrant.heat, entrant.speed, faster[0].least_loss if faster else math.inf, place
 
-    def _champion_on(self, folds: int) -> Leader | None:
-        if self._champion is None:
+    def _champion_on(self, group: _Group, folds: int) -> Leader | None:
+        if group.champion is None:
             return None
-        rows = self._champion.rows[:folds]
-        return self._champion._replace(loss=float(self._race.objective.as_loss(rows).mean()), rows=rows)
+        rows = group.champion.rows[:folds]
+        return group.champion._replace(loss=float(self._race.objective.as_loss(rows).mean()), rows=rows)
 
     def _fix(self, place: int, standing: Standing) -> None:
         entrant = self._entrants[place]
@@ -245,24 +267,24 @@ class RacingStudy(Study):
     def _look_ahead(self, place: int) -> None:
         """Take a trial as far as its scores go, with provisional verdicts."""
         entrant, due = self._entrants[place], dict[int, int]()
-        stages, standing = entrant.stages, entrant.provisional
+        stages, standing, group = entrant.stages, entrant.provisional, entrant.group
         if not standing.folds:
             turn = self._turn(place, self._early_families)
-            leader = self._early.before(turn, self._champion_on(self._first_folds))
+            leader = group.early.before(turn, self._champion_on(group, self._first_folds))
             faster = self._early_families.faster(entrant.family, stages.trial.rate)
             entrant.expected = entrant.expected or stages.forecast(standing, leader, faster)
             standing, due = stages.advance(entrant.expected, leader)
         while standing.folds and not due:
             entrant.provisional = standing
             self._share(place, standing)
-            best, spread = self._early.best[standing.folds], self._champion and self._champion.spread
+            best, spread = group.early.best[standing.folds], group.champion and group.champion.spread
             standing = stages.judge(standing, best and best._replace(spread=spread))
             if not standing.live or standing.folds == len(self.folds):
                 break
             standing, due = stages.advance(standing)
         self._publish(place, standing, due)
         # Without blocks, nothing can be judged before a point has completed, so later folds may be wasted.
-        if due and standing.folds and self._race.objective.first_block is None and not self._champion:
+        if due and standing.folds and self._race.objective.first_block is None and not group.champion:
             self.waiting[place].due = {}
 
     def _share(self, place: int, standing: Standing) -> None:
@@ -276,13 +298,14 @@ class RacingStudy(Study):
             )
         if not folds:
             return
-        before = self._early.best.get(folds) or self._champion_on(folds)
-        best = self._early.best[folds] = stages.best(standing, before)
+        early = entrant.group.early
+        before = early.best.get(folds) or self._champion_on(entrant.group, folds)
+        best = early.best[folds] = stages.best(standing, before)
         if best is not before:
             self._reconsider(at for at in self.waiting if self._may_be_spared(self._entrants[at], folds))
         if folds == self._first_folds and best and (own := stages.best(standing, None)):
             entrant.first_best = own._replace(spread=best.spread)
-            self._early.add(self._turn(place, self._early_families), entrant.first_best)
+            early.add(self._turn(place, self._early_families), entrant.first_best)
 
     def _reconsider(self, places: Iterable[int]) -> None:
         for place in places:

@@ -4,6 +4,7 @@ Verdicts are settled in a fixed order, so the result does not depend on engines 
 trial has a provisional verdict from whatever is known. That only pauses likely losers, and is later replaced.
 """
 
+import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from nbkit.tuning.curves import Outcome, ranked
@@ -100,6 +101,19 @@ class Study:
             recorded.errors = dict.fromkeys(range(len(self.folds)), error) | recorded.errors
             self._review([place])
 
+    def cut(self, count: int) -> None:
+        """End as if there had been only the first `count` trials, which have settled."""
+        for trial in self.trials[count:]:
+            for position in itertools.chain(*trial.points.values()):
+                del self.outcomes[position]
+        self._proposals.cut(count)
+        self.waiting, self._scores, self.opened, self.settled = {}, {}, count, count
+        self.done = self.size
+        self._drop_open()
+
+    def _drop_open(self) -> None:
+        """Forget the subclass's own state of the open trials."""
+
     def _set_up(self) -> None:
         """Create the subclass's own state, before the first trials are added."""
 
@@ -135,9 +149,10 @@ class Study:
         ):
             self._add(trials)
 
-    def _result_at(self, position: int) -> tuple[str, float]:
+    def _result_at(self, position: int) -> tuple[str, float, int, int | None]:
         outcome = self.outcomes[position]
-        return outcome.status, -outcome.score if self.criteria.measures[0].maximize else outcome.score
+        loss = -outcome.score if self.criteria.measures[0].maximize else outcome.score
+        return outcome.status, loss, outcome.fold_count, self.criteria.rounds_of(outcome)
 
     def _show(self, place: int, state: TrialState) -> None:
         """Publish where a trial stands."""

@@ -67,7 +67,7 @@ def _draw_curves(ax: Axes, lines: list[np.ndarray], status: str, partial: bool) 
 def _longest_outcomes(result: SearchResult) -> list[Outcome]:
     """Points that differ only in their boosting rounds share a curve on the same folds: the longest is drawn."""
     outcomes: list[Outcome] = []
-    for trial in result.trials:
+    for trial in result.planned:
         own = [result.outcomes[trial.points[count][0]] for count in sorted(trial.points)]
         own = [outcome for outcome in own if outcome.curve is not None and outcome.status in _STYLES]
         longest = {outcome.fold_count: outcome for outcome in sorted(own, key=lambda each: each.steps)}

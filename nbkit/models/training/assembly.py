@@ -1,0 +1,40 @@
+"""Makes a `Model` of a fitted learner, by adding what it keeps of its training rows."""
+
+from typing import Any
+
+from nbkit.data.columns.distributions import Distributions
+from nbkit.learners.fitted import Fitted, FittedConstant
+from nbkit.learners.predictions import Predictions, Rows
+from nbkit.models.clusters import Clusters
+from nbkit.models.ensemble import Blend
+from nbkit.models.importance import training_importance
+from nbkit.models.inputs import feature_columns
+from nbkit.models.model import Model
+
+
+def assembled(fitted: Fitted, training: Rows, baseline: Any = None, **fields: Any) -> Model:
+    """`fields` are the model's other attributes. Without a `baseline`, it is that of the `training` rows."""
+    assert training.raw is not None
+    if isinstance(fitted, Blend):
+        preparer, X = next(filter(None, fitted.preparers), None), training.raw[fitted.features]
+    else:
+        preparer, X = training.preparer, training.raw
+        X = X if preparer is None else feature_columns(X, preparer.columns_used_)
+    X = preparer.with_numbers(X) if preparer and all(getattr(fitted, "preparers", ())) else X
+    model = Model(
+        fitted=fitted,
+        preparer=training.preparer,
+        schema={name: str(dtype) for name, dtype in X.dtypes.items()},
+        distributions=Distributions.from_frame(X, texts=preparer.text_columns_ if preparer else ()),
+        baseline=baseline,
+        **fields,
+    )
+    if model.task == "clustering":
+        clusters = Predictions(fitted, training).predicted
+        model.clusters = Clusters.of(
+            X, clusters, len(model.labels), training.weights, model.distributions.incomplete
+        )
+    elif baseline is None:
+        model.baseline = FittedConstant.of(fitted.problem, training.truth, training.weights).answer
+    model.known_importance = training_importance(fitted, model.outputs, training, X)
+    return model

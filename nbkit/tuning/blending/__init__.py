@@ -1,0 +1,1 @@
+"""Blends of a search's best points, and their out-of-fold predictions."""
