@@ -3,7 +3,7 @@
 import functools
 from typing import Any
 
-_LIBRARIES = ("nbkit", "cloudpickle", "numpy", "pandas", "pyarrow", "scipy", "sklearn", "xgboost")
+_LIBRARIES = ("nbkit", "cloudpickle", "numpy", "pandas", "pyarrow", "scipy", "sklearn", "xgboost", "lightgbm")
 
 _SOURCE = """
 import importlib, os, socket, sys

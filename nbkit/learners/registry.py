@@ -28,7 +28,16 @@ DEFAULT_LEARNER, DEFAULT_CLUSTERER = XGBoost.name, KMeans.name
 # The adapters that also take their library's own objects: as the learner, inside other estimators, and in files.
 LIBRARIES = (XGBoost, LightGBM, CatBoost)
 _OWNERS: tuple[type[GrowingLearner], ...] = (*LIBRARIES, Hist, ExtraTrees)
-_NAMED: tuple[type[Learner], ...] = (*_OWNERS, Linear, Forest, NeuralNetwork, SupportVectors, Splines, Bayes, KMeans)
+_NAMED: tuple[type[Learner], ...] = (
+    *_OWNERS,
+    Linear,
+    Forest,
+    NeuralNetwork,
+    SupportVectors,
+    Splines,
+    Bayes,
+    KMeans,
+)
 LEARNERS: dict[str, Learner] = {each.name: each() for each in _NAMED}
 # Steps that draw nothing at random and run none of the user's code.
 _PLAIN_STEPS = "(Standard|MinMax|MaxAbs|Robust)Scaler|Normalizer"

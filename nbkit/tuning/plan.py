@@ -34,6 +34,7 @@ from nbkit.tuning.sampling.portfolio import PORTFOLIO_LEARNERS, Portfolio, Table
 from nbkit.tuning.sampling.sampler import Proposals, Sampler
 from nbkit.tuning.sampling.selection import grid_sampler
 from nbkit.tuning.sampling.sharing import shared_trials
+from nbkit.tuning.sampling.space import SpaceSampler
 from nbkit.tuning.stopping.median import PublishedRule
 from nbkit.tuning.stopping.race import Race
 from nbkit.tuning.stopping.rule import Criteria

@@ -105,6 +105,15 @@ class CatBoost(Booster):
             return None
         return private.rebuilt(getattr(_library(), data["class"]), data["params"], data["cbm"])
 
+    def space(self, task: str) -> Params:
+        from scipy.stats import loguniform, randint
+
+        return {
+            "learning_rate": loguniform(0.03, 0.2),
+            "depth": randint(3, 9),
+            "l2_leaf_reg": loguniform(0.5, 30),
+        }
+
     def task_asked(self, given: Params) -> tuple[str | None, str]:
         loss = params.respelt(given).get("loss_function") if self.given is None else None
         return params.task_of_loss(loss), f"loss_function={loss!r}"

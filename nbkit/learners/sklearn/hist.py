@@ -28,6 +28,12 @@ class Hist(GrowingLearner):
     def owns(estimator: Any) -> bool:
         return is_library_class(estimator, "HistGradientBoosting(Classifier|Regressor)")
 
+    def space(self, task: str) -> Params:
+        from scipy.stats import loguniform, uniform
+
+        trees = {"max_leaf_nodes": [4, 7, 15, 31, 63], "min_samples_leaf": [2, 5, 10, 20, 50]}
+        return trees | {"learning_rate": loguniform(0.03, 0.2), "max_features": uniform(0.2, 0.8)}
+
     def journal_key(self) -> tuple[Any, ...]:
         return ("native categories",)
 

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -36,6 +36,8 @@ from nbkit.tuning.recipes import Recipes
 _PREPARING = "seconds of preparation"
 # In rate × rounds. With less, a booster is too poor to be worth meeting a deadline for.
 _LEAST_PROGRESS = 3
+# Cutting a shorter fit would save next to nothing, and cost the search its exact repeat.
+_LEAST_SECONDS = 1.5
 
 
 class _Stopwatch:
@@ -135,9 +137,12 @@ class TableFitter:
         if count is None:
             fitted = recipe.fit(data.training)
         else:
-            fit = recipe.adapter.start(recipe.estimator, recipe.problem, data)
+            fit = recipe.adapter.start(
+                recipe.estimator, recipe.problem, replace(data, may_stop=self.deadline < math.inf)
+            )
             least = min(count.value / 2, _LEAST_PROGRESS / (count.rate or 1))
-            while fit.rounds < count.value and (fit.rounds < least or time.time() < self.deadline):
+            deadline = max(self.deadline, time.time() + _LEAST_SECONDS)
+            while fit.rounds < count.value and (fit.rounds < least or time.time() < deadline):
                 fit.advance()
                 yield 0, None
             fitted, share = fit.freeze(), fit.rounds / count.value

@@ -122,7 +122,10 @@ class JournalLog(ScoreLog):
         self._journal.add([self._entry(*each) for each in entries])
 
     def recall_outputs(self, trial: Trial, fold: int) -> FoldOutputs | None:
-        with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), np.load(self._outputs_file(trial, fold)) as arrays:
+        with (
+            suppress(OSError, ValueError, KeyError, EOFError, BadZipFile),
+            np.load(self._outputs_file(trial, fold)) as arrays,
+        ):
             return FoldOutputs(arrays["outputs"], float(arrays["seconds"])) if self._reads else None
         return None
 

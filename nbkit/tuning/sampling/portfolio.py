@@ -155,8 +155,10 @@ class Portfolio(Sampler):
         members = []
         for name, learner in self._learners.items():
             if not isinstance(learner, str) or name not in PORTFOLIO_LEARNERS:
-                rounds = learner_for(learner).round_parameter if isinstance(learner, str) else None
-                members.append({LEARNER: name, **({rounds: AUTO} if rounds else {})})
+                adapter, point = learner_for(learner), dict[str, Any]({LEARNER: name})
+                if isinstance(learner, str) and adapter.round_parameter and adapter.rate_parameter:
+                    point |= {adapter.rate_parameter: _FIRST_RATE, adapter.round_parameter: AUTO}
+                members.append(point)
         return members
 
     def _first_members(self) -> list[Point]:

@@ -6,7 +6,6 @@ from typing import Any
 
 from nbkit.errors import InputError, unknown
 from nbkit.models.training.recipe import Recipe
-from nbkit.tuning.options import SearchOptions
 from nbkit.tuning.recipes import Recipes
 from nbkit.tuning.sampling.grid import (
     GridSampler,
@@ -21,7 +20,6 @@ from nbkit.tuning.sampling.grid import (
 from nbkit.tuning.sampling.sampler import Sampler
 from nbkit.tuning.sampling.space import SpaceSampler
 from nbkit.tuning.trial import LEARNER
-
 
 
 def grid_sampler(grid: Any, recipes: Recipes, method: str | None, seed: int) -> Sampler:
