@@ -88,5 +88,5 @@ def test_no_folder_is_crowded_and_no_class_name_means_two_things():
 
 
 def test_private_modules_of_scikit_learn_are_named_in_one_file():
-    private = re.compile(r"sklearn[\w.]*(\._[a-z]| import (.*, )?_[A-Za-z])")
+    private = re.compile(r"(?<!\.)sklearn[\w.]*(\._[a-z]| import (.*, )?_[A-Za-z])")
     assert [path.name for path in SOURCES if private.search(path.read_text("utf-8"))] == ["private.py"]

@@ -110,6 +110,8 @@ class Learner:
         Further spellings of the estimator's parameters, and parameters that it takes without declaring them.
     grids
         For each task, a small grid to begin with.
+    plain_settings
+        What `train` chooses among when it is given no learner and no parameters, the simplest first.
     library
         The package that it computes with, if nbkit does not record that one's version for every model.
     """
@@ -121,6 +123,7 @@ class Learner:
     aliases: Mapping[str, str] = {}
     other_params: tuple[str, ...] = ()
     grids: Mapping[str, Params] = {}
+    plain_settings: Sequence[Params] = ()
     library: str | None = None
 
     @property

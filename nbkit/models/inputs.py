@@ -1,6 +1,6 @@
 """Sample weights and validation rows, checked and lined up with their targets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -9,26 +9,24 @@ import pandas as pd
 
 from nbkit.data.columns.targets import without_unlabelled
 from nbkit.data.frames import as_rows, require_column, require_columns, require_frame
+from nbkit.data.splitting.holdout import Holdout
 from nbkit.errors import InputError, counted
 from nbkit.learners.predictions import Rows
 from nbkit.learners.problem import Problem
-from nbkit.preparation.supervision import RowKeys
 
 
 @dataclass(frozen=True)
 class Labelled:
-    """Raw rows, their class codes or values, their weights, and the keys of those that belong together."""
+    """Raw rows, their class codes or values, their weights, and their times and groups."""
 
     X: pd.DataFrame
     y: np.ndarray
     weights: np.ndarray | None = None
-    keys: RowKeys | None = None
+    holdout: Holdout = field(default_factory=Holdout)
 
     def take(self, positions: np.ndarray) -> "Labelled":
         weights = None if self.weights is None else self.weights[positions]
-        return Labelled(
-            self.X.iloc[positions], self.y[positions], weights, self.keys and self.keys.take(positions)
-        )
+        return Labelled(self.X.iloc[positions], self.y[positions], weights, self.holdout.take(positions))
 
 
 def names_a_column(sample_weight: Any) -> bool:

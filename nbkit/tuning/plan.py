@@ -57,7 +57,7 @@ def plan_search(
     options = options.checked()
     budget = Budget(options.budget) if options.budget else None
     table = search_table(data, target, options)
-    size = TableSize.of(table.problem, table.y, table.X.shape[1]) if grid is None else None
+    size = TableSize.of(table.problem, table.X, table.y) if grid is None else None
     recipes, sampler, limit = _sampling(grid, size, table, options)
 
     checker = PointChecker(recipes, options.metric, len(table.X), table.weights is not None, size is None)

@@ -75,7 +75,7 @@ class SearchResult(Plottable):
         self.parameters = list(dict.fromkeys(name for point in self.points for name in point))
         self.seconds, self.notes = search.ended - search.started, list(search.notes)
         self.holdout = search.plan.folds.line
-        self.is_complete = search.is_over
+        self.is_complete, self.is_drawn = search.is_over, final.is_drawn
         # The rule's median at each step, as a loss, if it is one of the objective.
         peers = final.completed if isinstance(final, SequentialStudy) else None
         has_medians = peers and peers.rule.measure.column == 0 and np.isfinite(peers.medians).any()
@@ -121,6 +121,11 @@ class SearchResult(Plottable):
     def best_model(self) -> Model:
         """The winner, trained on all the rows. With no grid it is the `ensemble`, wherever that scores better."""
         return self._blends.model("best") if self._blends.is_chosen else self._refit(self.best_params)
+
+    @property
+    def is_blended(self) -> bool:
+        """Whether `best_model` is a blend."""
+        return self._blends.is_chosen and len(self._blends.choice("best").weights) > 1
 
     def ensemble(self) -> Model:
         """Blend the best points of each learner, with weights from their out-of-fold predictions.

@@ -3,8 +3,9 @@
 import base64
 import datetime
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
+from typing import Any
 
 import pandas as pd
 from markupsafe import Markup, escape
@@ -148,3 +149,9 @@ def page(title: str, *parts: object) -> str:
     """A standalone document that follows the reader's light or dark setting."""
     head = Markup('<meta charset="utf-8"><meta name="color-scheme" content="light dark">')
     return f"<!doctype html>{tag('html', tag('head', head, tag('title', title)), tag('body', *parts))}"
+
+
+def settings(params: Mapping[str, Any]) -> Markup:
+    """Parameters in one quiet cell: as many as fit, and all of them on hovering."""
+    text = ", ".join(f"{name}={value}" for name, value in params.items())
+    return tag("span", soft_span(shortened(text, 60)), title=text)

@@ -1,11 +1,11 @@
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import uniform
 from sklearn.model_selection import ParameterGrid
 
 import nbkit as nk
@@ -51,7 +51,7 @@ def test_a_data_sets_entry_replaces_all(encoding):
         ([], "empty"),
         ({"max_depth": []}, "'max_depth' has no values"),
         (7, "dict of lists"),
-        ({"rate": uniform()}, "distribution"),
+        ({"rate": SimpleNamespace(rvs=None)}, "no quantiles"),
         ({name: range(1000) for name in "abcd"}, "1,000,000,000,000 points, and the limit is 100,000"),
         ("nowhere.json", "No file 'nowhere.json'"),
     ],

@@ -32,7 +32,7 @@ def scores_of(params, fold, trees):
     return [loss, *(loss + 0.1 * math.sin(block * params["id"] + trees) for block in range(BLOCKS))]
 
 
-def study(stopping, by_rounds, known=False, trials=12, fold_rows=1000):
+def study(stopping, by_rounds, known=False, trials=12, fold_rows=1000, heat=256):
     rates = (0.3, 0.1, 0.03, 0.01)
     grid = [
         Trial({"id": n}, "trees", {25: [2 * n], 120: [2 * n + 1]}, rates[n % 4], n // 4)
@@ -46,7 +46,9 @@ def study(stopping, by_rounds, known=False, trials=12, fold_rows=1000):
         "",
         Proposals(trials=grid),
         range(FOLDS),
-        Criteria((LOSS,), make_rule(stopping, by_rounds, LOSS, Race(LOSS, LOSS, fold_rows)), by_rounds),
+        Criteria(
+            (LOSS,), make_rule(stopping, by_rounds, LOSS, Race(LOSS, LOSS, fold_rows, heat=heat)), by_rounds
+        ),
         recall,
     )
 
@@ -77,11 +79,10 @@ def test_no_timing_or_death_changes_a_verdict(stopping, by_rounds, engines, seed
 
 
 @pytest.mark.parametrize("engines", [1, 7, 40])
-def test_several_heats_end_alike_on_any_number_of_engines(engines, monkeypatch):
-    monkeypatch.setattr("nbkit.tuning.execution.studies.racing._HEAT_TRIALS", 9)
-    run = study("auto", True, trials=40)
+def test_several_heats_end_alike_on_any_number_of_engines(engines):
+    run = study("auto", True, trials=40, heat=9)
     simulate(run, scores_of, engines)
-    assert table(run) == table(replayed("auto", True, trials=40))
+    assert table(run) == table(replayed("auto", True, trials=40, heat=9))
 
 
 @pytest.mark.parametrize("by_rounds", [True, False])

@@ -106,7 +106,7 @@ class FittedLightGBM(Fitted):
         return unseen_categories(rows, self.categories)
 
 
-class Boosting(StagedFit):
+class LightGBMFit(StagedFit):
     """A booster in training. The `estimator`, an LGBMClassifier or LGBMRegressor, is only read."""
 
     fitted: FittedLightGBM

@@ -143,9 +143,11 @@ class LightGBM(Booster):
         return on_cpu and not callable(params.setting(estimator, "objective"))
 
     def start(self, estimator: Any, problem: Problem, data: FitData) -> StagedFit:
-        from nbkit.learners.lightgbm.boosting import Boosting
+        from nbkit.learners.lightgbm.boosting import LightGBMFit
 
-        return Boosting(estimator, problem, data, self.target_scale(estimator, problem, data.training.truth))
+        return LightGBMFit(
+            estimator, problem, data, self.target_scale(estimator, problem, data.training.truth)
+        )
 
     def fit(self, estimator: Any, problem: Problem, rows: Rows) -> Fitted:
         staged = self.start(estimator, problem, FitData(rows))

@@ -19,6 +19,8 @@ from nbkit.learners.sklearn.learner import EstimatorLearner, Truncate, by_task
 from nbkit.learners.xgboost import metrics, params
 
 _DEFAULT_RATE = 0.3
+# Splitting off one category at a time overfits less than splitting them into two sets.
+_SHARED_SETTINGS = {"max_cat_to_onehot": 64, "min_child_weight": 0.5, "reg_lambda": 3}
 _WRAPPERS = ("XGBClassifier", "XGBRegressor", "XGBRFClassifier", "XGBRFRegressor")
 
 
@@ -32,6 +34,10 @@ class XGBoost(Booster):
     grids = dict.fromkeys(
         classes, {"max_depth": [2, 4, 6], "learning_rate": [0.03, 0.1, 0.3], "n_estimators": [100, 300]}
     )
+    plain_settings = [
+        {"max_depth": depth, "colsample_bynode": columns, "subsample": rows} | _SHARED_SETTINGS
+        for depth, columns, rows in ((3, 0.3, 0.7), (6, 0.7, 0.8))
+    ]
     metric_names, describe_metric = metrics.NAMES, staticmethod(metrics.describe)
 
     @staticmethod

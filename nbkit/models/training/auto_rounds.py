@@ -39,6 +39,8 @@ class RoundPicker:
 
     Attributes
     ----------
+    best, loss
+        The best round so far, and the sum of the rows' losses there.
     outputs
         For each block of those rows, the outputs at the round that is best on the other blocks. So picking the
         round does not flatter their score.
@@ -48,16 +50,16 @@ class RoundPicker:
         self._fit, self._metric, self._most, self._rate = fit, metric, most, rate or 0.1
         rows = fit.data.scored[HELD_OUT]
         self._blocks = blocks_of(rows.truth, fit.fitted.problem.task == "classification")
-        self._least_total, self._least = np.inf, np.full(BLOCKS, np.inf)
-        self._best = 0
+        self.loss, self._least = np.inf, np.full(BLOCKS, np.inf)
+        self.best = 0
         self.outputs = np.zeros(0)
 
     def steps(self) -> Iterator[None]:
         """Grow it, and yield after each round."""
         fit, stride = self._fit, int(np.clip(round(_STRIDE / self._rate), 1, 10))
         patience = max(_PATIENCE / self._rate, _LEAST_PATIENCE)
-        while fit.rounds < self._most and fit.rounds - self._best <= max(
-            patience, _PATIENCE_SHARE * self._best
+        while fit.rounds < self._most and fit.rounds - self.best <= max(
+            patience, _PATIENCE_SHARE * self.best
         ):
             fit.advance()
             if fit.rounds % stride == 0 or fit.rounds == self._most:
@@ -66,7 +68,7 @@ class RoundPicker:
 
     def rounds_for(self, rows: int) -> float:
         """The rounds that suit a fit on so many `rows`."""
-        return float(max(self._best, 1) * (rows / len(self._fit.data.training.truth)) ** _GROWTH)
+        return float(max(self.best, 1) * (rows / len(self._fit.data.training.truth)) ** _GROWTH)
 
     def _record(self, p: Predictions) -> None:
         formula = formula_of(self._metric)
@@ -77,9 +79,9 @@ class RoundPicker:
         else:
             sums = np.bincount(self._blocks, losses if p.weights is None else losses * p.weights, BLOCKS)
             total, elsewhere = sums.sum(), sums.sum() - sums
-        if not self._best:
+        if not self.best:
             self.outputs = p.outputs.copy()
-        if not self._best or total < self._least_total - _LEAST_GAIN * abs(self._least_total):
-            self._least_total, self._best = total, self._fit.rounds
+        if not self.best or total < self.loss - _LEAST_GAIN * abs(self.loss):
+            self.loss, self.best = total, self._fit.rounds
         rows = (elsewhere < self._least)[self._blocks]
         self.outputs[rows], self._least = p.outputs[rows], np.fmin(elsewhere, self._least)

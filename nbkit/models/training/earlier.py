@@ -19,8 +19,13 @@ Prepare = Callable[[Recipe], AbstractContextManager[TrainingSet]]
 
 
 @contextmanager
-def resumable_training_set(prepare: Prepare, draft: Recipe, folder: PathLike | None) -> Iterator[TrainingSet]:
-    """Prepare the rows for `draft`, or as the first release did if `folder` has its checkpoint of this call."""
+def resumable_training_set(
+    prepare: Prepare, draft: Recipe, folder: PathLike | None
+) -> Iterator[tuple[TrainingSet, bool]]:
+    """Prepare the rows for `draft`, or as the first release did if `folder` has its checkpoint of this call.
+
+    Also say whether it is the latter.
+    """
     if folder is not None and (keys := keys_with_earlier_defaults(folder)):
         with ExitStack() as stack:
             with warnings.catch_warnings(record=True) as held:
@@ -33,10 +38,10 @@ def resumable_training_set(prepare: Prepare, draft: Recipe, folder: PathLike | N
             if is_begun:
                 for each in held:
                     warn(str(each.message))
-                yield job
+                yield job, True
                 return
     with prepare(draft) as job:
-        yield job
+        yield job, False
 
 
 def _with_earlier_defaults(draft: Recipe) -> Recipe:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nbkit.data.frames import is_lazy, require_frame
-from nbkit.data.splitting.holdout import KINDS, Holdout, settle_holdout
+from nbkit.data.splitting.holdout import KINDS, settle_holdout
 from nbkit.data.splitting.sizes import count_test_rows
 from nbkit.data.splitting.split import split_positions
 from nbkit.errors import InputError
@@ -28,28 +28,28 @@ def training_set(data: pd.DataFrame, draft: Recipe, options: TrainOptions) -> Tr
     holdout = settle_holdout(data, target, options.time, options.groups, KINDS if share else KINDS[:2])
     labelled_holdout = holdout if target is None else holdout.take(data[target].notna().to_numpy())
     if share or not holdout.is_new:
-        rows = replace(rows, keys=keys_of(labelled_holdout))
+        rows = replace(rows, holdout=labelled_holdout)
     held = None
     if share:
         holdout.announce()
-        rows, held = _divided(rows, share, recipe, labelled_holdout)
+        rows, held = _divided(rows, share, recipe)
     elif own_table:
         weighted = names_a_column(weight) and weight in validation.columns
         held = labelled(validation, recipe.problem, weight if weighted else None)
     span = TrainingSpan.of(holdout.structure, rows.X, options.validation_line(validation, holdout.structure))
     groups = holdout.structure.groups if share or not holdout.is_new else None
     X = rows.X.drop(columns=[name for name in (weight, groups) if names_a_column(name) and name in rows.X])
-    segments = {"train": recipe.training_rows(X, rows.y, rows.weights, rows.keys, quiet=False)}
+    segments = {"train": recipe.training_rows(X, rows.y, rows.weights, keys_of(rows.holdout), quiet=False)}
     if held is not None:
         segments["validation"] = validation_rows(segments["train"], held, quiet=not own_table)
-    return TrainingSet(recipe, monitor, segments, span)
+    return TrainingSet(recipe, monitor, segments, span, holdout=rows.holdout)
 
 
-def _divided(rows: Labelled, share: float, recipe: Recipe, holdout: Holdout) -> tuple[Labelled, Labelled]:
+def _divided(rows: Labelled, share: float, recipe: Recipe) -> tuple[Labelled, Labelled]:
     problem, count, labels = recipe.problem, len(rows.y), None
     if count * (1 - share) < max(len(problem.labels), 1):
         raise InputError(f"validation={share} leaves too few of the {count:,} rows to train on. Lower it.")
     if problem.task == "classification":
         labels = pd.Series(pd.Categorical.from_codes(rows.y, pd.Index(problem.labels, dtype=object)))
-    kept, held = split_positions(count, labels, holdout, count_test_rows(share, count), recipe.seed)
+    kept, held = split_positions(count, labels, rows.holdout, count_test_rows(share, count), recipe.seed)
     return rows.take(np.sort(kept)), rows.take(np.sort(held))

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from nbkit.data.splitting.holdout import Holdout
 from nbkit.data.splitting.structure import PartRecord, Structure
 from nbkit.errors import InputError, require_whole, warn
 from nbkit.learners.predictions import Rows
@@ -105,6 +106,7 @@ class TrainingSet:
     span: TrainingSpan
     totals: dict[str, int] = field(default_factory=dict)
     pages: Pages | None = None
+    holdout: Holdout = field(default_factory=Holdout)  # Of the ``train`` rows.
 
     def drop_spares(self) -> None:
         """Prepare all its rows again, with gaps in place of the spare categories."""

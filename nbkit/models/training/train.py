@@ -20,6 +20,7 @@ from nbkit.models.history import History
 from nbkit.models.inputs import refuse_target_as_weight
 from nbkit.models.model import Model
 from nbkit.models.training.assembly import assembled
+from nbkit.models.training.defaults import with_picked_rounds, with_picked_settings
 from nbkit.models.training.earlier import resumable_training_set
 from nbkit.models.training.in_memory import training_set
 from nbkit.models.training.lazy import lazy_training_set
@@ -35,7 +36,7 @@ def train(
     data: Table,
     target: Hashable = None,
     *,
-    learner: LearnerLike = DEFAULT_LEARNER,
+    learner: LearnerLike | None = None,
     params: dict[str, Any] | None = None,
     task: str | None = None,
     positive: Hashable = None,
@@ -60,11 +61,13 @@ def train(
         Raw rows. A dask frame trains XGBoost through its external memory.
     target : column name, default None
         The column to predict. Without one, the rows are clustered with k-means.
-    learner : str or scikit-learn estimator, default "xgboost"
+    learner : str or scikit-learn estimator, default None
         ``xgboost``, ``lightgbm``, ``catboost``, ``hist``, ``extra_trees``, ``linear``, ``forest``, ``mlp``,
-        ``svm``, ``bayes`` or ``kmeans``. An estimator is copied.
+        ``splines``, ``svm``, ``bayes`` or ``kmeans``. An estimator is copied. ``None`` is XGBoost, and unless
+        there are `params`, its settings and its number of rounds are picked for the table.
     params : dict, default None
-        The learner's parameters, and ``prepare__<setting>`` for those of the `Preparer`.
+        The learner's parameters, and ``prepare__<setting>`` for those of the `Preparer`. A booster's number of
+        rounds may be ``"auto"``.
     task : {"classification", "regression", "clustering"}, default None
         ``None`` takes it from the learner, the metric, or else the target.
     positive : label, default None
@@ -107,6 +110,8 @@ def train(
     >>> model.evaluate(test).scores["accuracy"] > 0.9
     True
     """
+    is_plain = learner is None and params is None
+    learner = DEFAULT_LEARNER if learner is None else learner
     if target is None and learner == DEFAULT_LEARNER and task in (None, "clustering"):
         learner = DEFAULT_CLUSTERER
     refuse_target_as_weight(target, sample_weight)
@@ -118,8 +123,10 @@ def train(
     options = TrainOptions(
         target, task, positive, *scoring, validation, sample_weight, checkpoint, time, groups
     )
-    with resumable_training_set(partial(_prepared, data, options), draft, checkpoint) as job:
-        return _fit(job, checkpoint)
+    with resumable_training_set(partial(_prepared, data, options), draft, checkpoint) as (job, is_earlier):
+        if is_plain and job.recipe.adapter.plain_settings and not is_earlier:
+            return _fit(with_picked_settings(job), checkpoint)
+        return _fit(with_picked_rounds(job) if job.recipe.auto_parameter else job, checkpoint)
 
 
 def _prepared(data: Any, options: TrainOptions, draft: Recipe) -> AbstractContextManager[TrainingSet]:

@@ -4,9 +4,10 @@ import math
 from collections import deque
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from nbkit.learners.problem import Problem
 from nbkit.learners.registry import learner_for
@@ -23,6 +24,11 @@ _SIMPLE_PROGRESS = 15
 # Which family is tuned next, by its rank so far.
 _TURNS = (0, 1, 0, 2, 1, 0, 3, 4)
 _RANDOM_FIRST = 4
+# In `TableSize.work`.
+_TINY, _SMALL, _LARGE, _HUGE = 3000, 8000, 50_000, 250_000
+_FEW_CATEGORIES, _COLUMNS_PER_TEXT = 100, 20
+# With more columns, a tree loses little by seeing fewer of them, in coarser bins.
+_MANY_COLUMNS = 40
 _MOST_FOLD_ROWS, _LEAST_FOLD_ROWS, _LEAST_RARE_ROWS = 100_000, 20_000, 2000
 
 
@@ -36,7 +42,11 @@ class TableSize:
     common_share: float = 0.0
 
     @classmethod
-    def of(cls, problem: Problem, y: np.ndarray, columns: int) -> "TableSize":
+    def of(cls, problem: Problem, X: pd.DataFrame, y: np.ndarray) -> Self:
+        words = X.iloc[:: len(X) // 5000 + 1].select_dtypes(["object", "string", "category"])
+        columns = X.shape[1] + _COLUMNS_PER_TEXT * int(
+            (words.astype("str").nunique() > _FEW_CATEGORIES).sum()
+        )
         if problem.task != "classification":
             return cls(len(y), columns, 1)
         outputs = len(problem.labels) if problem.kind == "multiclass" else 1
@@ -45,11 +55,11 @@ class TableSize:
     @property
     def work(self) -> float:
         """The cost of a boosting round, counted in rows of a narrow table with one output."""
-        return self.rows * self.outputs * max(self.columns / 30, 1)
+        return self.rows * self.outputs * max(self.columns / 20, 1)
 
     @property
     def folds(self) -> int:
-        return 5 if self.work <= 8000 else 3
+        return 5 if self.work <= _TINY else 3
 
     @property
     def fold_rows(self) -> int:
@@ -65,7 +75,7 @@ class TableSize:
     @property
     def most_members(self) -> int:
         """Each member of a blend is fitted once more, on all the rows."""
-        return 2 if self.work > 250_000 else 4 if self.work > 25_000 else MOST_MEMBERS
+        return 2 if self.work > _HUGE else 4 if self.work > _SMALL else MOST_MEMBERS
 
 
 class Portfolio(Sampler):
@@ -164,9 +174,11 @@ class Portfolio(Sampler):
     def _first_members(self) -> list[Point]:
         size, asked = self._size, self._learners
         members = [self._lightgbm(_FIRST_RATE, size.rounds, num_leaves=31)]
-        if size.work <= 50_000 or "splines" in asked:
-            members += [{LEARNER: "splines", "alpha": alpha} for alpha in (2, 20)[: 1 + (size.work <= 8000)]]
-        if size.work <= 8000 or "extra_trees" in asked:
+        if size.work <= _LARGE or "splines" in asked:
+            members += [
+                {LEARNER: "splines", "alpha": alpha} for alpha in (2, 20)[: 1 + (size.work <= _SMALL)]
+            ]
+        if size.work <= _SMALL or "extra_trees" in asked:
             # A leaf of one row would hold that row's target.
             leaf, share = max(size.rows // 2000, 2), 0.7 if self._task == "regression" else 0.4
             settings = {"n_estimators": 60, "min_samples_leaf": leaf, "max_features": share}
@@ -174,24 +186,41 @@ class Portfolio(Sampler):
         return members
 
     def _later_members(self, progress: float) -> list[Point]:
-        rounds = self._size.rounds
+        size, rounds, most = self._size, self._size.rounds, self._size.rounds * 3 // 2
 
         def rate(slowness: float) -> float:
             """The rate at which a member that needs so many times the first one's progress takes `rounds`."""
             return float(f"{np.clip(slowness * progress / rounds, 0.03, 0.2):.2g}")
 
-        random = self._lightgbm(rate(2), 2 * rounds, num_leaves=31, extra_trees=True, subsample=1.0)
+        random = self._lightgbm(rate(2), most, num_leaves=31, extra_trees=True, subsample=1.0)
         random["min_child_samples"] = max(random["min_child_samples"] // 2, 2)
         if progress < _SIMPLE_PROGRESS:
-            other = self._lightgbm(rate(4), 2 * rounds, num_leaves=5, colsample_bytree=0.35, subsample=1.0)
+            other = self._lightgbm(rate(4), most, num_leaves=5, subsample=1.0)
+            other["colsample_bytree"] = round(0.6 * other["colsample_bytree"], 2)
         else:
-            other = self._lightgbm(rate(0.6), 2 * rounds, num_leaves=90)
-        xgboost = {LEARNER: "xgboost", "learning_rate": rate(1.5), "n_estimators": f"{AUTO}:{2 * rounds}"}
-        xgboost |= {"max_depth": 5, "subsample": 0.7, "colsample_bynode": 0.35, "min_child_weight": 0.5}
-        return [random, other, xgboost | {"reg_lambda": 2, "max_cat_to_onehot": 8}]
+            other = self._lightgbm(rate(0.6), most, num_leaves=90)
+        xgboost = {LEARNER: "xgboost", "learning_rate": rate(1.5), "n_estimators": f"{AUTO}:{most}"}
+        xgboost |= {
+            "max_depth": 5,
+            "subsample": 0.7,
+            "colsample_bynode": 0.35 if progress < _SIMPLE_PROGRESS else 0.5,
+            "min_child_weight": 0.5,
+        }
+        xgboost |= {"reg_lambda": 2, "max_cat_to_onehot": 64} | (
+            {"max_bin": 64} if size.columns > _MANY_COLUMNS else {}
+        )
+        # Random splits smooth what few rows, or few to a class, leave rough. Otherwise they are only slow.
+        has_random = size.work <= _SMALL or size.outputs > 1
+        has_xgboost = size.work <= _LARGE or size.outputs == 1 or "xgboost" in self._learners
+        return [random] * has_random + [other] + [xgboost] * has_xgboost
 
     def _lightgbm(self, rate: float, most: int, **settings: Any) -> Point:
         point = {LEARNER: "lightgbm", "learning_rate": rate, "n_estimators": f"{AUTO}:{most}"}
         point["min_child_samples"] = int(np.clip(self._size.rows**0.5 / 4, 2, 20))
         point |= {"colsample_bytree": 0.6, "subsample": 0.8, "subsample_freq": 1, "reg_lambda": 1}
+        if self._size.columns > _MANY_COLUMNS:
+            point |= {
+                "colsample_bytree": round(0.5 * (_MANY_COLUMNS / self._size.columns) ** 0.5, 2),
+                "max_bin": 63,
+            }
         return point | {"cat_smooth": 20, "min_data_per_group": 10} | settings

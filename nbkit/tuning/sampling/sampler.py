@@ -57,7 +57,7 @@ class Proposals:
     """One study's `points` and the `trials` that they make. With no `sampler` left, there will be no more.
 
     ``group(points, start)`` makes trials, in the order to run them, of points whose positions begin at `start`.
-    Points past the `limit` of trials stay pending.
+    Points past the `limit` of trials stay pending. `batch_ends` counts the trials and the points after each answer.
     """
 
     sampler: Sampler | None = None
@@ -65,7 +65,7 @@ class Proposals:
     points: list[Point] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
     limit: int | None = None
-    _batch_ends: list[tuple[int, int]] = field(default_factory=list)
+    batch_ends: list[tuple[int, int]] = field(default_factory=list)
     _told: int = 0
     _is_waiting: bool = False
 
@@ -76,7 +76,7 @@ class Proposals:
             sampler=sampler,
             points=[*self.points],
             trials=[*self.trials],
-            _batch_ends=[*self._batch_ends],
+            batch_ends=[*self.batch_ends],
         )
 
     def extend(self, settled: int = 0, result_at: Any = None) -> list[Trial]:
@@ -101,7 +101,7 @@ class Proposals:
         """Become what a `limit` of `count` trials would have given."""
         self.sampler = None
         del self.trials[count:]
-        del self.points[next(points for trials, points in self._batch_ends if trials >= count) :]
+        del self.points[next(points for trials, points in self.batch_ends if trials >= count) :]
 
     def _add(self, trials: list[Trial], points: Sequence[Point], sampler: Sampler) -> list[Trial]:
         groups: dict[Hashable, list[Trial]] = {}
@@ -111,7 +111,7 @@ class Proposals:
         start = len(self.trials)
         self.points += points
         self.trials += itertools.chain(*groups.values())
-        self._batch_ends.append((len(self.trials), len(self.points)))
+        self.batch_ends.append((len(self.trials), len(self.points)))
         if self.limit and len(self.trials) >= self.limit:
             self.cut(self.limit)
         return self.trials[start:]

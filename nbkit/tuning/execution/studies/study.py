@@ -56,6 +56,11 @@ class Study:
         """Whether the sampler is done and every trial has settled."""
         return self._proposals.sampler is None and self.settled == len(self.trials)
 
+    @property
+    def is_drawn(self) -> bool:
+        """Whether its points came one after another, and not as one grid."""
+        return len(self._proposals.batch_ends) > 1
+
     def winner(self) -> int | None:
         """The position of the best completed point."""
         return next(iter(ranked(self.outcomes, self.criteria.measures[0])), None)

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from nbkit.errors import InputError, unknown
+from nbkit.models.ensemble import Blend
 from nbkit.models.model import Model
 from nbkit.ui import html as h
 from nbkit.ui.colours import BLUE, GREY, ORANGE
@@ -26,9 +27,26 @@ def html(model: Model) -> Markup:
         h.notes(model.notes),
         h.frame_table(model.to_frame(), index=True),
         h.soft(model.holdout),
+        _members(model) if isinstance(model.fitted, Blend) else None,
         _clusters(model) if model.clusters else _importance(model),
         subtitle=model.summary,
     )
+
+
+def _members(model: Model) -> Markup:
+    members = model.members
+    rows = [
+        (
+            learner,
+            h.right_aligned(f"{weight:.0%}"),
+            h.bar(weight, 120),
+            h.right_aligned(f"{time:,.0f}"),
+            h.settings(params),
+        )
+        for learner, weight, time, params in members.itertuples(index=False)
+    ]
+    header = ["learner", h.right_aligned("weight"), "", h.right_aligned(members.columns[2]), "settings"]
+    return h.heading("Members") + h.table(header, rows)
 
 
 def _importance(model: Model) -> Markup:

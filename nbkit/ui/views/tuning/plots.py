@@ -14,11 +14,13 @@ from nbkit.errors import InputError, unknown
 from nbkit.tuning.curves import Measure, Outcome
 from nbkit.tuning.result import SearchResult
 from nbkit.tuning.stopping.rule import running_average
+from nbkit.tuning.trial import LEARNER
 from nbkit.ui.colours import BLUE, GREEN, GREY, ORANGE
 from nbkit.ui.plots import axes, literal
 from nbkit.ui.views.tuning.gaps import fold_offset, gap, is_partial, is_unfitted
 
 _MOST_CURVES = 150
+_MOST_LEVELS, _BANDS = 12, 6
 _STYLES = {"pending": (GREY, "under way"), "stopped": (ORANGE, "stopped"), "completed": (BLUE, "completed")}
 _HOLLOW: dict[str, Any] = {"marker": "o", "markerfacecolor": "none", "linestyle": "none"}
 _HATCHING: dict[str, Any] = {"fill": False, "edgecolor": ORANGE, "linewidth": 0}
@@ -96,7 +98,7 @@ def _zoom_on_the_ends(ax: Axes, lines: list[np.ndarray], maximize: bool) -> None
         ax.set_ylim(*sorted([sign * (losses.min() - 0.05 * span), sign * (losses.min() + 1.05 * span)]))
 
 
-def effect(result: SearchResult, name: str, ax: Axes | None) -> Axes:
+def effect(result: SearchResult, name: str, ax: Axes | None, joined: bool = True) -> Axes:
     """Every point's score by one parameter. One on fewer folds is hollow, at its gap to the winner on those."""
     labels, places = _levels(result, name)
     ax, outcomes = axes(ax), result.outcomes
@@ -114,7 +116,15 @@ def effect(result: SearchResult, name: str, ax: Axes | None) -> Axes:
     best = np.full(len(labels), np.nan)
     for at in reversed(result.ranking):
         best[places[at]] = scores[at]
-    ax.plot(best, color=GREEN, marker="_", markersize=18, markeredgewidth=2, label="best completed")
+    ax.plot(
+        best,
+        color=GREEN,
+        linestyle="-" if joined else "none",
+        marker="_",
+        markersize=18,
+        markeredgewidth=2,
+        label="best completed",
+    )
     _count_unfitted(ax, places[[is_unfitted(outcome) for outcome in outcomes]], len(labels), result.maximize)
     _set_ticks(ax.xaxis, labels)
     note = "\n* on fewer folds, at its gap to the best on those" * bool(
@@ -122,6 +132,15 @@ def effect(result: SearchResult, name: str, ax: Axes | None) -> Axes:
     )
     ax.set(xlabel=literal(name) + note, ylabel=literal(result.metric), xlim=(-0.5, len(labels) - 0.5))
     _legend_above(ax, ncols=3, columnspacing=1.0)
+    return ax
+
+
+def by_learner(result: SearchResult, ax: Axes | None) -> Axes:
+    """Every point's score by its learner, and a line for the blend that a search with no grid has chosen."""
+    ax = effect(result, LEARNER, ax, joined=False)
+    if result.is_blended:
+        ax.axhline(result.best_score, color=GREEN, linestyle="--", linewidth=1.2, label="blend")
+        _legend_above(ax, ncols=4, columnspacing=1.0)
     return ax
 
 
@@ -189,12 +208,23 @@ def _levels(result: SearchResult, name: str) -> tuple[list[str], np.ndarray]:
     if name not in result.parameters:
         raise unknown("parameter", name, result.parameters)
     values = [point.get(name, "(default)") for point in result.points]
+    values = _banded(values) if result.is_drawn else values
     by_label = {str(value): value for value in values}
     numbers = {label: value for label, value in by_label.items() if isinstance(value, Real)}
     labels = sorted(by_label, key=lambda label: numbers.get(label, np.inf))
     place = {label: position for position, label in enumerate(labels)}
     shown = [f"{by_label[label]:.4g}" if isinstance(by_label[label], float) else label for label in labels]
     return shown, np.array([place[str(value)] for value in values])
+
+
+def _banded(values: list[Any]) -> list[Any]:
+    """Draws from a distribution hardly repeat, so each stands for the median of its band of neighbours."""
+    numbers = np.sort([value for value in values if isinstance(value, Real)])
+    if len(set(numbers)) <= max(_MOST_LEVELS, len(numbers) // 2):
+        return values
+    bands = np.array_split(numbers, _BANDS)
+    middle = {number: band[len(band) // 2].item() for band in bands for number in band}
+    return [middle.get(value, value) if isinstance(value, Real) else value for value in values]
 
 
 def _legend_above(ax: Axes, **layout: Any) -> None:

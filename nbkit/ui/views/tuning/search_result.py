@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from nbkit.tuning.curves import Outcome
 from nbkit.tuning.result import SearchResult
+from nbkit.tuning.trial import LEARNER
 from nbkit.ui.colours import BLUE, GREEN, GREY, ORANGE, RED
 from nbkit.ui.html import (
     and_more,
@@ -16,6 +17,7 @@ from nbkit.ui.html import (
     join,
     notes,
     right_aligned,
+    settings,
     soft,
     soft_span,
     table,
@@ -23,6 +25,7 @@ from nbkit.ui.html import (
 )
 from nbkit.ui.views.tuning.gaps import gap, is_partial, is_unfitted
 
+_MOST_COLUMNS = 6
 _STATUS_COLOURS = {"completed": BLUE, "stopped": ORANGE, "failed": RED, "pending": GREY}
 
 
@@ -47,7 +50,8 @@ def leaderboard(result: SearchResult, limit: int = 8) -> Markup:
     rounds = ["rounds"] * result.criteria.by_rounds
     header = [
         "#",
-        *result.parameters,
+        *_own_columns(result),
+        *["settings"] * _is_crowded(result),
         right_aligned(result.metric),
         "std",
         right_aligned("folds"),
@@ -62,6 +66,15 @@ def leaderboard(result: SearchResult, limit: int = 8) -> Markup:
     return table(header, rows) + soft(key) + and_more(len(result.points) - len(order), " in to_frame()")
 
 
+def _is_crowded(result: SearchResult) -> bool:
+    """Whether several learners bring more parameters than would fit side by side."""
+    return LEARNER in result.parameters and len(result.parameters) > _MOST_COLUMNS
+
+
+def _own_columns(result: SearchResult) -> list[str]:
+    return [LEARNER] if _is_crowded(result) else result.parameters
+
+
 def _standing(result: SearchResult, outcome: Outcome) -> tuple[int, float]:
     """Scores are compared only among points on the same folds."""
     loss = -outcome.score if result.maximize else outcome.score
@@ -73,7 +86,9 @@ def _row(result: SearchResult, at: int, rank: int) -> list[Any]:
     label = "best" if result.ranking[:1] == [at] else "tie" if at in result.tied else outcome.status
     dot = tag("span", "● ", style=f"color:{GREEN if label in ('best', 'tie') else _STATUS_COLOURS[label]}")
     failure = f": {outcome.reason:.120}" if label == "failed" else None
-    values = ["None" if (value := point.get(name, "")) is None else value for name in result.parameters]
+    values = ["None" if (value := point.get(name, "")) is None else value for name in _own_columns(result)]
+    if _is_crowded(result):
+        values.append(settings({name: value for name, value in point.items() if name != LEARNER}))
     score, std = "" if pd.isna(outcome.score) else f"{outcome.score:#.5g}".rstrip("."), outcome.std
     folds = str(outcome.fold_count or "")
     if is_partial(result, outcome):
@@ -90,6 +105,8 @@ def _row(result: SearchResult, at: int, rank: int) -> list[Any]:
 def plot(result: SearchResult, ax: Any = None, x: str | None = None, y: str | None = None) -> Any:
     from nbkit.ui.views.tuning import plots
 
+    if x is None and y is None and LEARNER in result.parameters and not result.criteria.by_rounds:
+        return plots.by_learner(result, ax)
     if x is None and y is None:
         return plots.curves(result, ax)
     if x is None or y is None:
