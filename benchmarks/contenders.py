@@ -6,6 +6,7 @@ Each contender fits on the clock and returns how it predicts: class probabilitie
 
 import importlib
 import json
+import os
 import sys
 import tempfile
 import time
@@ -20,7 +21,7 @@ TARGET = "target"
 Predict = Callable[[pd.DataFrame], object]
 
 
-def catboost(train: pd.DataFrame, classes: bool, facts: dict) -> Predict:
+def catboost(train: pd.DataFrame, classes: bool) -> Predict:
     from catboost import CatBoostClassifier, CatBoostRegressor
 
     features = train.drop(columns=TARGET)
@@ -39,7 +40,7 @@ def catboost(train: pd.DataFrame, classes: bool, facts: dict) -> Predict:
     return lambda rows: (model.predict_proba if classes else model.predict)(readable(rows))
 
 
-def flaml(train: pd.DataFrame, classes: bool, facts: dict) -> Predict:
+def flaml(train: pd.DataFrame, classes: bool) -> Predict:
     from flaml import AutoML
 
     task, metric = ("classification", "log_loss") if classes else ("regression", "rmse")
@@ -48,7 +49,7 @@ def flaml(train: pd.DataFrame, classes: bool, facts: dict) -> Predict:
     return model.predict_proba if classes else model.predict
 
 
-def autogluon(limit: int, train: pd.DataFrame, classes: bool, facts: dict) -> Predict:
+def autogluon(train: pd.DataFrame, classes: bool) -> Predict:
     from autogluon.tabular import TabularPredictor
 
     with tempfile.TemporaryDirectory() as folder:
@@ -60,30 +61,44 @@ def autogluon(limit: int, train: pd.DataFrame, classes: bool, facts: dict) -> Pr
             path=folder,
             verbosity=0,
         )
-        model.fit(train, time_limit=limit, num_cpus=1, excluded_model_types=["NN_TORCH", "FASTAI"])
+        model.fit(train, time_limit=60, num_cpus=1, excluded_model_types=["NN_TORCH", "FASTAI"])
         model.persist(max_memory=None)
     return (lambda rows: model.predict_proba(rows).sort_index(axis=1)) if classes else model.predict
 
 
-def nbkit_train(train: pd.DataFrame, classes: bool, facts: dict) -> Predict:
+def nbkit_train(train: pd.DataFrame, classes: bool) -> Predict:
     import nbkit as nk
 
     model = nk.train(train, TARGET, task="classification" if classes else "regression")
     return model.predict_proba if classes else model.predict
 
 
-def nbkit_search(budget: int | None, train: pd.DataFrame, classes: bool, facts: dict) -> Predict:
+def nbkit_search(budget: int | None, train: pd.DataFrame, classes: bool) -> Predict:
     import nbkit as nk
 
-    result = nk.search(train, TARGET, task="classification" if classes else "regression", budget=budget)
-    facts["result"] = result
-    return result.best_model.predict_proba if classes else result.best_model.predict
+    task = "classification" if classes else "regression"
+    result = nk.search(train, TARGET, task=task, budget=budget, resume=False, progress=False)
+    model = result.best_model
+
+    def predict(rows: pd.DataFrame) -> dict:
+        """Also the score that it reports, and what its best point would say alone."""
+        params = result.best_params
+        models = {"predictions": model}
+        if budget is None:
+            models["member"] = nk.train(
+                train, TARGET, task=task, learner=params.pop("learner"), params=params
+            )
+        found = {
+            name: (each.predict_proba if classes else each.predict)(rows) for name, each in models.items()
+        }
+        return found | {"reported": result.best_score, "trials": result.trials}
+
+    return predict
 
 
 CONTENDERS = {
     "CatBoost": catboost,
-    "AutoGluon": partial(autogluon, 120),
-    "AutoGluon, 60 s": partial(autogluon, 60),
+    "AutoGluon, 60 s": autogluon,
     "FLAML, 60 s": flaml,
     "nk.train": nbkit_train,
     "nk.search": partial(nbkit_search, None),
@@ -96,14 +111,14 @@ def main(name: str, folder: Path, task: str) -> None:
     for library in ("sklearn.ensemble", "xgboost", "lightgbm"):  # Off the clock for everyone.
         importlib.import_module(library)
     train, test = (pd.read_parquet(folder / f"{part}.parquet") for part in ("train", "test"))
-    rows, classes = test.drop(columns=TARGET), task == "classification"
-    facts: dict = {}
-    start = time.perf_counter()
-    predict = CONTENDERS[name](train, classes, facts)
-    facts["seconds"] = time.perf_counter() - start
-    arrays = {"predictions": np.asarray(predict(rows), dtype=float)}
-    np.savez(folder / f"{name}.npz", **arrays)
-    (folder / f"{name}.json").write_text(json.dumps(facts))
+    with tempfile.TemporaryDirectory() as os.environ["NBKIT_HOME"]:
+        start = time.perf_counter()
+        predict = CONTENDERS[name](train, task == "classification")
+        seconds = time.perf_counter() - start
+        said = predict(test.drop(columns=TARGET))
+    said = said if isinstance(said, dict) else {"predictions": said}
+    np.savez(folder / f"{name}.npz", **{key: np.asarray(value, dtype=float) for key, value in said.items()})
+    (folder / f"{name}.json").write_text(json.dumps({"seconds": seconds}))
 
 
 if __name__ == "__main__":

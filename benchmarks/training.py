@@ -44,7 +44,14 @@ def measure(name: str, rows: pd.DataFrame, held: pd.DataFrame | None = None) -> 
     """Print one line, and say whether it meets the target."""
     training = encoded(rows, rows)
     theirs = partial(bare, training, None if held is None else encoded(held, rows))
-    ours = partial(nk.train, rows, "income", validation=held, early_stopping=None if held is None else ROUNDS)
+    ours = partial(
+        nk.train,
+        rows,
+        "income",
+        learner="xgboost",
+        validation=held,
+        early_stopping=None if held is None else ROUNDS,
+    )
     model = ours()
     expected = theirs().inplace_predict(training[0], iteration_range=(0, model.best_round or ROUNDS))
     np.testing.assert_array_equal(model.predict_proba(rows)[">50K"], expected)

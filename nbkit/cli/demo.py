@@ -13,8 +13,6 @@ import nbkit as nk
 from nbkit.errors import InputError, counted, listing
 from nbkit.files import write_text
 
-GRID = {"max_depth": [2, 4, 6], "learning_rate": [0.03, 0.1, 0.3], "n_estimators": [50, 100, 200]}
-
 
 def add_command(commands: Any) -> None:
     demo = commands.add_parser("demo", help="load, profile, search, evaluate and explain one table")
@@ -22,21 +20,21 @@ def add_command(commands: Any) -> None:
     demo.add_argument("target", nargs="?", help="the column to predict")
     demo.add_argument("--target", dest="named_target", metavar="COLUMN", help="the same")
     demo.add_argument("--names", metavar="FILE", help="column names, one a line, for a file without a header")
-    demo.add_argument("--engines", type=int, default=2, metavar="N", help="how many local engines (2)")
+    demo.add_argument("--engines", type=int, metavar="N", help="search on local engines, and not on threads")
     demo.set_defaults(run=_run)
 
 
 def _run(options: argparse.Namespace) -> int:
     target = options.named_target or options.target or (None if options.file else "churn")
-    cluster = nk.Cluster(options.engines)
+    cluster = None if options.engines is None else nk.Cluster(options.engines)
     data = nk.load(options.file, names=options.names) if options.file else nk.example("churn")
     if target is None:
         raise InputError(f"Name the column to predict with --target: one of {listing(data.columns, 30)}.")
     title = options.file or "a synthetic table of customers"
     _section(f"Profile of {title}", nk.profile(data, target=target))
     train, test = nk.split(data, target=target)
-    _section(f"Search on {counted(options.engines, 'local engine')}")
-    result = nk.search(train, target, GRID, cluster=cluster)
+    _section(f"Search on {counted(options.engines, 'local engine')}" if cluster else "Search")
+    result = nk.search(train, target, cluster=cluster)
     print(result)
     model = result.best_model
     _section(f"Scores on {counted(len(test), 'held-out row')}", model.evaluate(test))
@@ -63,8 +61,7 @@ def _save_notebook(source: str, target: str) -> Path:
     """Write the demo as a notebook in the working folder, never over one that the user may have edited."""
     cells = [
         f"import nbkit as nk\n\ndata, target = {source}, {target!r}\nnk.profile(data, target=target)",
-        f"train, test = nk.split(data, target=target)\ngrid = {GRID!r}\n"
-        "run = nk.start_search(train, target, grid)\nrun",
+        "train, test = nk.split(data, target=target)\nrun = nk.start_search(train, target)\nrun",
         "result = await run\nresult.best_model.evaluate(test)",
         'nk.explain(result.best_model, test.iloc[0], method="shapley")',
         "nk.explain(result.best_model, test.iloc[0])  # The same row by LIME",

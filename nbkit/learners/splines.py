@@ -80,7 +80,9 @@ class _Splines(BaseEstimator):
 
     def to_state(self) -> dict[str, Any]:
         """Its settings and what was fitted, as JSON data."""
-        return {name: np.asarray(v).tolist() if name != "knots_" else v for name, v in vars(self).items()}
+        return {
+            name: np.asarray(v).tolist() if name != "knots_" else v for name, v in sorted(vars(self).items())
+        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:

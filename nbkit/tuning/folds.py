@@ -120,10 +120,6 @@ class FoldPlanner:
         plan, every_row = FoldPlan(), np.arange(len(self.y), dtype=np.int32)
         if sample and sample < len(every_row):
             every_row = np.sort(np.random.default_rng(seeds[0]).choice(every_row, sample, replace=False))
-            self.notes["sample"] = (
-                f"The folds hold {sample:,} of the {len(self.y):,} rows, and the model is trained on all, so it "
-                "should do better than their score. For folds of all the rows, pass cv=."
-            )
         inner = _inner_of(cv, nested)
         plan.line = self.holdout.structure.line("The folds")
         plan.shuffled = self._is_shuffled(cv if nested is None else inner)
@@ -137,6 +133,8 @@ class FoldPlanner:
                 seeds[:1],
                 "Folds by time are the same for any seed, so they ran once.",
             )
+        if len(every_row) < len(self.y):
+            plan.line += f" They hold {len(every_row):,} of the {len(self.y):,} rows; for all, pass cv=."
         for seed in seeds:
             plan.final += plan.add(self._split(cv if nested is None else inner, seed, every_row))
             for number, outer in enumerate(() if nested is None else self._split(cv, seed, every_row)):

@@ -57,7 +57,7 @@ class Proposals:
     """One study's `points` and the `trials` that they make. With no `sampler` left, there will be no more.
 
     ``group(points, start)`` makes trials, in the order to run them, of points whose positions begin at `start`.
-    Points past the `limit` of trials stay pending. `batch_ends` counts the trials and the points after each answer.
+    Points past the `limit` of trials stay pending. `batch_ends` counts the trials and points after each answer.
     """
 
     sampler: Sampler | None = None
