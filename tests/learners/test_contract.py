@@ -103,7 +103,9 @@ def test_each_stage_of_a_shared_fit_equals_a_fit_of_that_size(case):
     problem, X, y = define_problem(rows, target, task=task)
     base = Recipe(learner, problem)
     count = base.adapter.shared_count(base.estimator, len(X))
-    assert bool(count) == (base.name not in ("linear", "mlp", "svm", "bayes", "kmeans", "XGBRFRegressor"))
+    assert bool(count) == (
+        base.name not in ("linear", "splines", "mlp", "svm", "bayes", "kmeans", "XGBRFRegressor")
+    )
     if count:
         training = base.training_rows(X, y)
         rate = {"learning_rate": 0.1} if base.name == "catboost" else {}  # Its own depends on the count.

@@ -13,7 +13,7 @@ from nbkit.tuning.curves import Outcome
 from nbkit.tuning.execution.fitter import TableFitter
 from nbkit.tuning.execution.journal import ScoreLog
 from nbkit.tuning.execution.messages import FinalFit, FoldOutputs, ScoresWith
-from nbkit.tuning.execution.state import Work
+from nbkit.tuning.execution.state import Capacity, Work
 from nbkit.tuning.execution.studies.study import Study
 from nbkit.tuning.stopping.rule import Criteria
 from nbkit.tuning.trial import FoldScores, Point, Trial
@@ -23,6 +23,7 @@ Goal = Literal["best", "blend", "single"]
 # A later search with a small budget may get no further than the first trials.
 _ALWAYS_KEPT = 8
 _ASSEMBLY_SECONDS_PER_CELL = 5e-8
+_THREAD_SCALING = 0.7
 
 
 class Blender:
@@ -63,7 +64,7 @@ class Blender:
                     self._outputs[trial.points[count][0], fold] = row.extra
                     self.log.keep_outputs(trial, fold, row.extra)
 
-    def seconds_after(self, study: Study, count: int, engines: int) -> float:
+    def seconds_after(self, study: Study, count: int, capacity: Capacity) -> float:
         self.enter(study.trials[: study.settled], study.outcomes)
         finalists = self._usable(count)
         if lacking := self._lacking(all_candidates(finalists)):
@@ -73,7 +74,8 @@ class Blender:
             if self._weighed[0] != (listed := candidates(finalists)):
                 self._weighed = listed, self._chooser_of(finalists).weights()
             seconds = [self._seconds(each) for each in self._weighed[1]]
-        ends = [0.0] * engines
+        seconds = seconds if seconds[1:] else [seconds[0] / capacity.threads**_THREAD_SCALING]
+        ends = [0.0] * capacity.engines
         for each in sorted(seconds, reverse=True):
             heapq.heapreplace(ends, ends[0] + each)
         return max(ends) + _ASSEMBLY_SECONDS_PER_CELL * self.table.X.size

@@ -33,6 +33,8 @@ from nbkit.tuning.execution.worker import Steps, stages
 from nbkit.tuning.folds import Split
 from nbkit.tuning.recipes import Recipes
 
+# Part of a fit's time does not grow with its rows.
+_ROW_SCALING = 0.85
 _PREPARING = "seconds of preparation"
 # In rate × rounds. With less, a booster is too poor to be worth meeting a deadline for.
 _LEAST_PROGRESS = 3
@@ -105,7 +107,7 @@ class TableFitter:
             row += [value for each in self.in_blocks for value in block_scores(each, predictions, blocks)]
             if not self.keeps_outputs:
                 return row
-            seconds = (watch.seconds * more_rounds + data.cache[_PREPARING]) * more_rows
+            seconds = (watch.seconds * more_rounds + data.cache[_PREPARING]) * more_rows**_ROW_SCALING
             return ScoresWith(row, FoldOutputs(predictions.outputs.copy(), seconds))
 
         if recipe.auto_parameter:

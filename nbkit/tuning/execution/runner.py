@@ -15,7 +15,7 @@ from nbkit.backends.sessions import Needs, check_cluster, open_session
 from nbkit.errors import counted
 from nbkit.tuning.execution.messages import Batch, FitId, Piece
 from nbkit.tuning.execution.scheduler import Scheduler
-from nbkit.tuning.execution.state import SearchState
+from nbkit.tuning.execution.state import Capacity, SearchState
 from nbkit.tuning.execution.timing import SlowFit, Timekeeper
 
 # Below this, a second thread costs a fit more than it saves.
@@ -141,7 +141,9 @@ class Runner:
             for event in session.poll(0.05):
                 self._take(event)
             for search in self.searches.values() if self._engines else ():
-                search.watch(len(self._engines))
+                search.watch(
+                    Capacity(len(self._engines), self._threads(next(iter(self._engines)), search, True))
+                )
             self._advance_searches()
             for engine, name, batch in self._scheduler.assign():
                 assert isinstance(engine, Engine)
@@ -211,13 +213,15 @@ class Runner:
         if search.name not in self._begun:
             self._begun.add(search.name)
             search.started = time.monotonic()
-        # Threads share this process's cores, so the last fit of all may have them all.
-        is_last = engine.is_thread and self._scheduler.is_at_last_fit
-        cores = engine.threads * (len(self._engines) if is_last else 1)
-        threads = max(min(cores, search.plan.cells // _CELLS_PER_THREAD), 1)
+        threads = self._threads(engine, search, self._scheduler.is_at_last_fit)
         label = f"{search.name}: {counted(len(batch.pieces), 'fit')} {_settings(batch.pieces[0])}"
         self._timekeeper.sent(engine, batch)
         session.submit(engine, search.name, replace(batch, threads=threads), label.strip())
+
+    def _threads(self, engine: Engine, search: SearchState, is_last: bool) -> int:
+        """Engines that are threads share this process's cores, so the last fit of all may have them all."""
+        cores = engine.threads * (len(self._engines) if is_last and engine.is_thread else 1)
+        return max(min(cores, search.plan.cells // _CELLS_PER_THREAD), 1)
 
     def _take(self, event: Event) -> None:
         if isinstance(event, Joined):

@@ -45,13 +45,20 @@ class Work(NamedTuple):
     folds: Sequence[int]
 
 
+class Capacity(NamedTuple):
+    """How many `engines` there are, and how many `threads` a fit gets if it is the only one."""
+
+    engines: int
+    threads: int
+
+
 class FollowUp(Protocol):
     """Asks for more fits once a search's final study is over."""
 
     def receive(self, entries: Sequence[FoldScores]) -> None:
         """Hear of new scores, and what they carry."""
 
-    def seconds_after(self, study: Study, count: int, engines: int) -> float:
+    def seconds_after(self, study: Study, count: int, capacity: Capacity) -> float:
         """How long its fits would take if the study ended after `count` of its settled trials."""
 
     def tidy(self, study: Study, count: int) -> None:
@@ -113,12 +120,12 @@ class SearchState:
             self.note(f"The journal could not be written, so a rerun will redo some work: {error}.")
             self.close()
 
-    def watch(self, engines: int) -> None:
+    def watch(self, capacity: Capacity) -> None:
         """Keep to the budget, and to bounded memory, while the final study runs."""
         final, follow_up = self.final, self.follow_up
         if self.budget and self._is_choosing:
             self.budget.watch(
-                final, lambda count: follow_up.seconds_after(final, count, engines) if follow_up else 0.0
+                final, lambda count: follow_up.seconds_after(final, count, capacity) if follow_up else 0.0
             )
         if follow_up and self._is_choosing and final.settled > self._tidied:
             follow_up.tidy(final, self.budget.count if self.budget else final.settled)

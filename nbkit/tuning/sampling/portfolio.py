@@ -124,7 +124,8 @@ class Portfolio(Sampler):
             space.tell(seen)
         if self._waits_for_first:
             self._waits_for_first = False
-            self._progress = seen.rounds * _FIRST_RATE if seen.rounds else self._progress
+            if seen.rounds:  # At its limit, it would have gone on.
+                self._progress = seen.rounds * _FIRST_RATE * (2 if seen.rounds >= self._size.rounds else 1)
         if seen.status == "completed":
             group = self.group_of(seen.point)
             self._losses[group] = min(seen.loss, self._losses.get(group, np.inf))
@@ -210,7 +211,7 @@ class Portfolio(Sampler):
             {"max_bin": 64} if size.columns > _MANY_COLUMNS else {}
         )
         # Random splits smooth what few rows, or few to a class, leave rough. Otherwise they are only slow.
-        has_random = size.work <= _SMALL or size.outputs > 1
+        has_random = size.work <= (_LARGE if size.outputs > 1 else _SMALL)
         has_xgboost = size.work <= _LARGE or size.outputs == 1 or "xgboost" in self._learners
         return [random] * has_random + [other] + [xgboost] * has_xgboost
 
