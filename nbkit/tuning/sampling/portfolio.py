@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from nbkit.errors import MAX_SEED
 from nbkit.learners.problem import Problem
 from nbkit.learners.registry import learner_for
 from nbkit.models.training.auto_rounds import AUTO
@@ -150,7 +151,7 @@ class Portfolio(Sampler):
             if adapter.round_parameter:
                 line[adapter.round_parameter] = [f"{AUTO}:{5 * self._size.rounds}"]
             self._spaces[group] = (
-                Space([line], self._method or "", self._seed, _RANDOM_FIRST)
+                Space([line], self._method or "", (self._seed + len(self._spaces)) % MAX_SEED, _RANDOM_FIRST)
                 if adapter.space(self._task)
                 else None
             )
