@@ -6,10 +6,12 @@ from typing import Any
 _LIBRARIES = ("nbkit", "cloudpickle", "numpy", "pandas", "pyarrow", "scipy", "sklearn", "xgboost", "lightgbm")
 
 _SOURCE = """
-import importlib, os, socket, sys
+import importlib.metadata, os, socket, sys
 
 def version(name):
     try:
+        if name == "lightgbm":  # Most searches do without it, so it is not loaded.
+            return importlib.metadata.version(name)
         return importlib.import_module(name).__version__
     except ImportError:
         return None

@@ -140,6 +140,10 @@ class Learner:
         """What a search with no grid draws from: lists of values, and ``scipy.stats`` distributions."""
         return self.grids.get(task, {})
 
+    def for_quantile(self, quantile: float) -> Params:
+        """The parameters with which it predicts this quantile of the target, if it can."""
+        return {}
+
     def task_asked(self, given: Params) -> tuple[str | None, str]:
         """The task that the parameters `given` call for, if any, and the parameter that does."""
         return None, ""

@@ -24,7 +24,7 @@ _ROWS_AT_ONCE = 50_000
 
 
 class _Splines(BaseEstimator):
-    """Each standardized column enters as a straight line, and as a ramp between each two of its quantiles.
+    """Each column, standardized, enters as a straight line, and as a ramp between each two of its quantiles.
 
     Parameters
     ----------
@@ -41,7 +41,9 @@ class _Splines(BaseEstimator):
 
     def fit(self, X: pd.DataFrame, y: Any, sample_weight: np.ndarray | None = None) -> Self:
         levels = np.linspace(0, 1, require_whole("knots", self.knots, 2))
-        columns = np.asarray(X, dtype=float).T.clip(-_REACH, _REACH)
+        given = np.asarray(X, dtype=float).T
+        self.offsets_, self.units_ = np.array([_scale(column) for column in given]).T
+        columns = self._columns(X)
         self.knots_: list[list[float]] = [
             [] if _has_two_values(column) else np.unique(np.quantile(column, levels)).tolist()
             for column in columns
@@ -60,10 +62,12 @@ class _Splines(BaseEstimator):
     def _learn(self, linear: Any) -> None:
         """Take from the fitted linear model whatever else the task needs."""
 
+    def _columns(self, X: pd.DataFrame) -> np.ndarray:
+        return np.asarray((np.asarray(X, dtype=float) - self.offsets_) / self.units_).T.clip(-_REACH, _REACH)
+
     def _features(self, X: pd.DataFrame) -> np.ndarray:
-        columns = np.asarray(X, dtype=float).T.clip(-_REACH, _REACH)
         parts = []
-        for column, knots in zip(columns, self.knots_, strict=True):
+        for column, knots in zip(self._columns(X), self.knots_, strict=True):
             parts.append(column[None] * (_LINE_SIZE if knots else 1))
             if knots[1:]:
                 ramps = (column - np.array(knots[:-1])[:, None]) / np.diff(knots)[:, None]
@@ -88,7 +92,9 @@ class _Splines(BaseEstimator):
     def from_state(cls, state: dict[str, Any]) -> Self:
         model = cls(state["alpha"], state["knots"])
         model.knots_ = state["knots_"]
-        for name in {"coef_", "intercept_", "feature_importances_", "classes_"} & set(state):
+        for name in {"offsets_", "units_", "coef_", "intercept_", "feature_importances_", "classes_"} & set(
+            state
+        ):
             setattr(model, name, np.array(state[name]))
         return model
 
@@ -118,6 +124,11 @@ class SplineRegressor(RegressorMixin, _Splines):
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         return self._margins(X)[:, 0]
+
+
+def _scale(column: np.ndarray) -> tuple[float, float]:
+    """The offset and the unit that standardize a column, or that make its only two values 0 and 1."""
+    return (column.min(), np.ptp(column) or 1.0) if _has_two_values(column) else (column.mean(), column.std())
 
 
 def _has_two_values(column: np.ndarray) -> bool:

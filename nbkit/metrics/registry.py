@@ -149,6 +149,13 @@ def formula_of(entry: Metric) -> Callable[[Predictions], float] | None:
     return own.function if own and is_registered(entry) and own.kinds != CLUSTERS else None
 
 
+def quantile_of(entry: Metric) -> float | None:
+    """The quantile of the target that scores best, for the absolute error and for the quantile loss."""
+    stem, _, number = entry.name.partition("@")
+    is_quantile = formula_of(entry) is formulas.mae or (stem == "quantile" and is_registered(entry))
+    return float(number or 0.5) if is_quantile else None
+
+
 def is_registered(entry: Metric) -> bool:
     """Whether the metric's name alone is enough to find it again."""
     return user.source_of(entry.function) is None

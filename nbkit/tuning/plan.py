@@ -15,9 +15,10 @@ from nbkit.fingerprints import Unfingerprintable
 from nbkit.learners.fitted import FittedConstant
 from nbkit.learners.predictions import Predictions, Rows
 from nbkit.metrics.blocks import BLOCKS, has_blocks
-from nbkit.metrics.registry import Metric, is_registered, merged
+from nbkit.metrics.registry import Metric, is_registered, merged, quantile_of, resolve_metric
 from nbkit.models.inputs import names_a_column
 from nbkit.models.training.recipe import Recipe, keys_of
+from nbkit.preparation.preparer import Preparer
 from nbkit.tuning.blending.blender import Blender
 from nbkit.tuning.checking import PointChecker
 from nbkit.tuning.curves import Measure
@@ -30,7 +31,7 @@ from nbkit.tuning.folds import FoldPlan
 from nbkit.tuning.options import SearchOptions
 from nbkit.tuning.recipes import Recipes, listed_learners
 from nbkit.tuning.refit import Refit
-from nbkit.tuning.sampling.portfolio import PORTFOLIO_LEARNERS, Portfolio, TableSize
+from nbkit.tuning.sampling.portfolio import PORTFOLIO_BOOSTERS, PORTFOLIO_LEARNERS, Portfolio, TableSize
 from nbkit.tuning.sampling.sampler import Proposals, Sampler
 from nbkit.tuning.sampling.selection import grid_sampler
 from nbkit.tuning.sampling.sharing import shared_trials
@@ -123,10 +124,19 @@ def _sampling(
         )
     if options.learner is not None:
         learners = learners or listed_learners([options.learner])
+    elif isinstance(options.prepare, Preparer) or options.prepare is False:
+        learners = {
+            name: name for name in PORTFOLIO_BOOSTERS
+        }  # Only these take rows however they are prepared.
     everyone = learners or {name: name for name in PORTFOLIO_LEARNERS}
     recipes = Recipes(Recipe(next(iter(everyone.values())), table.problem, prepare=options.prepare), everyone)
     method = (options.sampler or "tpe") if options.budget or options.trials else None
-    return recipes, Portfolio(size, table.problem.task, learners, method, options.seeds[0]), options.trials
+    quantile = quantile_of(resolve_metric(options.metric, table.problem))
+    return (
+        recipes,
+        Portfolio(size, table.problem.task, learners, method, options.seeds[0], quantile),
+        options.trials,
+    )
 
 
 def _check_size(proposals: Proposals, criteria: Criteria, folds: FoldPlan) -> None:

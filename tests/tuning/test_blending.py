@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import XGBRegressor
 
 import nbkit as nk
-from nbkit.tuning.blending.weights import blend_weights
+from nbkit.tuning.blending.weights import blend_weights, of_classes, of_means
 
 
 def test_out_of_fold_predictions_are_scikit_learns():
@@ -53,18 +53,23 @@ def test_on_many_rows_the_weights_are_those_of_least_loss(seed):
         random.random(50_000),
     )
     inverse = np.linalg.inv((errors * weights[:, None]).T @ errors).sum(axis=0)
-    np.testing.assert_allclose(blend_weights(errors, False, weights, 6), inverse / inverse.sum(), atol=1e-3)
+    np.testing.assert_allclose(
+        blend_weights(errors, of_means, weights, 6), inverse / inverse.sum(), atol=1e-3
+    )
     chances = random.beta([2, 3], [1, 2], size=(50_000, 2))
     best = minimize(lambda w: -np.log(chances @ [w[0], 1 - w[0]]).mean(), [0.5], bounds=[(0, 1)]).x[0]
-    assert blend_weights(chances, True, None, 6)[0] == pytest.approx(best, abs=2e-3)
+    assert blend_weights(chances, of_classes, None, 6)[0] == pytest.approx(best, abs=2e-3)
 
 
 def test_few_rows_draw_the_weights_towards_equal_and_useless_members_go():
     errors = np.random.default_rng(0).normal(size=(5000, 4)) * [1, 2, 2.1, 50]
-    assert blend_weights(errors[:8, :2], False, None, 6)[0] < blend_weights(errors[:, :2], False, None, 6)[0]
-    assert (blend_weights(errors, False, None, 6) > 0).tolist() == [True, True, True, False]
-    assert (blend_weights(errors, False, None, 2) > 0).tolist() == [True, True, False, False]
-    assert blend_weights(np.zeros((9, 2)), False, None, 6).tolist() == [0.5, 0.5]
+    assert (
+        blend_weights(errors[:8, :2], of_means, None, 6)[0]
+        < blend_weights(errors[:, :2], of_means, None, 6)[0]
+    )
+    assert (blend_weights(errors, of_means, None, 6) > 0).tolist() == [True, True, True, False]
+    assert (blend_weights(errors, of_means, None, 2) > 0).tolist() == [True, True, of_means, False]
+    assert blend_weights(np.zeros((9, 2)), of_means, None, 6).tolist() == [0.5, 0.5]
 
 
 def test_clusters_cannot_be_blended():

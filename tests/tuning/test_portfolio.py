@@ -194,3 +194,13 @@ def test_a_harder_table_gets_faster_rates_and_deeper_trees(rows, outputs):
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(nk.NbkitError, match=message):
         nk.search(table(), "y", **arguments)
+
+
+def test_a_quantile_as_the_metric_gives_a_model_of_that_quantile():
+    def rows(count, seed):
+        return table(count, seed).assign(
+            y=lambda t: t["a"] + np.random.default_rng(9).exponential(size=count)
+        )
+
+    model, new = nk.search(rows(500, 0), "y", metric="quantile@0.9", **QUICK).best_model, rows(2000, 1)
+    assert 0.8 < (new["y"] < model.predict(new)).mean() < 0.95

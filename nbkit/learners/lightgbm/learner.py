@@ -84,6 +84,13 @@ class LightGBM(Booster):
             "max_cat_to_onehot": [4, 32],
         }
 
+    def for_quantile(self, quantile: float) -> Params:
+        return (
+            {"objective": "quantile", "alpha": quantile}
+            if quantile != 0.5
+            else {"objective": "regression_l1"}
+        )
+
     def task_asked(self, given: Params) -> tuple[str | None, str]:
         objective = given.get("objective") if self.given is None else None
         return params.task_of_objective(objective), f"objective={objective!r}"

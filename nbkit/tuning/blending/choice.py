@@ -2,13 +2,21 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from nbkit.learners.fitted import FittedConstant
 from nbkit.learners.predictions import Predictions, Rows
-from nbkit.tuning.blending.weights import blend_weights, evidence
+from nbkit.metrics.registry import quantile_of
+from nbkit.tuning.blending.weights import (
+    Likelihood,
+    blend_weights,
+    evidence,
+    of_classes,
+    of_means,
+    of_quantiles,
+)
 from nbkit.tuning.curves import Outcome, ranked
 from nbkit.tuning.execution.fitter import TableFitter
 from nbkit.tuning.stopping.rule import Criteria
@@ -83,9 +91,8 @@ class Chooser:
         columns = np.column_stack([self._evidence(each) for each in members])
         if without is not None and (others := ~np.isin(rows, self._held_out[without])).any():
             rows, columns = rows[others], columns[others]
-        classifying = table.recipes.base.problem.task == "classification"
         weights = None if table.weights is None else table.weights[rows]
-        shares = blend_weights(columns, classifying, weights, self.most_members)
+        shares = blend_weights(columns, self._likelihood, weights, self.most_members)
         return {members[at]: float(shares[at]) for at in np.argsort(-shares, kind="stable") if shares[at]}
 
     @cached_property
@@ -118,6 +125,12 @@ class Chooser:
     @cached_property
     def _held_out(self) -> list[np.ndarray]:
         return [self.table.splits[fold][1] for fold in self.folds]
+
+    @property
+    def _likelihood(self) -> Likelihood:
+        if quantile := quantile_of(self.table.metrics[0]):
+            return partial(of_quantiles, quantile=quantile)
+        return of_classes if self.table.recipes.base.problem.task == "classification" else of_means
 
     def _evidence(self, finalist: Finalist) -> np.ndarray:
         parts = zip(self.folds, self._held_out, strict=True)

@@ -17,7 +17,8 @@ from nbkit.tuning.sampling.sampler import DONE, NOT_YET, Observation, Sampler
 from nbkit.tuning.sampling.space import LAG, Space
 from nbkit.tuning.trial import LEARNER, Point
 
-PORTFOLIO_LEARNERS = ("lightgbm", "splines", "extra_trees", "xgboost")
+PORTFOLIO_BOOSTERS = ("lightgbm", "xgboost")
+PORTFOLIO_LEARNERS = (*PORTFOLIO_BOOSTERS, "splines", "extra_trees")
 MOST_MEMBERS = 6
 _FIRST_RATE = 0.1
 # Below this much rate × rounds, a table is mostly noise or simple effects, which small trees suit.
@@ -83,12 +84,20 @@ class Portfolio(Sampler):
     """The first member's rounds set the later members' learning rates. With a `method`, it then goes on drawing.
 
     `learners` are the user's own choice, by name. Without any it uses those that suit the size.
+    If the metric rewards a `quantile` of the target, the LightGBM members aim at that.
     """
 
     def __init__(
-        self, size: TableSize, task: str, learners: Mapping[str, Any], method: str | None, seed: int
+        self,
+        size: TableSize,
+        task: str,
+        learners: Mapping[str, Any],
+        method: str | None,
+        seed: int,
+        quantile: float | None = None,
     ) -> None:
         self._size, self._task, self._learners, self._method, self._seed = size, task, learners, method, seed
+        self._quantile = quantile
         self._due = deque([*self._allowed(self._first_members()), *self._other_members()])
         self._has_later = bool(self._allowed(self._later_members(1)))
         self._waits_for_first = self._allowed([{LEARNER: "lightgbm"}]) != []
@@ -184,7 +193,10 @@ class Portfolio(Sampler):
             # A leaf of one row would hold that row's target.
             leaf, share = max(size.rows // 2000, 2), 0.7 if self._task == "regression" else 0.4
             settings = {"n_estimators": 60, "min_samples_leaf": leaf, "max_features": share}
-            members.append({LEARNER: "extra_trees", **settings, "prepare__encode": "ordinal"})
+            # Codes are several times as quick as one-hot columns. Who names the learner gets it as usual.
+            members.append(
+                {LEARNER: "extra_trees", **settings} | ({} if asked else {"prepare__encode": "ordinal"})
+            )
         return members
 
     def _later_members(self, progress: float) -> list[Point]:
@@ -225,4 +237,6 @@ class Portfolio(Sampler):
                 "colsample_bytree": round(0.5 * (_MANY_COLUMNS / self._size.columns) ** 0.5, 2),
                 "max_bin": 63,
             }
+        if self._quantile:
+            point |= learner_for("lightgbm").for_quantile(self._quantile)
         return point | {"cat_smooth": 20, "min_data_per_group": 10} | settings
