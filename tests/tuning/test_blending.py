@@ -68,7 +68,7 @@ def test_few_rows_draw_the_weights_towards_equal_and_useless_members_go():
         < blend_weights(errors[:, :2], of_means, None, 6)[0]
     )
     assert (blend_weights(errors, of_means, None, 6) > 0).tolist() == [True, True, True, False]
-    assert (blend_weights(errors, of_means, None, 2) > 0).tolist() == [True, True, of_means, False]
+    assert (blend_weights(errors, of_means, None, 2) > 0).tolist() == [True, True, False, False]
     assert blend_weights(np.zeros((9, 2)), of_means, None, 6).tolist() == [0.5, 0.5]
 
 

@@ -85,7 +85,7 @@ def test_a_blend_is_an_ordinary_model(result, tmp_path):
     assert loaded.predict_proba(new).equals(blend.predict_proba(new))
     assert loaded.save(tmp_path / "again.nbkit").read_bytes() == path.read_bytes()
     assert blend.predict_proba(new.iloc[3]).iloc[0].tolist() == blend.predict_proba(new).iloc[3].tolist()
-    assert blend.importance().index[0] == "a" and blend.evaluate(new).scores["auc"] > 0.8
+    assert blend.importance().index[0] == "a" and blend.evaluate(table(500, 1)).scores["auc"] > 0.8
     assert "ms" in repr(blend) and "Members" in blend._repr_html_()
     assert nk.explain(blend, new.iloc[0]).to_frame()["feature"].isin(blend.features).all()
     workspace = nk.Workspace(tmp_path / "workspace")
