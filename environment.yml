@@ -21,6 +21,7 @@ dependencies:
   - matplotlib-base
   - mpi4py
   - mpich
+  - narwhals>=2
   - numpy>=2
   - pandas>=3
   - psutil

@@ -14,7 +14,7 @@ class Estimator(Protocol):
 
 
 class LazyTable(Protocol):
-    """A dask frame. dask is optional, so its class is not named."""
+    """A dask frame, or a Polars or Arrow table. Those libraries are optional, so their classes are not named."""
 
     def __getattr__(self, name: str) -> Any: ...
     def __getitem__(self, key: Any) -> Any: ...

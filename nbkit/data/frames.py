@@ -15,13 +15,62 @@ def is_lazy(data: object) -> bool:
     return isinstance(data, getattr(sys.modules.get("dask.dataframe"), "DataFrame", ()))
 
 
+def as_pandas(data: Any) -> Any:
+    """Convert another library's table, such as a Polars frame or an Arrow table. Anything else stays as it is.
+
+    Its columns get the types that `load` would give them from a Parquet file.
+    """
+    if isinstance(data, pd.DataFrame | pd.Series | np.ndarray | dict | None) or is_lazy(data):
+        return data
+    import narwhals
+    import pyarrow as pa
+
+    from nbkit.data.reading.formats.columnar import series_of
+
+    table = pa.table(data) if isinstance(data, pa.RecordBatch) else data
+    if not isinstance(table, pa.Table):
+        frame = narwhals.from_native(data, pass_through=True)
+        frame = frame.collect() if isinstance(frame, narwhals.LazyFrame) else frame
+        if not isinstance(frame, narwhals.DataFrame):
+            return data
+        table = frame.to_arrow()
+    # pandas stores an unnamed index under such a name. It would give away the order of the rows.
+    kept = [at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
+    columns = {at: series_of(table.column(at), None).array for at in kept}
+    names = [table.column_names[at] for at in kept]
+    return pd.DataFrame(columns, pd.RangeIndex(table.num_rows), copy=False).set_axis(names, axis=1)
+
+
+def as_series(values: Any) -> pd.Series:
+    """Return a Series for any library's column, an array or a list."""
+    if isinstance(values, pd.Series | pd.Index | np.ndarray | list):
+        return pd.Series(values)
+    import narwhals
+    import pyarrow as pa
+
+    values = pa.chunked_array([values]) if isinstance(values, pa.Array) else values
+    column = narwhals.from_native(values, series_only=True, pass_through=True)
+    if not isinstance(column, narwhals.Series):
+        return pd.Series(values)
+    return as_pandas(column.to_frame().to_native()).iloc[:, 0].rename(column.name or None)
+
+
+def numbered(array: np.ndarray) -> pd.DataFrame:
+    """Make a frame of an array, with columns named ``x0``, ``x1``, … as in scikit-learn."""
+    if array.ndim != 2:
+        raise InputError(f"An array must have rows and columns, but this one has the shape {array.shape}.")
+    return pd.DataFrame(array).add_prefix("x").infer_objects()
+
+
 def require_frame(data: object) -> pd.DataFrame:
-    """Return `data` if it is a DataFrame with rows and with columns of unique names."""
-    _refuse_lazy(data)
+    """Return a table as a pandas frame, if it has rows and columns of unique names."""
+    _refuse_lazy(data := as_pandas(data))
     if not isinstance(data, pd.DataFrame):
         is_path = isinstance(data, str) or hasattr(data, "__fspath__")
         fix = "Read the file with nk.load(...) first." if is_path else "Wrap it in pandas.DataFrame(...)."
-        raise InputError(f"Expected a pandas DataFrame, but got {type(data).__name__}. {fix}")
+        raise InputError(
+            f"Expected a pandas, Polars or Arrow table, but got {type(data).__name__}. {fix}"
+        )
     if data.empty:
         raise InputError(f"The table has no {'columns' if len(data) else 'rows'}.")
     return _uniquely_named(data)
@@ -54,7 +103,7 @@ def as_rows(rows: object) -> pd.DataFrame:
     >>> as_rows({"age": 39, "plan": "basic"}).shape
     (1, 2)
     """
-    _refuse_lazy(rows)
+    _refuse_lazy(rows := as_pandas(rows))
     if isinstance(rows, pd.DataFrame):
         return _uniquely_named(rows)
     if isinstance(rows, pd.Series):

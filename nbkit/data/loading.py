@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from nbkit.annotations import Table
+from nbkit.data.frames import as_pandas
 from nbkit.data.reading.formats.detection import read_cells
 from nbkit.data.reading.like import templates_of
 from nbkit.data.reading.notes import NoRowsError, Notes
@@ -129,7 +130,7 @@ def load(
         dayfirst=dayfirst,
         encoding=encoding,
         sheet=sheet,
-        like=templates_of(like),
+        like=templates_of(as_pandas(like)),
     )
     sources = resolve_sources(source, storage)
     if lazy:

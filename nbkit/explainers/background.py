@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nbkit.data.columns.distributions import Distributions
-from nbkit.data.frames import require_column, require_columns, require_frame
+from nbkit.data.frames import as_pandas, require_column, require_columns, require_frame
 from nbkit.data.levels.encoding import Encoding
 from nbkit.data.levels.sampling import draw_samples
 from nbkit.errors import InputError, counted
@@ -78,6 +78,7 @@ _OF_MODELS: WeakKeyDictionary[Model, tuple[object, Background]] = WeakKeyDiction
 
 def background_for(model: Any, data: Any, categorical: Collection[Hashable]) -> Background:
     """Summarize `data`, or take the distributions that an nbkit model has stored."""
+    data = as_pandas(data)
     if isinstance(model, Model):
         if data is not None:
             require_columns(require_frame(data), model.features, "data")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from nbkit.annotations import PerRow, Table
 from nbkit.data.columns.targets import without_unlabelled
-from nbkit.data.frames import is_lazy, require_frame
+from nbkit.data.frames import as_pandas, is_lazy, require_frame
 from nbkit.errors import InputError
 from nbkit.metrics.registry import MetricLike, resolve_metrics
 from nbkit.models.inputs import weights_of
@@ -55,6 +55,7 @@ def compare(
                 f"and {name!r} is {model.problem.description}. Compare models of one task and target."
             )
     weights = sample_weight
+    data = as_pandas(data)
     has_target = not is_lazy(data) and first.target is not None and first.target in require_frame(data)
     if has_target and data[first.target].notna().any():
         weights = weights_of(data, first.target, sample_weight)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nbkit.data.columns.targets import without_unlabelled
-from nbkit.data.frames import as_rows, require_column, require_columns, require_frame
+from nbkit.data.frames import as_rows, numbered, require_column, require_columns, require_frame
 from nbkit.data.splitting.holdout import Holdout
 from nbkit.errors import InputError, counted
 from nbkit.learners.predictions import Rows
@@ -111,6 +111,18 @@ def validation_rows(training: Rows, held: Labelled, quiet: bool) -> Rows:
         return Rows(X, held.y, X, None, held.weights)
     prepared = preparer.transform_quietly(X) if quiet else preparer.transform(X)
     return Rows(prepared, held.y, held.X, preparer, held.weights)
+
+
+def rows_for(data: Any, columns: list[Any]) -> pd.DataFrame:
+    """Rows to predict for. An array will do if the training table, which had these `columns`, was one."""
+    if not isinstance(data, np.ndarray) or columns != [f"x{at}" for at in range(len(columns))]:
+        return as_rows(data)
+    rows = numbered(np.atleast_2d(data))
+    if rows.shape[1] != len(columns):
+        raise InputError(
+            f"The array has {counted(rows.shape[1], 'column')}, but training had {len(columns):,}."
+        )
+    return rows
 
 
 def feature_columns(rows: pd.DataFrame, features: list[Any], what: str = "The table") -> pd.DataFrame:

@@ -28,7 +28,7 @@ from nbkit.models.files.archives import write_archive
 from nbkit.models.files.members import Members, answers_of, members_of
 from nbkit.models.history import History
 from nbkit.models.importance import Importance, shuffled_importance
-from nbkit.models.inputs import feature_columns, labelled
+from nbkit.models.inputs import feature_columns, labelled, rows_for
 from nbkit.models.training_span import TrainingSpan
 from nbkit.models.unprepared import as_in_training
 from nbkit.plain import name_to_json
@@ -166,7 +166,7 @@ class Model(Plottable):
         if is_lazy(data):
             require_columns(header(data), self.features)
             return mapped(data, self.predict)
-        return self._predict(as_rows(data))
+        return self._predict(self._rows(data))
 
     def _predict(self, rows: pd.DataFrame, quiet: bool = False) -> pd.Series:
         """Explanations take each row's label from here, so any rule that decides it belongs here."""
@@ -191,7 +191,7 @@ class Model(Plottable):
         if is_lazy(data):
             require_columns(header(data), self.features)
             return mapped(data, self.predict_proba)
-        rows = as_rows(data)
+        rows = self._rows(data)
         outputs = self._predictions(rows).outputs if len(rows) else np.zeros((0, len(self.labels)))
         return pd.DataFrame(outputs, rows.index, pd.Index(self.labels, tupleize_cols=False))
 
@@ -338,6 +338,15 @@ class Model(Plottable):
             "clusters": self.clusters and asdict(self.clusters),
         }
         return manifest, parts
+
+    def _rows(self, data: Any) -> pd.DataFrame:
+        return rows_for(data, self._columns) if isinstance(data, np.ndarray) else as_rows(data)
+
+    @property
+    def _columns(self) -> list[Any]:
+        """The training table's columns, those that the preparation dropped included."""
+        preparer = self.preparer or next(filter(None, getattr(self.fitted, "preparers", ())), None)
+        return [column.name for column in preparer.plan_.columns] if preparer else self.features
 
     def _predictions(self, rows: pd.DataFrame, quiet: bool = False) -> Predictions:
         return Predictions(self.fitted, Rows(self._prepared(rows, quiet), np.zeros(len(rows))))

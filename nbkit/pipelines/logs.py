@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbkit.data.frames import as_pandas
 from nbkit.errors import InputError
 from nbkit.pipelines.scopes import current_scope
 from nbkit.store.contents import to_file
@@ -53,6 +54,7 @@ def log(values: Mapping[str, object] | None = None, /, **named: object) -> None:
 def _stored(name: str, value: Any, files: Files) -> tuple[str, Any]:
     if isinstance(value, Real | np.bool_ | str | None):
         return "score", summarize(value)
+    value = as_pandas(value)
     if hasattr(value, "to_frame") and not isinstance(value, pd.DataFrame):
         value = value.to_frame()
     if isinstance(value, pd.DataFrame):

@@ -11,7 +11,7 @@ import pandas as pd
 from nbkit.annotations import Table
 from nbkit.data.columns.summaries import ColumnSummary, summarize
 from nbkit.data.columns.targets import labelled_rows, task_of
-from nbkit.data.frames import is_lazy, require_column, require_columns, without_attrs
+from nbkit.data.frames import as_pandas, is_lazy, require_column, require_columns, without_attrs
 from nbkit.data.lazy.passes import header, results
 from nbkit.data.lazy.scanning import scan, with_target
 from nbkit.errors import counted, require_whole, warn
@@ -80,7 +80,7 @@ def batches(
         found = scan(data if unfitted else data[[target]], "Looking through the rows", target)
         summary, sample, features = found.summaries[target], found.sample.rows, found.features(target)
     else:
-        data = sample = without_attrs(labelled_rows(data, target))
+        data = sample = without_attrs(labelled_rows(as_pandas(data), target))
         summary, features = summarize(data[target]), None
     if unfitted:
         X = sample.drop(columns=[target])

@@ -14,7 +14,7 @@ from nbkit.data.columns.kinds import as_meant, kind_of
 from nbkit.data.columns.summaries import ColumnSummary, summarize_columns
 from nbkit.data.columns.targets import labelled_rows, warn_of_unlabelled, without_unlabelled
 from nbkit.data.columns.values import as_numbers, label_of
-from nbkit.data.frames import is_lazy, require_columns, require_frame, without_attrs
+from nbkit.data.frames import as_pandas, is_lazy, require_columns, require_frame, without_attrs
 from nbkit.data.lazy.passes import header, load_notes, mapped, results, with_attrs
 from nbkit.data.lazy.scanning import scan, with_target
 from nbkit.errors import InputError, counted, listing
@@ -68,6 +68,7 @@ def clean(
     """
     if others and isinstance(others[-1], str):
         raise InputError(f"clean takes tables first. Name the target by keyword: target={others[-1]!r}.")
+    train, others = as_pandas(train), tuple(map(as_pandas, others))
     headers = [header(frame) if is_lazy(frame) else require_frame(frame) for frame in (train, *others)]
     destinations = _destinations(to, (train, *others), format, storage_options)
     if is_lazy(train):

@@ -14,7 +14,7 @@ from sklearn.utils import Tags, check_array
 from nbkit.annotations import Estimator, RowsLike, Table
 from nbkit.data.columns.summaries import ColumnSummary, summarize_columns
 from nbkit.data.columns.values import as_numbers
-from nbkit.data.frames import as_rows, is_lazy, require_columns, require_frame
+from nbkit.data.frames import as_pandas, as_rows, is_lazy, require_columns, require_frame
 from nbkit.data.lazy.hashing import row_hashes
 from nbkit.data.lazy.passes import header, mapped
 from nbkit.data.lazy.scanning import scan
@@ -137,6 +137,7 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
         """Fit without a warning. For rows in memory, `y` may be a whole `Supervision`."""
         if is_lazy(X):
             return self._fit_lazily(X, y)
+        X = as_pandas(X)
         rows = require_frame(X if isinstance(X, pd.DataFrame | str) else _numbered(X))
         self.fit_summaries(summarize_columns(rows), rows, y)
         return self._adopt(self.plan_, by_position=rows is not X)
@@ -202,6 +203,7 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
         """
         if is_lazy(X):
             return mapped(X, copy.copy(self.fit(X, y)).transform_by_content)
+        X = as_pandas(X)
         return self.fit(X, y).transform_training(X)
 
     def transform_training(self, X: Any, keys: RowKeys | None = None) -> Any:
@@ -307,7 +309,7 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
         return self
 
     def _apply(self, X: Any, surprises: Surprises, keys: RowKeys | None = None) -> Any:
-        plan = self._fitted_plan()
+        plan, X = self._fitted_plan(), as_pandas(X)
         first = X[0] if isinstance(X, list) and X else None
         named = isinstance(X, pd.DataFrame | pd.Series | Mapping | str) or isinstance(first, Mapping)
         rows = as_rows(X) if named else _numbered(X)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
+from nbkit.data.frames import as_pandas
 from nbkit.data.reading.sources.locations import Source, resolve_sources
 from nbkit.display import Displayable
 from nbkit.errors import InputError, is_whole
@@ -236,7 +237,7 @@ class Datasets(Registry):
         <dataset iris v2: 100 rows × 5 columns>
         """
         check_name(name, self.kind)
-        if not isinstance(data, pd.DataFrame):
+        if not isinstance(data := as_pandas(data), pd.DataFrame):
             given = summarize(data)
             raise InputError(f"A dataset is a pandas DataFrame, not {given}. Read a file with nk.load.")
         sources = [] if source is None else resolve_sources(source)

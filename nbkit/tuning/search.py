@@ -3,11 +3,12 @@
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
-import pandas as pd
+import numpy as np
 
-from nbkit.annotations import PerRow
+from nbkit.annotations import PerRow, Table
 from nbkit.backends.cluster import Cluster
 from nbkit.backends.sessions import check_cluster
+from nbkit.data.joining import with_target_column
 from nbkit.learners.registry import LearnerLike
 from nbkit.metrics.registry import MetricLike
 from nbkit.preparation.preparer import PrepareLike
@@ -22,8 +23,8 @@ from nbkit.tuning.stopping.selection import StoppingLike
 
 
 def search(
-    data: pd.DataFrame,
-    target: Hashable,
+    data: Table | np.ndarray,
+    target: PerRow,
     grid: GridLike | Sampler | None = None,
     *,
     learner: LearnerLike | Sequence[LearnerLike] | None = None,
@@ -54,10 +55,10 @@ def search(
 
     Parameters
     ----------
-    data : DataFrame
+    data : DataFrame or array
         Raw rows. Each fold is prepared from its own training rows.
-    target : column name
-        The column to predict.
+    target : column name, Series or array
+        The column to predict, or a value for each row.
     grid : dict of lists or distributions, list of such dicts, or path of a grid file, default None
         The values to try. ``prepare__<setting>`` varies a setting of the preparation. ``None`` races a portfolio
         that is sized to the table, and blends the best.
@@ -137,8 +138,8 @@ def search(
 
 
 def start_search(
-    data: pd.DataFrame,
-    target: Hashable,
+    data: Table | np.ndarray,
+    target: PerRow,
     grid: GridLike | Sampler | None = None,
     *,
     learner: LearnerLike | Sequence[LearnerLike] | None = None,
@@ -202,7 +203,8 @@ def start_search(
 
 
 def _start(
-    data: pd.DataFrame, target: Any, grid: Any, options: SearchOptions, cluster: Any, detached: bool = False
+    data: Any, target: Any, grid: Any, options: SearchOptions, cluster: Any, detached: bool = False
 ) -> SearchRun:
     check_cluster(cluster)
+    data, target = with_target_column(data, target)
     return SearchRun(*plan_search(data, target, grid, options, detached=detached), cluster)

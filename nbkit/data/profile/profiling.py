@@ -56,7 +56,8 @@ def profile(data: Table, target: Hashable | None = None) -> "Profile":
     """
     if is_lazy(data):
         return _profile_lazily(data, target)
-    notes = list(require_frame(data).attrs.get("load_notes", ()))
+    data = require_frame(data)
+    notes = list(data.attrs.get("load_notes", ()))
     data = without_attrs(data)
     if target is not None:
         require_column(data, target, "target")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from nbkit.annotations import Table
 from nbkit.data.columns.summaries import ColumnSummary, summarize_columns
-from nbkit.data.frames import is_lazy, require_frame, without_attrs
+from nbkit.data.frames import as_pandas, is_lazy, require_frame, without_attrs
 from nbkit.data.lazy.passes import header
 from nbkit.data.lazy.scanning import scan
 from nbkit.data.schema.lazy import lazy_violations
@@ -63,7 +63,7 @@ class Schema(Displayable):
     _view = "data.schema"
 
     def __init__(self, columns: Mapping[Any, Any] | Iterable[Hashable], *, extra: bool = False) -> None:
-        if isinstance(columns, pd.DataFrame):
+        if isinstance(as_pandas(columns), pd.DataFrame):
             raise InputError("To make a schema from a table, call Schema.infer(table).")
         if not pd.api.types.is_list_like(columns):
             raise InputError(f"A schema needs a dict of rules or a list of column names, not {columns!r}.")
@@ -100,6 +100,7 @@ class Schema(Displayable):
 
     def violations(self, data: Table) -> list[Violation]:
         """List every rule that `data` breaks. The order of its columns is free."""
+        data = as_pandas(data)
         present = set((header(data) if is_lazy(data) else require_frame(data)).columns)
         rules = {name: rule for name, rule in self.columns.items() if name in present}
         if is_lazy(data):
@@ -186,12 +187,11 @@ def check(data: Table, schema: Schema | Mapping[Any, Any] | PathLike) -> pd.Data
     - 'age': is below the minimum 0 in 1 row: row 1 (-1)
     - 'plan': is missing
     """
-    if not is_lazy(data):
-        require_frame(data)
+    table = data if is_lazy(data) else require_frame(data)
     if isinstance(schema, str | os.PathLike):
         schema = Schema.load(schema)
     elif not isinstance(schema, Schema):
         schema = Schema(schema)
-    if violations := schema.violations(data):
+    if violations := schema.violations(table):
         raise SchemaError(violations)
     return data

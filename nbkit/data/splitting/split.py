@@ -71,7 +71,8 @@ def split(
         from nbkit.data.splitting.lazy import split_lazily
 
         return split_lazily(data, target, test_size, time, groups, seed)
-    rows = require_frame(data) if target is None else labelled_rows(data, target)
+    data = require_frame(data)
+    rows = data if target is None else labelled_rows(data, target)
     size = count_test_rows(test_size, len(rows))
     holdout = settle_holdout(data, target, time, groups)
     holdout = holdout if rows is data else holdout.take(data[target].notna().to_numpy())

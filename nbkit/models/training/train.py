@@ -6,8 +6,11 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from nbkit.annotations import PerRow, Table
-from nbkit.data.frames import is_lazy
+from nbkit.data.frames import as_pandas, is_lazy
+from nbkit.data.joining import with_target_column
 from nbkit.errors import InputError
 from nbkit.files import PathLike
 from nbkit.fingerprints import library_versions
@@ -33,8 +36,8 @@ from nbkit.preparation.preparer import PrepareLike
 
 
 def train(
-    data: Table,
-    target: Hashable = None,
+    data: Table | np.ndarray,
+    target: PerRow = None,
     *,
     learner: LearnerLike | None = None,
     params: dict[str, Any] | None = None,
@@ -57,10 +60,10 @@ def train(
 
     Parameters
     ----------
-    data : DataFrame, or a dask frame
+    data : DataFrame, dask frame or array
         Raw rows. A dask frame trains XGBoost through its external memory.
-    target : column name, default None
-        The column to predict. Without one, the rows are clustered with k-means.
+    target : column name, Series or array, default None
+        The column to predict, or a value for each row. Without one, the rows are clustered with k-means.
     learner : str or scikit-learn estimator, default None
         ``xgboost``, ``lightgbm``, ``catboost``, ``hist``, ``extra_trees``, ``linear``, ``forest``, ``mlp``,
         ``splines``, ``svm``, ``bayes`` or ``kmeans``. An estimator is copied. ``None`` is XGBoost, and unless
@@ -110,6 +113,7 @@ def train(
     >>> model.evaluate(test).scores["accuracy"] > 0.9
     True
     """
+    (data, target), validation = with_target_column(data, target), as_pandas(validation)
     is_plain = learner is None and params is None
     learner = DEFAULT_LEARNER if learner is None else learner
     if target is None and learner == DEFAULT_LEARNER and task in (None, "clustering"):

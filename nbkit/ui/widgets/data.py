@@ -12,7 +12,7 @@ from typing import Any
 import ipywidgets as w
 import pandas as pd
 
-from nbkit.data.frames import require_column, require_frame
+from nbkit.data.frames import as_pandas, require_column, require_frame
 from nbkit.data.loading import load
 from nbkit.data.profile.profiling import Profile
 from nbkit.data.reading.sources.locations import without_credentials
@@ -49,7 +49,7 @@ class DataPanel(Panel):
     """
 
     def __init__(self, data: pd.DataFrame | PathLike | None = None, target: Hashable | None = None) -> None:
-        if not isinstance(data, str | os.PathLike | None):
+        if not isinstance(data := as_pandas(data), str | os.PathLike | None):
             target_of(data, target)
         self.source = w.Text(placeholder="sales.csv, parts/*.parquet or a URL").add_class("nk-source")
         self.options = w.Text(placeholder="sep=';', na_values=-200").add_class("nk-options")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from nbkit.backends.cluster import Cluster
 from nbkit.data.columns.targets import infer_task
+from nbkit.data.frames import require_frame
 from nbkit.errors import InputError, NbkitError, unknown
 from nbkit.learners.registry import DEFAULT_LEARNER
 from nbkit.preparation.preparer import PrepareLike
@@ -92,7 +93,7 @@ class SearchPanel(Panel):
         self._on(self._resume, self.resume_button)
         self._on(self._draw, self.x, self.y)
         self._on(lambda: None, *self.form.controls)
-        self.use(None if data is None else given(data, "data"), target)
+        self.use(None if data is None else given(require_frame(data), "data"), target)
         if lines:
             self.form.grid.value = grid_text(lines[0])
 

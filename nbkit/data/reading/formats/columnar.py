@@ -40,11 +40,11 @@ def cells_of_table(table: pa.Table, file: str, options: ReadOptions, notes: Note
     stored = zip(table.column_names, table.columns, strict=True)
     for name, column in sorted(stored, key=lambda pair: pair[0] not in index):
         if not name.startswith("__index_level_") and name != "__null_dask_index__":
-            pairs.append((name, _series(column, dtypes.get(name))))
+            pairs.append((name, series_of(column, dtypes.get(name))))
         elif pa.types.is_integer(column.type):
             notes.add("Left out the row numbers that pandas stored.")
         else:
-            pairs.append(("index", _series(column, None)))
+            pairs.append(("index", series_of(column, None)))
     names = final_names([str(name) for name, _ in pairs], options.names, file, notes)
     columns = {name: column for name, (_, column) in zip(names, pairs, strict=True)}
     return Cells(columns, [Origin(file, np.arange(rows.start, rows.stop) + 1, "row")])
@@ -75,7 +75,7 @@ def damage_named(file: str, kind: str) -> Iterator[None]:
         raise InputError(f"{file} is a damaged or cut-off {kind} file: {error}") from error
 
 
-def _series(column: pa.ChunkedArray, stored_dtype: str | None) -> pd.Series:
+def series_of(column: pa.ChunkedArray, stored_dtype: str | None) -> pd.Series:
     kind = column.type
     if pa.types.is_decimal(kind):
         # Through text, so that 0.1 is the nearest float and long identifiers are not rounded.
