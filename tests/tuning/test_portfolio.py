@@ -89,8 +89,8 @@ def test_a_blend_is_an_ordinary_model(result, tmp_path):
     assert "ms" in repr(blend) and "Members" in blend._repr_html_()
     assert nk.explain(blend, new.iloc[0]).to_frame()["feature"].isin(blend.features).all()
     workspace = nk.Workspace(tmp_path / "workspace")
-    workspace.models.register("blend", blend)
-    assert workspace.models.load("blend").predict(new).equals(blend.predict(new))
+    workspace.models.add("blend", blend)
+    assert workspace.models.get("blend").predict(new).equals(blend.predict(new))
     with pytest.warns(UserWarning, match="gold") as caught:
         blend.predict(new.assign(plan="gold"))
     assert len(caught) == 1
