@@ -165,7 +165,7 @@ def test_a_large_table_is_cross_validated_on_a_sample(monkeypatch):
     assert "of the 240 rows" in result.holdout
 
 
-@pytest.mark.parametrize("rows, outputs", [(100, 1), (30_000, 1), (20_000, 26), (5_000_000, 1)])
+@pytest.mark.parametrize("rows, outputs", [(100, 1), (30_000, 1), (5000, 26), (5_000_000, 1)])
 def test_a_harder_table_gets_faster_rates_and_deeper_trees(rows, outputs):
     def later(rounds):
         sampler = Portfolio(TableSize(rows, 10, outputs), "classification", {}, None, 0)

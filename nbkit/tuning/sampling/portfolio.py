@@ -226,7 +226,8 @@ class Portfolio(Sampler):
         # Random splits smooth what few rows, or few to a class, leave rough. Otherwise they are only slow.
         has_random = size.work <= (_LARGE if size.outputs > 1 else _SMALL)
         has_xgboost = size.work <= _LARGE or size.outputs == 1 or "xgboost" in self._learners
-        return [random] * has_random + [other] + [xgboost] * has_xgboost
+        has_other = size.work <= _HUGE or size.outputs == 1
+        return [random] * has_random + [other] * has_other + [xgboost] * has_xgboost
 
     def _lightgbm(self, rate: float, most: int, **settings: Any) -> Point:
         point = {LEARNER: "lightgbm", "learning_rate": rate, "n_estimators": f"{AUTO}:{most}"}
