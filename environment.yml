@@ -5,7 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
-  - aiohttp
+  - aiohttp>=3.12
   - charset-normalizer
   - cloudpickle
   - dask

@@ -68,9 +68,7 @@ def require_frame(data: object) -> pd.DataFrame:
     if not isinstance(data, pd.DataFrame):
         is_path = isinstance(data, str) or hasattr(data, "__fspath__")
         fix = "Read the file with nk.load(...) first." if is_path else "Wrap it in pandas.DataFrame(...)."
-        raise InputError(
-            f"Expected a pandas, Polars or Arrow table, but got {type(data).__name__}. {fix}"
-        )
+        raise InputError(f"Expected a pandas, Polars or Arrow table, but got {type(data).__name__}. {fix}")
     if data.empty:
         raise InputError(f"The table has no {'columns' if len(data) else 'rows'}.")
     return _uniquely_named(data)

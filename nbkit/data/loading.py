@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, Protocol, TypeAlias, cast
 
@@ -11,6 +12,7 @@ import pyarrow as pa
 
 from nbkit.annotations import Table
 from nbkit.data.frames import as_pandas
+from nbkit.data.reading.formats.delimited import Planner
 from nbkit.data.reading.formats.detection import read_cells
 from nbkit.data.reading.like import templates_of
 from nbkit.data.reading.notes import NoRowsError, Notes
@@ -18,8 +20,9 @@ from nbkit.data.reading.options import ReadOptions, checked_options
 from nbkit.data.reading.sources.content import as_utf8, read_content
 from nbkit.data.reading.sources.locations import Source, resolve_sources
 from nbkit.data.reading.sources.memory import require_room
-from nbkit.data.reading.types.cells import Cells, combine
+from nbkit.data.reading.types.cells import Cells, combine, parsed_unevenly
 from nbkit.data.reading.types.inference import type_columns
+from nbkit.data.reading.types.plain import kinds_for
 from nbkit.data.schema.checking import Schema
 from nbkit.errors import InputError
 from nbkit.progress import progress_bar
@@ -27,6 +30,8 @@ from nbkit.reads import announce
 
 FileLike = str | os.PathLike[str] | IO[str] | IO[bytes]
 DtypeLike: TypeAlias = str | type | np.dtype | pd.api.extensions.ExtensionDtype
+
+_LARGE_FILE = 1 << 20
 
 
 class HasSchema(Protocol):
@@ -55,13 +60,15 @@ def load(
 ) -> Table:
     """Read a table, working out its format, layout and column types.
 
-    Reads delimited text, Excel, Parquet, Feather, JSON, JSON Lines and ARFF, compressed or not. Each column
-    is typed from all of its values. Where a file can be read in two ways, the error names the option to pass.
+    Reads delimited text, Excel, Parquet, Feather, JSON, JSON Lines, ARFF, libsvm, Stata, SAS and SPSS,
+    compressed or not. Each column is typed from all of its values. Where a file can be read in two ways,
+    the error names the option to pass.
 
     Parameters
     ----------
     source : path, URL, open file, or list of those
-        What to read. A path or a URL may be a glob. Several files are stacked, matched by column name.
+        What to read. A path or a URL may be a glob or a folder. Several files are stacked, matched by column
+        name, and folders such as ``year=2024`` become columns.
     like : Model, Schema or DataFrame, default None
         Give the file's columns the types that they have there, so that a few new rows are read as the
         training table was. Other columns are typed as usual, and `dtypes` overrules it.
@@ -159,16 +166,30 @@ def _read_names(names: Any, storage_options: dict[str, Any] | None, notes: Notes
 def _read_all(sources: list[Source], options: ReadOptions, notes: Notes) -> Cells:
     local = sum(source.size() or 0 for source in sources if isinstance(source.location, Path))
     require_room(local, "The table" if sources[1:] else sources[0].name)
-    tables = []
+    planner, read = Planner(options), []
+    # Files must agree on which columns come parsed, and that can take a second reading.
+    is_quick = not sources[1:] or (
+        local > _LARGE_FILE * len(sources) and all(isinstance(each.location, Path) for each in sources)
+    )
+    kinds = partial(kinds_for, options) if is_quick else None
     with progress_bar("Reading files", len(sources), unit="file", disable=len(sources) == 1) as bar:
         for source in sources:
             try:
-                tables.append(read_cells(source, options, notes.about(source.name) if sources[1:] else notes))
+                own = notes.about(source.name) if sources[1:] else notes
+                read.append((source, read_cells(source, planner, own, kinds).with_keys(source.keys)))
             except NoRowsError as error:
-                if source is sources[-1] and not tables:
+                if source is sources[-1] and not read:
                     raise
                 notes.doubt(f"Left out a file: {error}")
             bar.update()
+    tables = [table for _, table in read]
+    uneven = parsed_unevenly(tables)
+    for source, table in read if uneven else ():
+        if again := uneven.intersection(table.parsed):
+            strings = read_cells(source, planner, Notes(), lambda name: set()).columns
+            for name in again:
+                table.columns[name] = strings[name]
+                del table.parsed[name]
     options.check_columns(name for table in tables for name in table.columns)
     for name in options.drop:
         # A column that every file has stays for now: it may show the files' decimal mark or order of dates.

@@ -240,7 +240,7 @@ class Datasets(Registry):
         if not isinstance(data := as_pandas(data), pd.DataFrame):
             given = summarize(data)
             raise InputError(f"A dataset is a pandas DataFrame, not {given}. Read a file with nk.load.")
-        sources = [] if source is None else resolve_sources(source)
+        sources = [] if source is None else resolve_sources(source, remote_folders=False)
         nodes = [
             source_node(item.name, source_digest(item) if isinstance(item.location, Path) else None)
             for item in sources

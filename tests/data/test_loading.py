@@ -8,6 +8,7 @@ from pandas.testing import assert_frame_equal
 from tqdm import auto
 
 import nbkit as nk
+from nbkit.data.reading.formats import delimited
 from nbkit.reads import listening
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -112,6 +113,7 @@ def test_progress_shows_only_once_a_load_is_long(capsys, monkeypatch):
     write(a="x,y\n1,2\n")
     nk.load("a.csv")
     assert capsys.readouterr().err == ""
+    monkeypatch.setattr(delimited, "_BRIEF_BYTES", 0)
     bar = auto.tqdm
     monkeypatch.setattr(auto, "tqdm", lambda **options: bar(**{**options, "delay": 0, "mininterval": 0}))
     nk.load("a.csv")

@@ -158,3 +158,10 @@ def test_bad_files(text, message):
 def test_bad_rules_name_their_column(rule, message):
     with pytest.raises(nk.NbkitError, match=f"'age'.*{message}"):
         nk.Schema({"age": rule})
+
+
+def test_varied_amounts_in_text_are_no_id():
+    prices = pd.DataFrame({"price": [f"${1200 + 7 * row:,}" for row in range(60)]})
+    schema = nk.Schema.infer(prices)
+    assert schema.columns["price"].kind == "text"
+    assert schema.violations(pd.concat([prices, prices])) == []

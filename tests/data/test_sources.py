@@ -17,6 +17,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import nbkit as nk
+from nbkit.data.reading.sources import web
 from nbkit.data.reading.sources.locations import resolve_sources
 
 
@@ -49,7 +50,7 @@ def test_a_name_with_brackets_is_that_file():
     [
         ("sales.cvs", "Did you mean 'sales.csv'"),
         ("*.tsv", "No file matches"),
-        (".", "folder"),
+        ("empty", "folder with no files"),
         ([], "empty"),
         (3, "type int"),
         ("a,b\n1,2", "StringIO"),
@@ -57,7 +58,7 @@ def test_a_name_with_brackets_is_that_file():
     ],
 )
 def test_bad_sources(source, message):
-    write("sales.csv")
+    write("sales.csv", "empty/_SUCCESS")
     with pytest.raises(nk.NbkitError, match=message):
         nk.load(source)
 
@@ -113,7 +114,8 @@ def test_http(site):
         ("cut", OSError, "read"),
     ],
 )
-def test_http_errors_show_no_credentials(site, name, kind, message):
+def test_http_errors_show_no_credentials(site, name, kind, message, monkeypatch):
+    monkeypatch.setattr(web, "_PAUSES", [0])
     url = f"{site}/{name}.csv?token=secret".replace("://", "://ann:secret@")
     with pytest.raises(kind, match=message) as caught:
         nk.load(url)
@@ -229,5 +231,36 @@ def test_lazy_tables_are_read_from_s3_and_written_to_it(bucket):
         assert lazy.npartitions > 1
     nk.clean(lazy, to="s3://tables/clean", storage_options=options)
     read_lazily("s3://tables/clean/*.parquet", options)
-    with pytest.raises(nk.NbkitError, match=r"is a folder.*s3://tables/clean/\*"):
-        nk.load("s3://tables/clean", storage_options=options)
+    read_lazily("s3://tables/clean", options)
+    put("sales/_SUCCESS", "")
+    for year in (2023, 2024):
+        put(f"sales/year={year}/part-0.csv", "n,x\n1,a\n")
+    for url in ("s3://tables/sales", "s3://tables/sales/", "s3://tables/sales/*/*.csv"):
+        assert nk.load(url, storage_options=options)["year"].tolist() == [2023, 2024]
+
+
+def test_a_folder_of_parts():
+    names = ["zip=01067/part-10.csv", "zip=01067/part-2.csv", "zip=__HIVE_DEFAULT_PARTITION__/part-0.csv"]
+    Path("run=1/day=2024-01-31").mkdir(parents=True)
+    write(*(f"run=1/day=2024-01-31/{name}" for name in names))
+    for name in ("_SUCCESS", ".part-2.csv.crc", "README.md", "day=2024-01-31/zip=01067/_committed_7"):
+        Path("run=1", name).write_text("not a table")
+    expected = pd.DataFrame({"n": [1, 0, 2], "x": "a", "day": pd.Timestamp("2024-01-31")})
+    expected["zip"] = ["01067", "01067", None]
+    for source in ("run=1", "run=1/**/*"):
+        assert_frame_equal(nk.load(source), expected)
+        assert_frame_equal(nk.load(source, lazy=True).compute().reset_index(drop=True), expected)
+    assert list(nk.load("run=1", lazy=True, drop="zip").compute()) == ["n", "x", "day"]
+    assert list(nk.load(sorted(Path("run=1").glob("**/part*")))) == ["n", "x", "zip"]
+    assert list(nk.load(f"run=1/day=2024-01-31/{names[0]}")) == ["n", "x"]
+    write("run=1/_delta_log/0.json")
+    with pytest.raises(nk.NbkitError, match="Delta Lake.*deleted rows"):
+        nk.load("run=1")
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_partitions_that_pandas_wrote(lazy):
+    frame = pd.DataFrame({"n": range(4), "shop": ["7", "7", "New York", "a/b"]})
+    frame.to_parquet("sales", partition_cols=["shop"])
+    table = nk.load("sales", lazy=lazy)
+    assert (table.compute() if lazy else table).to_dict("list") == frame.to_dict("list")

@@ -1,6 +1,6 @@
 """`load(lazy=True)`: the first rows settle each column's type, and every piece is held to it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,14 +9,17 @@ import numpy as np
 import pandas as pd
 
 from nbkit.data.lazy.passes import own_dtypes, with_attrs
-from nbkit.data.lazy.pieces import HEAD_BYTES, Piece, TextSpan, pieces_of
+from nbkit.data.lazy.pieces import JsonSpan, Piece, TextSpan, pieces_of
+from nbkit.data.reading.formats.detection import HEAD_BYTES
 from nbkit.data.reading.notes import NoRowsError, Notes, excerpt
 from nbkit.data.reading.options import ReadOptions
 from nbkit.data.reading.sources.locations import Source
 from nbkit.data.reading.syntax.dates import YEAR_LAST, Date
 from nbkit.data.reading.syntax.numbers import Number
+from nbkit.data.reading.syntax.strings import strings_of
 from nbkit.data.reading.types.cells import (
     Cells,
+    Origin,
     as_strings,
     combine,
     drop_empty_unnamed,
@@ -25,7 +28,8 @@ from nbkit.data.reading.types.cells import (
 from nbkit.data.reading.types.column_types import ColumnType, Place, Text, rounded_by_floats
 from nbkit.data.reading.types.conventions import Conventions
 from nbkit.data.reading.types.conversion import Conversion
-from nbkit.data.reading.types.inference import type_columns
+from nbkit.data.reading.types.inference import frame_of, type_columns
+from nbkit.data.reading.types.plain import kinds_for, kinds_of
 from nbkit.errors import InputError, counted, require_package, require_whole, warn
 from nbkit.progress import progress_bar
 
@@ -43,7 +47,8 @@ def load_lazily(sources: list[Source], options: ReadOptions, notes: Notes, parti
         )
     pieces: list[Piece] = []
     for source in progress_bar("Opening files", len(sources), "file", iterable=sources):
-        pieces += pieces_of(source, options, size, notes.about(source.name) if sources[1:] else notes)
+        own = notes.about(source.name) if sources[1:] else notes
+        pieces += pieces_of(source, options, size, own, alone=not sources[1:])
     while True:
         try:
             reader = PieceReader.learnt(pieces, options, notes)
@@ -74,15 +79,21 @@ class PieceReader:
             is_long = (piece.source.size() or 0) > piece.start + 1.25 * HEAD_BYTES
             piece = replace(piece, stop=piece.start + HEAD_BYTES if is_long else None)
         cells = combine([piece.cells(options, notes)], options, notes)
-        options.check_columns(cells.columns)
+        keys = [name for name in piece.source.keys if name not in cells.columns]
+        options.check_columns([*cells.columns, *keys])
         sample, types = type_columns(cells, options, notes)
+        columns = dict(sample.items())
+        if keys := [name for name in keys if name not in options.drop]:
+            values, key_types = type_columns(_key_cells(pieces, keys), options, notes)
+            columns, types = columns | dict(values.items()), types | key_types
         if piece != pieces[0] or pieces[1:]:
             notes.add(f"The types come from the first {counted(len(sample), 'row')}.")
         commas = options.decimal == "," or Number(",") in [kind.syntax for kind in types.values()]
-        types = {name: _for_later_rows(kind, sample[name], commas, options) for name, kind in types.items()}
-        inferred = [name for name in sample if options.dtype_for(name) is None or options.template_for(name)]
-        wide = {name: "Int64" for name in inferred if _is_wide(sample[name])}
-        return cls(options, sample.iloc[:0].astype(wide).copy(), types, piece.source.name)
+        types = {name: _for_later_rows(kind, columns[name], commas, options) for name, kind in types.items()}
+        inferred = [name for name in columns if options.dtype_for(name) is None or options.template_for(name)]
+        wide = {name: "Int64" for name in inferred if _is_wide(columns[name])}
+        header = pd.DataFrame({name: column.array[:0] for name, column in columns.items()})
+        return cls(options, header.astype(wide) if wide else header, types, piece.source.name)
 
     def meta(self) -> pd.DataFrame:
         from dask.dataframe.utils import clear_known_categories
@@ -102,19 +113,30 @@ class PieceReader:
 
     def _read(self, piece: Piece) -> pd.DataFrame:
         notes = Notes()
-        cells = piece.cells(self.options, notes)
+        cells = piece.cells(self.options, notes, self._kinds).with_keys(piece.source.keys)
+        if isinstance(piece, JsonSpan):  # A key that none of these records has is a gap.
+            cells.with_keys(dict.fromkeys(self.header.columns, ""))
         cells.unnamed -= set(self.header.columns)
         drop_empty_unnamed([cells], notes)
         found = [name for name in cells.columns if name not in self.options.drop]
         require_same_columns(list(self.header.columns), self.first, found, piece.source.name)
-        columns = {name: self._column(name, cells).array for name in self.header.columns}
+        columns = {name: self._column(name, dtype, cells) for name, dtype in self.header.dtypes.items()}
         notes.issue_warnings()
-        return pd.DataFrame(columns, copy=False)
+        return frame_of(columns)
 
-    def _column(self, name: str, cells: Cells) -> pd.Series:
+    def _kinds(self, name: str) -> Set[str]:
+        return (
+            kinds_of(self.types[name].syntax) & kinds_for(self.options, name) if name in self.types else set()
+        )
+
+    def _column(self, name: str, dtype: Any, cells: Cells) -> Any:
         column, kind = cells.columns.pop(name), self.types.get(name)
         if not len(column):
-            return self.header[name]
+            return self.header[name].array
+        if name in cells.parsed:
+            if column.dtype == dtype and not self.options.gap_words_for(name):
+                return column
+            column, kind = pd.Series(column, copy=False), None
         if kind:
             if name in cells.spelt and isinstance(kind.syntax, Number):
                 kind = replace(kind, syntax=replace(kind.syntax, decimal=self.options.decimal or "."))
@@ -125,7 +147,14 @@ class PieceReader:
         else:  # Text, where the first file stated a type.
             lone = Cells({name: column}, cells.origins, spelt=cells.spelt)
             series = type_columns(lone, self.options, Notes())[0][name]
-        return _conformed(name, series, self.header[name].dtype, cells.place)
+        return _conformed(name, series, dtype, cells.place).array
+
+
+def _key_cells(pieces: list[Piece], names: list[str]) -> Cells:
+    """The values of folders such as year=2024 are all known, so they are typed together."""
+    sources = [piece.source for piece in pieces]
+    columns = {name: strings_of([source.keys[name] for source in sources]) for name in names}
+    return Cells(columns, [Origin(source.name, np.array([1]), "row") for source in sources])
 
 
 def _for_later_rows(kind: ColumnType, sample: pd.Series, commas: bool, options: ReadOptions) -> ColumnType:

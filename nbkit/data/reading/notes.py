@@ -27,6 +27,10 @@ class Notes:
         self.add(note)
         self.doubts.append(self.prefix + note)
 
+    def extend(self, other: "Notes") -> None:
+        self.lines += [self.prefix + note for note in other.lines]
+        self.doubts += [self.prefix + note for note in other.doubts]
+
     def about(self, file: str) -> "Notes":
         """Return a view of these notes that puts the file's name before each new one."""
         return Notes(self.lines, self.doubts, f"{file}: ")

@@ -51,6 +51,10 @@ class ReadOptions:
         template = self.template_for(column)
         return template.read if template else self._stated_dtype(column)
 
+    def is_silent_on(self, column: str) -> bool:
+        """Whether no option says how to type `column`."""
+        return self.dtype_for(column) is None and not (self.na_values and self.gap_words_for(column))
+
     def _stated_dtype(self, column: str) -> Any:
         return self.dtypes.get(column) if isinstance(self.dtypes, dict) else self.dtypes
 

@@ -1,8 +1,10 @@
 """Arrow and NumPy release the GIL, so blocks and columns are worked on side by side."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -17,12 +19,16 @@ def thread_count() -> int:
 
 
 def in_order(function: Callable[[Item], Result], items: Iterable[Item], threaded: bool) -> Iterator[Result]:
-    """Like `map`. An error or an interrupt cancels the items that have not started."""
+    """Like `map`, and only a few items ahead. An error or an interrupt cancels the items that have not started."""
     if not threaded:
         yield from map(function, items)
         return
     pool = ThreadPoolExecutor(thread_count())
     try:
-        yield from pool.map(function, items)
+        waiting = (pool.submit(function, item) for item in items)
+        running = deque(islice(waiting, thread_count() + 1))
+        while running:
+            running.extend(islice(waiting, 1))
+            yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbkit.data.columns.kinds import is_counter, kind_of
+from nbkit.data.columns.kinds import as_meant, is_counter, kind_of
 from nbkit.data.columns.summaries import ColumnSummary
 from nbkit.data.columns.values import as_dates, as_labels, as_numbers, label_of, typed
 from nbkit.errors import InputError, counted, listing, unknown
@@ -73,6 +73,8 @@ class ColumnRule:
     def inferred(cls, summary: ColumnSummary, ranges: bool) -> "ColumnRule":
         """Demand what the summarized column shows. Ids, counters and dates move on, so they get no range."""
         kind = kind_of(summary)
+        if kind == "id" and as_meant(summary) is not summary:
+            kind = "text"  # Amounts such as $1,200 may well repeat.
         rule = cls("any" if kind == "empty" else kind, gaps=summary.missing > 0)
         if kind == "numeric" and ranges and not summary.infinite and not is_counter(summary):
             return replace(rule, min=summary.tally.values[0].item(), max=summary.tally.values[-1].item())

@@ -135,7 +135,7 @@ def test_arrow_and_the_slow_parser_agree(pieces):
         return [row for row in rows if any(row[1:])]
 
     content = "".join(pieces).encode()
-    with mock.patch.object(blocks.Splitter, "_with_arrow", return_value=None):
+    with mock.patch.object(blocks.Splitter, "with_arrow", return_value=None):
         slow = split(content)
     assert split(content) == slow
     with mock.patch.multiple(blocks, _BLOCK_BYTES=4, _BYTES_PER_COLUMN=1):

@@ -6,7 +6,7 @@ import pytest
 from pandas.testing import assert_series_equal
 
 import nbkit as nk
-from nbkit.data.reading.formats.delimited import plan_splitting, read_delimited
+from nbkit.data.reading.formats.delimited import Planner, plan_splitting, read_delimited
 from nbkit.data.reading.notes import Notes
 from nbkit.data.reading.options import ReadOptions
 from nbkit.data.reading.types.inference import type_columns
@@ -236,7 +236,9 @@ def test_bad_options(load, options, message):
 def test_the_layout_and_types_of_the_first_rows_convert_later_ones():
     head = b"Title\nday;price;n;land\n31.01.2024;1,5;1;DE\n01.02.2024;NA;2;FR\n"
     splitter, _ = plan_splitting(head, "a.csv", ReadOptions(), Notes())
-    _, types = type_columns(read_delimited(head, "a.csv", ReadOptions(), Notes()), ReadOptions(), Notes())
+    _, types = type_columns(
+        read_delimited(head, "a.csv", Planner(ReadOptions()), Notes()), ReadOptions(), Notes()
+    )
 
     def convert(rows):
         (block,) = splitter.blocks(rows, line=90)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from nbkit.data.reading.layout.column_names import final_names
+from nbkit.data.reading.limits import require_modest_expansion
 from nbkit.data.reading.notes import Notes, excerpt
 from nbkit.data.reading.options import ReadOptions
 from nbkit.data.reading.syntax.numbers import Number
@@ -53,6 +54,7 @@ def read_arff(content: bytes, file: str, options: ReadOptions, notes: Notes) -> 
     data = list(lines)
     if not attributes or not data:
         raise InputError(f"{file} has no rows: an ARFF file needs @attribute lines, then @data and the rows.")
+    require_modest_expansion(len(content), 8 * len(attributes) * len(data), file, "Load fewer of its rows.")
     if any(_WEIGHT.search(line) for _, line in data if line.endswith("}")):
         notes.doubt(f"Left out the weights that {file} gives its rows.")
     rows = []

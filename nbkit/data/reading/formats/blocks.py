@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from nbkit.data.reading.layout.headers import Layout
+from nbkit.data.reading.limits import MOST_COLUMNS
 from nbkit.data.reading.notes import excerpt
 from nbkit.data.reading.syntax.records import WHITESPACE, Record, records
 from nbkit.data.reading.syntax.strings import holds_any, strings_of
@@ -22,8 +23,19 @@ _BLOCK_BYTES = 1 << 22
 _BYTES_PER_COLUMN = 1 << 14  # Each column of each block has a fixed cost, so wide files get longer blocks.
 _LONGEST_BLOCK = 1 << 26
 _SMALL_BLOCKS = 64
+_LONGEST_REMARKS = 1 << 20
 _QUOTE = ord('"')
 _LINE_END = re.compile(rb"\r\n?|\n|\Z")
+
+
+class Fault(NamedTuple):
+    """A row that cannot be read. Near the end of a file it may be a remark, so the error has to wait."""
+
+    line: int
+    problem: str
+
+    def error(self, file: str) -> InputError:
+        return InputError(f"In {file}, line {self.line} {self.problem}")
 
 
 class Block(NamedTuple):
@@ -34,6 +46,7 @@ class Block(NamedTuple):
     short_lines: list[int]
     end: int
     next_line: int
+    faults: tuple[Fault, ...] = ()
 
     def starting_on(self, line: int) -> "Block":
         """Renumber a block that was split before its first line was known."""
@@ -47,13 +60,14 @@ class Splitter:
     file: str
     sep: str
     layout: Layout
+    wrapped: bool = False  # A spreadsheet has put quotes around whole lines.
 
     def blocks(self, content: bytes, start: int = 0, line: int = 1, threaded: bool = True) -> Iterator[Block]:
         """Split `content` from offset `start`, which is the beginning of the row on `line`."""
         size = min(max(_BLOCK_BYTES, len(self.layout.names) * _BYTES_PER_COLUMN), _LONGEST_BLOCK)
 
         def attempt(span: tuple[int, int]) -> tuple[int, int, Block | None]:
-            return *span, self._with_arrow(content, *span)
+            return *span, self.with_arrow(content, *span)
 
         threaded = threaded and len(content) > 2 * size
         for begin, end, whole in in_order(attempt, _spans(content, start, size), threaded):
@@ -63,30 +77,44 @@ class Splitter:
             # Small blocks confine the slow parser to the odd rows.
             while start < end:
                 stop = min(_cut(content, start, size // _SMALL_BLOCKS), end)
-                block = self._with_arrow(content, start, stop)
+                block = self.with_arrow(content, start, stop)
                 block = block.starting_on(line) if block else self._row_by_row(content, start, stop, line)
                 yield block
                 start, line = block.end, block.next_line
 
-    def _with_arrow(self, content: bytes, start: int, end: int) -> Block | None:
-        """Split with Arrow, counting lines from 0, if every row has one width and every quote is regular."""
+    def with_arrow(
+        self,
+        content: bytes,
+        start: int,
+        end: int,
+        types: dict[int, pa.DataType] | None = None,
+        decimal: str = ".",
+    ) -> Block | None:
+        """Split with Arrow, counting lines from 0, if every row has one width and every quote is regular.
+
+        The columns that have `types` must parse as those, and the others are strings.
+        """
         if len(self.sep.encode()) > 1:
             return None
         data = np.frombuffer(content, np.uint8, end - start, start)
         quoted = content.find(b'"', start, end) >= 0
         width, found = len(self.layout.names), len(next(records(content, self.sep, start)).cells)
-        if found < self.layout.fewest_cells or (quoted and not _quotes_are_regular(data, self.sep)):
+        if not self.layout.fewest_cells <= found <= MOST_COLUMNS or (
+            quoted and not _quotes_are_regular(data, self.sep)
+        ):
             return None
         try:
-            columns = _read_strings(data, self.sep, found, quoted)
+            columns = _read_columns(data, self.sep, found, quoted, types or {}, decimal)
         except pa.ArrowInvalid:
             return None
-        if any(pc.max(pc.binary_length(column)).as_py() for column in columns[width:]):
+        if max(types or [0]) >= found or any(
+            pc.max(pc.binary_length(column)).as_py() for column in columns[width:]
+        ):
             return None
         rows = len(columns[0])
         lines = np.arange(rows + 1)
-        for column in columns if quoted else ():
-            if holds_any(column, "\r\n"):
+        for column in columns if quoted and _may_hold_line_breaks(content, start, end, rows) else ():
+            if column.type == pa.string() and holds_any(column, "\r\n"):
                 lines[1:] += pc.count_substring_regex(column, r"\r\n?|\n").to_numpy().cumsum()
         columns = columns[:width] + [_blanks(rows) for _ in range(width - found)]
         return Block(columns, lines[:-1], [], end, int(lines[-1]))
@@ -94,8 +122,14 @@ class Splitter:
     def _row_by_row(self, content: bytes, start: int, end: int, line: int) -> Block:
         width = len(self.layout.names)
         rows, lines, short_lines = [], [], []
+        faults: list[Fault] = []
         for record in records(content, self.sep, start, line):
-            if (len(record.cells) != width or record.unclosed_quote) and self._is_short(record, content):
+            is_odd = len(record.cells) != width or record.unclosed_quote
+            if is_odd and (fault := self._fault_of(record, content)):
+                if record.start < len(content) - _LONGEST_REMARKS:
+                    raise (faults[0] if faults else fault).error(self.file)
+                faults.append(fault)
+            elif is_odd and self._is_short(record):
                 short_lines.append(record.line)
             rows.append(record.cells[:width])
             lines.append(record.line)
@@ -103,25 +137,26 @@ class Splitter:
                 break
         columns = list(map(strings_of, zip_longest(*rows, fillvalue=b"")))
         columns += [_blanks(len(rows))] * (width - len(columns))
-        return Block(columns, np.array(lines), short_lines, record.end, record.next_line)
+        return Block(columns, np.array(lines), short_lines, record.end, record.next_line, tuple(faults))
 
-    def _is_short(self, record: Record, content: bytes) -> bool:
-        """Whether a row of another width leaves off cells. Raises if it cannot be read at all."""
+    def _is_short(self, record: Record) -> bool:
+        return len(record.cells) < self.layout.fewest_cells and any(cell.strip() for cell in record.cells)
+
+    def _fault_of(self, record: Record, content: bytes) -> Fault | None:
         cells, width = record.cells, len(self.layout.names)
-        short = len(cells) < self.layout.fewest_cells and any(cell.strip() for cell in cells)
         if record.unclosed_quote:
             problem = "opens a quote that is not closed"
             fix = 'Close it, and write a quote inside a value as "".'
         elif any(cell.strip() for cell in cells[width:]):
             problem = f"has {len(cells)} values, but the table has {counted(width, 'column')}"
             fix = f"Quote a value that holds the separator ({self.sep!r}), or pass sep= or header=."
-        elif short and self.sep == WHITESPACE and not cells[0].startswith((b"#", b"```")):
+        elif self.sep == WHITESPACE and self._is_short(record) and not cells[0].startswith((b"#", b"```")):
             problem = f"has {counted(len(cells), 'value')}, but the table has {width} columns"
             fix = "Between runs of spaces there is no telling which is missing: write ? for it."
         else:
-            return short
+            return None
         text = excerpt(content[record.start : record.end].decode().strip())
-        raise InputError(f"In {self.file}, line {record.line} {problem}: {text}. {fix}")
+        return Fault(record.line, f"{problem}: {text}. {fix}")
 
 
 def _spans(content: bytes, start: int, size: int) -> Iterator[tuple[int, int]]:
@@ -133,6 +168,8 @@ def _spans(content: bytes, start: int, size: int) -> Iterator[tuple[int, int]]:
 
 def _cut(content: bytes, start: int, size: int) -> int:
     """Find a line end about `size` bytes after `start` that is outside quotes: an even number precede it."""
+    if start + size >= len(content):
+        return len(content)
     end, quotes = start, 0
     for skip in [size] + [0] * 200:
         match = _LINE_END.search(content, min(end + skip, len(content)))
@@ -143,6 +180,14 @@ def _cut(content: bytes, start: int, size: int) -> int:
         if quotes % 2 == 0:
             break
     return end
+
+
+def _may_hold_line_breaks(content: bytes, start: int, end: int, rows: int) -> bool:
+    """Whether the block has more line ends than its rows need."""
+    data = np.frombuffer(content, np.uint8, end - start, start)
+    feeds = data == ord("\n")
+    lone_returns = content.find(b"\r", start, end) >= 0 and ((data[:-1] == ord("\r")) > feeds[1:]).any()
+    return bool(lone_returns or np.count_nonzero(feeds[:-1]) >= rows)
 
 
 def _quotes_are_regular(data: np.ndarray, sep: str) -> bool:
@@ -157,13 +202,23 @@ def _quotes_are_regular(data: np.ndarray, sep: str) -> bool:
     return len(quotes) % 2 == 0 and not any(side.tobytes().translate(None, allowed) for side in neighbours)
 
 
-def _read_strings(data: np.ndarray, sep: str, width: int, quoted: bool) -> list[pa.ChunkedArray]:
+def _read_columns(
+    data: np.ndarray, sep: str, width: int, quoted: bool, types: dict[int, pa.DataType], decimal: str
+) -> list[pa.ChunkedArray]:
     names = list(map(str, range(width)))
+    kinds = dict.fromkeys(names, pa.string()) | {str(position): kind for position, kind in types.items()}
     table = csv.read_csv(
         pa.BufferReader(pa.py_buffer(data)),
         csv.ReadOptions(column_names=names, use_threads=False, block_size=min(len(data) + 1, 2**31 - 1)),
         csv.ParseOptions(delimiter=sep, newlines_in_values=quoted, ignore_empty_lines=False),
-        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        csv.ConvertOptions(
+            column_types=kinds,
+            check_utf8=False,
+            null_values=[""],
+            decimal_point=decimal,
+            true_values=["true", "True", "TRUE"],
+            false_values=["false", "False", "FALSE"],
+        ),
     )
     return table.columns
 

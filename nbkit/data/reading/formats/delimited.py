@@ -1,31 +1,115 @@
 """Delimited text: CSV, TSV and columns between runs of spaces."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nbkit.data.reading.formats.blocks import Block, Splitter
+from nbkit.data.reading.formats.blocks import Block, Fault, Splitter
 from nbkit.data.reading.layout.column_names import unique_names
-from nbkit.data.reading.layout.dialect import declared_separator, find_separator, first_records
+from nbkit.data.reading.layout.dialect import declared_separator, find_separator, first_records, is_wrapped
 from nbkit.data.reading.layout.footers import count_data_rows
-from nbkit.data.reading.layout.headers import Row, find_layout
-from nbkit.data.reading.notes import Notes, line_listing
+from nbkit.data.reading.layout.headers import find_layout
+from nbkit.data.reading.layout.remarks import is_remark
+from nbkit.data.reading.layout.rows import Row
+from nbkit.data.reading.limits import require_short_lines
+from nbkit.data.reading.notes import NoRowsError, Notes, line_listing
 from nbkit.data.reading.options import ReadOptions
-from nbkit.data.reading.syntax.records import WHITESPACE, Record
+from nbkit.data.reading.syntax.records import WHITESPACE, Record, records, unwrapped
 from nbkit.data.reading.syntax.strings import offsets_and_bytes
-from nbkit.data.reading.syntax.tokens import COMMENT_MARKS
+from nbkit.data.reading.syntax.tokens import COMMENT_MARKS, is_value
 from nbkit.data.reading.types.cells import Cells, Origin
 from nbkit.errors import InputError
 from nbkit.progress import progress_bar
 
+_BRIEF_BYTES = 1 << 20
 _DOS_END = b"\x1a"
 
 
+class Rows(NamedTuple):
+    """Split rows without the blank ones. A column is None once its strings are no longer needed."""
+
+    columns: list[Any]
+    lines: np.ndarray
+    blank_lines: list[int]
+    short_lines: list[int]
+    faults: list[Fault]
+    next_line: int
+
+    @classmethod
+    def joined(cls, parts: list["Rows"]) -> "Rows":
+        if len(parts) == 1:
+            return parts[0]
+        columns = [
+            None
+            if own[0] is None
+            else pa.chunked_array([chunk for part in own for chunk in part.chunks], pa.string())
+            for own in zip(*(part.columns for part in parts), strict=True)
+        ]
+        lines = np.concatenate([part.lines for part in parts])
+        blank = [line for part in parts for line in part.blank_lines]
+        short = [line for part in parts for line in part.short_lines]
+        faults = [fault for part in parts for fault in part.faults]
+        return cls(columns, lines, blank, short, faults, parts[-1].next_line)
+
+    def starting_on(self, line: int) -> "Rows":
+        """Renumber rows that were counted from line 0."""
+        blank, short = ([number + line for number in lines] for lines in (self.blank_lines, self.short_lines))
+        faults = [fault._replace(line=fault.line + line) for fault in self.faults]
+        return Rows(self.columns, self.lines + line, blank, short, faults, self.next_line + line)
+
+    def first(self, count: int) -> "Rows":
+        if count == len(self.lines):
+            return self
+        short_lines = [line for line in self.short_lines if line < self.lines[count]]
+        columns = [column[:count] for column in self.columns]
+        return self._replace(columns=columns, lines=self.lines[:count], short_lines=short_lines)
+
+
+@dataclass
+class Planner:
+    """Decides how to split each file of a load. One that starts as the last one did needs no new decision."""
+
+    options: ReadOptions
+    _splitter: Splitter | None = None
+    _above: bytes = b""  # All that precedes the first row of data.
+    _notes: Notes = field(default_factory=Notes)
+
+    def plan(self, head: bytes, file: str, notes: Notes) -> tuple[Splitter, int]:
+        """Return a file's splitter, and the offset of its data."""
+        if not self._splitter or not self._starts_alike(head, self._splitter):
+            self._splitter, self._notes = None, Notes()
+            self._splitter, start = plan_splitting(head, file, self.options, self._notes)
+            self._above = head[:start]
+        notes.extend(self._notes)
+        return replace(self._splitter, file=file), len(self._above)
+
+    def _starts_alike(self, head: bytes, splitter: Splitter) -> bool:
+        names = splitter.layout.names
+        is_named = self.options.names is None and any(names) and not self._notes.doubts
+        if not is_named or splitter.wrapped or not head.startswith(self._above):
+            return False
+        row = next(records(head, splitter.sep, len(self._above)), None)
+        cells = row.cells if row and len(row.cells) == len(names) else []
+        return any(is_value(cell.decode().strip()) for cell in cells)
+
+
 def plan_splitting(head: bytes, file: str, options: ReadOptions, notes: Notes) -> tuple[Splitter, int]:
-    """Decide a file's separator and layout from its first bytes. Also return the offset of its data."""
+    """Decide a file's separator and layout from its first bytes. Also return the offset of its data.
+
+    If the lines are wrapped in quotes, the offset counts without those.
+    """
+    require_short_lines(head, file)
     declared, start = declared_separator(head)
+    if wrapped := is_wrapped(head[start:], options.sep or declared):
+        notes.add(
+            "Took off the quotes around whole lines. To keep one column, pass a sep= that no line holds."
+        )
+        head = unwrapped(head)
     sep = options.sep or declared or find_separator(head)
     if declared:
         notes.add("Left out line 1, which names the separator.")
@@ -33,16 +117,17 @@ def plan_splitting(head: bytes, file: str, options: ReadOptions, notes: Notes) -
     rows = [_row(record, sep) for record in sample]
     rows = [row for row in rows if any(row.cells)]
     if not rows:
-        raise InputError(f"{file} is empty: it has no values.")
+        raise NoRowsError(f"{file} is empty: it has no values.")
     layout = find_layout(rows, file, options, notes)
     if options.sep is None and sep != "," and len(layout.names) > 1:
         notes.add(f"The separator is {sep!r}.")
-    return Splitter(file, sep, layout), next(row.start for row in sample if row.line == layout.first_line)
+    start = next(row.start for row in sample if row.line == layout.first_line)
+    return Splitter(file, sep, layout, wrapped), start
 
 
-def read_delimited(content: bytes, file: str, options: ReadOptions, notes: Notes) -> Cells:
+def read_delimited(content: bytes, file: str, planner: Planner, notes: Notes) -> Cells:
     """Split a whole file of UTF-8 text into columns of strings."""
-    splitter, start = plan_splitting(content.removesuffix(_DOS_END), file, options, notes)
+    splitter, start = planner.plan(content.removesuffix(_DOS_END), file, notes)
     return split_rows(content, splitter, start, splitter.layout.first_line, notes)
 
 
@@ -56,7 +141,16 @@ def split_rows(
     last: bool = True,
 ) -> Cells:
     """Split the rows from offset `start`, which is on `line`: a `whole` file, its `last` piece, or another."""
-    content, file, quoted_gaps = content.removesuffix(_DOS_END), splitter.file, []
+    require_short_lines(content, splitter.file)
+    rows = gather_rows(content, splitter, start, line, whole)
+    return cells_of_rows(
+        rows.first(count_kept(rows, content, splitter.file, notes, whole, last)), splitter, notes
+    )
+
+
+def gather_rows(content: bytes, splitter: Splitter, start: int, line: int, whole: bool) -> Rows:
+    content, quoted_gaps = content.removesuffix(_DOS_END), []
+    content = unwrapped(content) if splitter.wrapped else content
     if len(splitter.layout.names) == 1:
         # In a lone column, "" is how writers tell a gap from a blank line.
         text_lines = content.splitlines() if b'""' in content else []
@@ -64,39 +158,63 @@ def split_rows(
         quoted_gaps = [number for number, text in enumerate(text_lines, first) if text == b'""']
         while line - 1 in quoted_gaps:
             start, line = content.rindex(b'""', 0, start), line - 1
-    blocks, blank_lines = [], []
-    title = f"Reading {Path(file).name}"
-    with progress_bar(title, len(content), unit="B", unit_scale=True, disable=not whole) as bar:
-        # Pieces are read side by side already.
-        for block in splitter.blocks(content or b"\n", start, line, threaded=whole):
-            blank = _blank_rows(block.columns)
-            blank = blank[~np.isin(block.lines[blank], quoted_gaps)]
-            blank_lines += block.lines[blank].tolist()
-            blocks.append(_without(block, blank))
-            bar.update(block.end - bar.n)
-    columns = [
-        pa.chunked_array([chunk for part in parts for chunk in part.chunks], pa.string())
-        for parts in zip(*(block.columns for block in blocks), strict=True)
-    ]
-    lines = np.concatenate([block.lines for block in blocks])
-    short_lines = [line for block in blocks for line in block.short_lines]
-    only_last_is_short = short_lines and short_lines == [lines[-1]] and not blank_lines[-1:] > short_lines
-    if only_last_is_short and _ends_abruptly(content, columns):
+    is_long = whole and len(content) > _BRIEF_BYTES  # A bar would slow a folder of small files.
+    # Pieces are read side by side already.
+    blocks, parts = splitter.blocks(content or b"\n", start, line, threaded=whole), []
+    for block in _with_progress(blocks, splitter.file, len(content)) if is_long else blocks:
+        blank = _blank_rows(block.columns)
+        blank = blank[~np.isin(block.lines[blank], quoted_gaps)] if quoted_gaps else blank
+        blank_lines, block = block.lines[blank].tolist(), _without(block, blank)
+        parts.append(
+            Rows(
+                block.columns,
+                block.lines,
+                blank_lines,
+                block.short_lines,
+                list(block.faults),
+                block.next_line,
+            )
+        )
+    return Rows.joined(parts)
+
+
+def count_kept(rows: Rows, content: bytes, file: str, notes: Notes, whole: bool, last: bool) -> int:
+    """Count the rows above the footer, and refuse a broken one among them."""
+    count, lines = len(rows.lines), rows.lines
+    only_last_is_short = (
+        count and rows.short_lines == [lines[-1]] and not rows.blank_lines[-1:] > rows.short_lines
+    )
+    if only_last_is_short and not rows.faults and _ends_abruptly(content, rows):
         raise InputError(
             f"{file} looks cut off: its last row, line {lines[-1]}, is short and has no line end. "
             "Fetch the file again, or complete or remove that line."
         )
-    rows = count_data_rows(columns, lines, notes, None if whole else file) if last else len(lines)
-    if blank_lines:
-        notes.add(f"Left out blank {line_listing(blank_lines)}.")
-    if short_lines := [line for line in short_lines if line <= lines[rows - 1]]:
-        where = line_listing(short_lines)
-        notes.doubt(f"In {file}, values are missing from the end of {where}; those are now gaps.")
+    misfits = {*rows.short_lines, *(fault.line for fault in rows.faults)}
+    if last and count:
+        count = count_data_rows(rows.columns, lines, notes, None if whole else file, misfits)
+    if rows.faults and (count == len(lines) or rows.faults[0].line < lines[count]):
+        raise rows.faults[0].error(file)
+    return count
+
+
+def cells_of_rows(rows: Rows, splitter: Splitter, notes: Notes) -> Cells:
+    if rows.blank_lines:
+        notes.add(f"Left out blank {line_listing(rows.blank_lines)}.")
+    if rows.short_lines:
+        where = line_listing(rows.short_lines)
+        notes.doubt(f"In {splitter.file}, values are missing from the end of {where}; those are now gaps.")
     header = splitter.layout.names
     names = unique_names(header, notes)
-    kept = {name: column[:rows] for name, column in zip(names, columns, strict=True)}
     unnamed = {name for name, original in zip(names, header, strict=True) if not original}
-    return Cells(kept, [Origin(file, lines[:rows])], unnamed, sep=splitter.sep)
+    columns = dict(zip(names, rows.columns, strict=True))
+    return Cells(columns, [Origin(splitter.file, rows.lines)], unnamed, sep=splitter.sep)
+
+
+def _with_progress(blocks: Iterator[Block], file: str, size: int) -> Iterator[Block]:
+    with progress_bar(f"Reading {Path(file).name}", size, unit="B", unit_scale=True) as bar:
+        for block in blocks:
+            yield block
+            bar.update(block.end - bar.n)
 
 
 def _row(record: Record, sep: str) -> Row:
@@ -106,8 +224,9 @@ def _row(record: Record, sep: str) -> Row:
     return Row(record.line, cells)
 
 
-def _ends_abruptly(content: bytes, columns: list[pa.ChunkedArray]) -> bool:
-    return not content.endswith((b"\n", b"\r")) and not columns[0][-1].as_py().startswith(COMMENT_MARKS)
+def _ends_abruptly(content: bytes, rows: Rows) -> bool:
+    has_line_end = content.removesuffix(_DOS_END).endswith((b"\n", b"\r"))
+    return not has_line_end and not is_remark(rows.columns[0][-1].as_py().strip())
 
 
 def _blank_rows(columns: list[pa.ChunkedArray]) -> np.ndarray:

@@ -3,23 +3,30 @@
 import codecs
 import io
 import re
+from typing import IO
 
+from nbkit.data.reading.formats import chunked
 from nbkit.data.reading.formats.arff import read_arff
 from nbkit.data.reading.formats.columnar import read_columnar
-from nbkit.data.reading.formats.delimited import read_delimited
+from nbkit.data.reading.formats.delimited import Planner, read_delimited
 from nbkit.data.reading.formats.excel import read_workbook
-from nbkit.data.reading.formats.json_tables import read_json
-from nbkit.data.reading.notes import Notes
+from nbkit.data.reading.formats.json_tables import has_json_lines, read_json
+from nbkit.data.reading.formats.libsvm import is_libsvm, read_libsvm
+from nbkit.data.reading.formats.statistical import is_statistical, read_statistical
+from nbkit.data.reading.limits import LONGEST_LINE, LimitError, require_short_lines
+from nbkit.data.reading.notes import NoRowsError, Notes
 from nbkit.data.reading.options import ReadOptions
-from nbkit.data.reading.sources.content import as_utf8, read_content
+from nbkit.data.reading.sources.content import as_utf8, open_content
 from nbkit.data.reading.sources.locations import Source
 from nbkit.data.reading.types.cells import Cells
 from nbkit.errors import InputError
 
+HEAD_BYTES = 1 << 20
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _COLUMNAR = re.compile(rb"PAR1[\x00-\x1f]|ARROW1\0\0|\xff\xff\xff\xff")
 _JSON_NAME = re.compile(r"\.(json|jsonl|ndjson)(\.\w{2,4})?$", re.IGNORECASE)
 _JSON_START = re.compile(rb'\s*(\{\s*"[^"\n]*"\s*:|\[\s*(\{|\[\s*["\d-]))')
+_FEWEST_LINES = 5
 _ARFF_START = re.compile(rb"(\s|%[^\r\n]*+)*+@(relation|attribute)\s", re.IGNORECASE)
 _CONTROL = bytes(set(range(32)) - set(b"\t\n\r\f\x1b\x1f\x01"))
 _NOT_TABLES = {
@@ -36,36 +43,107 @@ _NOT_TABLES = {
 }
 
 
-def read_cells(source: Source, options: ReadOptions, notes: Notes) -> Cells:
-    """Read one file of any format into columns."""
-    content, file = read_content(source), source.name
+def read_cells(source: Source, planner: Planner, notes: Notes, kinds: chunked.Kinds | None = None) -> Cells:
+    """Read one file of any format into columns. With `kinds`, plain values in text may come parsed."""
+    options, file = planner.options, source.name
+    encoding = "utf-8" if isinstance(source.location, io.TextIOBase) else options.encoding
+    with open_content(source) as stream:
+        size, cells = stream.seek(0, io.SEEK_END), None
+        if size >= chunked.SMALLEST_BYTES:
+            cells = _read_chunked(stream, file, planner, kinds if is_utf8(encoding) else None, notes)
+        stream.seek(0)
+        content = b"" if cells else stream.read()
+    return cells or _read_content(content, file, encoding, planner, notes)
+
+
+def _read_content(content: bytes, file: str, encoding: str | None, planner: Planner, notes: Notes) -> Cells:
+    options = planner.options
     if content.startswith(_WORKBOOK):
         return read_workbook(content, file, options, notes)
     if options.sheet is not None:
         raise InputError(f"sheet= is for workbooks, and {file} is not one.")
     if _COLUMNAR.match(content):
         return read_columnar(content, file, options, notes)
+    if is_statistical(content):
+        return read_statistical(content, file, options, notes)
     _refuse_other_files(content, file, options)
-    encoding = "utf-8" if isinstance(source.location, io.TextIOBase) else options.encoding
     content = as_utf8(content, file, encoding, notes)
     if not re.search(rb"\S", content):
-        raise InputError(f"{file} is empty.")
+        raise NoRowsError(f"{file} is empty.")
     if _ARFF_START.match(content):
         return read_arff(content, file, options, notes)
     if _is_json(content, file, options):
         return read_json(content, file, options, notes)
-    return read_delimited(content, file, options, notes)
+    if options.sep is None and is_libsvm(content):
+        return read_libsvm(content, file, options, notes)
+    return read_delimited(content, file, planner, notes)
+
+
+def _read_chunked(
+    stream: IO[bytes], file: str, planner: Planner, kinds: chunked.Kinds | None, notes: Notes
+) -> Cells | None:
+    stream.seek(0)
+    head = stream.read(HEAD_BYTES)
+    if not is_delimited(head, file, planner.options):
+        return None
+    head, own = first_lines(head, stream, file), Notes()
+    text = head.removeprefix(codecs.BOM_UTF8)
+    if not kinds or not text.endswith(b"\n"):
+        return None
+    try:
+        splitter, start = planner.plan(text, file, own)
+    except LimitError:
+        raise
+    except (InputError, UnicodeDecodeError):
+        return None
+    stream.seek(start + len(head) - len(text))
+    if cells := chunked.read_chunked(stream, splitter, splitter.layout.first_line, kinds, own, True, True):
+        notes.extend(own)
+    return cells
+
+
+def first_lines(head: bytes, stream: IO[bytes], file: str) -> bytes:
+    """Read on after `head` until there are enough whole lines to decide the layout, however long they are."""
+    while head.count(b"\n", 0, 1 << 16) < _FEWEST_LINES > max(head.count(b"\n"), head.count(b"\r")):
+        if not (more := stream.read(min(len(head), LONGEST_LINE // 4))):
+            return head if head.endswith((b"\n", b"\r")) else head + b"\n"
+        head += more
+        require_short_lines(head, file)
+    return head[: head.rfind(b"\n") + 1 or head.rfind(b"\r") + 1]
+
+
+def is_utf8(encoding: str | None) -> bool:
+    """Whether the user's `encoding` leaves it possible that a file is UTF-8."""
+    return encoding is None or codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
 
 
 def is_delimited(head: bytes, file: str, options: ReadOptions) -> bool:
     """Whether an unpacked file that starts with `head` is delimited text, with ASCII's bytes for line ends."""
-    if head.startswith(_WORKBOOK) or _COLUMNAR.match(head) or options.sheet is not None:
+    if not _is_narrow_text(head, file, options):
+        return False
+    head = head.removeprefix(codecs.BOM_UTF8)
+    return not (
+        _ARFF_START.match(head) or _is_json(head, file, options) or (not options.sep and is_libsvm(head))
+    )
+
+
+def is_json_lines(head: bytes, file: str, options: ReadOptions) -> bool:
+    """Whether a file that starts with `head` has a JSON object on each line."""
+    is_json = _is_narrow_text(head, file, options) and options.sep is None
+    return is_json and has_json_lines(head.removeprefix(codecs.BOM_UTF8))
+
+
+def _is_narrow_text(head: bytes, file: str, options: ReadOptions) -> bool:
+    if (
+        head.startswith(_WORKBOOK)
+        or _COLUMNAR.match(head)
+        or is_statistical(head)
+        or options.sheet is not None
+    ):
         return False
     _refuse_other_files(head, file, options)
-    head = head.removeprefix(codecs.BOM_UTF8)
     newline = "\n".encode(options.encoding or "utf-8")
-    is_wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in newline
-    return not (is_wide or _ARFF_START.match(head) or _is_json(head, file, options))
+    return not (head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in newline)
 
 
 def _is_json(content: bytes, file: str, options: ReadOptions) -> bool:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ import numpy as np
 
 from nbkit.data.reading.formats.typed_cells import as_text, cells_of_columns, cells_of_grid
 from nbkit.data.reading.layout.column_names import final_names, unique_names
-from nbkit.data.reading.notes import Notes, excerpt
+from nbkit.data.reading.limits import require_columns, require_modest_expansion
+from nbkit.data.reading.notes import NoRowsError, Notes, excerpt
 from nbkit.data.reading.options import ReadOptions
 from nbkit.data.reading.types.cells import Cells, Origin
 from nbkit.errors import InputError, listing
@@ -19,25 +21,49 @@ from nbkit.progress import progress_bar
 # Python writes any column's gaps as NaN.
 _CONSTANTS = {"NaN": None, "Infinity": np.inf, "-Infinity": -np.inf}
 _NEXT_VALUE = re.compile(r"\S")
+_PROGRESS_BYTES = 1 << 18
+_BATCH_LINES = 10_000
+_TWO_OBJECTS = re.compile(rb'(?:\s*+\{\s*+"[^\n]*\}[ \r]*\n){2}')
 _KeyPath = tuple[str, ...]
 
 
-def read_json(content: bytes, file: str, options: ReadOptions, notes: Notes) -> Cells:
-    """Read one JSON document, or one value after another."""
-    values = list(_values(content.decode(), file))
-    items = values if len(values) > 1 else _items_of(values[0], file, notes)
+def read_json(content: bytes, file: str, options: ReadOptions, notes: Notes, is_piece: bool = False) -> Cells:
+    """Read one JSON document, or one value after another, as a piece of a JSON Lines file always is."""
+    values = _objects_by_line(content, file) or list(_values(content.decode(), file))
+    items = values if len(values) > 1 or is_piece else _items_of(values[0], file, notes)
     if not any(items):
-        raise InputError(f"{file} is empty: it has no records.")
+        raise NoRowsError(f"{file} is empty: it has no records.")
     try:
         if all(isinstance(item, list) for item in items):
             if odd := [number for number, item in enumerate(items, 1) if len(item) != len(items[0])]:
                 raise InputError(f"In {file}, row {odd[0]} has another length than the first row.")
-            return cells_of_grid(items, file, options, notes)
+            return cells_of_grid(dict(enumerate(items, 1)), file, options, notes)
         origin = Origin(file, np.arange(1, len(items) + 1), "record")
         return cells_of_columns(_columns_of(items, file, options, notes), origin, options)
     except UnicodeEncodeError as error:
         half = error.object[error.start : error.end]
         raise InputError(f"{file} has half of a character: {half!a}.") from None
+
+
+def _objects_by_line(content: bytes, file: str) -> list[Any] | None:
+    """Decode many lines in one call, which is twice as quick. Return None unless each is one object."""
+    if not has_json_lines(content):
+        return None
+    lines, values = content.rstrip().split(b"\n"), []
+    with progress_bar(f"Reading {Path(file).name}", len(lines), unit="line") as bar:
+        for start in range(0, len(lines), _BATCH_LINES):
+            try:
+                values += json.loads(
+                    b"[%b]" % b",\n".join(lines[start : start + _BATCH_LINES]), parse_constant=_CONSTANTS.get
+                )
+            except (RecursionError, ValueError):
+                return None
+            bar.update(len(values) - bar.n)
+    return values if len(values) == len(lines) else None
+
+
+def has_json_lines(head: bytes) -> bool:
+    return bool(_TWO_OBJECTS.match(head))
 
 
 def _values(text: str, file: str) -> Iterator[Any]:
@@ -56,7 +82,8 @@ def _values(text: str, file: str) -> Iterator[Any]:
                 ) from None
             except (RecursionError, ValueError) as error:
                 raise InputError(f"{file} cannot be read as JSON: {error}.") from None
-            bar.update(position - bar.n)
+            if position > bar.n + _PROGRESS_BYTES:
+                bar.update(position - bar.n)
             yield value
 
 
@@ -122,16 +149,25 @@ def _columns_of(items: list[Any], file: str, options: ReadOptions, notes: Notes)
     for number, item in enumerate(items, 1):
         if not isinstance(item, dict):
             raise InputError(f"In {file}, record {number} is {excerpt(as_text(item))}, not an object.")
-    columns = dict(_flattened(items, ()))
+    columns = dict(_flattened(items, (), file))
     names = final_names([".".join(path).strip() for path in columns], options.names, file, notes)
     return dict(zip(names, columns.values(), strict=True))
 
 
-def _flattened(records: list[dict[str, Any]], path: _KeyPath) -> Iterator[tuple[_KeyPath, list[Any]]]:
+def _flattened(
+    records: list[dict[str, Any]], path: _KeyPath, file: str
+) -> Iterator[tuple[_KeyPath, list[Any]]]:
     """Yield each column with its path of keys. Objects inside records become columns of their own."""
-    for key in dict.fromkeys(key for record in records for key in record):
+    keys = dict.fromkeys(chain.from_iterable(records))
+    require_columns(len(keys), file)
+    # Records with keys of their own make a table that is nearly all gaps.
+    stored = 8 * sum(map(len, records))
+    require_modest_expansion(
+        stored, 8 * len(keys) * len(records), file, "Its records share too few of their keys."
+    )
+    for key in keys:
         values = [record.get(key) for record in records]
-        if set(map(type, values)) - {type(None)} == {dict} and any(values):
-            yield from _flattened([value or {} for value in values], (*path, key))
+        if type(next(filter(None, values), None)) is dict and set(map(type, values)) <= {dict, type(None)}:
+            yield from _flattened([value or {} for value in values], (*path, key), file)
         else:
             yield (*path, key), values

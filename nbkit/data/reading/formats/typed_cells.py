@@ -3,6 +3,7 @@
 import datetime
 import json
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -23,22 +24,29 @@ _SAMPLED_ROWS = 300
 _LARGEST_NUMBER = 10**18  # Longer whole numbers are identifiers, as they are in text.
 
 
-def cells_of_grid(grid: list[list[Any]], file: str, options: ReadOptions, notes: Notes) -> Cells:
-    """Find the table in rows of equal length, by the same rules as in delimited text."""
-    filled = [number for number, row in enumerate(grid, 1) if any(as_text(cell).strip() for cell in row)]
+def cells_of_grid(grid: Mapping[int, list[Any]], file: str, options: ReadOptions, notes: Notes) -> Cells:
+    """Find the table in numbered rows of equal length, by the same rules as in delimited text."""
+    filled = [number for number, row in grid.items() if any(as_text(cell).strip() for cell in row)]
     if not filled:
         raise InputError(f"{file} is empty: it has no values.")
     first_lines = filled[:_SAMPLED_ROWS]
-    sample = [Row(number, [as_text(cell).strip() for cell in grid[number - 1]]) for number in first_lines]
+    sample = [Row(number, [as_text(cell).strip() for cell in grid[number]]) for number in first_lines]
     layout = find_layout(sample, file, options, notes)
     lines = [number for number in filled if number >= layout.first_line]
-    if blank := sorted(set(range(lines[0], lines[-1])).difference(lines)):
+    if lines[-1] - lines[0] >= len(lines):
+        blank = (number for above, below in pairwise(lines) for number in range(above + 1, below))
         notes.add(f"Left out blank {line_listing(blank)}.")
-    columns = list(zip(*(grid[number - 1] for number in lines), strict=True))
+    columns = list(zip(*(grid[number] for number in lines), strict=True))
     rows = count_data_rows([_strings(column, ".") for column in columns], np.array(lines), notes)
     names = unique_names(layout.names, notes)
     kept = {name: column[:rows] for name, column in zip(names, columns, strict=True)}
     cells = cells_of_columns(kept, Origin(file, np.array(lines[:rows]), "row"), options)
+    for name, column in cells.columns.items():
+        kinds = set(map(type, kept[name])) if isinstance(column, pa.ChunkedArray) else set()
+        if kinds & {datetime.date, datetime.datetime} and kinds & {int, float}:
+            notes.doubt(
+                f"Column {name!r} mixes dates with numbers, which may be day numbers. Format those as dates."
+            )
     cells.unnamed = {name for name, original in zip(names, layout.names, strict=True) if not original}
     return cells
 
@@ -47,8 +55,10 @@ def cells_of_columns(columns: Mapping[str, Sequence[Any]], origin: Origin, optio
     """Keep the type of a column whose cells agree on one. Others become strings, for the rules to type."""
     cells = Cells({}, [origin])
     for name, values in columns.items():
-        column = cells.columns[name] = _column(values, cells.gap_words, options.decimal or ".")
-        if isinstance(column, pa.ChunkedArray) and any(type(cell) is float and cell % 1 for cell in values):
+        kinds = set(map(type, values)) - {type(None)}
+        column = cells.columns[name] = _column(values, kinds, cells.gap_words, options.decimal or ".")
+        is_mixed = isinstance(column, pa.ChunkedArray) and float in kinds
+        if is_mixed and any(type(cell) is float and cell % 1 for cell in values):
             cells.spelt.add(name)
     return cells
 
@@ -64,25 +74,29 @@ def as_text(value: Any, decimal: str = ".") -> str:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else str(value)
 
 
-def _column(values: Sequence[Any], gap_words: set[str], decimal: str) -> Column:
-    kinds = set(map(type, values)) - {str, type(None)}
-    words = {value.strip() for value in values if isinstance(value, str)} - {""} if kinds else set()
-    if not kinds or not words <= GAPS:
+def _column(values: Sequence[Any], kinds: set[type], gap_words: set[str], decimal: str) -> Column:
+    if kinds <= {str}:
+        return strings_of(values).fill_null("")
+    words = {value.strip() for value in values if isinstance(value, str)} - {""} if str in kinds else set()
+    if not words <= GAPS:
         return _strings(values, decimal)
-    typed = _typed([None if isinstance(value, str) else value for value in values], kinds)
+    others = [None if isinstance(value, str) else value for value in values] if str in kinds else values
+    typed = _typed(others, kinds - {str})
     if typed is None:
         return _strings(values, decimal)
     gap_words |= words
     return to_series(pa.chunked_array([typed]))
 
 
-def _typed(values: list[Any], kinds: set[type]) -> pa.Array | None:
+def _typed(values: Sequence[Any], kinds: set[type]) -> pa.Array | None:
     if kinds == {bool} or kinds == {datetime.timedelta}:
         return pa.array(values)
     if kinds <= {datetime.date, datetime.datetime}:
         return pa.array(np.array(values, "datetime64[us]"), from_pandas=True)
-    too_long = (type(value) is int and abs(value) >= _LARGEST_NUMBER for value in values)
-    if not kinds <= {int, float} or any(too_long):
+    if not kinds <= {int, float}:
+        return None
+    whole = [value for value in values if type(value) is int] if int in kinds else [0]
+    if max(max(whole), -min(whole)) >= _LARGEST_NUMBER:
         return None
     if kinds == {int}:
         return pa.array(values, pa.int64())

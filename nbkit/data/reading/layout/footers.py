@@ -1,48 +1,54 @@
-"""Rows below a table that are not part of it: totals and remarks."""
+"""Rows below a table that are not part of it: remarks, and a row of sums."""
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 
+from nbkit.data.reading.layout.remarks import count_remarks, nearby
 from nbkit.data.reading.notes import Notes, excerpt, line_listing
 from nbkit.data.reading.syntax.distinct import Distinct
 from nbkit.data.reading.syntax.numbers import Number, looks_numeric, unit_of
-from nbkit.data.reading.syntax.strings import Strings
-from nbkit.data.reading.syntax.tokens import COMMENT_MARKS, GAPS, is_value, is_word
+from nbkit.data.reading.syntax.strings import Strings, holds_any, try_cast
+from nbkit.data.reading.syntax.tokens import COMMENT_MARKS, is_gap, is_word
 from nbkit.errors import InputError
 
-_MOST_REMARKS = 20
 _NEARBY_ROWS = 30
+_SUMMED_COLUMNS = 100
 _LONG_TABLE = 1000
-_REMARK = re.compile(r"(sources?|notes?): ", re.IGNORECASE)
 _TOTAL = re.compile(r"(?i)(grand |overall )?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|insgesamt)\W*")
 
 
 def count_data_rows(
-    columns: list[pa.ChunkedArray], lines: np.ndarray, notes: Notes, end_of: str | None = None
+    columns: list[pa.ChunkedArray],
+    lines: np.ndarray,
+    notes: Notes,
+    end_of: str | None = None,
+    misfits: Collection[int] = (),
 ) -> int:
     """Count the rows that are left once remarks and a row of sums are taken off the end.
 
     If these rows are only the `end_of` a file, its sums are unknown, and a row that may hold them is an error.
+    `misfits` are the lines that have too few or too many cells.
     """
-    rows = len(lines) - _count_remarks(columns, lines)
+    rows = len(lines) - count_remarks(columns, lines, misfits)
     if rows < len(lines):
         first = columns[0][rows].as_py()
         say = notes.add if first.startswith(COMMENT_MARKS) else notes.doubt
         say(f"Left out {line_listing(lines[rows:].tolist())} below the table: {excerpt(first)}.")
     if rows < 3:
         return rows
+    columns = columns[:_SUMMED_COLUMNS]
     last = [column[rows - 1].as_py().strip() for column in columns]
     label = next((cell for cell in last if is_word(cell)), "")
     line = lines[rows - 1]
     if _holds_sums(columns, rows - 1, last, label):
         notes.add(f"Left out line {line}, which holds the total of each column.")
         return rows - 1
-    says_total = _TOTAL.fullmatch(label) and label not in _nearby(columns[last.index(label)], rows - 1)
+    says_total = _TOTAL.fullmatch(label) and label not in nearby(columns[last.index(label)], rows - 1)
     if end_of and (says_total or _outweighs(columns, rows - 1, last)):
         sign = f"says {label!r}" if says_total else "looks like a row of totals"
         raise InputError(
@@ -52,31 +58,6 @@ def count_data_rows(
     if says_total:
         notes.doubt(f"Kept line {line}: it says {label!r}, but it does not hold the columns' sums.")
     return rows
-
-
-def _nearby(column: pa.ChunkedArray, row: int) -> list[str]:
-    return [cell.strip() for cell in column[max(0, row - _NEARBY_ROWS) : row].to_pylist()]
-
-
-def _count_remarks(columns: list[pa.ChunkedArray], lines: np.ndarray) -> int:
-    """Count the last rows that hold one phrase, set apart by a comment mark, a blank line or their type."""
-    if len(columns) < 2:
-        return int(len(lines) > 1 and columns[0][-1].as_py().strip() == "```")
-    start = len(lines)
-    while start > max(1, len(lines) - _MOST_REMARKS):
-        first = columns[0][start - 1].as_py().strip()
-        if not is_word(first) or any(column[start - 1].as_py().strip() for column in columns[1:]):
-            break
-        start -= 1
-    above = _nearby(columns[0], start)
-    for row in range(start, len(lines)):
-        first = columns[0][row].as_py()
-        marked = first.startswith(COMMENT_MARKS) and not any(cell.startswith(COMMENT_MARKS) for cell in above)
-        set_apart = lines[row] > lines[row - 1] + 1 and lines[row - 1] - lines[0] < 1.5 * row
-        is_stray_phrase = " " in first.strip() and (set_apart or all(map(is_value, above)))
-        if marked or _REMARK.match(first) or is_stray_phrase:
-            return len(lines) - row
-    return 0
 
 
 def _numeric_cells(columns: list[Strings], row: int, cells: list[str]) -> list[tuple[Strings, str]]:
@@ -95,7 +76,7 @@ def _holds_sums(columns: list[pa.ChunkedArray], row: int, cells: list[str], labe
         return False
     if all(_is_ordinary(*pair) for pair in numbers):
         return False  # Signed or sparse columns sum to such values by chance.
-    blank = any(not cell and all(_nearby(column, row)) for column, cell in zip(columns, cells, strict=True))
+    blank = any(not cell and all(nearby(column, row)) for column, cell in zip(columns, cells, strict=True))
     if blank and not label:
         telling = [cell for column, cell in numbers if _is_sum(column, cell, fewest_terms=2)]
         return len(telling) >= 2 or (row >= 4 and any(len(cell) > 1 for cell in telling))
@@ -137,13 +118,18 @@ def _is_ordinary(column: pa.ChunkedArray, cell: str) -> bool:
 
 def _readings(column: pa.ChunkedArray, cell: str) -> Iterator[tuple[Number, float]]:
     """The values that `cell` can have, under each decimal mark that suits the cells above it."""
-    above = [other for other in _nearby(column, len(column)) if other and other not in GAPS]
-    for number in (Number(".", unit_of(cell)), Number(",", unit_of(cell))):
+    if not unit_of(cell) and not holds_any(column, ".,") and "." not in cell and "," not in cell:
+        candidates = [Number()]
+    else:
+        candidates = [Number(".", unit_of(cell)), Number(",", unit_of(cell))]
+    above = [other for other in nearby(column, len(column)) if not is_gap(other)]
+    for number in candidates:
         total = number.parse_cell(cell)
         if total is not None and math.isfinite(total) and 2 * sum(map(number.fits, above)) >= len(above):
             yield number, total
 
 
 def _terms(number: Number, column: pa.ChunkedArray) -> np.ndarray:
-    terms = number.parse(Distinct.of(column).values).drop_null().to_numpy().astype(float)
+    plain = try_cast(column, pa.float64()) if number == Number() else None
+    terms = (number.parse(Distinct.of(column).values) if plain is None else plain).to_numpy().astype(float)
     return terms[np.isfinite(terms)]

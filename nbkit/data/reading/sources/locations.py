@@ -1,4 +1,4 @@
-"""Where a table's bytes come from: paths, lists, globs, URLs and open files."""
+"""Where a table's bytes come from: paths, folders, lists, globs, URLs and open files."""
 
 import glob
 import io
@@ -6,11 +6,12 @@ import os
 import re
 import secrets
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
+from nbkit.data.reading.sources.folders import fixed_part, folder_keys, parts_among
 from nbkit.errors import InputError, MissingFileError, MissingPackageError, NbkitError, StorageError
 from nbkit.files import existing_file
 
@@ -28,6 +29,7 @@ class Source:
     name: str
     location: Any = field(repr=False)  # A Path, a URL or an open file.
     storage_options: dict[str, Any] = field(default_factory=dict, repr=False, hash=False)
+    keys: dict[str, str] = field(default_factory=dict, hash=False)  # From folders such as year=2024.
     _token: str = field(default_factory=lambda: secrets.token_hex(16), repr=False, compare=False)
 
     def __dask_tokenize__(self) -> str:
@@ -42,14 +44,7 @@ class Source:
                 with self.location.open("rb") as local:
                     yield local
             elif isinstance(self.location, str):
-                system, path = file_system(self.location, self.storage_options)
-                is_web = _WEB.match(self.location)
-                # One plain request: many web servers cannot serve a range of bytes.
-                streaming = {"block_size": 0} if is_web else {}
-                options = {"cache_type": "none"} if seekable else streaming
-                with system.open(path, "rb", **options) as remote:
-                    if getattr(remote, "size", None) == 0 and not is_web and system.isdir(path):
-                        raise _folder_error(self.name)
+                with _open_url(self.location, self.storage_options, seekable) as remote:
                     yield remote
             else:
                 yield io.BytesIO(_rest_of(self.location))
@@ -63,24 +58,61 @@ class Source:
     def size(self) -> int | None:
         """Count the stored bytes, if that can be done without reading them."""
         with explained(self.name):
-            if isinstance(self.location, str):
-                system, path = file_system(self.location, self.storage_options)
-                return system.size(path)
-            return self.location.stat().st_size if isinstance(self.location, Path) else None
+            if not isinstance(self.location, str):
+                return self.location.stat().st_size if isinstance(self.location, Path) else None
+            if _WEB.match(self.location):
+                with self.open(seekable=True) as file:
+                    file.read(1)
+                    return getattr(file, "size", None)
+            system, path = file_system(self.location, self.storage_options)
+            return system.size(path)
+
+
+@contextmanager
+def _open_url(url: str, storage_options: dict[str, Any], seekable: bool) -> Iterator[IO[bytes]]:
+    if _WEB.match(url):
+        from nbkit.data.reading.sources.web import WebFile
+
+        with WebFile(url, storage_options, ranged=seekable) as file:
+            yield cast(IO[bytes], file)
+        return
+    system, path = file_system(url, storage_options)
+    with system.open(path, "rb", **({"cache_type": "none"} if seekable else {})) as remote:
+        if getattr(remote, "size", None) == 0 and system.isdir(path):
+            raise _folder_error(without_credentials(url))
+        # Google Cloud Storage states the packed size of such an object, ignores ranges, and may unpack it.
+        if getattr(remote, "details", {}).get("contentEncoding") != "gzip":
+            yield remote
+            return
+    if seekable:
+        raise OSError("it is stored with a content encoding, so it has no byte ranges")
+    as_sent = (storage_options.get("session_kwargs") or {}) | {"auto_decompress": False}
+    yield io.BytesIO(file_system(url, storage_options | {"session_kwargs": as_sent})[0].cat_file(path))
 
 
 def is_url(text: str) -> bool:
     return bool(_URL.match(text))
 
 
-def resolve_sources(source: Any, storage_options: dict[str, Any] | None = None) -> list[Source]:
-    """List the files that `source` stands for: a path, a glob, a URL, an open file, or a list of those."""
-    if not isinstance(source, list | tuple | Iterator) or hasattr(source, "read"):
-        return _resolve_one(source, storage_options or {})
-    sources = [found for item in source for found in _resolve_one(item, storage_options or {})]
+def resolve_sources(
+    source: Any, storage_options: dict[str, Any] | None = None, *, remote_folders: bool = True
+) -> list[Source]:
+    """List the files that `source` stands for: a path, a folder, a glob, a URL, an open file, or a list.
+
+    Without `remote_folders`, no server is asked whether a URL is a folder.
+    """
+    is_one = not isinstance(source, list | tuple | Iterator) or hasattr(source, "read")
+    items = [source] if is_one else source
+    sources = [found for item in items for found in _resolve_one(item, storage_options or {}, remote_folders)]
     if not sources:
         raise InputError("The list of files to read is empty.")
-    return sources
+    places = [str(each.location) if isinstance(each.location, Path) else each.name for each in sources]
+    # In a list, the folders in which the files differ are columns too.
+    root = re.sub(r"[^/\\]*$", "", os.path.commonprefix(places))  # noqa: RUF071
+    keys = [each.keys | folder_keys(place, root) for place, each in zip(places, sources, strict=True)]
+    if not (gaps := {name: "" for own in keys for name in own}):
+        return sources
+    return [replace(each, keys=gaps | own) for each, own in zip(sources, keys, strict=True)]
 
 
 def without_credentials(text: str) -> str:
@@ -92,7 +124,7 @@ def without_credentials(text: str) -> str:
     return _QUERY.sub(r"\1", _LOGIN.sub("", text))
 
 
-def _resolve_one(source: Any, storage_options: dict[str, Any]) -> list[Source]:
+def _resolve_one(source: Any, storage_options: dict[str, Any], remote_folders: bool) -> list[Source]:
     if hasattr(source, "read"):
         name = getattr(source, "name", None)
         return [Source(without_credentials(name) if isinstance(name, str) else "the open file", source)]
@@ -105,55 +137,77 @@ def _resolve_one(source: Any, storage_options: dict[str, Any]) -> list[Source]:
     if "\n" in text or "\0" in text or not text:
         raise InputError("The source is not a path. To read a table from a string, wrap it in io.StringIO.")
     if _URL.match(text):
-        urls = _urls(text, storage_options)
-        return [Source(without_credentials(url), url, storage_options) for url in urls]
+        urls = _urls(text, storage_options, remote_folders)
+        return [Source(without_credentials(url), url, storage_options, keys) for url, keys in urls]
     with explained(text):
-        return [Source(str(path), path.absolute()) for path in _paths(text)]
+        return [Source(str(path), path.absolute(), keys=keys) for path, keys in _paths(text)]
 
 
-def _paths(text: str) -> list[Path]:
+def _paths(text: str) -> list[tuple[Path, dict[str, str]]]:
     path = Path(text).expanduser()
     if path.is_dir():
-        raise _folder_error(text)
-    if path.exists():
-        return [path]
+        walk = os.walk(path, onerror=_raise, followlinks=True)
+        found = _parts([str(Path(folder, name)) for folder, _, names in walk for name in names], str(path))
+        if not found:
+            raise _folder_error(text)
+    elif path.exists():
+        found = [(str(path), {})]
+    else:
+        found = _matches(str(path), _local_files) or [(str(existing_file(path)), {})]
+    return [(Path(name), keys) for name, keys in found]
 
-    def files(pattern: str) -> list[str]:
-        return [name for name in glob.glob(pattern, recursive=True) if Path(name).is_file()]  # noqa: PTH207
 
-    return [Path(name) for name in _matches(str(path), files)] or [existing_file(path)]
+def _local_files(pattern: str) -> list[str]:
+    return [name for name in glob.glob(pattern, recursive=True) if Path(name).is_file()]  # noqa: PTH207
+
+
+def _raise(error: OSError) -> None:
+    raise error
 
 
 def _folder_error(name: str) -> MissingFileError:
-    example = f"{name.rstrip('/')}/*.csv"
-    return MissingFileError(f"{name} is a folder. To read its files, pass a glob such as '{example}'.")
+    return MissingFileError(f"{name} is a folder with no files to read.")
 
 
-def _urls(url: str, storage_options: dict[str, Any]) -> list[str]:
-    if _WEB.match(url) or "::" in url or not re.search(r"[*?\[]", url):
-        return [url]
+def _urls(url: str, storage_options: dict[str, Any], folders: bool) -> list[tuple[str, dict[str, str]]]:
+    is_glob = re.search(r"[*?\[]", url)
+    if _WEB.match(url) or "::" in url or not (is_glob or folders):
+        return [(url, {})]
     with explained(without_credentials(url)):
         system, path = file_system(url, storage_options)
-        if system.isfile(path):
-            return [url]
+        if not url.endswith("/") and system.isfile(path):
+            return [(url, {})]
 
         def files(pattern: str) -> list[str]:
             entries = system.glob(pattern, detail=True)
             return [name for name, info in entries.items() if info["type"] == "file"]
 
+        found = _matches(path, files) if is_glob else []
+        if not is_glob:
+            with suppress(OSError):  # Opening the URL as a file will say what is wrong.
+                found = _parts([name for name in system.find(path) if name != path and name[-1] != "/"], path)
         # Whatever precedes the path, such as a host and a login, is shared by every match.
-        prefix = url.removesuffix(path) if url.endswith(path) else url.partition("://")[0] + "://"
-        return [prefix + name for name in _matches(path, files)] or [url]
+        whole, path = url.rstrip("/"), path.rstrip("/")
+        prefix = whole.removesuffix(path) if whole.endswith(path) else url.partition("://")[0] + "://"
+        return [(prefix + name, keys) for name, keys in found] or [(url, {})]
 
 
-def _matches(pattern: str, files: Callable[[str], list[str]]) -> list[str]:
-    """Expand a glob in natural order. Brackets are literal, unless as a set they pick several files."""
+def _matches(pattern: str, files: Callable[[str], list[str]]) -> list[tuple[str, dict[str, str]]]:
+    """Expand a glob. Brackets are literal, unless as a set they pick several files."""
     found = files(pattern.replace("[", "[[]"))
     if not found and "[" in pattern and len(as_a_set := files(pattern)) > 1:
         found = as_a_set
-    if not found and re.search(r"[*?]", pattern):
+    parts = _parts(found, fixed_part(pattern), whole_folder=False)
+    if not parts and re.search(r"[*?]", pattern):
         raise MissingFileError(f"No file matches {pattern!r}.")
-    return sorted(found, key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name))
+    return parts
+
+
+def _parts(files: list[str], root: str, whole_folder: bool = True) -> list[tuple[str, dict[str, str]]]:
+    """The files that hold rows, in natural order, each with the keys of its folders below `root`."""
+    parts = parts_among(files, root, whole_folder)
+    parts.sort(key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name))
+    return [(name, folder_keys(name, root)) for name in parts]
 
 
 def file_system(url: str, storage_options: dict[str, Any]) -> tuple[Any, str]:
@@ -161,6 +215,9 @@ def file_system(url: str, storage_options: dict[str, Any]) -> tuple[Any, str]:
     import fsspec
 
     scheme = url.partition(":")[0].lower()
+    if scheme in _SCHEMES_BY_PACKAGE["gcsfs"]:
+        session = {"trust_env": True} | (storage_options.get("session_kwargs") or {})  # For proxies.
+        storage_options = storage_options | {"session_kwargs": session}
     try:
         system, path = fsspec.url_to_fs(scheme + url[len(scheme) :], **storage_options)
     except ImportError as error:
@@ -193,7 +250,7 @@ def explained(name: str, action: str = "read") -> Iterator[None]:
     except Exception as error:
         cause = error.__cause__ if isinstance(error, FileNotFoundError) and error.__cause__ else error
         status = getattr(cause, "status", None)
-        if status == 404 or (isinstance(error, FileNotFoundError) and not _WEB.match(name)):
+        if status == 404 or isinstance(error, FileNotFoundError):
             raise MissingFileError(f"No file at {name}.") from None
         reason = f"the server answered {status}" if status else getattr(cause, "strerror", None) or cause
         refused = status in (401, 403) or isinstance(error, PermissionError) or "redential" in str(error)

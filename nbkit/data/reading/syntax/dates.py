@@ -30,7 +30,12 @@ _PATTERNS = {
 _COMPILED = {spelling: python_pattern(pattern) for spelling, pattern in _PATTERNS.items()}
 _VERSION = re.compile(r"(\d\.\d+|\d+\.\d)\.\d\d")
 _SERIAL_OF_1970 = 25_569
-_LAST_SHORT_YEAR = 68  # As in POSIX: 68 is 2068 and 69 is 1969.
+# The last year that two digits can mean. These are fixed, so that a file reads the same in any year.
+_LAST_YEAR, _LAST_YEAR_OF_BIRTH = 2068, 2026
+_BIRTH = re.compile(
+    r"(?i:birth|geburt|geboren|geboorte|naissance|nacimiento|nascita|nascimento)"
+    r"|(?<![A-Za-z])(?i:born|d\.?o\.?b|bday|bdate)(?![a-z])|(?<=[a-z])(Born|DOB|Dob)(?![a-z])"
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class Date:
     spelling: str = YEAR_FIRST
     dayfirst: bool = True
     zoned: bool = False
+    last_year: int = _LAST_YEAR
 
     def __str__(self) -> str:
         example = "01/31/2024" if self.spelling == YEAR_LAST and not self.dayfirst else self.spelling
@@ -75,7 +81,7 @@ class Date:
         year, month, day = _integers(parts, "year"), _months(parts), _integers(parts, "day")
         if self.spelling == YEAR_LAST and not self.dayfirst:
             day, month = month, day
-        year = year + (_lengths(parts, "year") == 2) * np.where(year > _LAST_SHORT_YEAR, 1900, 2000)
+        year = np.where(_lengths(parts, "year") == 2, self.last_year - (self.last_year - year) % 100, year)
         months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
         days = months.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
         return days.astype(np.int64), (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
@@ -89,6 +95,11 @@ def spelling_of(cell: str) -> str | None:
         if spelling not in (COMPACT, SERIAL) and pattern.fullmatch(cell):
             return spelling
     return None
+
+
+def last_year_for(column: str) -> int:
+    """Two-digit years end at POSIX's 2068, but nobody's birth lies in the future."""
+    return _LAST_YEAR_OF_BIRTH if _BIRTH.search(column) else _LAST_YEAR
 
 
 def has_short_year(date: Date, cell: str) -> bool:

@@ -83,6 +83,8 @@ class Number:
         return _cast(values)
 
     def parse_cell(self, cell: str) -> float | None:
+        if cell.isascii() and cell.isdigit() and len(cell) <= _MOST_DIGITS and not self.unit:
+            return int(cell)
         return self.parse(strings_of([cell]))[0].as_py() if self.fits(cell) else None
 
     def _unit_pattern(self) -> str:

@@ -9,9 +9,12 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from nbkit.data.reading.limits import MOST_COLUMNS
+
 WHITESPACE = "whitespace"
 
-_LINE = re.compile(rb"([^\r\n]*)(?:\r\n?|\n|\Z)")
+_LINE = re.compile(rb"([^\r\n]*+)(?:\r\n?|\n|\Z)")
+_WRAPPED_LINE = re.compile(rb'(?<![^\r\n])"((?:[^"\r\n]++|"")++)"[,;\t]*+(?![^\r\n])')
 
 
 class Record(NamedTuple):
@@ -38,9 +41,20 @@ def records(content: bytes, sep: str, start: int = 0, line: int = 1) -> Iterator
             cells, end = quoted
             record = Record(cells, line, start, line + count_line_ends(content, start, end), end)
         else:
-            record = Record(match[1].split(separator), line, start, line + 1, match.end(), has_quote)
+            record = Record(
+                match[1].split(separator, MOST_COLUMNS), line, start, line + 1, match.end(), has_quote
+            )
         yield record
         start, line = record.end, record.next_line
+
+
+def unwrapped(content: bytes) -> bytes:
+    """Undo the quotes that a spreadsheet puts around each line of a file that it opened as one column.
+
+    >>> unwrapped(b'"1,""a";;\\n2,b')
+    b'1,"a\\n2,b'
+    """
+    return _WRAPPED_LINE.sub(lambda line: line[1].replace(b'""', b'"'), content)
 
 
 def count_line_ends(content: bytes, start: int, end: int) -> int:
@@ -67,7 +81,7 @@ def _quoted_record(content: bytes, position: int, sep: str) -> tuple[list[bytes]
         else:
             cells.append(bare)
         position = match.end()
-        if line_end is not None:
+        if line_end is not None or len(cells) > MOST_COLUMNS:
             return cells, position
     return None
 

@@ -3,6 +3,7 @@
 import re
 
 from nbkit.data.reading.syntax.dates import spelling_of
+from nbkit.data.reading.syntax.flags import is_gap_mark, unflagged
 from nbkit.data.reading.syntax.numbers import looks_numeric
 
 # Nobody names a category with one of these, so they are gaps in any column.
@@ -24,8 +25,15 @@ def is_value(cell: str) -> bool:
     """Whether a trimmed cell is a number, a date, a time, or true or false."""
     if cell.lower() in TRUTH_BY_WORD:
         return True
-    return bool(looks_numeric(cell) or spelling_of(cell) or _TIME.fullmatch(cell))
+    if looks_numeric(cell) or spelling_of(cell) or _TIME.fullmatch(cell):
+        return True
+    return (bare := unflagged(cell)) != cell and looks_numeric(bare)
+
+
+def is_gap(cell: str) -> bool:
+    """Whether a trimmed cell would be a gap among numbers."""
+    return not cell or cell in GAPS or bool(is_gap_mark(cell))
 
 
 def is_word(cell: str) -> bool:
-    return bool(cell) and cell not in GAPS and not is_value(cell)
+    return not is_gap(cell) and not is_value(cell)

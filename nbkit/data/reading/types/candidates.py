@@ -2,16 +2,17 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nbkit.data.reading.syntax.dates import COMPACT, SERIAL, YEAR_LAST, Date, spelling_of
+from nbkit.data.reading.syntax.dates import COMPACT, SERIAL, YEAR_LAST, Date, last_year_for, spelling_of
 from nbkit.data.reading.syntax.distinct import Distinct
+from nbkit.data.reading.syntax.flags import is_gap_mark, unflagged, without_flags
 from nbkit.data.reading.syntax.numbers import Number, first_code, is_ip_address, looks_numeric, unit_of
-from nbkit.data.reading.syntax.strings import holds_any
+from nbkit.data.reading.syntax.strings import holds_any, matching
 from nbkit.data.reading.syntax.tokens import GAPS, TRUTH_BY_WORD, is_word
 from nbkit.data.reading.types.column_types import Boolean, Syntax
 
@@ -30,9 +31,12 @@ class Candidates:
     decides: bool = False  # The column shows the file's decimal mark, or its order of day and month.
     code: str | None = None  # A value such as 01067, which makes a column of digits text.
     near_miss: tuple[Syntax, np.ndarray] | None = None  # A reading that fits all rows but these.
+    marks: set[str] = field(default_factory=set)  # Gaps such as ":", which unlike gap words stay in text.
+    flags: set[str] = field(default_factory=set)
+    likely_decimal: str | None = None  # Of two that fit, the one that a writer of these cells would have had.
 
 
-def find_candidates(column: Distinct, decimal: str | None = None) -> Candidates:
+def find_candidates(column: Distinct, name: str = "", decimal: str | None = None) -> Candidates:
     """Try the readings that a sample of the values suggests on all of them.
 
     `decimal` is given if nbkit itself wrote some of these strings from floats: only that mark is then tried.
@@ -40,14 +44,29 @@ def find_candidates(column: Distinct, decimal: str | None = None) -> Candidates:
     words = sum(not _PLAIN_NUMBER.fullmatch(cell) and is_word(cell) for cell in column.sample)
     if 2 * words > len(column.sample):
         return Candidates(column)
+    found = _as_written(column, name, decimal)
+    if found.readings or found.code:
+        return found
+    if not any(
+        looks_numeric(unflagged(cell)) or spelling_of(cell) or is_gap_mark(cell) for cell in column.sample
+    ):
+        return found
+    bare, marks, flags = without_flags(column.without(GAPS)[0].deduplicated())
+    again = _as_written(bare, name, decimal) if marks or flags else found
+    if again.readings:
+        return replace(again, gap_words=column.without(GAPS)[1], marks=marks, flags=flags)
+    return replace(found, near_miss=again.near_miss) if marks or found.near_miss else found
+
+
+def _as_written(column: Distinct, name: str, decimal: str | None) -> Candidates:
     filled, gap_words = column.without(GAPS)
-    if not filled.sample or not (candidates := syntaxes_for(filled)):
+    if not filled.sample or not (candidates := syntaxes_for(filled, name)):
         return Candidates(column)
     if isinstance(candidates[0], Number) and (code := first_code(filled)):
         return Candidates(column, code=code)
     if decimal and isinstance(candidates[0], Number):
         candidates = [Number(decimal, candidates[0].unit)]
-    if not all(map(_PLAIN_NUMBER.fullmatch, filled.sample)):
+    if filled.codes is None and not all(map(_PLAIN_NUMBER.fullmatch, filled.sample)):
         filled = filled.deduplicated()
     results = {syntax: syntax.parse(filled.values) for syntax in candidates}
     gaps = filled.values.null_count
@@ -58,10 +77,20 @@ def find_candidates(column: Distinct, decimal: str | None = None) -> Candidates:
     if others and not pc.any(pc.not_equal(parsed, others[0][1])).as_py():
         return Candidates(filled, {first: parsed}, gap_words)
     decides = not others and not decimal and _has_rival(first, filled)
-    return Candidates(filled, readings, gap_words, decides)
+    likely = _decimal_beside_thousands(filled) if others and isinstance(first, Number) else None
+    return Candidates(filled, readings, gap_words, decides, likely_decimal=likely)
 
 
-def syntaxes_for(column: Distinct, must_be_dates: bool = False) -> list[Syntax]:
+def _decimal_beside_thousands(column: Distinct) -> str | None:
+    """Whatever keeps the zeros of 12.500 as decimals would write 980 as 980.000. So that mark groups thousands."""
+    if pc.any(matching(column.values, r"[^-−.,\d]*[1-9]\d{0,2}[^.,\d]*")).as_py():
+        for mark, decimal in ((".", ","), (",", ".")):
+            if pc.any(matching(column.values, rf".*[{mark}]\d\d0\D*")).as_py():
+                return None if pc.any(matching(column.values, r".*\d{4}.*")).as_py() else decimal
+    return None
+
+
+def syntaxes_for(column: Distinct, name: str, must_be_dates: bool = False) -> list[Syntax]:
     """The readings that fit at least half of a column's sample."""
     sample = column.sample
     if not must_be_dates and all(map(_PLAIN_NUMBER.fullmatch, sample)):
@@ -77,7 +106,8 @@ def syntaxes_for(column: Distinct, must_be_dates: bool = False) -> list[Syntax]:
     if spelling is None or 2 * count < len(sample):
         return []
     zoned = 2 * sum(map(Date(spelling, zoned=True).fits, sample)) > len(sample)
-    return [Date(spelling, dayfirst, zoned) for dayfirst in (True, False)[: 1 + (spelling == YEAR_LAST)]]
+    orders = (True, False)[: 1 + (spelling == YEAR_LAST)]
+    return [Date(spelling, dayfirst, zoned, last_year_for(name)) for dayfirst in orders]
 
 
 def _numbers_for(column: Distinct) -> list[Number]:

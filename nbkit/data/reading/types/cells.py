@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,9 @@ from nbkit.data.reading.syntax.strings import strings_of
 from nbkit.data.reading.types.column_types import rounded_by_floats
 from nbkit.errors import InputError, listing
 
-Column: TypeAlias = pa.ChunkedArray | pd.Series
+Column: TypeAlias = pa.ChunkedArray | pd.Series | np.ndarray
+
+_MOST_CHUNKS, _FEWEST_CHUNK_ROWS = 8, 5000
 
 
 @dataclass
@@ -28,8 +30,25 @@ class Origin:
 
 
 @dataclass
+class Parsed:
+    """How a column was spelt whose plain values were parsed while its file was split."""
+
+    kinds: set[str] = field(default_factory=set)
+    gap_words: set[str] = field(default_factory=set)
+
+    @property
+    def decimals(self) -> set[str]:
+        return self.kinds & {".", ","}
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whole numbers go with either decimal mark, and nothing else goes together."""
+        return len(self.kinds) < 2 or self.kinds in ({"whole", "."}, {"whole", ","})
+
+
+@dataclass
 class Cells:
-    """Columns of strings that await their type, or Series where the file itself states the type."""
+    """Columns of strings that await their type, Series where the file states the type, or `parsed` arrays."""
 
     columns: dict[str, Column]
     origins: list[Origin]
@@ -38,9 +57,16 @@ class Cells:
     sep: str | None = None
     # Columns that mix text with floats, which nbkit wrote as text: their decimal mark is known.
     spelt: set[str] = field(default_factory=set)
+    parsed: dict[str, Parsed] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return sum(len(origin.numbers) for origin in self.origins)
+
+    def with_keys(self, keys: dict[str, str]) -> "Cells":
+        """Add the columns that the file's folders stand for, unless it has them itself."""
+        for name in [name for name in keys if name not in self.columns]:
+            self.columns[name] = pa.chunked_array([pa.repeat(keys[name], len(self))])
+        return self
 
     def place(self, row: int) -> str:
         """Say where `row` is, as in ``line 7 of a.csv``."""
@@ -70,7 +96,21 @@ def combine(tables: list[Cells], options: ReadOptions, notes: Notes) -> Cells:
     columns = {name: _stack([table.columns.pop(name) for table in tables], decimal) for name in names}
     origins = [origin for table in tables for origin in table.origins]
     gap_words = set().union(*(table.gap_words for table in tables))
-    return Cells(columns, origins, gap_words=gap_words, sep=first.sep, spelt=spelt)
+    for table in tables[1:]:
+        for name, parsed in table.parsed.items():
+            first.parsed[name].kinds |= parsed.kinds
+            first.parsed[name].gap_words |= parsed.gap_words
+    return Cells(columns, origins, gap_words=gap_words, sep=first.sep, spelt=spelt, parsed=first.parsed)
+
+
+def parsed_unevenly(tables: list[Cells]) -> set[str]:
+    """The columns that were parsed in only some of the files, or not alike."""
+    names = {name for table in tables for name in table.parsed}
+    uneven = {name for name in names if not all(name in table.parsed for table in tables)}
+    joint = {
+        name: Parsed(set().union(*(table.parsed[name].kinds for table in tables))) for name in names - uneven
+    }
+    return uneven | {name for name, parsed in joint.items() if not parsed.is_uniform}
 
 
 def as_strings(column: Column, decimal: str = ".") -> pa.ChunkedArray:
@@ -98,8 +138,8 @@ def drop_empty_unnamed(tables: list[Cells], notes: Notes) -> None:
 
 
 def _is_empty(column: Column) -> bool:
-    if isinstance(column, pd.Series):
-        return bool(column.isna().all())
+    if not isinstance(column, pa.ChunkedArray):
+        return bool(pd.isna(column).all())
     trimmed = map(pc.utf8_trim_whitespace, column.chunks)
     return not any(pc.max(pc.binary_length(chunk)).as_py() for chunk in trimmed)
 
@@ -120,7 +160,9 @@ def _has_fractions(column: pd.Series) -> bool:
     return column.dtype.kind == "f" and bool((column % 1 > 0).any())
 
 
-def _stack(parts: list[Column], decimal: str) -> Column:
+def _stack(parts: list[Any], decimal: str) -> Column:
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
     if all(isinstance(part, pd.Series) for part in parts):
         filled = [part for part in parts if not _is_empty(part)] or parts
         all_filled = len(filled) == len(parts)
@@ -131,7 +173,10 @@ def _stack(parts: list[Column], decimal: str) -> Column:
         if not rounded and (stacked.dtype != object or all(part.dtype == object for part in filled)):
             return stacked
     chunks = [chunk for part in parts for chunk in as_strings(part, decimal).chunks]
-    return pa.chunked_array(chunks, pa.string())
+    text = pa.chunked_array(chunks, pa.string())
+    # Each chunk costs every later step some time.
+    is_fragmented = len(chunks) > _MOST_CHUNKS + len(text) / _FEWEST_CHUNK_ROWS and text.nbytes < 2**31
+    return pa.chunked_array([pa.concat_arrays(chunks)]) if is_fragmented else text
 
 
 def _with_gaps(parts: list[pd.Series], filled: list[pd.Series]) -> pd.Series:

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from nbkit.data.reading.notes import excerpt
 from nbkit.data.reading.syntax.dates import Date
 from nbkit.data.reading.syntax.distinct import Distinct
+from nbkit.data.reading.syntax.flags import without_flags
 from nbkit.data.reading.syntax.numbers import Number, first_code
 from nbkit.data.reading.syntax.strings import Strings, holds_any, is_ascii, offsets_and_bytes, only_where
 from nbkit.data.reading.syntax.tokens import TRUTH_BY_WORD
@@ -82,6 +83,9 @@ class ColumnType:
         """Convert cells, or raise an error that names the first misfit. `place` says where a row is."""
         column, _ = Distinct.of(strings).without(self.gaps)
         parsed = self.syntax.parse(column.values)
+        if parsed.null_count > column.values.null_count:
+            column = without_flags(column)[0]
+            parsed = self.syntax.parse(column.values)
         if len(misfits := column.misfits(parsed)):
             raise self._contradiction(column.at(misfits[0]), place(misfits[0]), str(self.syntax))
         if isinstance(self.syntax, Number) and not self.stated and (code := first_code(column)):

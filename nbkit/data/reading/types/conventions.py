@@ -22,10 +22,14 @@ class Conventions:
     sep: str | None = None
     gap_words: set[str] = field(default_factory=set)
     decimals: set[str] = field(default_factory=set)
+    likely_decimals: set[str] = field(default_factory=set)
+    marks: set[str] = field(default_factory=set)
     dayfirsts: set[bool] = field(default_factory=set)
 
     def learn(self, found: Candidates) -> None:
         self.gap_words |= found.gap_words
+        self.marks |= found.marks
+        self.likely_decimals.update(found.likely_decimal or "")
         for syntax in found.readings if found.decides else ():
             if isinstance(syntax, Number):
                 self.decimals.add(syntax.decimal)
@@ -62,6 +66,14 @@ class Conventions:
     def _decimal_for(self, name: str, cell: str, notes: Notes) -> str:
         if len(self.decimals) == 1:
             return next(iter(self.decimals))
+        if len(self.likely_decimals) == 1 and not self.decimals:
+            (decimal,) = self.likely_decimals
+            if decimal not in cell:
+                notes.add(
+                    f"Read numbers such as {cell!r} in {name!r} as thousands, since the file's smaller numbers "
+                    f"have no decimals. If they are not, pass decimal={',' if decimal == '.' else '.'!r}."
+                )
+            return decimal
         if "," in cell:
             raise InputError(
                 f"Column {name!r} has only numbers such as {cell!r}, and nothing in the file says what the "

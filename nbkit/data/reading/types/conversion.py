@@ -1,15 +1,18 @@
 """Converts one column, in the reading that is chosen among its candidates."""
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from nbkit.data.reading.notes import Notes, excerpt
+from nbkit.data.reading.options import ReadOptions
 from nbkit.data.reading.quoting import is_quotable
-from nbkit.data.reading.syntax.dates import SERIAL, YEAR_LAST, Date, has_short_year
+from nbkit.data.reading.syntax.dates import SERIAL, YEAR_LAST, Date, has_short_year, last_year_for
 from nbkit.data.reading.syntax.distinct import Distinct
 from nbkit.data.reading.syntax.numbers import Number
 from nbkit.data.reading.syntax.tokens import CERTAIN_GAPS, GAPS
@@ -19,8 +22,11 @@ from nbkit.data.reading.types.conventions import Conventions
 from nbkit.data.reading.types.labels import lookalikes
 from nbkit.errors import InputError, counted, listing
 
-_DATE_NAME = re.compile(r"(^|[\W_])(?i:date|day|datum|fecha)($|[\W_])|[a-z]Date|(?i:ed_(at|on))$")
+_DATE_NAME = re.compile(
+    r"(^|[\W_])(?i:date|day|datum|fecha|born|dob)($|[\W_])|[a-z]Date|(?i:ed_(at|on)|birthda(te|y)|datum)$"
+)
 _SERIAL_DAYS = (25_569, 54_789)  # 1970 to 2050, as spreadsheets count days.
+_FIRST_BIRTHDAY = 10_000  # In 1927.
 
 
 class Conversion:
@@ -39,6 +45,8 @@ class Conversion:
             kind = replace(kind, dtype=None)  # New rows may have gaps and fractions where the old had none.
         if isinstance(column, pd.Series):
             self.series = kind.cast(_masked(column, kind), conventions.place)
+            if dtype is None:
+                doubt_serial_days(name, self.series, self.notes)
         else:
             if dtype is not None and dtype.kind in "biufM":
                 kind, self.series = self._as_stated(kind, dtype, column)
@@ -58,7 +66,7 @@ class Conversion:
         if any(isinstance(syntax, wanted) for syntax in found.readings):
             return self.conventions.choose(self.name, found, self.notes)
         column, _ = found.column.without(GAPS)
-        candidates = syntaxes_for(column, must_be_dates=wanted is Date) if column.sample else []
+        candidates = syntaxes_for(column, self.name, must_be_dates=wanted is Date) if column.sample else []
         allowed = filter(self.conventions.allow, (each for each in candidates if isinstance(each, wanted)))
         default = Date() if wanted is Date else Number(self.conventions.options.decimal or ".")
         return min(allowed, key=lambda syntax: syntax.parse(column.values).null_count, default=default)
@@ -67,16 +75,15 @@ class Conversion:
         syntax, options = self.conventions.choose(self.name, found, self.notes), self.conventions.options
         kind = replace(kind, syntax=syntax, gaps=kind.gaps | GAPS)
         series = kind.finish(found.column, found.readings[syntax], self.conventions.place)
-        remarks = {f"Read {listing(sorted(found.gap_words))} as missing in": bool(found.gap_words)}
+        self.remarks += remarks_on(syntax, found.gap_words | found.marks, options)
+        remarks = {f"Took the flags {listing(sorted(found.flags))} off the numbers in": bool(found.flags)}
         if isinstance(syntax, Number):
-            remarks["Read ',' as the decimal mark in"] = syntax.decimal == "," and options.decimal is None
-            remarks[f"Took {syntax.unit!r} off the numbers in"] = bool(syntax.unit)
-            self._doubt_serial_days(series)
+            doubt_serial_days(self.name, series, self.notes)
         if isinstance(syntax, Date):
             guessed = syntax.spelling == YEAR_LAST and options.dayfirst is None
             remarks[f"Read the {'day' if syntax.dayfirst else 'month'} first in the dates of"] = guessed
             short_year = has_short_year(syntax, found.column.sample[0])
-            remarks["Read two-digit years as 1969 to 2068 in"] = short_year
+            remarks[f"Read two-digit years as {syntax.last_year - 99} to {syntax.last_year} in"] = short_year
             if guessed and short_year and syntax.dayfirst:
                 self._refuse_year_first(series, found.column.sample[0])
             remarks["Converted times to UTC in"] = syntax.zoned
@@ -93,18 +100,13 @@ class Conversion:
                 f"Pass dayfirst=True if the day does, or else dtypes={{{self.name!r}: 'str'}}."
             )
 
-    def _doubt_serial_days(self, series: pd.Series) -> None:
-        may_be_dates = _DATE_NAME.search(self.name) and series.dtype.kind in "if"
-        if may_be_dates and series.dropna().between(*_SERIAL_DAYS).all():
-            self.notes.doubt(
-                f"Column {self.name!r} was read as numbers. If they are a spreadsheet's day numbers, "
-                f"such as {SERIAL} for 2024-01-31, pass dtypes={{{self.name!r}: 'datetime'}}."
-            )
-
     def _as_text(self, kind: ColumnType, found: Candidates) -> tuple[ColumnType, pd.Series]:
         column = found.column
         if not is_text(kind.dtype):
             gaps = GAPS if found.code else CERTAIN_GAPS | self.conventions.gap_words
+            marks = self.conventions.marks
+            if marks and set(column.sample) <= marks and not column.without(gaps | marks)[0].sample:
+                gaps |= marks  # A column with no figures at all.
             kind = replace(kind, gaps=kind.gaps | gaps)
             column, gap_words = column.without(gaps)
             if gap_words:
@@ -134,6 +136,27 @@ class Conversion:
             both = f"{pair[0]!r} and {pair[1]!r}"
             both = both if all(map(is_quotable, pair)) else "one spelling of a label and another"
             self.notes.doubt(f"Column {self.name!r} has both {both}, which count as two values.")
+
+
+def remarks_on(syntax: Syntax, gap_words: Collection[str], options: ReadOptions) -> list[str]:
+    """What there is to say of a column's gaps, decimal mark and unit. Each lacks only the columns' names."""
+    remarks = [f"Read {listing(sorted(gap_words))} as missing in"] if gap_words else []
+    if isinstance(syntax, Number) and syntax.decimal == "," and options.decimal is None:
+        remarks.append("Read ',' as the decimal mark in")
+    if isinstance(syntax, Number) and syntax.unit:
+        remarks.append(f"Took {syntax.unit!r} off the numbers in")
+    return remarks
+
+
+def doubt_serial_days(name: str, numbers: pd.Series | np.ndarray, notes: Notes) -> None:
+    if _DATE_NAME.search(name) and numbers.dtype.kind in "if":
+        days = pd.Series(numbers).dropna()
+        first = _FIRST_BIRTHDAY if last_year_for(name) < Date.last_year else _SERIAL_DAYS[0]
+        if len(days) and days.between(first, _SERIAL_DAYS[1]).all():
+            notes.doubt(
+                f"Column {name!r} was read as numbers. If they are a spreadsheet's day numbers, "
+                f"such as {SERIAL} for 2024-01-31, pass dtypes={{{name!r}: 'datetime'}}."
+            )
 
 
 def is_text(dtype: Any) -> bool:
