@@ -31,7 +31,8 @@ from nbkit.tuning.folds import FoldPlan
 from nbkit.tuning.options import SearchOptions
 from nbkit.tuning.recipes import Recipes, listed_learners
 from nbkit.tuning.refit import Refit
-from nbkit.tuning.sampling.portfolio import PORTFOLIO_BOOSTERS, PORTFOLIO_LEARNERS, Portfolio, TableSize
+from nbkit.tuning.sampling.members import PORTFOLIO_BOOSTERS, PORTFOLIO_LEARNERS, PortfolioMembers, TableSize
+from nbkit.tuning.sampling.portfolio import Portfolio
 from nbkit.tuning.sampling.sampler import Proposals, Sampler
 from nbkit.tuning.sampling.selection import grid_sampler
 from nbkit.tuning.sampling.sharing import shared_trials
@@ -131,10 +132,12 @@ def _sampling(
     everyone = learners or {name: name for name in PORTFOLIO_LEARNERS}
     recipes = Recipes(Recipe(next(iter(everyone.values())), table.problem, prepare=options.prepare), everyone)
     method = (options.sampler or "tpe") if options.budget or options.trials else None
-    quantile = quantile_of(resolve_metric(options.metric, table.problem))
+    members = PortfolioMembers(
+        size, table.problem.task, learners, quantile_of(resolve_metric(options.metric, table.problem))
+    )
     return (
         recipes,
-        Portfolio(size, table.problem.task, learners, method, options.seeds[0], quantile),
+        Portfolio(members, method, options.seeds[0]),
         options.trials,
     )
 

@@ -86,6 +86,10 @@ class SearchResult(Plottable):
         self.trials, self._budget = len(self.planned), search.budget and search.budget.seconds
         self._blends = Blends(search, refit, self.planned, recorded)
         self._refit = refit
+        self.notes += [
+            f"A point is left out of the model, as it failed when fitted again: {why}"
+            for why in self._blends.failures[:1]
+        ]
         self._outer = [_outer_row(search, inner) for inner in search.inner]
 
     @cached_property

@@ -16,7 +16,7 @@ from nbkit.models.inputs import names_a_column, weights_of
 from nbkit.models.training.task import define_problem
 from nbkit.tuning.folds import FoldPlan, FoldPlanner, is_time_splitter, kinds_to_find, time_order
 from nbkit.tuning.options import USUAL_FOLDS, SearchOptions
-from nbkit.tuning.sampling.portfolio import TableSize
+from nbkit.tuning.sampling.members import TableSize
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
 import nbkit as nk
 from nbkit.tuning.execution.budget import Budget
 from nbkit.tuning.execution.fitter import TableFitter
-from nbkit.tuning.sampling import portfolio
-from nbkit.tuning.sampling.portfolio import Portfolio, TableSize
+from nbkit.tuning.sampling import members
+from nbkit.tuning.sampling.members import TableSize
+from nbkit.tuning.sampling.portfolio import Portfolio
 from nbkit.tuning.sampling.sampler import Observation
 
 QUICK = {"cv": 2, "progress": False}
@@ -52,7 +54,7 @@ def fits(monkeypatch):
 
 def test_every_family_has_a_completed_member_and_the_blend_beats_the_baseline(result):
     frame = result.to_frame()
-    assert set(frame.query("status == 'completed'")["learner"]) == set(portfolio.PORTFOLIO_LEARNERS)
+    assert set(frame.query("status == 'completed'")["learner"]) == set(members.PORTFOLIO_LEARNERS)
     assert frame["n_estimators"].dropna().map(type).eq(int).all()
     new = table(2000, seed=1)
     assert roc_auc_score(new["y"], result.best_model.predict_proba(new)["yes"]) > 0.87
@@ -159,7 +161,7 @@ def test_with_a_time_the_first_rows_have_no_prediction_and_the_model_has_them_al
 
 def test_a_large_table_is_cross_validated_on_a_sample(monkeypatch):
     for name in ("_MOST_FOLD_ROWS", "_LEAST_FOLD_ROWS", "_LEAST_RARE_ROWS"):
-        monkeypatch.setattr(portfolio, name, 50)
+        monkeypatch.setattr(members, name, 50)
     result = nk.search(table(), "y", learner="splines", progress=False)
     assert 50 <= len(result.oof_predictions().dropna()) < 240 == result.best_model.rows["train"]
     assert "of the 240 rows" in result.holdout
@@ -168,7 +170,9 @@ def test_a_large_table_is_cross_validated_on_a_sample(monkeypatch):
 @pytest.mark.parametrize("rows, outputs", [(100, 1), (30_000, 1), (5000, 26), (5_000_000, 1)])
 def test_a_harder_table_gets_faster_rates_and_deeper_trees(rows, outputs):
     def later(rounds):
-        sampler = Portfolio(TableSize(rows, 10, outputs), "classification", {}, None, 0)
+        sampler = Portfolio(
+            members.PortfolioMembers(TableSize(rows, 10, outputs), "classification", {}), None, 0
+        )
         first = list(iter(sampler.ask, ()))
         sampler.tell([Observation(first[0][0], "completed", 1.0, 3, rounds)])
         return pd.DataFrame([point for [point] in iter(sampler.ask, None)])
@@ -204,3 +208,16 @@ def test_a_quantile_as_the_metric_gives_a_model_of_that_quantile():
 
     model, new = nk.search(rows(500, 0), "y", metric="quantile@0.9", **QUICK).best_model, rows(2000, 1)
     assert 0.8 < (new["y"] < model.predict(new)).mean() < 0.95
+
+
+class Fussy(LogisticRegression):
+    def fit(self, X, y):
+        if len(X) == 240:
+            raise MemoryError("too many rows")
+        return super().fit(X, y)
+
+
+def test_a_member_that_fails_on_all_the_rows_is_left_out():
+    with pytest.warns(UserWarning, match="left out of the model.*too many rows"):
+        result = nk.search(table(), "y", learner=[Fussy(), "splines"], cluster="serial", **QUICK)
+    assert "Fussy" not in repr(result.best_model) and result.best_model.evaluate(table()).scores["auc"] > 0.8

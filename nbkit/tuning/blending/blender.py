@@ -49,6 +49,10 @@ class Blender:
         self._weighed: tuple[list[Finalist], dict[Finalist, float]] = [], {}
         self._chooser: Chooser | None = None
 
+    @property
+    def has_finalists(self) -> bool:
+        return bool(self._usable())
+
     def enter(self, trials: Sequence[Trial], outcomes: Mapping[int, Outcome]) -> None:
         """Take in the settled `trials`, which are those taken in before and maybe more."""
         for trial in trials[len(self._finalists) :]:

@@ -25,7 +25,7 @@ from nbkit.tuning.execution.runner import Runner
 from nbkit.tuning.execution.state import SearchState
 from nbkit.tuning.execution.worker import Worker
 from nbkit.tuning.refit import Refit
-from nbkit.tuning.sampling.portfolio import MOST_MEMBERS
+from nbkit.tuning.sampling.members import MOST_MEMBERS
 from nbkit.tuning.sampling.sampler import Proposals
 from nbkit.tuning.trial import Trial
 
@@ -41,11 +41,13 @@ class Blends:
         own = search.follow_up if search.is_over else None
         self._blender = own if isinstance(own, Blender) else None
         # Whether the search has itself chosen between a blend and a point.
-        self.is_chosen = self._blender is not None and any(o.status == "completed" for o in outcomes.values())
+        self.is_chosen = bool(self._blender and self._blender.has_finalists)
 
     def choice(self, goal: Goal) -> Choice:
         """Fit whatever the goal lacks, and return what was chosen."""
         blender = self._blender = self._blender or self._new_blender()
+        if goal == "best" and self.is_chosen:  # A live view asks for this from another thread.
+            return blender.choice(goal)
         blender.goal, blender.log = goal, ScoreLog()
         if blender.work():
             self._refit.check_code()
@@ -134,6 +136,11 @@ class Blends:
                 Member(recipe.name, params, weights[each] / sum(weights.values()), fit.fitted, fit.preparer)
             )
         return members
+
+    @property
+    def failures(self) -> list[str]:
+        """Why points that had completed could not be fitted again."""
+        return list(self._blender.failures.values()) if self._blender else []
 
     @property
     def was_cut(self) -> bool:

@@ -129,7 +129,7 @@ def _static_output(run: BackgroundRun[Any], picture: bytes | None = None) -> dic
     page = html(run)
     if picture:
         page += tag("style", Markup(parts.DARK_PICTURES))
-        page += tag("img", src=png_uri(picture), width=640, alt="Learning curves", class_="nk-picture")
+        page += tag("img", src=png_uri(picture), width=640, alt="The points' scores", class_="nk-picture")
     return {"text/plain": repr(run), "text/html": str(page)}
 
 
