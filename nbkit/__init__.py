@@ -38,6 +38,7 @@ _NAMES_BY_MODULE = {
     "store.workspace": ["Workspace"],
     "pipelines.steps": ["pipeline", "step"],
     "pipelines.logs": ["log"],
+    "ui.report.page": ["report"],
     "ui.widgets.workbench": ["Workbench", "workbench"],
     "ui.widgets.data": ["DataPanel"],
     "ui.widgets.prepare": ["PreparePanel"],

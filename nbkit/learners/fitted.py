@@ -59,6 +59,11 @@ class Fitted:
         """Whether `outputs` gives probabilities, and not just a 1 for the predicted class."""
         return True
 
+    @property
+    def threshold(self) -> float | None:
+        """The least probability at which the second of two classes is predicted, if one has been set."""
+        return None
+
     def outputs(self, prepared: pd.DataFrame) -> np.ndarray:
         """A column for each of the problem's classes or clusters, or a value for each row."""
         raise NotImplementedError

@@ -46,6 +46,8 @@ class Predictions:
         """A class code, a cluster number or a value for each row."""
         if self.problem.task == "regression":
             return self.outputs
+        if (threshold := self.fitted.threshold) is not None:
+            return (self.outputs[:, 1] >= threshold).astype(np.intp)
         decided = self.fitted.decisions(self.rows.prepared)
         return most_likely(self.outputs) if decided is None else decided
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from nbkit.data.columns.spellings import by_spelling, quantities, spelling_key
 from nbkit.data.reading.quoting import discreet_listing
-from nbkit.errors import InputError, counted, listing, warn
+from nbkit.errors import InputError, counted, listing, unknown, warn
 from nbkit.plain import plain_label
 
 # Sets of the values of `Problem.kind`.
@@ -86,6 +86,19 @@ class Problem:
         whole = types <= {int, float} and all(float(label).is_integer() for label in self.labels)
         codes = np.arange(len(self.labels))
         return self.decode(codes) if whole or types in ({str}, {bool}) else codes
+
+
+def label_position(label: Any, labels: list[Any]) -> int:
+    """Find the argument ``label=`` among a model's classes or clusters, by its value or else by its text."""
+    if not labels:
+        raise InputError(f"label={label!r} picks a class, but this model predicts a number. Leave it out.")
+    if not pd.api.types.is_hashable(label):
+        raise InputError("label must be one class. Call again for another.")
+    if label in labels:
+        return labels.index(label)
+    if str(label) in (texts := [str(known) for known in labels]):
+        return texts.index(str(label))
+    raise unknown("label", label, labels)
 
 
 def factorize_labels(values: pd.Series) -> tuple[np.ndarray, list[Any]]:

@@ -7,6 +7,7 @@ import numpy as np
 from nbkit.learners.predictions import Predictions
 from nbkit.metrics import formulas
 from nbkit.metrics.registry import Metric, formula_of
+from nbkit.metrics.thresholds import TunedMetric
 
 BLOCKS = 16
 
@@ -21,7 +22,7 @@ def blocks_of(truth: np.ndarray, stratified: bool) -> np.ndarray:
 
 def has_blocks(metric: Metric) -> bool:
     """Whether a block's score is known to be on the whole's scale. A user's metric might be a sum."""
-    return formula_of(metric) is not None
+    return formula_of(metric) is not None and not isinstance(metric, TunedMetric)
 
 
 def block_scores(metric: Metric, p: Predictions, blocks: np.ndarray) -> list[float]:

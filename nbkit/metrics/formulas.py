@@ -107,14 +107,29 @@ def auc_against_rest(p: Predictions, weighted: bool) -> float:
     return float(np.average(areas, weights=sizes[present] if weighted else None))
 
 
-def _area(hit: np.ndarray, ranking: np.ndarray, weights: np.ndarray | None) -> float:
-    """The chance that a hit outranks a miss, a tie counting half."""
+def average_precision(p: Predictions) -> float:
+    """For two classes, the mean of the precisions at which the positive rows are found."""
+    hits, misses = running_totals(p.truth == 1, -p.ranking, p.weights)
+    if not hits[-1] or not misses[-1]:
+        return np.nan
+    return float(np.diff(hits, prepend=0) @ (hits / np.where(hits, hits + misses, 1)) / hits[-1])
+
+
+def running_totals(
+    hit: np.ndarray, ranking: np.ndarray, weights: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weight of the hits, and of the misses, up to each distinct value of `ranking`."""
     order = ranking.argsort()
     ranking, hit = ranking[order], hit[order]
     weight = np.ones(len(hit)) if weights is None else weights[order]
     ends = np.append(np.flatnonzero(ranking[1:] != ranking[:-1]), len(hit) - 1)
-    hits, misses = np.cumsum(weight * hit)[ends], np.cumsum(weight * ~hit)[ends]
-    if not hits[-1] or not misses[-1] or np.isnan(ranking[-1]):
+    return np.cumsum(weight * hit)[ends], np.cumsum(weight * ~hit)[ends]
+
+
+def _area(hit: np.ndarray, ranking: np.ndarray, weights: np.ndarray | None) -> float:
+    """The chance that a hit outranks a miss, a tie counting half."""
+    hits, misses = running_totals(hit, ranking, weights)
+    if not hits[-1] or not misses[-1] or np.isnan(ranking.max()):
         return np.nan
     below = (misses + np.append(0, misses[:-1])) / 2
     return float((np.diff(hits, prepend=0) * below).sum() / (hits[-1] * misses[-1]))

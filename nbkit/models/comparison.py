@@ -1,18 +1,42 @@
 """Several models, scored on the same rows."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from nbkit.annotations import PerRow, Table
 from nbkit.data.columns.targets import without_unlabelled
-from nbkit.data.frames import as_pandas, is_lazy, require_frame
+from nbkit.data.frames import as_pandas, group_labels, is_lazy, require_frame
+from nbkit.display import Displayable
 from nbkit.errors import InputError
 from nbkit.metrics.registry import MetricLike, resolve_metrics
+from nbkit.models.evaluation.differences import differences, verdicts
 from nbkit.models.inputs import weights_of
 from nbkit.models.model import Model
+
+
+class Comparison(Displayable, pd.DataFrame):
+    """What `compare` returns: a frame of scores, which also says whether they differ by more than noise.
+
+    Attributes
+    ----------
+    differences : DataFrame
+        For each metric and each model but the `best`: the ``difference`` of its score from the best one's, that
+        difference's interval from ``low`` to ``high``, and whether it is ``significant``.
+    notes : list of str
+        The same in words, for one metric.
+    """
+
+    _view = "models.comparison"
+    _metadata = ["differences", "notes"]  # noqa: RUF012
+    differences: pd.DataFrame
+    notes: list[str]
+
+    def __repr__(self) -> str:
+        return "\n".join([super().__repr__(), *self.notes])
 
 
 def compare(
@@ -21,8 +45,12 @@ def compare(
     metrics: MetricLike = (),
     *,
     sample_weight: PerRow = None,
-) -> pd.DataFrame:
+    time: Hashable = None,
+    groups: PerRow = None,
+) -> Comparison:
     """Score models of one target on the same rows: a row for each model, and a column for each metric.
+
+    The frame's ``differences`` and ``notes`` say whether the best model's lead is more than noise.
 
     Parameters
     ----------
@@ -31,9 +59,12 @@ def compare(
     data : DataFrame, or a dask frame
         Raw rows with the target.
     metrics : name, scorer or a list of those, default ()
-        Scores to add to the task's usual ones and those that any model was trained with.
+        Scores to add to the task's usual ones and those that any model was trained with. The last one given
+        is that of the ``notes``.
     sample_weight : column name or array, default None
         A weight for each row. ``None`` weighs all alike.
+    time, groups : column name or False, default None
+        What ties rows together, as in `Model.evaluate`.
 
     Examples
     --------
@@ -59,16 +90,22 @@ def compare(
     has_target = not is_lazy(data) and first.target is not None and first.target in require_frame(data)
     if has_target and data[first.target].notna().any():
         weights = weights_of(data, first.target, sample_weight)
+        if pd.api.types.is_list_like(groups) and not pd.api.types.is_hashable(groups):
+            groups = np.asarray(group_labels(data, groups))[data[first.target].notna()]
         data = without_unlabelled(data, first.target)
     trained_on = resolve_metrics([name for model in named.values() for name in model.metrics], first.problem)
-    table = {}
+    evaluations = {}
     for name, model in named.items():
         can_score = model.fitted.has_probabilities
         shared = [each for each in trained_on if can_score or not each.needs_probabilities(model.problem)]
         asked = resolve_metrics(metrics, model.problem)
         wanted = [each for each in shared if each.name not in {m.name for m in asked}] + asked
-        table[name] = model.evaluate(data, wanted, sample_weight=weights).scores
-    return pd.DataFrame(list(table.values()), pd.Index(list(table), name="model", tupleize_cols=False))
+        evaluations[name] = model.evaluate(data, wanted, sample_weight=weights, time=time, groups=groups)
+    index = pd.Index(list(named), name="model", tupleize_cols=False)
+    table = Comparison([each.scores for each in evaluations.values()], index)
+    table.differences = differences(evaluations)
+    table.notes = verdicts(table.differences, asked[-1].name if asked else None, evaluations)
+    return table
 
 
 def _named(models: Any) -> dict[Any, Model]:

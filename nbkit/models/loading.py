@@ -8,6 +8,8 @@ from nbkit.files import PathLike, existing_file
 from nbkit.learners.problem import Problem
 from nbkit.learners.registry import open_fitted
 from nbkit.models.clusters import Clusters
+from nbkit.models.decisions.adjusted import Adjusted
+from nbkit.models.decisions.conformal import Widths
 from nbkit.models.ensemble import BLEND, Blend
 from nbkit.models.files.archives import read_archive
 from nbkit.models.files.estimators import read_estimator
@@ -64,11 +66,15 @@ def _model(manifest: dict[str, Any], members: Members, trusted: bool) -> Model:
     problem = Problem(manifest["task"], target, tuple(manifest["labels"]), tuple(manifest["rest"]))
     schema, learner = {name_from_json(name): dtype for name, dtype in manifest["schema"]}, manifest["learner"]
     is_blend = learner["kind"] == BLEND
+    fitted = (
+        Blend.from_state(learner, problem, part, list(schema))
+        if is_blend
+        else open_fitted(learner, problem, part)
+    )
     return Model(
         **{name: manifest[name] for name in PLAIN_FIELDS},
-        fitted=Blend.from_state(learner, problem, part, list(schema))
-        if is_blend
-        else open_fitted(learner, problem, part),
+        fitted=Adjusted.from_state(learner, fitted),
+        widths=Widths.from_state(manifest["intervals"], part) if "intervals" in manifest else None,
         preparer=preparation and Preparer.from_state(preparation, imputer),
         schema=schema,
         learner=learner["name"],

@@ -1,7 +1,9 @@
 """A trained model: raw rows in, the user's own labels out."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from collections.abc import Hashable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +14,9 @@ from nbkit.annotations import PerRow, RowsLike, Table
 from nbkit.data.columns.distributions import Distributions
 from nbkit.data.frames import as_rows, is_lazy, require_columns, require_frame
 from nbkit.data.lazy.passes import header, mapped
+from nbkit.data.splitting.holdout import settle_holdout
 from nbkit.display import Plottable
-from nbkit.errors import InputError, counted
+from nbkit.errors import InputError, counted, warn
 from nbkit.files import PathLike
 from nbkit.learners.fitted import Fitted
 from nbkit.learners.predictions import Predictions, Rows
@@ -21,14 +24,18 @@ from nbkit.learners.problem import Problem
 from nbkit.learners.sklearn.private import without_indexes
 from nbkit.metrics.registry import MetricLike
 from nbkit.models.clusters import Clusters
+from nbkit.models.decisions.adjusted import Adjusted
+from nbkit.models.decisions.choosing import calibrated, thresholded
+from nbkit.models.decisions.conformal import NOT_GUARANTEED, Widths
+from nbkit.models.decisions.held_out import HeldOutSource, OutOfFold
 from nbkit.models.ensemble import Blend
 from nbkit.models.evaluation.evaluation import Evaluation, evaluate, holdout_line
-from nbkit.models.evaluation.lazy import Scoring, lazy_predictions
+from nbkit.models.evaluation.scoring import TableScorer
 from nbkit.models.files.archives import write_archive
 from nbkit.models.files.members import Members, answers_of, members_of
 from nbkit.models.history import History
 from nbkit.models.importance import Importance, shuffled_importance
-from nbkit.models.inputs import feature_columns, labelled, rows_for
+from nbkit.models.inputs import feature_columns, rows_for
 from nbkit.models.training_span import TrainingSpan
 from nbkit.models.unprepared import as_in_training
 from nbkit.plain import name_to_json
@@ -84,6 +91,11 @@ class Model(Plottable):
     sampled: dict[str, int] = field(default_factory=dict)  # Of a lazy table: the rows that were scored.
     span: TrainingSpan = field(default_factory=TrainingSpan)
     resumed_at: int = 0  # Not saved, since a resumed run gives the same file as an unbroken one.
+    widths: Widths | None = None
+    out_of_fold: OutOfFold | None = None  # From a search. It reaches the rows, so no file or pickle has it.
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"out_of_fold": None}
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name not in self.__dataclass_fields__:
@@ -122,11 +134,22 @@ class Model(Plottable):
         return self.fitted.native
 
     @property
+    def blend(self) -> Blend | None:
+        """Its members and their weights, if it is a blend."""
+        learned = Adjusted.of(self.fitted).learned
+        return learned if isinstance(learned, Blend) else None
+
+    @property
+    def threshold(self) -> float | None:
+        """The least probability at which it predicts the positive class; ``None`` without `with_threshold`."""
+        return self.fitted.threshold
+
+    @property
     def members(self) -> pd.DataFrame:
         """For a blend, a row per member: ``learner, weight, ms per 1,000 rows, params``. It is timed now."""
-        if not isinstance(self.fitted, Blend):
+        if not self.blend:
             raise NotThisKindError(f"Only a blend has members; this is one {self.learner} model.")
-        return self.fitted.to_frame(self.distributions.made_up_rows())
+        return self.blend.to_frame(self.distributions.made_up_rows())
 
     @property
     def best_round(self) -> int | None:
@@ -169,7 +192,7 @@ class Model(Plottable):
         return self._predict(self._rows(data))
 
     def _predict(self, rows: pd.DataFrame, quiet: bool = False) -> pd.Series:
-        """Explanations take each row's label from here, so any rule that decides it belongs here."""
+        """Explanations take each row's label from here."""
         predicted = self._predictions(rows, quiet).predicted if len(rows) else np.zeros(0, dtype=np.intp)
         values = predicted.astype(float) if self.task == "regression" else self.problem.decode(predicted)
         return pd.Series(values, rows.index, name="cluster" if self.task == "clustering" else self.target)
@@ -186,7 +209,8 @@ class Model(Plottable):
             raise InputError(f"This is {self.problem.description}, which has no probabilities. Use predict.")
         if self.task == "classification" and not self.fitted.has_probabilities:
             raise InputError(
-                f"{self.learner} gives no probabilities. Use predict, or wrap it in CalibratedClassifierCV."
+                f"{self.learner} gives no probabilities. Use predict, call calibrated, or wrap it in "
+                "CalibratedClassifierCV."
             )
         if is_lazy(data):
             require_columns(header(data), self.features)
@@ -199,8 +223,135 @@ class Model(Plottable):
         """The bare numbers, with no warnings: a column for each of `labels`, or a value for each row."""
         return self.fitted.outputs(self._prepared(rows, quiet=True))
 
-    def evaluate(self, data: Table, metrics: MetricLike = (), *, sample_weight: PerRow = None) -> Evaluation:
-        """Score the model, beside a dummy that ignores the features.
+    def predict_interval(self, rows: RowsLike, level: float = 0.9) -> pd.DataFrame:
+        """Give each row a range, ``low`` to ``high``, wider where the model errs more. See `with_intervals`.
+
+        Parameters
+        ----------
+        rows : DataFrame, dask frame, or one row as a Series or a dict
+            Raw rows with the model's `features`. A dask frame gives a lazy result.
+        level : float, default 0.9
+            The share of new rows whose true value should lie within their range.
+        """
+        if self.widths is None:
+            fix = "Call with_intervals first." if self.task == "regression" else "They are for regression."
+            raise InputError(f"This {self.problem.description} has no intervals. {fix}")
+        if self.widths.is_dated:
+            warn(NOT_GUARANTEED)
+        if is_lazy(rows):
+            require_columns(header(rows), self.features)
+            return mapped(rows, partial(self._interval, level=level))
+        return self._interval(self._rows(rows), level)
+
+    def _interval(self, rows: pd.DataFrame, level: float) -> pd.DataFrame:
+        assert self.widths is not None
+        return self.widths.around(feature_columns(rows, self.features), self._predict(rows).to_numpy(), level)
+
+    def with_intervals(self, data: pd.DataFrame | None = None) -> "Model":
+        """Return a new regression model that also has `predict_interval`, by conformal prediction.
+
+        Parameters
+        ----------
+        data : DataFrame, default None
+            Rows with the target that it was not trained on. ``None`` takes a search's out-of-fold rows.
+
+        Examples
+        --------
+        >>> import nbkit as nk
+        >>> rows, held_out = nk.split(nk.example("diabetes"), "target")
+        >>> model = nk.train(rows, "target", learner="linear").with_intervals(held_out)
+        >>> model.predict_interval(rows.iloc[0], level=0.8).columns.tolist()
+        ['low', 'high']
+        """
+        if self.task != "regression":
+            raise InputError(f"Intervals are for regression, and this is {self.problem.description}.")
+        scored = self._held_out("with_intervals", data if data is None else require_frame(data))
+        is_dated = self.span.time is not None or scored.dependence.times is not None
+        if data is not None and not is_dated:
+            is_dated = (
+                settle_holdout(require_frame(data), self.target, None, None, ["time"]).times is not None
+            )
+        if is_dated:
+            warn(NOT_GUARANTEED)
+        return replace(self, widths=Widths.fit(scored, self.features, is_dated))
+
+    def calibrated(self, data: Table | None = None, *, sample_weight: PerRow = None) -> "Model":
+        """Return a new classifier whose probabilities come true: of the rows given 0.3, three in ten are positive.
+
+        Parameters
+        ----------
+        data : DataFrame or dask frame, default None
+            Rows with the target that it was not trained on. ``None`` takes a search's out-of-fold rows.
+        sample_weight : column name or array, default None
+            A weight for each row of `data`. ``None`` weighs all alike.
+
+        Examples
+        --------
+        >>> import nbkit as nk
+        >>> rows, held_out = nk.split(nk.example("breast_cancer"), "target")
+        >>> nk.train(rows, "target", learner="bayes").calibrated(held_out).notes
+        ['Its probabilities were calibrated on 114 rows. ...']
+        """
+        held_out = partial(self._held_out, "calibrated", data, sample_weight)
+        return replace(self, fitted=calibrated(Adjusted.of(self.fitted), self.learner, held_out))
+
+    def with_threshold(
+        self,
+        value: float | None = None,
+        *,
+        data: Table | None = None,
+        costs: Mapping[str, float] | None = None,
+        metric: MetricLike | None = None,
+        sample_weight: PerRow = None,
+    ) -> "Model":
+        """Return a new model that predicts the positive class from a given probability, or from the best one.
+
+        Parameters
+        ----------
+        value : float, default None
+            The probability. ``None`` chooses it for `costs` or for `metric`.
+        data : DataFrame or dask frame, default None
+            Rows with the target that it was not trained on. ``None`` takes a search's out-of-fold rows.
+        costs : dict, default None
+            What a miss (``"fn"``) and a false alarm (``"fp"``) cost, and if not 0, ``"tp"`` and ``"tn"``.
+            `evaluate` then also scores the ``cost`` of a row.
+        metric : name or scorer, default None
+            A metric of predicted classes, such as ``"f1"``, or your own.
+        sample_weight : column name or array, default None
+            A weight for each row of `data`. ``None`` weighs all alike.
+
+        Examples
+        --------
+        >>> import nbkit as nk
+        >>> rows, held_out = nk.split(nk.example("breast_cancer"), "target")
+        >>> model = nk.train(rows, "target", learner="linear")
+        >>> model.with_threshold(data=held_out, costs={"fn": 50, "fp": 5}).threshold < 0.5
+        True
+        """
+        held_out = partial(self._held_out, "with_threshold", data, sample_weight)
+        return replace(
+            self, fitted=thresholded(Adjusted.of(self.fitted), self.learner, held_out, value, costs, metric)
+        )
+
+    @property
+    def _scorer(self) -> TableScorer:
+        return TableScorer(self.fitted, self.preparer, self._prepared, self.features, self.span)
+
+    @property
+    def _held_out(self) -> HeldOutSource:
+        return HeldOutSource(self._scorer, self.out_of_fold, self.distributions, self.rows["train"])
+
+    def evaluate(
+        self,
+        data: Table,
+        metrics: MetricLike = (),
+        *,
+        by: PerRow = None,
+        sample_weight: PerRow = None,
+        time: Hashable = None,
+        groups: PerRow = None,
+    ) -> Evaluation:
+        """Score the model, with intervals, beside a dummy that ignores the features.
 
         Parameters
         ----------
@@ -210,18 +361,16 @@ class Model(Plottable):
             Scores to add to the task's usual ones and the named ones from training.
         sample_weight : column name or array, default None
             A weight for each row. ``None`` weighs all alike.
+        by : column name, list of names, or array, default None
+            Also score each segment of these. Numbers and dates with many values are cut into five bands.
+        time, groups : column name or False, default None
+            What ties rows together, for the intervals. ``None`` follows the split and the training.
         """
-        if is_lazy(data):
-            scoring = Scoring(self.fitted, self._prepared, self.span.keys_of, sample_weight)
-            predictions, keys = lazy_predictions(scoring, self.features, data)
-        else:
-            held = labelled(data, self.problem, sample_weight)
-            raw = feature_columns(held.X, self.features) if self.preparer is None else held.X
-            rows = Rows(self._prepared(held.X), held.y, raw, self.preparer, held.weights)
-            predictions, keys = Predictions(self.fitted, rows), self.span.keys_of(held.X)
-        evaluation = evaluate(predictions, self.learner, self.baseline, self.metrics, metrics)
-        evaluation.holdout = holdout_line(data)
-        evaluation.notes += self.span.notes(keys)
+        scored, cut = self._scorer(data, sample_weight, by, time, groups), Adjusted.of(self.fitted).cut
+        evaluation = evaluate(
+            scored, self.learner, self.baseline, self.metrics, metrics, cut.costs if cut else None
+        )
+        evaluation.holdout, evaluation.threshold = holdout_line(data), self.threshold
         return evaluation
 
     def importance(self, data: pd.DataFrame | None = None) -> pd.Series:
@@ -283,10 +432,15 @@ class Model(Plottable):
     def notes(self) -> list[str]:
         """What a reader of the scores should know."""
         resumed = [f"Resumed from a checkpoint after {counted(self.resumed_at, 'round')}."]
-        return (resumed if self.resumed_at else []) + [
-            f"The {segment} scores are those of a sample of {counted(rows, 'row')}."
-            for segment, rows in self.sampled.items()
-        ]
+        adjusted = self.widths.lines if self.widths else Adjusted.of(self.fitted).lines
+        return (
+            (resumed if self.resumed_at else [])
+            + adjusted
+            + [
+                f"The {segment} scores are those of a sample of {counted(rows, 'row')}."
+                for segment, rows in self.sampled.items()
+            ]
+        )
 
     def __repr__(self) -> str:
         scores = ", ".join(f"{name} {score:.5g}" for name, score in self.scores.items())
@@ -295,10 +449,10 @@ class Model(Plottable):
         return "\n".join(filter(None, lines))
 
     def _member_lines(self) -> list[str]:
-        if not isinstance(self.fitted, Blend):
+        if not self.blend:
             return []
         members = self.members
-        shares = ", ".join(f"{each.learner} {each.weight:.0%}" for each in self.fitted.members)
+        shares = ", ".join(f"{each.learner} {each.weight:.0%}" for each in self.blend.members)
         return [
             f"Members: {shares}",
             f"Predicting 1,000 rows takes about {members.iloc[:, 2].sum():,.0f} ms.",
@@ -337,6 +491,8 @@ class Model(Plottable):
             "importance": self.known_importance and asdict(self.known_importance),
             "clusters": self.clusters and asdict(self.clusters),
         }
+        if self.widths:
+            manifest |= {"format": 2, "intervals": self.widths.to_state(parts)}
         return manifest, parts
 
     def _rows(self, data: Any) -> pd.DataFrame:
@@ -345,7 +501,7 @@ class Model(Plottable):
     @property
     def _columns(self) -> list[Any]:
         """The training table's columns, those that the preparation dropped included."""
-        preparer = self.preparer or next(filter(None, getattr(self.fitted, "preparers", ())), None)
+        preparer = self.preparer or next(filter(None, self.blend.preparers if self.blend else ()), None)
         return [column.name for column in preparer.plan_.columns] if preparer else self.features
 
     def _predictions(self, rows: pd.DataFrame, quiet: bool = False) -> Predictions:
@@ -354,12 +510,12 @@ class Model(Plottable):
     def _prepared(self, rows: pd.DataFrame, quiet: bool = False) -> pd.DataFrame:
         if self.preparer is not None:
             return self.preparer.transform_quietly(rows) if quiet else self.preparer.transform(rows)
-        if isinstance(self.fitted, Blend) and all(self.fitted.preparers):
-            rows, speaker = feature_columns(rows, self.features), self.fitted.preparers[0]
+        if (blend := self.blend) and all(blend.preparers):
+            rows, speaker = feature_columns(rows, self.features), blend.preparers[0]
             if speaker and not quiet:
                 speaker.transform(rows)  # For its warnings, which the other preparers would only repeat.
             return rows
-        return as_in_training(rows, self.schema, self.fitted, quiet, self.distributions)
+        return as_in_training(rows, self.schema, Adjusted.of(self.fitted).learned, quiet, self.distributions)
 
 
 class UnknownAttributeError(InputError, AttributeError):

@@ -42,6 +42,7 @@ class SearchOptions:
     budget: float | None = None
     trials: int | None = None
     sampler: str | None = None
+    threshold: Any = "auto"
 
     def checked(self) -> "SearchOptions":
         """Refuse what would be wrong on any table, and return a copy that later changes cannot reach."""
@@ -51,6 +52,13 @@ class SearchOptions:
             learner_for(self.learner)
         check_stopping(self.stopping)
         self._check_limits()
+        if not isinstance(self.threshold, bool) and not (
+            isinstance(self.threshold, str) and self.threshold == "auto"
+        ):
+            raise InputError(
+                f"threshold must be True, False or 'auto', not {self.threshold!r}. "
+                "To set a number, call with_threshold on the search's model."
+            )
         if parse_objective(self.metric).segment == "train":
             raise InputError(
                 f"A search is judged on held-out rows, so {self.metric!r} would reward overfitting. "

@@ -16,6 +16,7 @@ from nbkit.learners.fitted import FittedConstant
 from nbkit.learners.predictions import Predictions, Rows
 from nbkit.metrics.blocks import BLOCKS, has_blocks
 from nbkit.metrics.registry import Metric, is_registered, merged, quantile_of, resolve_metric
+from nbkit.metrics.thresholds import TunedMetric, gains_from_tuning, judges_decisions
 from nbkit.models.inputs import names_a_column
 from nbkit.models.training.recipe import Recipe, keys_of
 from nbkit.preparation.preparer import Preparer
@@ -68,6 +69,8 @@ def plan_search(
         checker(point)
     trials = proposals.extend()
     objective = checker.least_able.metric(options.metric)
+    if _tunes_threshold(options.threshold, objective, checker.least_able, size is not None):
+        objective = TunedMetric.of(objective)
     folds, notes = table.folds(options, partial(_can_score, recipes.base, objective), size)
     metrics, criteria = _criteria(checker, objective, options, folds)
     _check_size(proposals, criteria, folds)
@@ -140,6 +143,24 @@ def _sampling(
         Portfolio(members, method, options.seeds[0]),
         options.trials,
     )
+
+
+def _tunes_threshold(asked: Any, objective: Metric, recipe: Recipe, is_portfolio: bool) -> bool:
+    """With a grid, only when asked: its scores are otherwise those that scikit-learn would give."""
+    problem = recipe.problem
+    if asked is not True:
+        return (
+            bool(asked)
+            and is_portfolio
+            and gains_from_tuning(objective, problem)
+            and recipe.has_probabilities
+        )
+    if problem.kind != "binary" or not judges_decisions(objective, problem) or not recipe.has_probabilities:
+        raise InputError(
+            "threshold=True needs two classes, a learner with probabilities, and a metric of predicted "
+            f"classes such as 'f1'. This is {problem.description}, by {recipe.name}, on {objective.name!r}."
+        )
+    return True
 
 
 def _check_size(proposals: Proposals, criteria: Criteria, folds: FoldPlan) -> None:

@@ -12,7 +12,7 @@ from nbkit.data.splitting.structure import PartRecord, Structure
 from nbkit.errors import SearchError
 from nbkit.fingerprints import Unfingerprintable
 from nbkit.fingerprints.hasher import Hasher
-from nbkit.metrics.registry import parse_objective
+from nbkit.metrics.registry import Metric, parse_objective, resolve_metric
 from nbkit.models.model import Model
 from nbkit.models.training.train import train
 from nbkit.tuning.options import SearchOptions
@@ -70,6 +70,11 @@ class Refit:
         record = PartRecord.of(self.data)
         assert record is not None
         return record.structure
+
+    @property
+    def metric(self) -> Metric:
+        """The copy of the deciding metric, if the user named one."""
+        return resolve_metric(self._arguments["metric"], self.recipes.base.problem)
 
     def copied(self, point: Point) -> Point:
         """The point with the copies of its objects."""

@@ -124,7 +124,9 @@ class SearchResult(Plottable):
     @cached_property
     def best_model(self) -> Model:
         """The winner, trained on all the rows. With no grid it is the `ensemble`, wherever that scores better."""
-        return self._blends.model("best") if self._blends.is_chosen else self._refit(self.best_params)
+        if self._blends.is_chosen:
+            return self._blends.model("best")
+        return self._blends.completed(self._refit(self.best_params), "single")
 
     @property
     def is_blended(self) -> bool:

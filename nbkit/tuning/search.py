@@ -34,6 +34,7 @@ def search(
     task: str | None = None,
     positive: Hashable = None,
     metric: MetricLike | None = None,
+    threshold: bool | str = "auto",
     cv: FoldsLike | None = None,
     stratify: bool = True,
     time: Hashable = None,
@@ -74,6 +75,9 @@ def search(
         As for `train`: the task, the class of interest, and changes to the learner's usual preparation.
     metric : name, objective string or scorer, default None
         What ranks the points. ``None`` is ``logloss`` or ``rmse``. Scores keep their natural sign.
+    threshold : bool or "auto", default "auto"
+        For two classes, score each point at the threshold that suits `metric`, chosen on other rows than are
+        scored, and give the model its own. ``"auto"`` does so with no grid, for ``f1``, a cost and the like.
     cv : int or scikit-learn splitter, default None
         The number of folds, or what makes them. ``None`` is 5; with no grid, a large table gets 3.
     stratify : bool, default True
@@ -133,6 +137,7 @@ def search(
         budget,
         trials,
         sampler,
+        threshold,
     )
     return _start(data, target, grid, options, cluster).block(progress)
 
@@ -149,6 +154,7 @@ def start_search(
     task: str | None = None,
     positive: Hashable = None,
     metric: MetricLike | None = None,
+    threshold: bool | str = "auto",
     cv: FoldsLike | None = None,
     stratify: bool = True,
     time: Hashable = None,
@@ -197,6 +203,7 @@ def start_search(
         budget,
         trials,
         sampler,
+        threshold,
     )
     # The user goes on working, and may change a global that the learner reads, while this one runs.
     return _start(data, target, grid, options, cluster, detached=cluster != "serial")

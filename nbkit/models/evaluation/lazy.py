@@ -1,7 +1,6 @@
 """Scoring a model on a dask frame. Only the truth and the predictions come into memory, so scores are exact."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,6 +14,7 @@ from nbkit.data.lazy.scanning import with_target
 from nbkit.errors import InputError
 from nbkit.learners.fitted import Fitted
 from nbkit.learners.predictions import Predictions, Rows
+from nbkit.metrics.recorded import FittedRecord
 from nbkit.models.inputs import checked_weights, require_weight_column
 
 
@@ -25,23 +25,6 @@ class Scoring(NamedTuple):
     prepare: Callable[[pd.DataFrame], pd.DataFrame]
     keys_of: Callable[[pd.DataFrame], dict[str, np.ndarray]]
     weight: Any
-
-
-@dataclass(eq=False)
-class _Recorded(Fitted):
-    """Repeats what a learner said about rows that are no longer in memory."""
-
-    said: dict[str, np.ndarray]
-    has_probabilities: bool = True
-
-    def outputs(self, prepared: pd.DataFrame) -> np.ndarray:
-        return self.said["outputs"]
-
-    def decisions(self, prepared: pd.DataFrame) -> np.ndarray | None:
-        return self.said.get("decisions")
-
-    def margins(self, prepared: pd.DataFrame) -> np.ndarray | None:
-        return self.said.get("margins")
 
 
 def lazy_predictions(
@@ -65,7 +48,7 @@ def lazy_predictions(
     positions = pd.RangeIndex(len(has_target))
     blank = pd.DataFrame(index=positions if has_target.all() else positions[has_target])
     rows = Rows(blank, said["truth"], blank, None, said.get("weights"))
-    return Predictions(_Recorded(fitted.problem, said, fitted.has_probabilities), rows), said
+    return Predictions(FittedRecord(fitted.problem, said, fitted.has_probabilities), rows), said
 
 
 def _answers(scoring: Scoring, part: pd.DataFrame, number: int) -> tuple[np.ndarray, dict[str, Any]]:
@@ -74,13 +57,13 @@ def _answers(scoring: Scoring, part: pd.DataFrame, number: int) -> tuple[np.ndar
     has_target, rows = part[target].notna().to_numpy(), with_target(part, target)
     if not len(rows):
         return has_target, {}
-    prepared = prepare(rows)
+    p = Predictions(fitted, Rows(prepare(rows), fitted.problem.encode(rows[target])))
     said = {
-        "truth": fitted.problem.encode(rows[target]),
+        "truth": p.truth,
         "weights": None if weight is None else checked_weights(rows[weight]),
-        "outputs": fitted.outputs(prepared),
+        "outputs": p.outputs,
         **keys_of(rows),
     }
     if fitted.problem.task == "classification":
-        said |= {"decisions": fitted.decisions(prepared), "margins": fitted.margins(prepared)}
+        said |= {"decisions": p.predicted, "margins": fitted.margins(p.rows.prepared)}
     return has_target, {key: value for key, value in said.items() if value is not None}

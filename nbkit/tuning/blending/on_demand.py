@@ -2,15 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from nbkit.data.splitting.holdout import settle_holdout
 from nbkit.errors import SearchError, warn
 from nbkit.fingerprints import library_versions
-from nbkit.learners.predictions import Rows, prepared_quietly
+from nbkit.learners.predictions import Predictions, Rows, prepared_quietly
+from nbkit.metrics.recorded import FittedRecord
 from nbkit.metrics.registry import is_registered
+from nbkit.metrics.thresholds import TunedMetric
+from nbkit.models.decisions.adjusted import Adjusted
 from nbkit.models.ensemble import BLEND, Blend, Member
+from nbkit.models.evaluation.dependence import Dependence
+from nbkit.models.evaluation.scoring import Scored
 from nbkit.models.history import History
 from nbkit.models.model import Model
 from nbkit.models.training.assembly import assembled
@@ -80,7 +87,7 @@ class Blends:
         if isinstance(fitted, Blend):
             training = replace(training, prepared=training.prepared[fitted.features])
         libraries = [name for each in table.recipes.bases for name in each.adapter.libraries()]
-        return assembled(
+        model = assembled(
             fitted,
             training,
             learner=BLEND if is_blend else first.learner,
@@ -93,6 +100,32 @@ class Blends:
             span=TrainingSpan.of(self._refit.structure, self._refit.data, self._plan.folds.line),
             versions=library_versions() | library_versions(libraries),
         )
+        return self.completed(model, goal)
+
+    def completed(self, model: Model, goal: Goal) -> Model:
+        """Let the goal's model reach its out-of-fold rows, and give it a threshold if the scores had one."""
+        model.out_of_fold = partial(self._out_of_fold, goal, model.fitted.has_probabilities)
+        if isinstance(self._table.metrics[0], TunedMetric):
+            model = model.with_threshold(metric=self._refit.metric)
+            model.fitted = replace(Adjusted.of(model.fitted), is_scored=goal != "single")
+        return model
+
+    def _out_of_fold(self, goal: Goal, has_probabilities: bool) -> Scored:
+        table, problem = self._table, self._refit.recipes.base.problem
+        outputs = self.predictions(goal).to_numpy()[self._refit.kept]
+        known = np.flatnonzero(~np.isnan(outputs.reshape(len(outputs), -1)[:, 0]))
+        raw, truth, weights = table.rows(known)
+        said = FittedRecord(problem, {"outputs": outputs[known]}, has_probabilities)
+        holdout = settle_holdout(self._refit.data, problem.target, None, None, kinds=()).take(known)
+        return Scored(
+            Predictions(said, Rows(raw, truth, raw, None, weights)), Dependence.of(holdout, {}), None, []
+        )
+
+    @property
+    def _table(self) -> TableFitter:
+        table = self._plan.worker.fitter
+        assert isinstance(table, TableFitter)
+        return table
 
     def predictions(self, goal: Goal) -> pd.DataFrame | pd.Series:
         """The choice's outputs for each row, averaged over the folds that held it out; NaN if none did."""
@@ -112,8 +145,7 @@ class Blends:
         return pd.DataFrame(means, self._refit.index, pd.Index(problem.labels, tupleize_cols=False))
 
     def _new_blender(self) -> Blender:
-        table = self._plan.worker.fitter
-        assert isinstance(table, TableFitter)
+        table = self._table
         if table.recipes.base.problem.task == "clustering":
             raise SearchError(
                 "Each fold numbers its clusters in its own way, so they cannot be put together."

@@ -1,6 +1,6 @@
 """An evaluation's card, and its pictures for classes, values and clusters."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -16,6 +16,7 @@ from nbkit.models.evaluation.evaluation import Evaluation
 from nbkit.ui import html as h
 from nbkit.ui.colours import BLUE, GREEN, GREY, ORANGE, RED
 from nbkit.ui.plots import literal
+from nbkit.ui.views.models import decisions
 from nbkit.ui.views.models.model import cluster_sizes
 from nbkit.ui.views.models.panels import Picture, draw, titled
 
@@ -28,11 +29,21 @@ _UNIT = (-0.02, 1.02)
 
 
 def html(evaluation: Evaluation) -> Markup:
-    parts = [h.notes(evaluation.notes), h.frame_table(evaluation.to_frame(), index=True, limit=60)]
-    parts.append(h.soft(evaluation.holdout))
+    parts = [
+        h.notes(evaluation.notes),
+        h.frame_table(evaluation.scores_with_intervals(), index=True, limit=60),
+    ]
+    parts += [h.soft(evaluation.intervals_line), h.soft(evaluation.holdout)]
+    if evaluation.threshold is not None:
+        parts.append(h.soft(f"The threshold is {evaluation.threshold:.3g}."))
     if evaluation.baseline:
         says = "mean" if evaluation.problem.task == "regression" else "class shares"
         parts.append(h.soft(f"The baseline gives every row the training {says}."))
+    if evaluation.segments is not None:
+        parts += [
+            h.heading("Segments"),
+            h.frame_table(evaluation.segments.reset_index(allow_duplicates=True)),
+        ]
     if evaluation.problem.task == "classification":
         parts.append(_classes(evaluation))
     return h.card(f"Evaluation of {evaluation.title}", *parts, subtitle=evaluation.problem.description)
@@ -52,8 +63,15 @@ def _classes(evaluation: Evaluation) -> Markup:
     return h.join([h.heading("Confusion matrix"), h.table(header, rows)])
 
 
-def plot(evaluation: Evaluation, ax: Axes | None, kind: str | None = None) -> Axes:
-    """Draw one picture, or all that the task has."""
+def plot(
+    evaluation: Evaluation,
+    ax: Axes | None,
+    kind: str | None = None,
+    costs: Mapping[str, float] | None = None,
+    label: Hashable = None,
+    metric: str | None = None,
+) -> Axes:
+    """Draw one picture, or the task's usual ones."""
     drawers = {"predicted": _predicted, "residuals": _residuals}
     if evaluation.problem.task == "clustering":
         drawers = {"sizes": _sizes}
@@ -64,6 +82,12 @@ def plot(evaluation: Evaluation, ax: Axes | None, kind: str | None = None) -> Ax
         if evaluation.probabilities is not None:
             drawers["calibration"] = _calibration
     pictures: dict[str, Picture] = {name: partial(drawer, evaluation) for name, drawer in drawers.items()}
+    if kind is not None and evaluation.problem.task == "classification":
+        pictures["lift"] = partial(decisions.lift, evaluation, label)
+        pictures["gains"] = partial(decisions.gains, evaluation, label)
+        pictures["cost"] = partial(decisions.cost, evaluation, costs)
+    if kind is not None or evaluation.segments is not None:
+        pictures["segments"] = partial(decisions.segments, evaluation, metric)
     return draw(pictures, ax, kind, (4.9, 4.1))
 
 

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from nbkit.errors import InputError, unknown
-from nbkit.models.ensemble import Blend
 from nbkit.models.model import Model
 from nbkit.ui import html as h
 from nbkit.ui.colours import BLUE, GREY, ORANGE
@@ -27,7 +26,7 @@ def html(model: Model) -> Markup:
         h.notes(model.notes),
         h.frame_table(model.to_frame(), index=True),
         h.soft(model.holdout),
-        _members(model) if isinstance(model.fitted, Blend) else None,
+        _members(model) if model.blend else None,
         _clusters(model) if model.clusters else _importance(model),
         subtitle=model.summary,
     )

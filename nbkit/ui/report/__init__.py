@@ -1,0 +1,1 @@
+"""One page about a model, for a reader who does not code."""

@@ -1,0 +1,10 @@
+"""A comparison's table, and whether its differences are more than noise."""
+
+from markupsafe import Markup
+
+from nbkit.models.comparison import Comparison
+from nbkit.ui import html as h
+
+
+def html(comparison: Comparison) -> Markup:
+    return h.card(None, h.frame_table(comparison, index=True, limit=60), h.notes(comparison.notes))
