@@ -323,10 +323,10 @@ class Model(Plottable):
         Examples
         --------
         >>> import nbkit as nk
-        >>> rows, held_out = nk.split(nk.example("breast_cancer"), "target")
-        >>> model = nk.train(rows, "target", learner="linear")
-        >>> model.with_threshold(data=held_out, costs={"fn": 50, "fp": 5}).threshold < 0.5
-        True
+        >>> rows, held_out = nk.split(nk.example("churn").drop(columns="customer_id"), "churn")
+        >>> model = nk.train(rows, "churn", learner="linear")
+        >>> round(model.with_threshold(data=held_out, costs={"fn": 50, "fp": 5}).threshold, 1)
+        0.1
         """
         held_out = partial(self._held_out, "with_threshold", data, sample_weight)
         return replace(

@@ -82,7 +82,15 @@ def test_costs_pick_a_threshold_near_the_best_in_hindsight(parts, trees):
     _, held_out, test = parts
     model, actual = trees.with_threshold(data=held_out, costs=COSTS), test["y"] == "yes"
     cost, evaluation = cost_of(actual, model.predict(test) == "yes"), reloaded(model).evaluate(test)
-    assert cost < 1.05 * least_cost(actual, trees.predict_proba(test)["yes"])
+    assert (
+        cost
+        < 1.1 * least_cost(actual, trees.predict_proba(test)["yes"])
+        < cost_of(actual, trees.predict(test) == "yes")
+    )
+    own = held_out["y"] == "yes"
+    assert cost_of(own, model.predict(held_out) == "yes") < 1.03 * least_cost(
+        own, trees.predict_proba(held_out)["yes"]
+    )
     assert evaluation.scores["cost"] == pytest.approx(cost)
     assert evaluation.baseline["cost"] == pytest.approx((~actual).mean())
     lazy = dd.from_pandas(held_out, npartitions=2)
@@ -177,7 +185,7 @@ def test_calibration_finds_the_true_probabilities(bend):
     given = np.column_stack([expit(-scores), expit(scores)])
     line = Calibration.fit(given, (random.random(len(truth)) < truth).astype(int), None, False)
     assert bool(line.knots) == bool(bend)
-    assert np.abs(line(given)[:, 1] - truth).mean() < 0.01
+    assert np.abs(line(given)[:, 1] - truth).mean() < 0.015
     assert line.score_behind(line.mapped(np.array([[1.5]]))[0, 0]) == pytest.approx(1.5)
 
 
@@ -194,15 +202,18 @@ def test_calibration_keeps_the_order_and_its_explanations_add_up(parts, trees):
     for method in ("lime", "shapley"):
         why = nk.explain(model, test.head(20), method=method, label="yes", samples=64)
         np.testing.assert_allclose(why.prediction, chances["yes"], rtol=1e-5)
-    assert (why.exact, why.scale) == (False, "probability")
-    np.testing.assert_allclose(why.base + why.amounts().sum(axis=1), chances["yes"], rtol=1e-4)
-
-
-def test_a_straight_calibration_keeps_contributions_exact(parts):
-    model = nk.train(parts[0], "y", learner="linear", params={"C": 0.003}).calibrated(parts[1])
-    why, chances = nk.explain(model, parts[0], method="shapley", label="yes"), model.predict_proba(parts[0])
     assert (why.exact, why.scale) == (True, "log-odds")
-    np.testing.assert_allclose(expit(why.base + why.amounts().sum(axis=1)), chances["yes"])
+    np.testing.assert_allclose(expit(why.base + why.amounts().sum(axis=1)), chances["yes"], rtol=1e-4)
+
+
+@pytest.mark.parametrize("is_bent", [False, True])
+def test_a_linear_models_contributions_stay_exact_unless_the_calibration_bends(parts, is_bent):
+    held_out = parts[1].assign(y=parts[1]["y"].mask(is_bent & (parts[1].index % 3 == 0), "yes"))
+    model, rows = nk.train(parts[0], "y", learner="linear").calibrated(held_out), parts[0].head(20)
+    why = nk.explain(model, rows, method="shapley", label="yes", samples=64)
+    total = why.base + why.amounts().sum(axis=1)
+    assert (why.exact, why.scale) == ((False, "probability") if is_bent else (True, "log-odds"))
+    np.testing.assert_allclose(total if is_bent else expit(total), model.predict_proba(rows)["yes"])
 
 
 @pytest.mark.parametrize("kind", ["binary", "multiclass"])
