@@ -1,4 +1,4 @@
-"""Explanations beside the lime package: ``python -m benchmarks.explaining [speed | accuracy]``.
+"""LIME beside the lime package: ``python -m benchmarks.explaining [speed | accuracy]``.
 
 Speed. Both explain the same XGBoost model of 100 trees with 10 features and their default samples. lime gets
 what suits it best: a float array with categories as codes, and the booster's own predict. nbkit gets that

@@ -20,6 +20,7 @@ _NAMES_BY_MODULE = {
     "preparation.batching": ["batches"],
     "models.training.train": ["train"],
     "models.model": ["Model"],
+    "models.effects": ["Effect"],
     "metrics.registry": ["metric"],
     "models.evaluation.evaluation": ["Evaluation"],
     "models.comparison": ["compare"],

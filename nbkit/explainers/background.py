@@ -15,7 +15,7 @@ from nbkit.errors import InputError, counted
 from nbkit.explainers.lime.neighbourhood import Neighbourhood
 from nbkit.explainers.lime.rarity import Rarity
 from nbkit.explainers.predictors import Predictor, estimator_in, model_predictor, predictor_for
-from nbkit.explainers.shapley.reference import Reference
+from nbkit.explainers.shapley.reference import ReferenceRows
 from nbkit.explainers.shortcut import Shortcut, plan_of_booster
 from nbkit.explainers.words import text_positions
 from nbkit.fingerprints import Unfingerprintable, fingerprint
@@ -58,7 +58,7 @@ class Background:
         return self._rarity
 
     def kept(self, method: str, samples: int, seed: int) -> Any:
-        """Return the `Neighbourhood` or the `Reference` that was scored with these settings, if there is one."""
+        """Return the `Neighbourhood` or the `ReferenceRows` that was scored with these settings, if any."""
         return self._scored[method].get((samples, seed))
 
     def score(self, method: str, predictor: Predictor, samples: int, seed: int) -> Any:
@@ -66,7 +66,7 @@ class Background:
         scored = (
             Neighbourhood(self.encoding, predictor, samples, seed)
             if method == "lime"
-            else Reference(self.encoding, predictor, self.table, samples, seed)
+            else ReferenceRows(self.encoding, predictor, self.table, samples, seed)
         )
         self._scored[method] = dict([*self._scored[method].items(), ((samples, seed), scored)][-_KEPT:])
         return scored

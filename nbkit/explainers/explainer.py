@@ -16,6 +16,7 @@ from nbkit.explainers.explanation import Explanation
 from nbkit.explainers.predictors import ModelLike
 from nbkit.explainers.request import Request
 from nbkit.files import PathLike
+from nbkit.learners.problem import label_position
 
 if TYPE_CHECKING:
     from lime.lime_tabular import LimeTabularExplainer
@@ -29,7 +30,7 @@ DEFAULT_SAMPLES = {"fast": 2**14, "lime": 5000}
 _METHODS = ("lime", "shapley")
 _LIME_FEATURES, _SHAPLEY_SAMPLES = 10, 2**11
 _FEWEST_SAMPLES = 64
-_MOST_CELLS = 2**27
+_USUAL_CELLS, _MOST_CELLS = 2**24, 2**27
 
 
 def explain(
@@ -180,7 +181,7 @@ class Explainer(Displayable):
         require_whole("seed", seed, 0, MAX_SEED)
         if not callable(self.model):  # An estimator may have been refitted since, to other classes.
             self._set_up(self.model, self._background)
-        wanted = None if label is None else self._predictor.position_of(label)
+        wanted = None if label is None else label_position(label, self._predictor.labels)
         request = Request(self.model, self._background, self._predictor, encoding.encode(rows), wanted, seed)
         if method == "shapley":
             return request.shapley(features, samples)
@@ -283,7 +284,9 @@ def _lime_samples(samples: int | None, engine: str, columns: int, lime_options: 
             f"The fast engine has no option {listing(lime_options)}. Its options are label, features, "
             "samples and seed; those of lime need engine='lime'."
         )
-    samples = DEFAULT_SAMPLES[engine] if samples is None else samples
+    if samples is None:
+        affordable = 2 ** max((_USUAL_CELLS // columns).bit_length() - 1, 10)
+        samples = min(DEFAULT_SAMPLES[engine], affordable) if engine == "fast" else DEFAULT_SAMPLES[engine]
     samples = _whole_samples(samples)
     return _within_limit(2 ** (samples - 1).bit_length() if engine == "fast" else samples, columns)
 

@@ -15,11 +15,11 @@ from nbkit.data.levels.encoding import EncodedRows, Encoding
 from nbkit.display import Plottable
 from nbkit.errors import InputError, counted, require_whole, unknown
 from nbkit.explainers import wording
-from nbkit.explainers.parts import Parts, Step, Waterfall
-from nbkit.explainers.words import Words
+from nbkit.explainers.parts import Bar, Parts, Waterfall
+from nbkit.explainers.words import FILLER, Words
 from nbkit.files import PathLike, write_text
 
-_WORDS_NAMED, _LEAST_WORD_SHARE, _SHORT_TEXT = 3, 0.2, 24
+_WORDS_NAMED, _LEAST_WORD_SHARE, _SHORT_TEXT = 3, 0.3, 24
 _MOST_REASONS = 1000
 _FORMULA_STARTS = tuple("=+-@\t\r")
 
@@ -155,6 +155,8 @@ class Explanation(Plottable):
     def dependence(self, column: Hashable) -> pd.DataFrame:
         """Return each row's ``value`` of one column, beside its effect or contribution as in `amounts`.
 
+        A column of text also gets each row's leading ``word``.
+
         Parameters
         ----------
         column : column name
@@ -164,9 +166,13 @@ class Explanation(Plottable):
             raise unknown("feature", column, self._encoding.names)
         position = self._encoding.names.get_loc(column)
         amounts = self.amounts().iloc[:, position].to_numpy()
-        return pd.DataFrame(
-            {"value": self._values.iloc[:, position].array, self.amount_name: amounts}, self.rows
-        )
+        table = {"value": self._values.iloc[:, position].array, self.amount_name: amounts}
+        if any(at == position for _, at in self._words):
+            own = enumerate(amounts * self._signs())
+            table["word"] = [
+                next(iter(self._leading_words(row, position, amount)), None) for row, amount in own
+            ]
+        return pd.DataFrame(table, self.rows)
 
     def summary(self) -> pd.DataFrame:
         """Return a line per feature, the most important first.
@@ -211,10 +217,10 @@ class Explanation(Plottable):
         amounts = sign * parts.amounts[at, slots] + 0.0
         texts, errors = self._texts(np.full(len(slots), at), slots), parts.errors[at, slots].tolist()
         steps = [
-            Step(*step) for step in zip(texts, amounts.tolist(), errors, parts.known[at, slots], strict=True)
+            Bar(*step) for step in zip(texts, amounts.tolist(), errors, parts.known[at, slots], strict=True)
         ]
         name = self._rest_name(len(self._encoding.names) - len(slots))
-        rest = None if name is None else Step(name, float(end - start - amounts.sum()))
+        rest = None if name is None else Bar(name, float(end - start - amounts.sum()))
         label = self.subject.labels[position] if self.subject.labels else None
         return Waterfall(label, float(start), steps, rest, float(end), float(prediction))
 
@@ -303,12 +309,17 @@ class Explanation(Plottable):
         """Spell these parts. A long text is named by the words that push the way that it does as a whole."""
         texts, columns = self._plain_texts(rows, slots).tolist(), self._parts.columns[rows, slots]
         for at, key in enumerate(zip(rows.tolist(), columns.tolist(), strict=True)) if self._words else ():
-            if key in self._words and len(self._values.iat[key]) > _SHORT_TEXT:
-                amount = self._parts.amounts[rows[at], slots[at]]
-                if alike := [(word, abs(size)) for word, size in self._words[key] if size * amount > 0]:
-                    words = [word for word, size in alike if size >= _LEAST_WORD_SHARE * alike[0][1]]
-                    texts[at] = conditions.mentions(self._encoding.names[key[1]], words[:_WORDS_NAMED])
+            words = self._leading_words(*key, self._parts.amounts[rows[at], slots[at]])
+            if words and len(self._values.iat[key]) > _SHORT_TEXT:
+                texts[at] = conditions.mentions(self._encoding.names[key[1]], words)
         return list(texts)
+
+    def _leading_words(self, row: int, position: int, amount: float) -> list[str]:
+        alike = [
+            (word, abs(size)) for word, size in self._words.get((row, position), ()) if size * amount > 0
+        ]
+        alike = [pair for pair in alike if pair[0] not in FILLER] or alike
+        return [word for word, size in alike[:_WORDS_NAMED] if size >= _LEAST_WORD_SHARE * alike[0][1]]
 
     def _lines(self) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
         """The row and the slot of each line of `to_frame`, and its first columns."""

@@ -33,7 +33,7 @@ class Parts:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
-class Step(NamedTuple):
+class Bar(NamedTuple):
     """One value of a row in words, and how far it moves the output."""
 
     text: str
@@ -52,13 +52,13 @@ class Waterfall(NamedTuple):
 
     label: Any
     start: float
-    steps: list[Step]
-    rest: Step | None
+    steps: list[Bar]
+    rest: Bar | None
     end: float
     prediction: float  # The model's own output, of which `end` may be the log-odds or a score.
 
     @property
-    def bars(self) -> list[Step]:
+    def bars(self) -> list[Bar]:
         """The steps and the rest."""
         return [*self.steps, self.rest] if self.rest else self.steps
 

@@ -11,7 +11,7 @@ import pandas as pd
 from nbkit.annotations import Estimator
 from nbkit.data.levels import conditions
 from nbkit.data.levels.encoding import EncodedRows, Unknowns
-from nbkit.errors import InputError, NbkitError, counted, unknown
+from nbkit.errors import InputError, NbkitError, counted
 from nbkit.explainers.shortcut import Shortcut
 from nbkit.explainers.wording import Subject
 from nbkit.learners.fitted import Fitted
@@ -48,22 +48,6 @@ class Predictor:
     def subject(self) -> Subject:
         """The outputs, described without the model."""
         return Subject(self.task, self.labels, self.quantity)
-
-    def position_of(self, label: Any) -> int:
-        """Find a class or cluster among `labels`, by its value or else by its text."""
-        if not self.labels:
-            raise InputError(
-                f"label={label!r} picks a class, but this model predicts a number. Leave it out."
-            )
-        if not pd.api.types.is_hashable(label):
-            raise InputError(
-                "label must be one class. Call again for another: the samples are not scored twice."
-            )
-        if label in self.labels:
-            return self.labels.index(label)
-        if str(label) in (texts := [str(known) for known in self.labels]):
-            return texts.index(str(label))
-        raise unknown("label", label, self.labels)
 
     def outputs(self, values: np.ndarray, unknown: Unknowns | None = None) -> np.ndarray:
         """Score encoded rows."""
@@ -164,7 +148,7 @@ def model_predictor(model: Model, feed: Feed, shortcut: Shortcut | None) -> Pred
     labels = [] if model.task == "regression" else model.labels
     # Asking for the labels is a second call, so it is spared where the likeliest class must be the answer.
     own_rule = getattr(fitted, "decides", type(fitted).decisions is not Fitted.decisions)
-    own_rule = labels and (own_rule or getattr(model, "threshold", None) is not None)
+    own_rule = labels and (own_rule or model.threshold is not None)
     decide = partial(model._predict, quiet=True) if own_rule else None
     if shortcut is not None:
         return Predictor(model.task, labels, quantity, fitted.array_outputs, shortcut.prepared, decide, feed)

@@ -8,6 +8,7 @@ import numpy as np
 from nbkit.data.levels.encoding import EncodedRows
 from nbkit.errors import as_input_error
 from nbkit.explainers.background import Background
+from nbkit.explainers.lime import doubts
 from nbkit.explainers.lime.explanation import LimeExplanation
 from nbkit.explainers.lime.surrogate import Surrogates
 from nbkit.explainers.lime.texts import text_weights, with_weights
@@ -17,6 +18,8 @@ from nbkit.explainers.shapley.exact import ExactShapley, scale_of
 from nbkit.explainers.shapley.explanation import ShapleyExplanation
 from nbkit.explainers.shapley.sampled import SampledShapley, reference_size, walks_for
 from nbkit.explainers.words import driving_words
+
+_LIME_FAILED = "lime could not explain these rows with these options"
 
 
 @dataclass
@@ -33,25 +36,29 @@ class Request:
     def lime(self, features: int, samples: int, options: dict[str, Any] | None) -> LimeExplanation:
         """Explain with the fast engine or, given its `options`, with the lime package."""
         background, rows, spell = self.background, self.rows, self.background.encoding.conditions
-        kept = self._score(background.kept("lime", samples, self.seed) if options is None else None)
-        if options is None:
-            neighbourhood = kept or background.score("lime", self.predictor, samples, self.seed)
-            fits = neighbourhood.fit(rows.levels, self._explained, features)
-        else:
+        if options is not None:
             from nbkit.explainers.lime.lime_engine import LimeEngine
 
-            with as_input_error("lime could not explain these rows with these options"):
+            with as_input_error(_LIME_FAILED):
                 options = options | {"num_features": features, "num_samples": samples}
                 lime = LimeEngine(background.encoding, self.predictor, self.seed, options)
+        # The lime package draws its own samples, but the check of its explanations needs shared ones.
+        shared = samples if options is None else min(2 ** (samples.bit_length() - 1), doubts.SAMPLES)
+        kept = self._score(background.kept("lime", shared, self.seed))
+        neighbourhood = kept or background.score("lime", self.predictor, shared, self.seed)
+        if options is None:
+            fits = neighbourhood.fit(rows.levels, self._explained, features)
+        else:
+            with as_input_error(_LIME_FAILED):
                 fits, spell = lime.fit(rows, self._explained, self._predictions), lime.conditions
         rarity = background.rarity(self.model)
-        fits = self._with_texts(rarity.widen_errors(fits, rows)).by_effect()
+        fits, texts = self._with_texts(rarity.widen_errors(fits, rows))
         return LimeExplanation(
             **self._shared(self.predictor.quantity, fits.parts()),
             _surrogates=fits,
             _conditions=spell(rows, fits.columns),
-            _misleads=np.abs(self._predictions - fits.typical - fits.effects.sum(axis=1))
-            > 2.5 * np.abs(fits.effects[:, 0]) + 1e-9 * np.abs(self._predictions),
+            _opinions={output: neighbourhood.opinion(output) for output in set(self._explained.tolist())},
+            _text_columns=texts,
             _rare=rarity.notes(rows),
         )
 
@@ -88,7 +95,9 @@ class Request:
         self._predictions = self._outputs[np.arange(count), self._explained]
         return kept if kept is not None and kept.probes.agree_with(probed) else None
 
-    def _with_texts(self, fits: Surrogates) -> Surrogates:
+    def _with_texts(self, fits: Surrogates) -> tuple[Surrogates, np.ndarray]:
+        """Weigh the texts that no sample holds, and rank by effect. Also give each row's heaviest, or -1."""
+        texts, heaviest = np.full(len(fits.r2), -1), np.zeros(len(fits.r2))
         encoding, rarity = self.background.encoding, self.background.rarity(self.model)
         for position in rarity.texts:
             if len(at := rarity.seldom(self.rows, position)):
@@ -96,7 +105,9 @@ class Request:
                     encoding, self.predictor, self.rows.take(at), self._explained[at], position, self.seed
                 )
                 fits = with_weights(fits, at, position, *found)
-        return fits
+                wins = np.abs(found[0]) > heaviest[at]
+                texts[at[wins]], heaviest[at[wins]] = position, np.abs(found[0][wins])
+        return fits.by_effect(), texts
 
     def _shared(self, scale: str, parts: Parts) -> dict[str, Any]:
         """The fields that every explanation has."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from scipy.special import expit
 
-from nbkit.explainers.parts import Step, Waterfall
+from nbkit.explainers.parts import Bar, Waterfall
 
 LOG_ODDS, SCORE, SHARES = "log-odds", "score", ("probability", "membership")
 STEPS_SHOWN = 12
@@ -78,12 +78,12 @@ def _factor(amount: float) -> str:
     return f"odds {'÷' if amount < 0 else '×'} {_fixed(factor, 2 if factor < 10 else 0)}"
 
 
-def _amounts(steps: list[Step]) -> list[str]:
+def _amounts(steps: list[Bar]) -> list[str]:
     """Spell each amount, with its error if that shows, all to the same decimal place."""
     greatest = max((abs(step.amount) for step in steps if step.known), default=0)
     decimals = min(_decimals(greatest, 3), 3) if greatest > 0.01 else _decimals(greatest, 3)
 
-    def amount(step: Step) -> str:
+    def amount(step: Bar) -> str:
         error = f" ± {_fixed(step.error, decimals)}" if round(step.error, decimals) else ""
         return _fixed(step.amount, decimals, "+") + error
 
@@ -126,7 +126,7 @@ def journey(fall: Waterfall, subject: Subject, scale: str) -> str:
     return f"T{measure[1:]} is {start} for a typical row, and {end} for this one{also}."
 
 
-def sentence(step: Step, subject: Subject, scale: str, label: Any) -> str:
+def sentence(step: Bar, subject: Subject, scale: str, label: Any) -> str:
     """Say what one value does to the output for `label`."""
     measure = subject.measure(scale, label)
     if not step.known:
@@ -135,8 +135,10 @@ def sentence(step: Step, subject: Subject, scale: str, label: Any) -> str:
         return f"“{step.text}” has no {'clear ' if step.error else ''}effect on {measure}."
     if scale == LOG_ODDS and subject.labels and abs(step.amount) < math.log(_GREATEST_FACTOR):
         factor, odds = math.exp(abs(step.amount)), subject.measure("odds", label)
-        spelt = _fixed(factor, min(_decimals(factor - 1, 2), 4))
-        return f"“{step.text}” {'multiplies' if step.amount > 0 else 'divides'} {odds} by {spelt}."
+        if round(factor, 2) == 1:
+            return f"“{step.text}” hardly changes {odds}."
+        verb = "multiplies" if step.amount > 0 else "divides"
+        return f"“{step.text}” {verb} {odds} by {_fixed(factor, 2 if factor < 10 else 0)}."
     return f"“{step.text}” {'raises' if step.amount > 0 else 'lowers'} {measure} by {number(abs(step.amount), 2)}."
 
 

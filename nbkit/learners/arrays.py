@@ -9,6 +9,8 @@ from nbkit.data.reading.quoting import discreet_listing
 from nbkit.errors import InputError, listing
 from nbkit.plain import plain_label
 
+_MANY_COLUMNS = 50
+
 
 def feature_array(
     prepared: pd.DataFrame, categories: dict[int, list[Any]] | None = None, dtype: Any = np.float32
@@ -20,8 +22,16 @@ def feature_array(
     """
     if not categories and (prepared.dtypes == dtype).all():
         return np.asfortranarray(prepared.to_numpy())  # Often the frame's own memory, and then read-only.
-    array = np.empty(prepared.shape, dtype=dtype, order="F")
-    for position, (name, column) in enumerate(prepared.items()):
+    array, left = np.empty(prepared.shape, dtype=dtype, order="F"), np.arange(prepared.shape[1])
+    if (
+        not categories and prepared.shape[1] > _MANY_COLUMNS
+    ):  # Taking out each column would be most of the work.
+        plain = np.array([isinstance(each, np.dtype) and each.kind in "biuf" for each in prepared.dtypes])
+        if plain.all():
+            return np.asfortranarray(prepared.to_numpy(dtype=dtype))
+        array[:, plain], left = prepared.iloc[:, plain].to_numpy(dtype=dtype), left[~plain]
+        prepared = prepared.iloc[:, left]
+    for position, (name, column) in zip(left.tolist(), prepared.items(), strict=True):
         if categories and position in categories:
             codes = category_codes(column, categories[position])
         elif isinstance(column.dtype, pd.CategoricalDtype) and categories is None:

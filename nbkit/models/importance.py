@@ -9,11 +9,12 @@ import pandas as pd
 
 from nbkit.learners.fitted import Fitted
 from nbkit.learners.predictions import Rows
+from nbkit.preparation.preparer import Preparer
 
 Outputs = Callable[[pd.DataFrame], np.ndarray]
 SHUFFLING = "change in the predictions when shuffled"
 _TRAINING_ROWS, _TRAINING_PREDICTIONS, _TRAINING_FEATURES = 300, 10_000, 200
-_GIVEN_ROWS = 5000
+_GIVEN_ROWS, _CELLS_AT_ONCE = 5000, 2**22
 
 
 @dataclass
@@ -34,23 +35,48 @@ def training_importance(fitted: Fitted, outputs: Outputs, rows: Rows, X: pd.Data
     if own is None:
         if X.shape[1] > _TRAINING_FEATURES:
             return None
-        return shuffled_importance(outputs, X, min(_TRAINING_ROWS, _TRAINING_PREDICTIONS // X.shape[1]))
-    sources = X.columns if rows.preparer is None else rows.preparer.source_columns_.values()
+        sample = _sample(X, min(_TRAINING_ROWS, _TRAINING_PREDICTIONS // X.shape[1]))
+        return _shuffled(outputs, sample, np.arange(X.shape[1]))
+    return Importance.of(own[0], np.bincount(_sources(rows.preparer, X), own[1], X.shape[1]))
+
+
+def given_importance(
+    fitted: Fitted,
+    preparer: Preparer | None,
+    prepare: Callable[[pd.DataFrame], pd.DataFrame],
+    X: pd.DataFrame,
+) -> Importance:
+    """The shuffled importance for the user's rows, which are prepared once unless an imputer mixes columns."""
+    sample = _sample(X, _GIVEN_ROWS)
+    if preparer is not None and preparer.imputer_ is not None:
+        return _shuffled(lambda rows: fitted.outputs(prepare(rows)), sample, np.arange(X.shape[1]))
+    return _shuffled(fitted.outputs, prepare(sample), _sources(preparer, X))
+
+
+def _sample(X: pd.DataFrame, limit: int) -> pd.DataFrame:
+    return X.iloc[np.random.default_rng(0).permutation(len(X))[:limit]].reset_index(drop=True)
+
+
+def _sources(preparer: Preparer | None, X: pd.DataFrame) -> np.ndarray:
+    """For each prepared column, the position in `X` of the raw one that it comes from."""
     position = {name: i for i, name in enumerate(X.columns)}
-    return Importance.of(own[0], np.bincount([position[name] for name in sources], own[1], len(position)))
+    return np.array(
+        [position[name] for name in (X.columns if preparer is None else preparer.source_columns_.values())]
+    )
 
 
-def shuffled_importance(outputs: Outputs, X: pd.DataFrame, limit: int = _GIVEN_ROWS) -> Importance:
-    """How far the outputs move when a column's values are swapped between rows, for up to `limit` rows."""
-    sample = X.iloc[np.random.default_rng(0).permutation(len(X))[:limit]].reset_index(drop=True)
-    size, width = sample.shape
-    usual, moved = outputs(sample), []
-    batch = max(_TRAINING_PREDICTIONS // size, 1)
-    for start in range(0, width, batch):  # Several shuffled copies go through the model at once.
-        shuffled = np.repeat(np.arange(start, min(start + batch, width)), size)
-        rows = np.arange(len(shuffled)) % size
-        columns = (sample.iloc[:, i].array.take((rows + (shuffled == i)) % size) for i in range(width))
-        copies = pd.DataFrame(dict(enumerate(columns))).set_axis(sample.columns, axis=1)
+def _shuffled(outputs: Outputs, sample: pd.DataFrame, sources: np.ndarray) -> Importance:
+    """How far the outputs move when the columns of one source are swapped between rows."""
+    size, width = len(sample), int(sources.max()) + 1
+    batch = max(min(_TRAINING_PREDICTIONS // size, _CELLS_AT_ONCE // sample.size, width), 1)
+    # Several shuffled copies go through the model at once. A deep copy holds like columns in one array.
+    rows, usual, moved = np.arange(batch * size) % size, outputs(sample), []
+    stacked = sample.iloc[rows].reset_index(drop=True).copy()
+    for start in range(0, width, batch):
+        copies, shuffled = stacked.copy(deep=False), start + np.arange(batch).repeat(size)
+        for at in np.flatnonzero((start <= sources) & (sources < start + batch)).tolist():
+            column = sample.iloc[(rows + (shuffled == sources[at])) % size, at]
+            copies.isetitem(at, column.set_axis(copies.index))
         changed = outputs(copies).reshape(-1, *usual.shape)
         moved += list(np.abs(changed - usual).reshape(len(changed), -1).mean(axis=1))
-    return Importance.of(SHUFFLING, np.array(moved, dtype=float))
+    return Importance.of(SHUFFLING, np.array(moved[:width], dtype=float))

@@ -14,13 +14,14 @@ from nbkit.annotations import PerRow, RowsLike, Table
 from nbkit.data.columns.distributions import Distributions
 from nbkit.data.frames import as_rows, is_lazy, require_columns, require_frame
 from nbkit.data.lazy.passes import header, mapped
+from nbkit.data.levels.encoding import Encoding
 from nbkit.data.splitting.holdout import settle_holdout
 from nbkit.display import Plottable
-from nbkit.errors import InputError, counted, warn
+from nbkit.errors import InputError, counted, unknown, warn
 from nbkit.files import PathLike
 from nbkit.learners.fitted import Fitted
 from nbkit.learners.predictions import Predictions, Rows
-from nbkit.learners.problem import Problem
+from nbkit.learners.problem import Problem, label_position
 from nbkit.learners.sklearn.private import without_indexes
 from nbkit.metrics.registry import MetricLike
 from nbkit.models.clusters import Clusters
@@ -28,13 +29,14 @@ from nbkit.models.decisions.adjusted import Adjusted
 from nbkit.models.decisions.choosing import calibrated, thresholded
 from nbkit.models.decisions.conformal import NOT_GUARANTEED, Widths
 from nbkit.models.decisions.held_out import HeldOutSource, OutOfFold
+from nbkit.models.effects import Effect, EffectCurves
 from nbkit.models.ensemble import Blend
 from nbkit.models.evaluation.evaluation import Evaluation, evaluate, holdout_line
 from nbkit.models.evaluation.scoring import TableScorer
 from nbkit.models.files.archives import write_archive
 from nbkit.models.files.members import Members, answers_of, members_of
 from nbkit.models.history import History
-from nbkit.models.importance import Importance, shuffled_importance
+from nbkit.models.importance import Importance, given_importance
 from nbkit.models.inputs import feature_columns, rows_for
 from nbkit.models.training_span import TrainingSpan
 from nbkit.models.unprepared import as_in_training
@@ -384,11 +386,38 @@ class Model(Plottable):
         """
         found = self.known_importance
         if data is not None:
-            found = shuffled_importance(self.outputs, feature_columns(require_frame(data), self.features))
+            X = feature_columns(require_frame(data), self.features)
+            found = given_importance(self.fitted, self.preparer, partial(self._prepared, quiet=True), X)
         if found is None:
             raise InputError(f"Measuring {len(self.features):,} columns takes a while: pass rows as data=.")
         index = pd.Index(self.features, name="feature", tupleize_cols=False)
         return pd.Series(found.shares, index, name=found.measure).sort_values(ascending=False, kind="stable")
+
+    def effects(
+        self, column: Hashable, data: pd.DataFrame | None = None, *, label: Hashable | None = None
+    ) -> Effect:
+        """Show how one column moves the prediction overall, and where the rows are.
+
+        Parameters
+        ----------
+        column : column name
+            One of the model's `features`: numbers, categories or dates.
+        data : DataFrame, default None
+            The rows to average over. ``None`` draws each column from its training distribution.
+        label : class or cluster, default None
+            Whose probability to show. ``None`` takes the positive class, or else the one that moves most.
+        """
+        if not pd.api.types.is_hashable(column) or column not in self.schema:
+            raise unknown("feature", column, self.features)
+        position = None if label is None else label_position(label, self.labels)
+        rows = None if data is None else feature_columns(require_frame(data), self.features, "data")
+        curves = EffectCurves(self.outputs, Encoding(self.distributions), self.features.index(column), rows)
+        if self.task == "regression":
+            return curves.effect(0, None, f"predicted {self.target}")
+        if position is None:
+            position = 1 if self.problem.kind == "binary" else curves.most_moved()
+        output = "membership of cluster" if self.task == "clustering" else "probability of"
+        return curves.effect(position, self.labels[position], f"{output} {self.labels[position]}")
 
     def save(self, path: PathLike, *, include_rows: bool = False) -> Path:
         """Write the model as one file, whole or not at all, and return its path.

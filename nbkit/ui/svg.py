@@ -10,6 +10,8 @@ from markupsafe import Markup
 from matplotlib import dates
 from matplotlib.ticker import MaxNLocator
 
+from nbkit.data.columns.distributions import local_times
+from nbkit.data.columns.values import typed
 from nbkit.ui import html as h
 
 _WIDTH, _HEIGHT = 560, 250
@@ -18,8 +20,9 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 62, 30, 24, 40
 
 def coordinates(values: pd.Series) -> np.ndarray | None:
     """Numbers as floats, and dates and durations as days, with NaN for a gap. Categories have none."""
-    if pd.api.types.infer_dtype(values) in ("date", "datetime", "datetime64"):
-        times = pd.to_datetime(values, utc=values.dtype == object).dt.tz_localize(None)
+    kind, read = typed(values)
+    if kind == "date":
+        times = pd.Series(local_times(read))
         return np.asarray((times - pd.Timestamp(0)) / pd.Timedelta(days=1), dtype=float)
     if values.dtype.kind == "m":
         return np.asarray(values / pd.Timedelta(days=1), dtype=float)
@@ -82,7 +85,7 @@ class Chart:
     x: Axis
     y: Axis
 
-    def dots(self, x: Any, y: Any, colour: str, opacity: float = 0.6) -> Markup:
+    def dots(self, x: Any, y: Any, colour: str, opacity: float = 0.8) -> Markup:
         """A dot for each point."""
         return dots(*self._pixels(x, y), colour, opacity)
 

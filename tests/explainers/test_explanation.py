@@ -8,6 +8,7 @@ import pytest
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from scipy.special import expit
 
 import nbkit as nk
 from nbkit.ui.colours import BLUE, ORANGE
@@ -205,6 +206,29 @@ def test_a_warning_shows_only_where_the_conditions_mislead_and_says_what_to_do(n
     assert "may mislead in 1 of 2 rows" in text_of(explanation._repr_html_())
     assert 'method="shapley"' in explanation[0].notes[0]
     assert "may mislead" in explanation[0].plot(Figure().subplots()).get_title()
+
+
+@pytest.mark.parametrize("label", ["no", "yes"])
+def test_a_value_unlike_the_rest_of_its_bin_is_warned_of(normal, label):
+    def chances(rows):
+        yes = expit(6 * (rows["x"] > 1.5) + rows["y"] / 4 - 2)
+        return pd.DataFrame({"no": 1 - yes, "yes": yes})
+
+    rows = pd.DataFrame({"x": [0.8, 2.0], "y": [1.5, 1.5], "z": [0, 0]})
+    explanation = nk.explain(chances, rows, data=normal, label=label)
+    assert (explanation.amounts()["x"] * (1 if label == "yes" else -1) > 0.1).all()
+    assert explanation.misleading.tolist() == [True, False]
+
+
+def test_on_adult_first_lines_seldom_argue_against_and_warnings_are_few(adult):
+    model, rows = (
+        nk.train(adult.head(8000), "income", params={"n_estimators": 30, "max_depth": 4}),
+        adult.tail(500),
+    )
+    explanation = nk.explain(model, rows)
+    first = explanation.to_frame().drop_duplicates("row")
+    assert (first.query("label == '>50K'")["effect"] < 0).mean() < 0.1
+    assert 0 < explanation.misleading.mean() < 0.3
 
 
 @METHODS

@@ -104,6 +104,13 @@ def test_a_wide_table_finds_its_few_real_features():
     assert weights_of(explanation).iloc[2:].abs().max() < 0.1
 
 
+def test_a_late_column_of_a_very_wide_table_keeps_its_whole_weight():
+    data = np.random.default_rng(0).normal(size=(100, 1100))
+    explanation = nk.explain(lambda rows: rows[:, -1], np.full(1100, 2.0), data=data, samples=1024)
+    alone = nk.explain(lambda rows: rows[:, -1], [2.0], data=data[:, -1:])
+    assert weights_of(explanation)["x1099"] == pytest.approx(weights_of(alone)["x0"], rel=0.02)
+
+
 def test_a_constant_model_has_no_weights_and_says_so(normal):
     explanation = nk.explain(lambda rows: np.full(len(rows), 0.1), normal.iloc[0], data=normal)
     assert weights_of(explanation).tolist() == [0, 0, 0]

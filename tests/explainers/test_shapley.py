@@ -2,6 +2,7 @@ import itertools
 import math
 import pickle
 import tracemalloc
+from dataclasses import replace
 
 import catboost
 import lightgbm
@@ -11,12 +12,14 @@ import pytest
 import xgboost
 from scipy.special import expit, softmax
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import nbkit as nk
 from nbkit.learners.arrays import feature_array
 from nbkit.learners.registry import LEARNERS
+from nbkit.models.ensemble import Blend, Member
 
 pytestmark = pytest.mark.filterwarnings("ignore::nbkit.NbkitWarning", "ignore:.*converge")
 SMALL = {
@@ -247,10 +250,14 @@ def test_sampling_holds_little_memory_and_makes_few_calls(normal):
 
 
 @pytest.mark.parametrize("method", ["lime", "shapley"])
-def test_a_rows_label_is_the_models_own_decision(table, method):
-    from sklearn.model_selection import FixedThresholdClassifier
-
-    model = nk.train(table, "churn", learner=FixedThresholdClassifier(LogisticRegression(), threshold=0.1))
+@pytest.mark.parametrize("stored", [False, True])
+def test_a_rows_label_is_the_models_own_decision(table, method, stored):
+    if stored:
+        model = trained(table, "xgboost", "binary").with_threshold(0.1)
+    else:
+        model = nk.train(
+            table, "churn", learner=FixedThresholdClassifier(LogisticRegression(), threshold=0.1)
+        )
     rows = table.head(20)
     assert (model.predict(rows) != model.predict_proba(rows).idxmax(axis=1)).any()
     assert nk.explain(model, rows, method=method, samples=64).label.tolist() == model.predict(rows).tolist()
@@ -270,3 +277,13 @@ def test_a_rows_label_is_the_models_own_decision(table, method):
 def test_bad_arguments_are_refused(model, churn, options, message):
     with pytest.raises(nk.NbkitError, match=message):
         nk.explain(model, churn.iloc[0], **{"method": "shapley"} | options)
+
+
+def test_a_blend_is_sampled_and_adds_up_to_its_probability(table):
+    parts = [trained(table, learner, "binary") for learner in ("lightgbm", "linear")]
+    members = [Member(each.learner, {}, 0.5, each.fitted, each.preparer) for each in parts]
+    blend = replace(parts[0], fitted=Blend.of(members, parts[0].features), preparer=None)
+    explanation = shapley(blend, table.head(3), label="yes")
+    mean = sum(each.predict_proba(table.head(3))["yes"] for each in parts) / 2
+    assert (explanation.scale, explanation.exact) == ("probability", False)
+    assert (explanation.base + explanation.amounts().sum(axis=1)).tolist() == pytest.approx(mean.tolist())

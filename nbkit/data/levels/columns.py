@@ -4,6 +4,7 @@ A level is a bin, a category, or the gap. A column can also draw values, and tur
 """
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from nbkit.errors import InputError, listing
 from nbkit.plain import plain_label
 
 _ISO: dict[str | None, str] = {"D": "%Y-%m-%d", "s": "%Y-%m-%d %H:%M:%S"}
+_dtype_named = cache(pd.api.types.pandas_dtype)
 
 
 class NumberColumn:
@@ -31,7 +33,7 @@ class NumberColumn:
         self._ends = np.array([-math.inf, *bins.cuts, math.inf])
         self._gap = len(bins.counts)
         # pandas cannot read the name of an Arrow decimal type back.
-        self._dtype = pd.api.types.pandas_dtype("float64" if "decimal" in bins.dtype else bins.dtype)
+        self._dtype = _dtype_named("float64" if "decimal" in bins.dtype else bins.dtype)
         if not bins.counts:  # Only gaps were seen, yet a row may hold a number.
             self.counts, self._gap = np.array([0.0, bins.missing]), 1
 
@@ -75,7 +77,7 @@ class NumberColumn:
         high = min(bins.highs[-1], self._ends[level + 1])
         mean, std, margin = bins.means[level], bins.stds[level], 0.5 if bins.whole else 0.0
         start, stop = ndtr((low - margin - mean) / std), ndtr((high + margin - mean) / std)
-        values = np.clip(mean + std * ndtri(start + shares * (stop - start)), low, high)
+        values = np.minimum(np.maximum(mean + std * ndtri(start + shares * (stop - start)), low), high)
         return np.rint(values) if bins.whole else values
 
     def condition(self, level: int, value: float) -> str:

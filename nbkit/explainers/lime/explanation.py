@@ -1,6 +1,7 @@
 """A LIME explanation: a few weighted conditions for each row."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from nbkit.errors import counted
 from nbkit.explainers.explanation import Explanation
+from nbkit.explainers.lime.doubts import SecondOpinion
 from nbkit.explainers.lime.surrogate import Surrogates
 
 _ADVICE = 'For reasons that add up, pass method="shapley".'
@@ -47,7 +49,8 @@ class LimeExplanation(Explanation):
 
     _surrogates: Surrogates
     _conditions: np.ndarray
-    _misleads: np.ndarray
+    _opinions: dict[int, SecondOpinion]
+    _text_columns: np.ndarray  # For each row, the column of a text that was weighed on its own, or -1.
     _rare: dict[int, list[str]]
 
     @property
@@ -91,7 +94,9 @@ class LimeExplanation(Explanation):
         if self._surrogates.spreads[0] == 0:
             notes.append("The model gave the same output for every sample, so no condition has any weight.")
         if self._misleads[0]:
-            notes.append(f"These conditions may mislead: they miss part of what decides this row. {_ADVICE}")
+            notes.append(
+                f"These conditions may mislead: a finer look at this row finds other causes. {_ADVICE}"
+            )
         return notes + self._rare.get(0, [])
 
     @property
@@ -123,6 +128,20 @@ class LimeExplanation(Explanation):
         lines = zip(self.waterfall().steps, fits.weights[0].tolist(), fits.errors[0].tolist(), strict=False)
         return [Term(step.text, weight, error, step.known) for step, weight, error in lines]
 
+    @cached_property
+    def _misleads(self) -> np.ndarray:
+        found = np.zeros(len(self), dtype=bool)
+        for output, opinion in self._opinions.items():
+            at = self._explained == output
+            rows = (
+                self._encoded.values[:, at],
+                self._outputs[at],
+                self._parts.take(at),
+                self._text_columns[at],
+            )
+            found[at] = opinion.misleads(*rows)
+        return found
+
     def _rest_name(self, hidden: int) -> str:
         return "everything else (unexplained)"
 
@@ -134,6 +153,6 @@ class LimeExplanation(Explanation):
             super()._take(at),
             _surrogates=self._surrogates.take(at),
             _conditions=self._conditions[at],
-            _misleads=self._misleads[at],
+            _text_columns=self._text_columns[at],
             _rare={new: self._rare[old] for new, old in enumerate(at.tolist()) if old in self._rare},
         )

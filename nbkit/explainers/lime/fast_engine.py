@@ -14,7 +14,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nbkit.data.levels.sampling import BATCHES
+from nbkit.data.levels.sampling import BATCHES, MANY_COLUMNS
 from nbkit.explainers.lime.surrogate import Surrogates, with_least_error
 
 _KERNEL_WIDTH = 0.75  # Times the square root of the number of columns.
@@ -57,6 +57,11 @@ class SharedFit:
         residuals = residuals.reshape(BATCHES, size)[:, :leading]
         self._grain = 2 * np.abs(residuals).sum(axis=1).max() / _EXACT_IN_FLOAT32 or 1.0
         self._residuals = (residuals / self._grain).astype(np.float32)
+
+    @property
+    def strengths(self) -> np.ndarray:
+        """The variance of each column's main effect."""
+        return np.asarray(self._squares)
 
     def fit(self, levels: np.ndarray, features: int) -> Iterator[Surrogates]:
         """Fit the rows whose levels are given, a few at a time."""
@@ -134,12 +139,19 @@ class SharedFit:
 
 def _main_effects(levels: np.ndarray, sizes: list[int], centred: np.ndarray) -> tuple[np.ndarray, ...]:
     """Return each level's count and additive effect, and what the effects leave of the outputs."""
-    counts, effects, residuals = [], [], centred.copy()
-    for row, size in zip(levels, sizes, strict=True):
-        row = row.astype(np.intp)
-        counts.append(np.bincount(row, minlength=size))
-        effects.append(np.bincount(row, residuals, size) / np.maximum(counts[-1], 1))
-        residuals -= effects[-1].take(row)
+    counts = [np.bincount(row, minlength=size) for row, size in zip(levels, sizes, strict=True)]
+    effects, residuals, order = list(counts), centred.copy(), np.arange(len(sizes))
+
+    def means(at: int, row: np.ndarray) -> np.ndarray:
+        return np.bincount(row, residuals, sizes[at]) / np.maximum(counts[at], 1)
+
+    if len(sizes) > MANY_COLUMNS:
+        # Each column takes a little of what is left by chance, so the strongest must come first.
+        order = np.argsort([-counts[at] @ means(at, levels[at]) ** 2 for at in order.tolist()], kind="stable")
+    for at in order.tolist():
+        row = levels[at].astype(np.intp)
+        effects[at] = means(at, row)
+        residuals -= effects[at].take(row)
     return np.concatenate(counts), np.concatenate(effects), residuals
 
 

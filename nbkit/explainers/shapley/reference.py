@@ -1,20 +1,17 @@
 """The typical rows that sampled contributions compare a row with, scored by the model once."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
-from scipy.special import logit
 
-from nbkit.data.levels.columns import CategoryColumn
 from nbkit.data.levels.encoding import EncodedRows, Encoding
 from nbkit.data.levels.sampling import draw_rows
+from nbkit.explainers.additive import AdditiveFit, inside
 from nbkit.explainers.predictors import Predictor, Probes
 
-_BINS, _PASSES = 16, 4
-_PRIOR_ROWS = 2  # A bin's effect is shrunk as if it had so many more rows, of no effect.
-_LEAST_SHARE = 1e-4
 
-
-class Reference:
+class ReferenceRows:
     """Up to `count` rows of `table`, or else rows drawn from the columns' distributions, and their outputs.
 
     `unseen` is the share of the table that was left out. It does not refer to the model.
@@ -36,63 +33,29 @@ class Reference:
             outputs[: self.size],
             Probes(probes, outputs[self.size :], np.ptp(outputs)),
         )
-        self._is_share = predictor.subject.is_share
-        self._cuts = [
-            np.arange(len(column.counts), dtype=float)
-            if isinstance(column, CategoryColumn)
-            else _cuts(values)
-            for column, values in zip(encoding.columns, self.rows.values, strict=True)
-        ]
-        self._starts = np.cumsum([0, *(len(cuts) + 2 for cuts in self._cuts)])
-        self._bins = self.bins(self.rows)
-        self._effects: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self._columns, self._is_share = encoding.columns, predictor.subject.is_share
+        self._fits: dict[int, tuple[AdditiveFit, np.ndarray, np.ndarray]] = {}
 
-    def bins(self, rows: EncodedRows) -> np.ndarray:
-        """Number each value's bin, across all columns. Gaps have a bin of their own."""
-        found = [
-            np.where(np.isnan(values), len(cuts) + 1, cuts.searchsorted(values))
-            for cuts, values in zip(self._cuts, rows.values, strict=True)
-        ]
-        return np.asarray(np.array(found) + self._starts[:-1, None])
+    def guesses(
+        self, rows: EncodedRows, explained: np.ndarray, predictions: np.ndarray
+    ) -> Iterator[np.ndarray]:
+        """Guess for each row, without the model, what each column contributes against each reference row."""
+        effects = {output: self._fit(output)[0].effects(rows.values) for output in set(explained.tolist())}
+        for at, output in enumerate(explained.tolist()):
+            fit, theirs, linked = self._fit(output)
+            differences = effects[output][:, at, None] - theirs
+            if self._is_share:  # From log-odds to probabilities, along the line between the two outputs.
+                own, others = inside(predictions[at]), inside(self.outputs[:, output])
+                rise = fit.linked(own) - linked
+                differences *= np.divide(
+                    own - others, rise, out=others * (1 - others), where=np.abs(rise) > 1e-6
+                )
+            yield differences
 
-    def guesses(self, bins: np.ndarray, output: int, prediction: float) -> np.ndarray:
-        """Guess, without the model, what each column of one row contributes against each reference row.
-
-        The guesses come from an additive fit to the outputs, or to the log-odds of probabilities.
-        """
-        effects, theirs = self._fitted(output)
-        differences = effects[bins][:, None] - theirs
-        if not self._is_share:
-            return np.asarray(differences)
-        own, others = _inside(np.array(prediction)), _inside(self.outputs[:, output])
-        rise = logit(own) - logit(others)
-        slopes = np.divide(own - others, rise, out=others * (1 - others), where=np.abs(rise) > 1e-6)
-        return np.asarray(differences * slopes)
-
-    def _fitted(self, output: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each bin's additive effect, by backfitting, and those of the reference rows."""
-        if output not in self._effects:
-            target = logit(_inside(self.outputs[:, output])) if self._is_share else self.outputs[:, output]
-            residuals, effects = target - target.mean(), np.zeros(self._starts[-1])
-            for _ in range(_PASSES):
-                for bins, start, stop in zip(self._bins, self._starts, self._starts[1:], strict=False):
-                    own, size = bins - start, stop - start
-                    residuals += effects[bins]
-                    counts = np.bincount(own, minlength=size)
-                    effects[start:stop] = np.bincount(own, residuals, size) / (counts + _PRIOR_ROWS)
-                    residuals -= effects[bins]
-            self._effects[output] = effects, effects[self._bins]
-        return self._effects[output]
-
-
-def _cuts(values: np.ndarray) -> np.ndarray:
-    """Quantiles of the values, and of the distinct ones, which part the tail of a column of mostly zeros."""
-    values = np.sort(values[~np.isnan(values)])
-    parts = (
-        each[len(each) * np.arange(1, _BINS) // _BINS] for each in (values, np.unique(values)) if len(each)
-    )
-    return np.unique(np.concatenate([[], *parts]))
-
-
-def _inside(shares: np.ndarray) -> np.ndarray:
-    return np.clip(shares, _LEAST_SHARE, 1 - _LEAST_SHARE)
+    def _fit(self, output: int) -> tuple[AdditiveFit, np.ndarray, np.ndarray]:
+        """The fit to one output, the reference rows' effects in it, and their outputs in its units."""
+        if output not in self._fits:
+            outputs = self.outputs[:, output]
+            fit = AdditiveFit(self._columns, self.rows.values, outputs, self._is_share)
+            self._fits[output] = fit, fit.effects(self.rows.values), fit.linked(outputs)
+        return self._fits[output]

@@ -13,7 +13,7 @@ from scipy.special import stdtrit
 
 from nbkit.data.levels.encoding import EncodedRows
 from nbkit.explainers.predictors import Predictor
-from nbkit.explainers.shapley.reference import Reference
+from nbkit.explainers.shapley.reference import ReferenceRows
 from nbkit.progress import progress_bar
 
 _ROWS_AT_ONCE, _CELLS_AT_ONCE = 2**16, 2**21
@@ -39,7 +39,7 @@ def reference_size(walks: int, columns: int) -> int:
 class SampledShapley:
     """The same walks serve every row, so a row's contributions do not depend on its batch."""
 
-    def __init__(self, predictor: Predictor, reference: Reference, walks: int, seed: int) -> None:
+    def __init__(self, predictor: Predictor, reference: ReferenceRows, walks: int, seed: int) -> None:
         self._predictor, self._reference = predictor, reference
         # With more walks than reference rows, each row starts equally many.
         self._repeats = walks // reference.size
@@ -56,9 +56,9 @@ class SampledShapley:
         with progress_bar("Explaining", len(explained), "row") as bar:
             for start in range(0, len(explained), size):
                 part = slice(start, start + size)
-                steps = self._steps(rows.take(part), explained[part], predictions[part])
-                for at, bins in enumerate(self._reference.bins(rows.take(part)).T, start):
-                    guesses = self._reference.guesses(bins, int(explained[at]), predictions[at])
+                batch = rows.take(part), explained[part], predictions[part]
+                steps = self._steps(*batch)
+                for at, guesses in enumerate(self._reference.guesses(*batch), start):
                     values[at], errors[at] = self._estimate(
                         steps[at - start], guesses, predictions[at] - bases[at]
                     )

@@ -33,7 +33,9 @@ def waterfall(explanation: Explanation, ax: Axes | None, features: int) -> Axes:
     ax.set_xlim(span.low, span.high)
     ax.set_xticks([])
     ax.spines["bottom"].set_visible(False)
-    ax.set_xlabel(literal(wording.journey(fall, explanation.subject, scale), 110).replace(" is ", "\nis ", 1))
+    ax.set_xlabel(
+        literal(wording.journey(fall, explanation.subject, scale), 110).replace(", and ", ",\nand ", 1)
+    )
     _sides(ax, explanation, fall.label, (span.low + span.high) / 2)
     return _titled(
         ax, explanation, " (these conditions may mislead)" * bool(getattr(explanation, "misleading", 0))

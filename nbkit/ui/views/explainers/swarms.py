@@ -81,6 +81,10 @@ def reach_of(amounts: list[np.ndarray]) -> float:
 
 def _known(explanation: Explanation, column: Hashable) -> tuple[pd.Series, np.ndarray]:
     table = explanation.dependence(column).dropna(subset=explanation.amount_name).reset_index(drop=True)
+    if (
+        "word" in table and table["value"].nunique() > len(table) / 2
+    ):  # Free text is grouped by its leading word.
+        table["value"] = ("… " + table["word"].astype("str") + " …").fillna("(no telling word)")
     return table["value"], table[explanation.amount_name].to_numpy()
 
 
