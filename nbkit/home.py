@@ -6,6 +6,9 @@ from pathlib import Path
 from nbkit.errors import StorageError
 from nbkit.files import PathLike, write_text
 
+# Within the workspace: a file for each search that has ended.
+SEARCH_RESULTS = Path("searches", "results")
+
 
 def workspace_folder(path: PathLike | None = None) -> Path:
     """Return the workspace's folder: `path`, else ``NBKIT_HOME``, else ``.nbkit`` in the working folder.

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+# The key in a frame's ``attrs`` for the name of its file. It is a label only, so no fingerprint counts it.
+ORIGIN = "loaded_from"
 Listener = Callable[[Any, dict[str, Any] | None], None]
 
 # One list for the whole process: a step may load from threads of its own.

@@ -8,8 +8,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import nbkit
-from nbkit.cli import demo, grid
-from nbkit.errors import NbkitError
+from nbkit.cli import demo, grid, predict, search
+from nbkit.errors import FormatError, InputError, MissingFileError, NbkitError
+
+_BAD_INPUT = (InputError, MissingFileError, FormatError)
+_WORK_IS_KEPT = "Finished work is kept: run the same command to go on."
 
 
 class Terminated(BaseException):
@@ -17,13 +20,16 @@ class Terminated(BaseException):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command. The exit code is 0, 1 for a failure, 2 for bad usage, or 128 plus a signal's number."""
+    """Run a command. The exit code is 0, 1 for a failure, 2 for bad usage, or 128 plus a signal's number.
+
+    ``predict`` and ``search`` also give 2 for bad input, which running them again will not cure.
+    """
     summary = "From a raw table to a tuned, explained model."
     parser = argparse.ArgumentParser(prog="nbkit", description=summary)
     parser.add_argument("--version", action="version", version=f"nbkit {nbkit.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    demo.add_command(commands)
-    grid.add_command(commands)
+    for command in (demo, search, predict, grid):
+        command.add_command(commands)
     options = parser.parse_args(arguments)
     earlier_handler = signal.signal(signal.SIGTERM, _terminate)
     try:
@@ -32,9 +38,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return int(options.run(options))
     except NbkitError as error:
         print(f"nbkit: error: {error}", file=sys.stderr)
-        return 1
+        return getattr(options, "bad_input", 1) if isinstance(error, _BAD_INPUT) else 1
     except (KeyboardInterrupt, Terminated) as interrupt:
-        print("nbkit: stopped. Finished work is kept: run the same command to go on.", file=sys.stderr)
+        print(f"nbkit: stopped. {getattr(options, 'when_stopped', _WORK_IS_KEPT)}", file=sys.stderr)
         return 128 + (signal.SIGTERM if isinstance(interrupt, Terminated) else signal.SIGINT)
     finally:
         signal.signal(signal.SIGTERM, earlier_handler)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from nbkit.errors import unknown
+from nbkit.reads import ORIGIN
 
 _BUNDLED = ("iris", "wine", "breast_cancer", "diabetes", "digits")
 _CUSTOMERS = 3000
@@ -39,7 +40,7 @@ def example(name: str) -> pd.DataFrame:
         origin = f"From scikit-learn: sklearn.datasets.load_{name} credits its authors."
     else:
         raise unknown("example", name, ["churn", *_BUNDLED])
-    table.attrs["load_notes"] = [origin]
+    table.attrs = {"load_notes": [origin], ORIGIN: name}
     return table
 
 

@@ -31,6 +31,10 @@ def with_target_column(data: Any, target: Any) -> tuple[Any, Hashable]:
     name = values.name
     if name is None or name == "":
         name = next((each for each, column in data.items() if _are_equal(column, values)), None)
+        if name is not None:
+            warn(
+                f"The column {listing([name])} has the target's very values, so it is the target and no feature."
+            )
     if name is None:
         name = _UNNAMED
         while name in data.columns:

@@ -26,7 +26,7 @@ from nbkit.data.reading.types.plain import kinds_for
 from nbkit.data.schema.checking import Schema
 from nbkit.errors import InputError
 from nbkit.progress import progress_bar
-from nbkit.reads import announce
+from nbkit.reads import ORIGIN, announce
 
 FileLike = str | os.PathLike[str] | IO[str] | IO[bytes]
 DtypeLike: TypeAlias = str | type | np.dtype | pd.api.extensions.ExtensionDtype
@@ -126,8 +126,10 @@ def load(
         source = list(cast(Iterator[FileLike], source))  # Path.glob can be walked only once.
     announce(source, storage)
     notes = Notes()
-    options = checked_options(
-        names=_read_names(names, storage, notes),
+    options = read_options(
+        notes,
+        storage,
+        names=names,
         na_values=na_values,
         dtypes=dtypes,
         drop=drop,
@@ -137,7 +139,7 @@ def load(
         dayfirst=dayfirst,
         encoding=encoding,
         sheet=sheet,
-        like=templates_of(as_pandas(like)),
+        like=like,
     )
     sources = resolve_sources(source, storage)
     if lazy:
@@ -148,8 +150,21 @@ def load(
         frame, _ = type_columns(_read_all(sources, options, notes), options, notes)
         pa.default_memory_pool().release_unused()
         frame.attrs["load_notes"] = notes.lines
+        if isinstance(sources[0].location, str | Path):
+            frame.attrs[ORIGIN] = Path(sources[0].name).name + f" and {len(sources) - 1} more" * bool(
+                sources[1:]
+            )
     notes.issue_warnings()
     return frame
+
+
+def read_options(
+    notes: Notes, storage: dict[str, Any] | None, names: Any, like: Any, **rest: Any
+) -> ReadOptions:
+    """Check the arguments of `load` that say how to read a file."""
+    return checked_options(
+        names=_read_names(names, storage, notes), like=templates_of(as_pandas(like)), **rest
+    )
 
 
 def _read_names(names: Any, storage_options: dict[str, Any] | None, notes: Notes) -> Any:

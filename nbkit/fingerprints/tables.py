@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from nbkit.fingerprints.arrays import array_content
+from nbkit.reads import ORIGIN
 
 PANDAS_TYPES = (pd.DataFrame, pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 _ROWS_WORTH_THREADS = 100_000
@@ -25,7 +26,8 @@ def pandas_content(value: Any) -> object:
         return "array", _values(value)
     # A subclass, such as a frame with a geometry, lists its own attributes in _metadata.
     subclass = None if type(value) in (pd.DataFrame, pd.Series) else type(value)
-    extras = subclass, [getattr(value, name, None) for name in value._metadata], value.attrs
+    attrs = {key: each for key, each in value.attrs.items() if key != ORIGIN}
+    extras = subclass, [getattr(value, name, None) for name in value._metadata], attrs
     if isinstance(value, pd.Series):
         return "series", extras, _index(value.index), _values(value.array)
     bare = pd.DataFrame(value, copy=False)  # Without attrs, which pandas would copy for each column.

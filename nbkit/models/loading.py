@@ -10,6 +10,7 @@ from nbkit.learners.registry import open_fitted
 from nbkit.models.clusters import Clusters
 from nbkit.models.decisions.adjusted import Adjusted
 from nbkit.models.decisions.conformal import Widths
+from nbkit.models.drift import OutputSummary
 from nbkit.models.ensemble import BLEND, Blend
 from nbkit.models.files.archives import read_archive
 from nbkit.models.files.estimators import read_estimator
@@ -80,6 +81,8 @@ def _model(manifest: dict[str, Any], members: Members, trusted: bool) -> Model:
         learner=learner["name"],
         distributions=Distributions.from_state(manifest["distributions"]),
         span=TrainingSpan.from_state(manifest.get("span", {})),
+        output_summary=OutputSummary(**own) if (own := manifest.get("output_summary")) else None,
+        estimator_params=manifest.get("estimator_params", {}),
         history=History(**manifest["history"]),
         known_importance=manifest["importance"] and Importance(**manifest["importance"]),
         clusters=manifest["clusters"] and Clusters(**manifest["clusters"]),

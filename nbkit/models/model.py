@@ -4,6 +4,7 @@ import json
 from collections.abc import Hashable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ from nbkit.models.decisions.adjusted import Adjusted
 from nbkit.models.decisions.choosing import calibrated, thresholded
 from nbkit.models.decisions.conformal import NOT_GUARANTEED, Widths
 from nbkit.models.decisions.held_out import HeldOutSource, OutOfFold
+from nbkit.models.drift import Drift, DriftCheck, OutputSummary
 from nbkit.models.effects import Effect, EffectCurves
 from nbkit.models.ensemble import Blend
 from nbkit.models.evaluation.evaluation import Evaluation, evaluate, holdout_line
@@ -90,6 +92,8 @@ class Model(Plottable):
     versions: dict[str, str]
     clusters: Clusters | None = None
     known_importance: Importance | None = None
+    output_summary: OutputSummary | None = None
+    estimator_params: dict[str, Any] = field(default_factory=dict)  # Of a booster's estimator as the learner.
     sampled: dict[str, int] = field(default_factory=dict)  # Of a lazy table: the rows that were scored.
     span: TrainingSpan = field(default_factory=TrainingSpan)
     resumed_at: int = 0  # Not saved, since a resumed run gives the same file as an unbroken one.
@@ -419,6 +423,42 @@ class Model(Plottable):
         output = "membership of cluster" if self.task == "clustering" else "probability of"
         return curves.effect(position, self.labels[position], f"{output} {self.labels[position]}")
 
+    def drift(self, rows: RowsLike) -> Drift:
+        """Compare new rows, and the predictions for them, with the summaries of training. See `Drift`.
+
+        Parameters
+        ----------
+        rows : DataFrame, or a dask frame
+            Raw rows with the model's `features`. They need no target.
+        """
+        return self._drift_check.of_table(rows if is_lazy(rows) else self._rows(rows))
+
+    @property
+    def _drift_check(self) -> DriftCheck:
+        learned = replace(
+            self, fitted=Adjusted.of(self.fitted).learned
+        )  # The summary predates any calibration.
+        return DriftCheck(
+            self.distributions, self.output_summary, learned.outputs, self.labels, self.span.time
+        )
+
+    def to_sklearn(self) -> Any:
+        """Return a fitted scikit-learn estimator on raw frames, which ``clone`` makes ready to train again.
+
+        Examples
+        --------
+        >>> import nbkit as nk
+        >>> from sklearn.model_selection import cross_val_score
+        >>> X = nk.example("iris")
+        >>> y = X.pop("target")
+        >>> estimator = nk.train(X, y, learner="linear").to_sklearn()
+        >>> float(cross_val_score(estimator, X, y, cv=3).mean()) > 0.9
+        True
+        """
+        return import_module("nbkit.models.as_sklearn").estimator_of(
+            self
+        )  # It needs train, which needs this.
+
     def save(self, path: PathLike, *, include_rows: bool = False) -> Path:
         """Write the model as one file, whole or not at all, and return its path.
 
@@ -497,6 +537,10 @@ class Model(Plottable):
         members, holds_rows = members_of(parts, self.rows["train"], include_rows)
         answers = answers_of(self.outputs, manifest["distributions"], members)
         manifest |= {"holds_rows": holds_rows, "answers": answers}
+        if self.output_summary:  # Like the span, it is no part of a version's id.
+            manifest["output_summary"] = asdict(self.output_summary)
+        if self.estimator_params:
+            manifest["estimator_params"] = self.estimator_params
         if self.span != TrainingSpan():  # It changes no prediction, so it is no part of a version's id.
             manifest["span"] = self.span.to_state()
         return {"model.json": json.dumps(manifest, indent=1).encode(), **members}
@@ -530,8 +574,12 @@ class Model(Plottable):
     @property
     def _columns(self) -> list[Any]:
         """The training table's columns, those that the preparation dropped included."""
-        preparer = self.preparer or next(filter(None, self.blend.preparers if self.blend else ()), None)
+        preparer = self._first_preparer
         return [column.name for column in preparer.plan_.columns] if preparer else self.features
+
+    @property
+    def _first_preparer(self) -> Preparer | None:
+        return self.preparer or next(filter(None, self.blend.preparers if self.blend else ()), None)
 
     def _predictions(self, rows: pd.DataFrame, quiet: bool = False) -> Predictions:
         return Predictions(self.fitted, Rows(self._prepared(rows, quiet), np.zeros(len(rows))))

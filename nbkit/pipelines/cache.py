@@ -18,8 +18,8 @@ from nbkit.store.catalog import LATEST, MissingVersionError
 from nbkit.store.contents import from_file, holds_code, to_file
 from nbkit.store.database import Database, Files, add_file
 from nbkit.store.summaries import safe_text
-from nbkit.store.typed_json import Unstorable, from_json, to_json
 from nbkit.store.versions import Version
+from nbkit.typed_json import Unstorable, from_json, to_json
 
 _ENTRIES_COMPARED = 50
 _CAUSES_NAMED = 4
@@ -103,8 +103,9 @@ class Cache:
             return to_json(value, other)
         except (InputError, RecursionError) as error:
             raise Unstorable(
-                f"The result of {name} cannot be cached: {error}. Return frames, arrays, models, stored "
-                "versions or plain values, also in lists, tuples and dicts, or take cache=True off the step."
+                f"The result of {name} cannot be cached: {error}. Return frames, arrays, models, searches, "
+                "stored versions or plain values, also in lists, tuples and dicts, or take cache=True off "
+                "the step."
             ) from error
 
     def _value(self, entry: Event, trusted: bool) -> Any:

@@ -14,8 +14,8 @@ from nbkit.pipelines.scopes import CallResult, Scope, current_scope, error_text,
 from nbkit.store.access import Access
 from nbkit.store.database import Files
 from nbkit.store.summaries import summarize_named
-from nbkit.store.typed_json import Unstorable
 from nbkit.store.versions import Version
+from nbkit.typed_json import Unstorable
 
 
 @contextmanager

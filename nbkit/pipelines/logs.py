@@ -15,7 +15,7 @@ from nbkit.store.contents import to_file
 from nbkit.store.database import Files, add_file
 from nbkit.store.registries import check_name
 from nbkit.store.summaries import summarize
-from nbkit.store.typed_json import Unstorable
+from nbkit.typed_json import Unstorable
 
 
 def log(values: Mapping[str, object] | None = None, /, **named: object) -> None:

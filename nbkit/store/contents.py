@@ -1,4 +1,4 @@
-"""Frames, arrays and models as files, each with a small JSON description that names its file."""
+"""Frames, arrays, models and searches as files, each with a small JSON description that names its file."""
 
 import io
 import sys
@@ -10,10 +10,11 @@ from zipfile import ZipFile
 import numpy as np
 import pandas as pd
 
+import nbkit
 from nbkit.models.files.archives import unzipped, zipped
 from nbkit.store.database import Content, Files, add_file
 from nbkit.store.parquet import frame_from_parquet, frame_to_parquet
-from nbkit.store.typed_json import from_json, refuse, to_json
+from nbkit.typed_json import from_json, refuse, to_json
 
 Description = dict[str, Any]
 
@@ -21,6 +22,11 @@ Description = dict[str, Any]
 def is_model(value: object) -> bool:
     """Say whether `value` is a `Model`, without waiting for scikit-learn and XGBoost to import."""
     return isinstance(value, getattr(sys.modules.get("nbkit.models.model"), "Model", ()))
+
+
+def is_search(value: object) -> bool:
+    """Say whether `value` is a `SearchResult`, which this package cannot import."""
+    return isinstance(value, getattr(sys.modules.get("nbkit.tuning.result"), "SearchResult", ()))
 
 
 def is_estimator(value: object) -> bool:
@@ -56,16 +62,17 @@ def to_file(value: Any, files: Files, include_rows: bool = False) -> Description
 
         archive = zipped(estimator_member("estimator", value))
         return {"type": "estimator", "file": add_file(files, archive, "zip")}
-    if not is_model(value):
+    if not (is_model(value) or is_search(value)):
         refuse(value)
     with tempfile.TemporaryDirectory() as folder:
         value.save(path := Path(folder, "model"), include_rows=include_rows)
-        return {"type": "model", "file": add_file(files, path.read_bytes(), "nbkit")}
+        kind, suffix = ("model", "nbkit") if is_model(value) else ("search", "search")
+        return {"type": kind, "file": add_file(files, path.read_bytes(), suffix)}
 
 
 def holds_code(description: Description, content: bytes) -> bool:
     """Say whether a file opens only with ``trusted=True``."""
-    is_archive = description["type"] in ("model", "estimator")
+    is_archive = description["type"] in ("model", "estimator", "search")
     return is_archive and any(name.endswith(".dill") for name in ZipFile(io.BytesIO(content)).namelist())
 
 
@@ -82,12 +89,10 @@ def from_file(description: Description, content: Content, trusted: bool = False)
             from nbkit.models.loading import estimator_from
 
             return estimator_from(unzipped(content), "estimator", trusted)
-        case "model":
-            from nbkit.models.loading import load_model
-
+        case "model" | "search" as kind:
             with tempfile.TemporaryDirectory() as folder:
                 (path := Path(folder, "model")).write_bytes(content)
-                return load_model(path, trusted=trusted)
+                return (nbkit.load_model if kind == "model" else nbkit.load_search)(path, trusted=trusted)
     frame = frame_from_parquet(content)
     frame.attrs = from_json(description["attrs"])
     if description["type"] == "pandas array":

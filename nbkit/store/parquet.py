@@ -19,7 +19,7 @@ from nbkit.errors import listing
 from nbkit.files import check_format_version
 from nbkit.fingerprints import fingerprint
 from nbkit.store.database import Content
-from nbkit.store.typed_json import Unstorable, from_json, to_json
+from nbkit.typed_json import Unstorable, from_json, to_json
 
 _FORMAT = 1
 Layout = dict[str, Any]

@@ -24,8 +24,8 @@ from nbkit.store.contents import is_model, to_file
 from nbkit.store.database import Files, local_time
 from nbkit.store.lineage import Node
 from nbkit.store.summaries import summarize
-from nbkit.store.typed_json import Unstorable
 from nbkit.store.versions import Version
+from nbkit.typed_json import Unstorable
 
 if TYPE_CHECKING:
     from nbkit.models.evaluation.evaluation import Evaluation

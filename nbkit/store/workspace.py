@@ -15,6 +15,7 @@ from nbkit.store.database import Database
 from nbkit.store.lineage import Lineage, ancestry, origin_of
 from nbkit.store.registries import Datasets, Models
 from nbkit.store.runs import Run, Runs
+from nbkit.store.searches import Searches
 from nbkit.store.summaries import summarize
 from nbkit.store.versions import Version, loaded_models
 
@@ -36,6 +37,8 @@ class Workspace(Displayable):
         Named, immutable versions: ``add``, ``get``, ``version``, ``tag``, ``list`` and ``remove``.
     runs : Runs
         What pipelines did: ``get``, ``list`` and ``compare``.
+    searches : Searches
+        The searches that were run here: ``list`` and ``get``.
 
     Examples
     --------
@@ -54,6 +57,7 @@ class Workspace(Displayable):
         self.datasets = Datasets(self.path)
         self.models = Models(self.path)
         self.runs = Runs(self.path)
+        self.searches = Searches(self.path)
 
     def lineage(self, x: object) -> Lineage:
         """Trace `x` back to its source files.
@@ -89,7 +93,7 @@ class Workspace(Displayable):
         runs : bool, default False
             Also drop the runs that have ended, with their logs. Lineage stays.
         searches : bool, default False
-            Also drop the journals of searches, which then start afresh. No search should be running.
+            Also drop the list of searches, and their journals, so that they start afresh. None should be running.
         """
         return upkeep.clean(self._database, cache, runs, searches)
 

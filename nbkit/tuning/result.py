@@ -1,20 +1,26 @@
 """What a search found."""
 
+import json
 from collections import Counter
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from nbkit.display import Plottable
 from nbkit.errors import SearchError, counted
+from nbkit.files import PathLike
+from nbkit.models.files.archives import write_archive
 from nbkit.models.model import Model
 from nbkit.tuning.blending.on_demand import Blends
 from nbkit.tuning.curves import Outcome, ranked, standard_error
 from nbkit.tuning.execution.state import SearchState
 from nbkit.tuning.execution.studies.sequential import SequentialStudy
 from nbkit.tuning.execution.studies.study import Study
+from nbkit.tuning.files.archive import content_of, described, result_members
 from nbkit.tuning.refit import Refit
 from nbkit.tuning.trial import LEARNER, Point
 
@@ -46,6 +52,8 @@ class SearchResult(Plottable):
     trials : int
         How many trials the search had. Points that differ only in their number of trees are one.
     seconds : float
+    about : dict
+        The data's name, size and fingerprint, the target, the settings, and when it started.
     holdout : str
         How the folds were held out.
     notes : list of str
@@ -60,6 +68,7 @@ class SearchResult(Plottable):
     """
 
     _view = "tuning.search_result"
+    about: Mapping[str, Any] = {}
 
     def __init__(self, search: SearchState, refit: Refit) -> None:
         final = search.final
@@ -279,6 +288,44 @@ class SearchResult(Plottable):
         return (
             f"Best: {self.metric} {self.best_score:.5g} with {what}, scored on folds that had no say in it."
         )
+
+    def _winner(self) -> str:
+        if not self.is_blended:
+            [position] = self._chosen_positions()
+            return spelled(self.points[position])
+        return "a blend of " + ", ".join(self.points[at][LEARNER] for at in self._chosen_positions())
+
+    def _chosen_positions(self) -> list[int]:
+        if not self._blends.is_chosen:
+            return [self.best_index]
+        return [each.position for each in self._blends.choice("best").weights]
+
+    def save(self, path: PathLike, *, model: bool = True, include_rows: bool = False) -> Path:
+        """Write the result as one file for `load_search`, whole or not at all, and return its path.
+
+        Parameters
+        ----------
+        path : path
+            The file to write or replace.
+        model : bool, default True
+            Also store `best_model`, which is trained now if it has not been. With ``False``, objects among the
+            parameters are stored only by their names.
+        include_rows : bool, default False
+            Allow a model that keeps training rows, such as an SVM. Otherwise it is refused.
+        """
+        write_archive(path, result_members(self, whole=model, include_rows=include_rows))
+        return Path(path).expanduser()
+
+    @classmethod
+    def _restored(cls, attributes: dict[str, Any]) -> Self:
+        result = cls.__new__(cls)
+        vars(result).update(attributes, _outer=[_OuterRow(*row) for row in attributes["_outer"]])
+        return result
+
+    def _fingerprint_content_(self) -> Any:
+        """The same before saving and after loading, so that a step which takes it stays cached."""
+        content, arrays = content_of(self, described)
+        return json.dumps(content), arrays, self.best_model if self.ranking else None
 
     def warnings(self) -> list[str]:
         """What the user must hear of even without looking at the result."""

@@ -12,6 +12,7 @@ from nbkit.display import Watchable
 from nbkit.errors import SearchError, warn
 from nbkit.tuning.execution.runner import Progress, Runner
 from nbkit.tuning.execution.state import SearchState
+from nbkit.tuning.files.listing import Entry
 from nbkit.tuning.refit import Refit
 from nbkit.tuning.result import SearchResult, spelled
 
@@ -129,13 +130,17 @@ class SearchRun(BackgroundRun[SearchResult]):
     ['completed', 'completed']
     """
 
-    def __init__(self, search: SearchState, refit: Refit, cluster: Any) -> None:
-        self._search, self._refit = search, refit
+    def __init__(self, search: SearchState, refit: Refit, cluster: Any, about: dict[str, Any]) -> None:
+        self._search, self._refit, self._about, self._entry = search, refit, about, Entry()
         refit.cluster = "serial" if cluster == "serial" else None
         super().__init__(Runner([search], cluster))
+        # Nobody may ever ask a background search for its result.
+        self._runner.finished.add_done_callback(lambda _: self._entry.write(self.snapshot))
 
     def snapshot(self) -> SearchResult:
-        return SearchResult(self._search, self._refit)
+        result = SearchResult(self._search, self._refit)
+        result.about = self._about
+        return result
 
     def to_frame(self) -> pd.DataFrame:
         """The table of grid points as it stands."""
@@ -148,6 +153,7 @@ class SearchRun(BackgroundRun[SearchResult]):
     def _concluded(self, result: SearchResult) -> SearchResult:
         if error := self.error:
             raise error
+        result.notes += filter(None, [self._entry.write(self.snapshot)])
         for text in result.warnings():
             warn(text)
         if self._search.follow_up and result.is_complete:

@@ -12,6 +12,7 @@ from nbkit.data.joining import with_target_column
 from nbkit.learners.registry import LearnerLike
 from nbkit.metrics.registry import MetricLike
 from nbkit.preparation.preparer import PrepareLike
+from nbkit.tuning.files.listing import about_search
 from nbkit.tuning.folds import FoldsLike
 from nbkit.tuning.options import SearchOptions
 from nbkit.tuning.plan import plan_search
@@ -214,4 +215,5 @@ def _start(
 ) -> SearchRun:
     check_cluster(cluster)
     data, target = with_target_column(data, target)
-    return SearchRun(*plan_search(data, target, grid, options, detached=detached), cluster)
+    planned = plan_search(data, target, grid, options, detached=detached)
+    return SearchRun(*planned, cluster, about_search(data, target, options))

@@ -56,6 +56,15 @@ CALLS = {
     "predict_proba": lambda t, m: m.predict_proba(t),
     "evaluate": lambda t, m: m.evaluate(t).to_frame(),
     "importance": lambda t, m: m.importance(t).to_frame(),
+    "drift": lambda t, m: m.drift(t).to_frame(),
+    "calibrated": lambda t, m: m.calibrated(t).with_threshold(data=t, metric="f1").predict_proba(t),
+    "intervals": lambda t, m: (
+        nk.train(t[:100], "tenure_months", **LINEAR).with_intervals(t[100:]).predict_interval(t)
+    ),
+    "segments": lambda t, m: m.evaluate(t, by="plan").segments,
+    "report": lambda t, m: pd.DataFrame([str(nk.report(m, t))]),
+    "sklearn": lambda t, m: pd.DataFrame(m.to_sklearn().fit(t, t["churn"]).predict_proba(t)),
+    "effects": lambda t, m: m.effects("age", t).to_frame(),
     "compare": lambda t, m: nk.compare([m, m], t),
     "explain": lambda t, m: nk.explain(m, t[:2], data=t, samples=64).to_frame(),
     "search": lambda t, m: nk.search(t, "churn", **GRID).to_frame(),

@@ -17,7 +17,7 @@ from scipy import sparse
 
 from nbkit.fingerprints import fingerprint
 from nbkit.store.contents import from_file, to_file
-from nbkit.store.typed_json import Unstorable, from_json, to_json
+from nbkit.typed_json import Unstorable, from_json, to_json
 
 DAYS = pd.date_range("2020-03-28", periods=3, unit="s")
 COLUMNS = {

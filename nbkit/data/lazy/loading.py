@@ -39,6 +39,16 @@ _PARTITION_BYTES = 1 << 24
 def load_lazily(sources: list[Source], options: ReadOptions, notes: Notes, partition_size: Any) -> Any:
     """Return a dask frame over `sources`, having read only the start of each."""
     frames = require_package("dask.dataframe", "lazy=True", '"dask[dataframe]"')
+    reader, pieces = open_pieces(sources, options, notes, partition_size)
+    with own_dtypes():
+        frame = frames.from_map(reader, pieces, meta=reader.meta(), label="load", enforce_metadata=False)
+    return with_attrs(frame, {"load_notes": notes.lines})
+
+
+def open_pieces(
+    sources: list[Source], options: ReadOptions, notes: Notes, partition_size: Any
+) -> tuple["PieceReader", list[Piece]]:
+    """Cut `sources` into pieces, and learn from the first how to read them all."""
     size = _PARTITION_BYTES if partition_size is None else partition_size
     size = require_whole("partition_size=", size, 1000, expected="a number of bytes, 1000 or more")
     if not all(isinstance(source.location, str | Path) for source in sources):
@@ -57,9 +67,7 @@ def load_lazily(sources: list[Source], options: ReadOptions, notes: Notes, parti
             if not (pieces := pieces[1:]):
                 raise
             notes.doubt(f"Left out a file: {error}")
-    with own_dtypes():
-        frame = frames.from_map(reader, pieces, meta=reader.meta(), label="load", enforce_metadata=False)
-    return with_attrs(frame, {"load_notes": notes.lines})
+    return reader, pieces
 
 
 @dataclass(frozen=True)

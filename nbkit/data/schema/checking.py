@@ -3,17 +3,19 @@
 import json
 import os
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
+from typing import Any, Protocol, cast
 
 import pandas as pd
 
 from nbkit.annotations import Table
+from nbkit.data.columns.distributions import Distributions
 from nbkit.data.columns.summaries import ColumnSummary, summarize_columns
 from nbkit.data.frames import as_pandas, is_lazy, require_frame, without_attrs
 from nbkit.data.lazy.passes import header
-from nbkit.data.lazy.scanning import scan
+from nbkit.data.lazy.scanning import SAMPLE_ROWS, sample_of, scan
 from nbkit.data.schema.lazy import lazy_violations
 from nbkit.data.schema.rules import ColumnRule, Violation
+from nbkit.data.schema.training import training_violations
 from nbkit.display import Displayable
 from nbkit.errors import FormatError, InputError, counted, suggestion
 from nbkit.files import PathLike, check_format_version, existing_file, write_text
@@ -168,15 +170,22 @@ class Schema(Displayable):
         return "\n".join([*lines, f"  … and {rest:,} more"] if rest > 0 else lines)
 
 
-def check(data: Table, schema: Schema | Mapping[Any, Any] | PathLike) -> pd.DataFrame:
+class Trained(Protocol):
+    """A `Model`, which this package cannot name."""
+
+    distributions: Distributions
+
+
+def check(data: Table, schema: Schema | Trained | Mapping[Any, Any] | PathLike) -> pd.DataFrame:
     """Return `data` if it meets the schema; otherwise raise one error that lists every violation.
 
     Parameters
     ----------
     data : DataFrame, or a dask frame
         The table to check.
-    schema : Schema, dict or path
-        A schema, the dict to make one from, or a file that `Schema.save` wrote.
+    schema : Schema, Model, dict or path
+        A schema, the dict to make one from, or a file that `Schema.save` wrote. A model demands its columns,
+        readable and not emptied, and no more new categories than chance would bring.
 
     Examples
     --------
@@ -188,10 +197,13 @@ def check(data: Table, schema: Schema | Mapping[Any, Any] | PathLike) -> pd.Data
     - 'plan': is missing
     """
     table = data if is_lazy(data) else require_frame(data)
-    if isinstance(schema, str | os.PathLike):
-        schema = Schema.load(schema)
-    elif not isinstance(schema, Schema):
-        schema = Schema(schema)
-    if violations := schema.violations(table):
+    if isinstance(known := getattr(schema, "distributions", None), Distributions):
+        rows = sample_of(table, SAMPLE_ROWS).rows if is_lazy(table) else without_attrs(table)
+        violations = Schema(known.names, extra=True).violations(rows) + training_violations(known, rows)
+    elif isinstance(schema, str | os.PathLike):
+        violations = Schema.load(schema).violations(table)
+    else:
+        violations = (schema if isinstance(schema, Schema) else Schema(cast(Any, schema))).violations(table)
+    if violations:
         raise SchemaError(violations)
     return data

@@ -29,6 +29,14 @@ class Violation:
     rows: int = 0
     examples: tuple[tuple[Hashable, Any], ...] = ()
 
+    @classmethod
+    def of(cls, column: pd.Series, problem: str, broken: np.ndarray) -> list["Violation"]:
+        """The violation in those rows of `column` that are `broken`, if any are."""
+        positions = np.flatnonzero(broken)
+        first = column.iloc[positions[:EXAMPLES]]
+        examples = tuple(zip(first.index.tolist(), first.tolist(), strict=True))
+        return [cls(column.name, problem, len(positions), examples)] if len(positions) else []
+
     def __str__(self) -> str:
         line = f"{listing([self.column])}: {self.problem}"
         if not self.rows:
@@ -89,13 +97,8 @@ class ColumnRule:
 
     def violations(self, column: pd.Series) -> list[Violation]:
         """Check a column, or one chunk of it."""
-        found = []
-        for problem, broken in self._checks(column, column.isna().to_numpy()):
-            if len(positions := np.flatnonzero(broken)):
-                first = column.iloc[positions[:EXAMPLES]]
-                examples = tuple(zip(first.index.tolist(), first.tolist(), strict=True))
-                found.append(Violation(column.name, problem, len(positions), examples))
-        return found
+        checks = self._checks(column, column.isna().to_numpy())
+        return [each for problem, broken in checks for each in Violation.of(column, problem, broken)]
 
     def _normalized(self) -> "ColumnRule":
         if not isinstance(self.gaps, bool) or not isinstance(self.unique, bool):

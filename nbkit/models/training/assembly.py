@@ -6,6 +6,7 @@ from nbkit.data.columns.distributions import Distributions
 from nbkit.learners.fitted import Fitted, FittedConstant
 from nbkit.learners.predictions import Predictions, Rows
 from nbkit.models.clusters import Clusters
+from nbkit.models.drift import OutputSummary
 from nbkit.models.ensemble import Blend
 from nbkit.models.importance import training_importance
 from nbkit.models.inputs import feature_columns
@@ -37,4 +38,5 @@ def assembled(fitted: Fitted, training: Rows, baseline: Any = None, **fields: An
     elif baseline is None:
         model.baseline = FittedConstant.of(fitted.problem, training.truth, training.weights).answer
     model.known_importance = training_importance(fitted, model.outputs, training, X)
+    model.output_summary = OutputSummary.of_training(model.outputs, X)
     return model

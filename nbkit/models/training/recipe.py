@@ -16,7 +16,7 @@ from nbkit.learners.fitted import Fitted
 from nbkit.learners.inspection import nested_settings, seed_unseeded
 from nbkit.learners.predictions import Rows, prepared_quietly
 from nbkit.learners.problem import Problem
-from nbkit.learners.registry import adapter_of, learner_for
+from nbkit.learners.registry import LIBRARIES, adapter_of, learner_for
 from nbkit.metrics.registry import Metric, find_metric, is_registered, resolve_metric, resolve_metrics
 from nbkit.models.training.auto_rounds import most_auto_rounds
 from nbkit.preparation.fitting import differs_from_format_1
@@ -164,6 +164,14 @@ class Recipe:
         """How many boosting rounds nbkit steps through; ``None`` for a learner that is fitted in one call."""
         count = self.adapter.rounds(self.estimator)
         return count and require_whole(count.parameter, count.value, 1)
+
+    @property
+    def booster_params(self) -> dict[str, Any]:
+        """If the learner is a booster's estimator, the parameters that the user set on it. Its trees lack them."""
+        if not any(each.owns(self.learner) for each in LIBRARIES) or not self.rounds:
+            return {}
+        usual = type(self.learner)().get_params()
+        return {k: v for k, v in self.learner.get_params(deep=False).items() if repr(v) != repr(usual.get(k))}
 
     @property
     def has_probabilities(self) -> bool:

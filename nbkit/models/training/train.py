@@ -165,6 +165,7 @@ def _model(job: TrainingSet, fitted: Fitted, scores: dict[str, float], history: 
         job.pages.baseline if job.pages else None,
         learner=recipe.name,
         params=plain_setting(dict(sorted((recipe.params or {}).items()))),
+        estimator_params=plain_setting(recipe.booster_params),
         seed=int(recipe.seed),
         rows=scored | job.totals,
         sampled={segment: count for segment, count in scored.items() if job.totals.get(segment, 0) > count},

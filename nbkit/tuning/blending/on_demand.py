@@ -163,7 +163,7 @@ class Blends:
         members = []
         for each, fit in fits.items():
             recipe = blender.table.recipes.of(blender.final_point(each))
-            params = plain_setting(dict(sorted((recipe.params or {}).items())))
+            params = plain_setting(dict(sorted({**recipe.booster_params, **(recipe.params or {})}.items())))
             members.append(
                 Member(recipe.name, params, weights[each] / sum(weights.values()), fit.fitted, fit.preparer)
             )

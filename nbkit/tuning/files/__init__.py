@@ -1,0 +1,1 @@
+"""Search results as files, and their list in the workspace."""

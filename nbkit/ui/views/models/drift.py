@@ -1,0 +1,52 @@
+"""Which columns have moved since training."""
+
+from typing import Any
+
+from markupsafe import Markup
+
+from nbkit.models.drift import Drift
+from nbkit.ui.colours import GREY, ORANGE
+from nbkit.ui.html import and_more, bar, card, notes, soft, soft_span, table, tag
+
+_SHOWN, _DRAWN = 12, 20
+
+
+def html(drift: Drift) -> Markup:
+    frame = drift.to_frame()
+    shown, longest = frame.head(max(_SHOWN, min(len(drift.columns), 50))), max(frame["distance"].max(), 0.3)
+    rows = [
+        (
+            str(name),
+            tag("b", "moved") if drifted else soft_span("steady"),
+            round(distance, 2),
+            bar(distance / longest, colour=ORANGE if drifted else GREY),
+            detail if drifted else soft_span(detail),
+        )
+        for name, distance, drifted, detail in shown.itertuples(name=None)
+    ]
+    line = drift.prediction_line
+    predictions = notes([line]) if drift.predictions and drift.predictions.drifted else soft(line)
+    body = table(["column", "", "distance", "", "largest difference"], rows)
+    rest = and_more(len(frame) - len(shown), " in to_frame()")
+    return card(
+        "Drift", predictions, body, rest, *map(soft, drift.notes), subtitle=drift.summary.capitalize()
+    )
+
+
+def plot(drift: Drift, ax: Any = None) -> Any:
+    from nbkit.ui.plots import axes, literal
+
+    frame = drift.to_frame().head(_DRAWN)
+    bars = list(zip(map(literal, frame.index), frame["distance"], frame["drifted"], strict=True))
+    if drift.predictions:
+        bars.insert(0, ("(predictions)", drift.predictions.distance, drift.predictions.drifted))
+    ax = axes(ax, (6.4, 1.3 + 0.26 * len(bars)))
+    for drifted, colour, label in ((True, ORANGE, "moved"), (False, GREY, "within chance, or slight")):
+        if places := [at for at, each in enumerate(bars) if each[2] == drifted]:
+            ax.barh(places, [bars[at][1] for at in places], color=colour, label=label)
+    ax.set_yticks(range(len(bars)), [each[0] for each in bars])
+    ax.set(ylim=(len(bars) - 0.4, -0.6), xlim=(0, max(0.3, 1.05 * max(each[1] for each in bars))))
+    ax.set_xlabel("distance from training (0 is the same, 1 is nothing in common)")
+    ax.set_title(drift.summary.capitalize(), loc="left", fontsize=10)
+    ax.legend(frameon=False, loc="lower right")
+    return ax
