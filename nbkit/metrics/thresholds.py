@@ -1,7 +1,6 @@
 """A metric of yes-or-no decisions at each threshold, and one that picks its own threshold as it scores."""
 
 import re
-import warnings
 from dataclasses import dataclass
 from typing import Self
 
@@ -46,8 +45,7 @@ def losses_at(
         decided = (_of_outcomes(p.problem, each.clip(0)) for each in counts)
     else:
         decided = (with_decisions(p, chances >= each) for each in thresholds)
-    with warnings.catch_warnings(action="ignore"):  # Of thresholds that leave a class unpredicted.
-        scores = np.array([Metric.score(metric, each) for each in decided])
+    scores = np.array([Metric.score(metric, each) for each in decided])
     return np.nan_to_num(-scores if metric.maximize else scores, nan=np.inf, posinf=np.inf, neginf=-np.inf)
 
 

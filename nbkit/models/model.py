@@ -16,7 +16,6 @@ from nbkit.data.columns.distributions import Distributions
 from nbkit.data.frames import as_rows, is_lazy, require_columns, require_frame
 from nbkit.data.lazy.passes import header, mapped
 from nbkit.data.levels.encoding import Encoding
-from nbkit.data.splitting.holdout import settle_holdout
 from nbkit.display import Plottable
 from nbkit.errors import InputError, counted, unknown, warn
 from nbkit.files import PathLike
@@ -271,15 +270,9 @@ class Model(Plottable):
         """
         if self.task != "regression":
             raise InputError(f"Intervals are for regression, and this is {self.problem.description}.")
-        scored = self._held_out("with_intervals", data if data is None else require_frame(data))
-        is_dated = self.span.time is not None or scored.dependence.times is not None
-        if data is not None and not is_dated:
-            is_dated = (
-                settle_holdout(require_frame(data), self.target, None, None, ["time"]).times is not None
-            )
-        if is_dated:
-            warn(NOT_GUARANTEED)
-        return replace(self, widths=Widths.fit(scored, self.features, is_dated))
+        rows = None if data is None else require_frame(data)
+        scored = self._held_out("with_intervals", rows)
+        return replace(self, widths=Widths.fit(scored, self.features, self._held_out.is_dated(scored, rows)))
 
     def calibrated(self, data: Table | None = None, *, sample_weight: PerRow = None) -> "Model":
         """Return a new classifier whose probabilities come true: of the rows given 0.3, three in ten are positive.

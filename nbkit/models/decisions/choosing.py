@@ -1,5 +1,6 @@
 """Chooses a classifier's calibration and threshold from held-out rows."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
@@ -71,7 +72,8 @@ def thresholded(
         if costs
         else goal.name
     )
-    value = _best_threshold(goal, p, costs is not None or bool(formula_of(goal)))
+    with warnings.catch_warnings(action="ignore"):  # Of thresholds that leave a class unpredicted.
+        value = _best_threshold(goal, p, costs is not None or bool(formula_of(goal)))
     if len(answers := np.unique(p.outputs[:, 1] >= value)) == 1:
         label = listing([own.problem.labels[int(answers[0])]])
         warn(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from nbkit.errors import InputError, counted
+from nbkit.errors import InputError, counted, warn
 from nbkit.learners.base import PartReader
 from nbkit.learners.fitted import Fitted
 from nbkit.learners.predictions import Rows
@@ -63,6 +63,8 @@ class Widths:
             raise InputError(
                 f"Intervals need {_FEWEST_ROWS} held-out rows or more, and there are {len(kept)}."
             )
+        if is_dated:
+            warn(NOT_GUARANTEED)
         if len(kept) > _MOST_ROWS:
             kept = np.sort(np.random.default_rng(0).choice(kept, _MOST_ROWS, replace=False))
         errors, difficulty = p.truth[kept] - p.outputs[kept], None

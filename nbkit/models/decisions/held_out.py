@@ -9,6 +9,7 @@ import pandas as pd
 
 from nbkit.data.columns.distributions import Bins, Distributions
 from nbkit.data.frames import as_pandas
+from nbkit.data.splitting.holdout import settle_holdout
 from nbkit.errors import InputError, warn
 from nbkit.models.decisions.adjusted import Adjusted
 from nbkit.models.evaluation.scoring import Scored, TableScorer
@@ -43,6 +44,13 @@ class HeldOutSource:
                 f"ones, so {call} will be too sure of it. Pass rows that were held out, as from nk.split."
             )
         return replace(self.scorer, fitted=Adjusted.of(self.scorer.fitted).learned)(data, weight)
+
+    def is_dated(self, scored: Scored, rows: pd.DataFrame | None) -> bool:
+        """Whether the training or the split went by time, or else the user's `rows` prove to have one."""
+        if self.scorer.span.time is not None or scored.dependence.times is not None:
+            return True
+        target = self.scorer.fitted.problem.target
+        return rows is not None and settle_holdout(rows, target, None, None, ["time"]).times is not None
 
     def are_training_rows(self, data: Any) -> bool:
         """Whether the table is as long as the training table, and its columns are spread exactly alike."""

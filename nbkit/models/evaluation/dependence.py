@@ -47,6 +47,9 @@ class Dependence:
         return " and ".join(counted(int(units.max()) + 1, noun) for units, noun in pairs)
 
 
+INDEPENDENT = Dependence()
+
+
 def dealt(units: np.ndarray, most: int) -> np.ndarray:
     """Each row's block, when whole units are dealt at random into `most` blocks of about one size."""
     sizes = np.bincount(units)

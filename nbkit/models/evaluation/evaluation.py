@@ -22,7 +22,7 @@ from nbkit.metrics.library import SILHOUETTE_ROWS
 from nbkit.metrics.recorded import part_of, recorded
 from nbkit.metrics.registry import Metric, is_registered, merged, resolve_metrics
 from nbkit.models.evaluation import noise
-from nbkit.models.evaluation.dependence import Dependence
+from nbkit.models.evaluation.dependence import INDEPENDENT, Dependence
 from nbkit.models.evaluation.scoring import Scored
 from nbkit.models.evaluation.segments import Segments
 
@@ -82,7 +82,7 @@ class Evaluation(Plottable):
     segments: pd.DataFrame | None = None
     threshold: float | None = None
     costs: Mapping[str, float] | None = None
-    dependence: Dependence = field(default_factory=Dependence)
+    dependence: Dependence = INDEPENDENT
     _metrics: Sequence[Metric] = ()
     _recorded: Predictions | None = None
     _segments: Segments | None = None

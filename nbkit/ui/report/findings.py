@@ -12,7 +12,7 @@ import pandas as pd
 
 from nbkit.data.columns.values import typed
 from nbkit.data.columns.words import LEAST_ROWS
-from nbkit.errors import NbkitWarning
+from nbkit.errors import InputError, NbkitWarning
 from nbkit.models.evaluation.evaluation import Evaluation
 from nbkit.models.evaluation.segments import Segments, coarse
 from nbkit.models.model import Model
@@ -29,6 +29,14 @@ class Segmenting(NamedTuple):
     name: str
     table: pd.DataFrame
     left_out: int
+
+
+class Driver(NamedTuple):
+    """The average prediction at some `value` of one column. `label` is the class that it is about."""
+
+    column: Hashable
+    label: Any
+    table: pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -117,6 +125,34 @@ class Findings:
         sizes = table["rows"]
         shown = table[(sizes >= SEGMENT_ROWS) & (sizes.rank(method="first", ascending=False) <= most)]
         return Segmenting(str(column.name), shown, int(sizes.sum() - shown["rows"].sum()))
+
+    @cached_property
+    def drivers(self) -> list[Driver]:
+        found: list[Driver] = []
+        for name in self.leading_columns:
+            if len(found) < _DRIVERS and (driver := self._driver(name)) and len(driver.table) > 1:
+                found.append(driver)
+        return found
+
+    def _driver(self, name: Hashable) -> Driver | None:
+        try:
+            effect = self.model.effects(name, self.rows)
+        except InputError:  # It is free text, or empty in these rows.
+            return None
+        table = effect.to_frame()
+        if effect.ordered and table["value"].count() > _VALUES:
+            table = table.dropna(subset="value")
+            at = np.searchsorted(table["rows"].cumsum() / table["rows"].sum(), [0.05, 0.25, 0.5, 0.75, 0.95])
+            # Where one value fills most rows, the steps are spread over the values.
+            steps = np.linspace(0, len(table) - 2, 5).astype(int)
+            table = table.iloc[np.unique(at if len(set(at)) > 3 else steps)]
+        else:
+            table = table[table["rows"] >= LEAST_ROWS].nlargest(_VALUES, "rows").sort_index()
+            table = (
+                table if effect.ordered else table.sort_values("prediction", ascending=False, kind="stable")
+            )
+        values = [_spelled(value, self.rows[name]) for value in table["value"]]
+        return Driver(name, effect.label, table.assign(value=values))
 
     def example_groups(self) -> dict[Any, np.ndarray]:
         """The rows with the highest, middle and lowest predictions; or else those of each predicted class."""

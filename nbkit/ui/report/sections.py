@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from markupsafe import Markup
 
 from nbkit.errors import counted
@@ -12,7 +13,7 @@ from nbkit.ui import html as h
 from nbkit.ui import svg
 from nbkit.ui.colours import BLUE, GREY
 from nbkit.ui.report import wording
-from nbkit.ui.report.findings import SEGMENT_ROWS, Findings, Segmenting
+from nbkit.ui.report.findings import SEGMENT_ROWS, Driver, Findings, Segmenting
 from nbkit.ui.report.wording import amount, percent, quoted
 
 _CLASSES, _COLUMNS, _ROWS = 12, 8, 2
@@ -201,7 +202,23 @@ def drivers(found: Findings) -> list[Markup]:
     parts = [
         _block(lead, _figures(["Column", "Share", ""], rows), h.and_more(len(found.importance) - len(rows)))
     ]
+    if found.drivers:
+        tables = h.tag("div", *(_driver(found, each) for each in found.drivers), class_="nk-grid")
+        parts.append(
+            _block(paragraphs(["The average prediction as one column changes and the others stay:"]), tables)
+        )
     return parts
+
+
+def _driver(found: Findings, driver: Driver) -> Markup:
+    everything = pd.concat([each.table["prediction"] for each in found.drivers])
+    low, high = min(everything.min(), 0), max(everything.max(), 0)
+    rows = [
+        [_name(value), _output(found, prediction), h.bar((prediction - low) / (high - low or 1), 80)]
+        for value, prediction in zip(driver.table["value"], driver.table["prediction"], strict=True)
+    ]
+    output = "Predicted" if driver.label is None else f"Chance of {quoted(h.shortened(driver.label, 14))}"
+    return _figures([_name(driver.column), output, ""], rows)
 
 
 def examples(found: Findings) -> list[Markup]:
