@@ -3,7 +3,8 @@
 Each real table is split three ways, for each of five seeds: 64% to train XGBoost's 100 rounds, 16% to adjust on,
 and 20% to score. The peers are scikit-learn's classes on the same frozen model, and for intervals the plain
 split-conformal method, which gives every row one width. The simulations draw 400 test tables for one fixed model,
-whose true scores are those of 400,000 rows. Name parts to run only those: costs, calibration, widths, scores.
+whose true scores are those of 400,000 rows.
+Name parts to run only those: costs, searched, calibration, widths, scores.
 """
 
 import sys
@@ -23,6 +24,7 @@ import nbkit as nk
 from benchmarks.common import tables
 
 SEEDS, RUNS = range(5), 400
+COSTS = {"fn": 10, "fp": 1}
 TREES = {"n_estimators": 100, "learning_rate": 0.15}
 
 
@@ -42,13 +44,25 @@ def cost(actual: np.ndarray, predicted: np.ndarray) -> float:
     return float(np.mean(10 * (actual > predicted) + (actual < predicted)))
 
 
+def least_cost(model: nk.Model, test: pd.DataFrame) -> float:
+    hits = test["income"].to_numpy()[np.argsort(-model.predict_proba(test)[1].to_numpy())]
+    return float((10 * (hits.sum() - hits.cumsum()) + (1 - hits).cumsum()).min() / len(hits))
+
+
+def searched() -> None:
+    found, grid = [], {name: [value] for name, value in TREES.items()}
+    for seed in SEEDS:
+        rows, test = nk.split(adult(), "income", seed=seed, time=False, groups=False)
+        model = nk.search(rows, "income", grid, cv=3, progress=False).best_model.with_threshold(costs=COSTS)
+        found.append(model.evaluate(test).scores["cost"] / least_cost(model, test))
+    print("Adult: the same from a search's out-of-fold rows", pd.Series(found).agg(["mean", "max"]).to_dict())
+
+
 def costs() -> None:
     found = []
     for model, held_out, test in three_ways(adult(), "income"):
-        actual, chances = test["income"].to_numpy(), model.predict_proba(test)[1].to_numpy()
-        hits = actual[np.argsort(-chances)]
-        best = (10 * (hits.sum() - hits.cumsum()) + (1 - hits).cumsum()).min() / len(hits)
-        tuned = model.with_threshold(data=held_out, costs={"fn": 10, "fp": 1})
+        actual, best = test["income"].to_numpy(), least_cost(model, test)
+        tuned = model.with_threshold(data=held_out, costs=COSTS)
         scoring = make_scorer(cost, greater_is_better=False)
         peer = TunedThresholdClassifierCV(frozen(model), scoring=scoring, cv="prefit", refit=False)
         peer.fit(chances_of(model, held_out), held_out["income"])
@@ -90,7 +104,7 @@ def calibration() -> None:
         "credit-g, trees": (nk.load(tables() / "credit-g.arff"), "class", {}),
         "letter, bayes": (
             letters := nk.load(tables() / "letter.csv"),
-            letter_target(letters),
+            letters.select_dtypes(exclude="number").columns[0],
             {"learner": "bayes"},
         ),
     }
@@ -106,10 +120,6 @@ def calibration() -> None:
                 losses[method] = log_loss(test[target], peer.predict_proba(chances_of(model, test)))
             found.append(losses)
         print(f"{name}: log-loss", pd.DataFrame(found).mean().round(4).to_dict())
-
-
-def letter_target(letters: pd.DataFrame) -> str:
-    return str(letters.select_dtypes(exclude="number").columns[0])
 
 
 def widths() -> None:
@@ -152,6 +162,6 @@ def scores() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", nk.NbkitWarning)
-    for part in (costs, calibration, widths, scores):
+    for part in (costs, searched, calibration, widths, scores):
         if part.__name__ in sys.argv or not sys.argv[1:]:
             part()

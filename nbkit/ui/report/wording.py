@@ -209,7 +209,7 @@ def limits(found: Findings) -> list[str]:
     own = Adjusted.of(model.fitted)
     if len(found.rows) in (each.rows for each in (own.cut, own.calibration, model.widths) if each):
         lines.append(
-            "It was fine-tuned on as many rows as were tested. If they are the same, the figures flatter it."
+            "It was tuned on as many rows as were tested. If those are these, the figures flatter it."
         )
     if len(found.rows) < _FEW_ROWS:
         lines.append(f"The test has only {counted(len(found.rows), 'row')}, so its figures are rough.")
