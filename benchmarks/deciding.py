@@ -51,11 +51,22 @@ def least_cost(model: nk.Model, test: pd.DataFrame) -> float:
 
 def searched() -> None:
     found, grid = [], {name: [value] for name, value in TREES.items()}
+    official = nk.load(tables() / "adult.test", names=tables() / "adult.columns")
+    official["income"] = (official["income"] == ">50K.").astype(int)
     for seed in SEEDS:
         rows, test = nk.split(adult(), "income", seed=seed, time=False, groups=False)
         model = nk.search(rows, "income", grid, cv=3, progress=False).best_model.with_threshold(costs=COSTS)
-        found.append(model.evaluate(test).scores["cost"] / least_cost(model, test))
-    print("Adult: the same from a search's out-of-fold rows", pd.Series(found).agg(["mean", "max"]).to_dict())
+        found.append(
+            {
+                len(each): model.evaluate(each).scores["cost"] / least_cost(model, each)
+                for each in (test, official)
+            }
+        )
+    print(
+        "Adult: the same from a search's out-of-fold rows, by test rows",
+        pd.DataFrame(found).round(4),
+        sep="\n",
+    )
 
 
 def costs() -> None:
@@ -74,7 +85,7 @@ def costs() -> None:
         found.append({name: cost(actual, np.asarray(each)) / best for name, each in answers.items()})
     print(
         "Adult: cost over that of the best threshold in hindsight",
-        pd.DataFrame(found).agg(["mean", "max"]),
+        pd.DataFrame(found).round(4),
         sep="\n",
     )
 

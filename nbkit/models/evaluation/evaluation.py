@@ -149,10 +149,8 @@ class Evaluation(Plottable):
         (p, units), found = self._part(rows), {}
         left_out = self.left_out_scores if rows is None else self._left_out(metrics, rows)
         for each in metrics:
-            spread = noise.widest_noise([one[each.name] for one in left_out])
-            found[each.name] = noise.interval(
-                each, scores[each.name], *spread, noise.trials_of(each, p, units)
-            )
+            own = [one[each.name] for one in left_out]
+            found[each.name] = noise.interval(each, scores[each.name], own, noise.trials_of(each, p, units))
         return found
 
     @property

@@ -14,7 +14,7 @@ from nbkit.metrics.recorded import part_of
 from nbkit.metrics.registry import Metric, formula_of, is_registered
 from nbkit.models.evaluation.dependence import dealt
 
-LEVEL = 0.95
+LEVEL, _EDGEWORTH = 0.95, 1.08
 _MOST_BLOCKS, _FEWEST_BLOCKS, _SCORED_ROWS = 100, 24, 1_000_000
 _LARGE_BLOCK, _RARE_CLASS = 4000, 30
 _SHARES = re.compile(
@@ -86,20 +86,31 @@ def _from_blocks(p: Predictions, functions: dict, blocks: np.ndarray) -> dict[st
     return {name: (scores.sum() - scores) / (len(scores) - 1) for name, scores in own.items()}
 
 
-def widest_noise(left_out: Sequence[np.ndarray], level: float = LEVEL) -> tuple[float, float]:
+def widest_noise(
+    left_out: Sequence[np.ndarray], level: float = LEVEL, has_tail: bool = False
+) -> tuple[float, float]:
     """The standard error and Student's factor, from whichever of the `left_out_scores` gives more room."""
     found = []
-    for scores in left_out:
-        if (count := int(np.isfinite(scores).sum())) < 2:
+    for scores in (each[np.isfinite(each)] for each in left_out):
+        if (count := len(scores)) < 2:
             return np.nan, np.nan
-        error = np.sqrt((count - 1) * scores[np.isfinite(scores)].var())
-        found.append((float(error), float(stdtrit(count - 1, (1 + level) / 2))))
+        freedom, stretch, spread = count - 1.0, 1.0, scores.std()
+        if has_tail and spread:
+            # A few units hold much of a loss. Its variance is then less sure (Satterthwaite), and its mean is
+            # skewed (the Edgeworth term of a two-sided interval).
+            skew, kurtosis = (np.mean(((scores - scores.mean()) / spread) ** power) for power in (3, 4))
+            freedom = min(freedom, 2 * count / (kurtosis - (count - 3) / (count - 1)))
+            stretch += _EDGEWORTH * skew**2 / count
+        found.append((float(spread * np.sqrt(count - 1)), float(stretch * stdtrit(freedom, (1 + level) / 2))))
     return max(found, key=lambda pair: pair[0] * pair[1])
 
 
-def interval(metric: Metric, score: float, error: float, factor: float, trials: int) -> tuple[float, float]:
+def interval(
+    metric: Metric, score: float, left_out: Sequence[np.ndarray], trials: int
+) -> tuple[float, float]:
     """An interval that keeps to the metric's range. For a share of 0 or 1, it rests on the number of `trials`."""
     name = metric.name if is_registered(metric) else ""
+    error, factor = widest_noise(left_out, has_tail=not _SHARES.fullmatch(name))
     if not np.isfinite([score, error]).all():
         return np.nan, np.nan
     if _SHARES.fullmatch(name):
