@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,18 @@ class Comparison(Displayable, pd.DataFrame):
     _metadata = ["differences", "notes"]  # noqa: RUF012
     differences: pd.DataFrame
     notes: list[str]
+
+    def to_state(self) -> dict[str, Any]:
+        """What it holds beside the scores, as plain values."""
+        return {"notes": self.notes, "differences": self.differences.reset_index().to_dict("list")}
+
+    @classmethod
+    def from_state(cls, scores: pd.DataFrame, state: dict[str, Any]) -> Self:
+        """Undo `to_state`."""
+        table = cls(scores)
+        table.notes = state["notes"]
+        table.differences = pd.DataFrame(state["differences"]).set_index(["metric", "model"])
+        return table
 
     def __repr__(self) -> str:
         return "\n".join([super().__repr__(), *self.notes])

@@ -45,6 +45,8 @@ def to_file(value: Any, files: Files, include_rows: bool = False) -> Description
     if type(value) is pd.DataFrame:
         file = add_file(files, frame_to_parquet(value), "parquet")
         return {"type": "frame", "file": file, "attrs": to_json(value.attrs)}
+    if isinstance(value, getattr(sys.modules.get("nbkit.models.comparison"), "Comparison", ())):
+        return {**to_file(pd.DataFrame(value), files), "comparison": to_json(value.to_state())}
     if type(value) is pd.Series:
         return {**to_file(value.to_frame("values"), files), "type": "series", "name": to_json(value.name)}
     if isinstance(value, pd.Index):
@@ -95,6 +97,10 @@ def from_file(description: Description, content: Content, trusted: bool = False)
                 return (nbkit.load_model if kind == "model" else nbkit.load_search)(path, trusted=trusted)
     frame = frame_from_parquet(content)
     frame.attrs = from_json(description["attrs"])
+    if "comparison" in description:
+        from nbkit.models.comparison import Comparison
+
+        return Comparison.from_state(frame, from_json(description["comparison"]))
     if description["type"] == "pandas array":
         return frame["values"].array
     if description["type"] == "series":

@@ -52,6 +52,14 @@ def test_a_perfect_score_still_has_room_below_it(model, test):
     assert np.isnan(model.evaluate(test.head(1)).intervals["accuracy"]).all()
 
 
+def test_one_dear_mistake_leaves_a_cost_positive_and_bounded(model, test):
+    cheap = test[test["y"] == "no"].head(70)
+    missed = test[(test["y"] == "yes") & (model.predict(test) == "no")].head(1)
+    evaluation = model.with_threshold(0.5, costs={"fn": 50, "fp": 1}).evaluate(pd.concat([cheap, missed]))
+    low, high = evaluation.intervals["cost"]
+    assert 0 < low < evaluation.scores["cost"] < high < 15 * evaluation.scores["cost"]
+
+
 def test_large_tables_take_a_shortcut_to_the_same_intervals(model, make_table, monkeypatch):
     rows = make_table(rows=12_000, seed=2)
     slow = model.evaluate(rows).intervals
@@ -206,3 +214,15 @@ def test_compare_is_a_paired_test(model, test, make_table):
     assert pickle.loads(pickle.dumps(table)).notes == table.notes
     assert nk.compare([model, model], test).notes == ["By logloss, 'linear 1' and 'linear 2' tie."]
     assert nk.compare([model], test).notes == []
+
+
+def test_a_cached_step_keeps_a_comparison_whole(model, test):
+    @nk.step(cache=True)
+    def compared(first, second, rows):
+        return nk.compare({"usual": first, 2: second}, rows, "f1")
+
+    made, reused = (compared(model, model.with_threshold(0.05), test) for _ in range(2))
+    assert nk.Workspace().runs[-1].steps["status"].tolist() == ["reused"]
+    pd.testing.assert_frame_equal(reused, made)
+    pd.testing.assert_frame_equal(reused.differences, made.differences)
+    assert repr(reused) == repr(made)

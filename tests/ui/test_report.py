@@ -61,7 +61,7 @@ def test_the_page_gives_the_evaluations_figures_and_the_weak_segment():
         f"{evaluation.confusion_matrix().iloc[1, 0]} missed",
         "from 40% up",
         "held out at random",
-        "too large to be luck",
+        "too much for that to be luck",
         "worse than usual where “plan” is “dark”.",
     ):
         assert figure in text

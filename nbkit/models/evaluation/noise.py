@@ -15,6 +15,8 @@ from nbkit.metrics.registry import Metric, formula_of, is_registered
 from nbkit.models.evaluation.dependence import dealt
 
 LEVEL, _EDGEWORTH = 0.95, 1.08
+# The allowances for a long tail are approximations, which run away when one unit holds most of the loss.
+_LEAST_FREEDOM, _MOST_STRETCH = 7, 1.2
 _MOST_BLOCKS, _FEWEST_BLOCKS, _SCORED_ROWS = 100, 24, 1_000_000
 _LARGE_BLOCK, _RARE_CLASS = 4000, 30
 _SHARES = re.compile(
@@ -99,8 +101,8 @@ def widest_noise(
             # A few units hold much of a loss. Its variance is then less sure (Satterthwaite), and its mean is
             # skewed (the Edgeworth term of a two-sided interval).
             skew, kurtosis = (np.mean(((scores - scores.mean()) / spread) ** power) for power in (3, 4))
-            freedom = min(freedom, 2 * count / (kurtosis - (count - 3) / (count - 1)))
-            stretch += _EDGEWORTH * skew**2 / count
+            freedom = min(freedom, max(2 * count / (kurtosis - (count - 3) / (count - 1)), _LEAST_FREEDOM))
+            stretch = min(1 + _EDGEWORTH * skew**2 / count, _MOST_STRETCH)
         found.append((float(spread * np.sqrt(count - 1)), float(stretch * stdtrit(freedom, (1 + level) / 2))))
     return max(found, key=lambda pair: pair[0] * pair[1])
 
@@ -119,7 +121,8 @@ def interval(
             return score, score
         return _wilson(score, max(trials, 1) if is_edge else score * (1 - score) / error**2, factor)
     origin = 1.0 if name == "r2" else 0.0
-    if score != origin and (name == "r2" or _LOSSES.fullmatch(name)):
+    has_no_gains = name == "cost" and min(getattr(metric.function, "keywords", {}).get("prices", [-1])) >= 0
+    if score != origin and (name == "r2" or has_no_gains or _LOSSES.fullmatch(name)):
         stretch = np.exp(min(factor * error / abs(score - origin), 20))
         low, high = sorted([origin + (score - origin) / stretch, origin + (score - origin) * stretch])
         return float(low), float(high)

@@ -113,11 +113,11 @@ def summary(found: Findings) -> list[str]:
             f"Always giving the commonest answer is right {percent(baseline['accuracy'])} of the time."
         ]
     else:
-        metric, lines = "cost" if evaluation.costs else "auc", _binary_summary(found)
+        metric, lines = "auc", _binary_summary(found)
     (low, high), sign = evaluation.intervals[metric], 1 if evaluation.maximize[metric] else -1
     gains = sign * (np.array([low, high]) - baseline[metric])
     if (gains > 0).all():
-        return [*lines, "Its lead over guessing is too large to be luck."]
+        return [*lines, "It does better than guessing, by too much for that to be luck."]
     worse = "It does worse than guessing, and should not be used as it is."
     return [
         *lines,
@@ -141,6 +141,8 @@ def _binary_summary(found: Findings) -> list[str]:
             f"Following it costs {amount(score['cost'])} a row, against {amount(evaluation.baseline['cost'])} "
             "for the cheaper of always and never acting."
         )
+        if score["cost"] < evaluation.baseline["cost"] <= evaluation.intervals["cost"][1]:
+            lines[-1] += " With so few rows, that saving is uncertain."
     return lines
 
 
@@ -180,8 +182,7 @@ def method(found: Findings, were_trained_on: bool) -> list[str]:
     if were_trained_on:
         how = f"These {rows} are those that the model learned from, so it will do worse on new ones."
     elif record and record.part == "test":
-        why = f" That is because {record.structure.why}." if record.structure.why else ""
-        how = f"These {rows} were set aside before training. They were held out {record.structure.how}.{why}"
+        how = f"These {rows} were set aside before training. They were held out {record.structure.how}."
     else:
         how = (
             f"These {rows} were supplied for this report. Its figures hold only if the model never saw them."
