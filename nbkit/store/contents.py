@@ -29,6 +29,11 @@ def is_search(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("nbkit.tuning.result"), "SearchResult", ()))
 
 
+def is_comparison(value: object) -> bool:
+    """Say whether `value` is the frame that `compare` returns."""
+    return isinstance(value, getattr(sys.modules.get("nbkit.models.comparison"), "Comparison", ()))
+
+
 def is_estimator(value: object) -> bool:
     """Say whether `value` is a scikit-learn estimator."""
     return isinstance(value, getattr(sys.modules.get("sklearn.base"), "BaseEstimator", ()))
@@ -45,7 +50,7 @@ def to_file(value: Any, files: Files, include_rows: bool = False) -> Description
     if type(value) is pd.DataFrame:
         file = add_file(files, frame_to_parquet(value), "parquet")
         return {"type": "frame", "file": file, "attrs": to_json(value.attrs)}
-    if isinstance(value, getattr(sys.modules.get("nbkit.models.comparison"), "Comparison", ())):
+    if is_comparison(value):
         return {**to_file(pd.DataFrame(value), files), "comparison": to_json(value.to_state())}
     if type(value) is pd.Series:
         return {**to_file(value.to_frame("values"), files), "type": "series", "name": to_json(value.name)}
