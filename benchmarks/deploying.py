@@ -7,7 +7,7 @@ and it counts as found if that column is flagged.
 ``predict MEGABYTES``: Adult's rows, with an id, are repeated to that size. Each contender is a process
 that writes id, class and both probabilities as CSV, from XGBoost's 100 trees of depth 6. The peer reads the
 whole file with ``read_csv``, given the columns' types. Then every row of nbkit's output is compared with
-``Model.predict``.
+``Model.predict``. Further arguments name the engines of ``read_csv`` to try; ``c`` was the quicker on 100 MB.
 """
 
 import json
@@ -15,7 +15,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
@@ -85,12 +84,14 @@ def drift(repeats: int = 10) -> None:
 def measured(command: list[str]) -> tuple[float, float]:
     """A process's seconds, and its peak memory in GB. A launcher keeps this one's memory out of that."""
     launcher = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        "import resource, subprocess, sys, time; start = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr);"
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    start = time.perf_counter()
-    peak = subprocess.check_output([sys.executable, "-c", launcher, sys.executable, *command])
-    return time.perf_counter() - start, int(peak) * 1024 / 1e9
+    seconds, peak = subprocess.check_output(
+        [sys.executable, "-c", launcher, sys.executable, *command]
+    ).split()
+    return float(seconds), int(peak) * 1024 / 1e9
 
 
 def predict(megabytes: int) -> None:
@@ -113,9 +114,7 @@ def predict(megabytes: int) -> None:
             file.writelines([header + b"\n", *[body] * copies])
         print(f"{Path('rows.csv').stat().st_size / 1e9:.2f} GB, {copies * len(rows):,} rows")
         contenders = {"nbkit predict": ["-m", "nbkit", "predict", "model.nbkit", "rows.csv", "-o", "out.csv"]}
-        contenders |= {
-            f"read_csv(engine={name!r})": ["-c", PEER, name] for name in sys.argv[3:] or ["pyarrow"]
-        }
+        contenders |= {f"read_csv(engine={name!r})": ["-c", PEER, name] for name in sys.argv[3:] or ["c"]}
         for name, command in contenders.items():
             print("{}: {:.1f} s, {:.2f} GB".format(name, *measured(command)), flush=True)
         found = pd.read_csv("out.csv", engine="pyarrow", dtype={"prediction": "category"})

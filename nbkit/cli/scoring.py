@@ -82,8 +82,10 @@ class FileScorer:
         self._answers, self._model = answers, answers.model
         # A file's names are text, whatever the model's are.
         self._features = [str(name) for name in self._model.features]
-        first = TableParts.open(sources, options, notes := Notes())
-        notes.issue_warnings()
+        try:
+            first = TableParts.open(sources, options, Notes())
+        except InputError:  # It may be about a column that is not needed. If not, it comes again below.
+            first = TableParts.open(sources, replace(options, dtypes=_TEXT), Notes())
         require_columns(first.header, self._features, sources[0].name)
         kept = _ids(self._model, list(first.header)) if keep is None else dict.fromkeys(keep)
         self._kept = [str(require_column(first.header, name, "column to keep").name) for name in kept]
@@ -93,7 +95,8 @@ class FileScorer:
         unused = tuple(name for name in first.header if name not in {*self._features, *self._kept})
         options = replace(options, drop=unused, dtypes=dict.fromkeys(spelt, _TEXT) | options.dtypes)
         free = [name for name in self._features if name not in self._kept and name not in options.dtypes]
-        self._parts = TableParts.open(sources, options, Notes()).with_fractions(free)
+        self._parts = TableParts.open(sources, options, notes := Notes()).with_fractions(free)
+        notes.issue_warnings()
 
     def write(self, path: PathLike, fail_on_drift: bool) -> Drift:
         """Write the answers, and say how the rows compare with training."""

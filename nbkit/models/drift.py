@@ -17,9 +17,10 @@ from nbkit.display import Plottable
 from nbkit.errors import InputError, counted, listing
 
 Outputs = Callable[[pd.DataFrame], np.ndarray]
-_SUMMARIZED_ROWS, _FEWEST_ROWS = 1000, 30
-# In standard deviations. A model is surer of its training rows than of fresh ones, which moves the mean a little.
-_LEAST_MOVE = 0.25
+_SUMMARIZED_ROWS, _FEWEST_ROWS = 5000, 30
+# The least move that matters, in standard deviations. A classifier that knows its training rows by heart gives a
+# rare class less on fresh rows, so it needs more.
+_LEAST_MOVE, _MORE_IF_MEMORIZED = 0.1, 0.3
 _SHOWN = 10
 
 
@@ -48,7 +49,10 @@ class OutputSummary:
         at = 1 if len(labels) == 2 else int(moves.argmax())
         fewest = min(self.rows, new.rows)
         tail = stdtr(fewest, -moves[at] / np.sqrt(1 / self.rows + 1 / new.rows))
-        drifted = fewest >= _FEWEST_ROWS and moves[at] >= _LEAST_MOVE and 2 * tail * len(moves) < chance
+        mean = self.means[at]
+        sureness = min(self.stds[at] ** 2 / max(mean * (1 - mean), 1e-12), 1) if labels else 0.5
+        least = _LEAST_MOVE + _MORE_IF_MEMORIZED * sureness**2
+        drifted = fewest >= _FEWEST_ROWS and moves[at] >= least and 2 * tail * len(moves) < chance
         what = f"mean probability of {listing([labels[at]])}" if labels else "mean"
         detail = f"{what} {short_number(new.means[at], 3)}, was {short_number(self.means[at], 3)}"
         # Hellinger's distance between two normal distributions, to be on the columns' scale.

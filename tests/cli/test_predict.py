@@ -91,7 +91,9 @@ def test_later_rows_may_be_unlike_the_first_megabyte():
     model = nk.train(table, "y", learner="linear")
     model.save("m")
     filler = "x" * 400
-    Path("in.csv").write_text("id,0,other,pad\n" + f"1,3,5,{filler}\n" * 4000 + f"A7,2.5,n.a.?,{filler}\n")
+    Path("in.csv").write_text(
+        "id,0,other,pad,day\n" + f"1,3,5,{filler},01/01/2024\n" * 4000 + f"A7,2.5,n.a.?,{filler},01/02/2024\n"
+    )
     assert main(["predict", "m", "in.csv", "-o", "out.parquet"]) == 0
     assert pd.read_parquet("out.parquet").iloc[-1].tolist() == ["A7", model.predict({0: 2.5}).item()]
 

@@ -90,6 +90,15 @@ def test_predictions_are_compared_with_the_model_s_own_and_not_with_the_target()
     assert f"'yes' {weighted.predict_proba(older)['yes'].mean():.3g}" in moved.detail
 
 
+@pytest.mark.parametrize(("share", "trees"), [(0.1, 10), (0.1, 100), (0.25, 30), (0.25, 100)])
+def test_a_model_that_memorized_noise_sees_no_drift_in_fresh_rows(share, trees):
+    random = np.random.default_rng(0)
+    model = nk.train(
+        random.normal(size=(2000, 8)), random.random(2000) < share, params={"n_estimators": trees}
+    )
+    assert not model.drift(random.normal(size=(5000, 8))).drifted
+
+
 def test_how_a_file_was_typed_is_no_drift_and_nor_are_later_dates(model):
     NEW.to_csv("new.csv", index=False)
     expected = model.drift(NEW).to_frame()["distance"]
