@@ -144,7 +144,7 @@ def shapes(folder: Path) -> None:
         small, path = folder / f"{make.__name__}-tenth", folder / make.__name__
         make(small, 0.1)
         calls = partial(nk.load, path), make(path, 1), partial(nk.load, small)
-        ours, theirs, tenth = best_seconds(*calls, repeats=2)
+        ours, theirs, tenth = best_seconds(*calls, repeats=1 if make is one_line else 3)
         print(
             f"{make.__name__:<13} nbkit {ours:.2f} s, pandas {theirs:.2f} s: {ours / theirs:.2f}× the time "
             f"(target: 2×); {ours / tenth:.1f}× the time of a tenth (target: 12×)"

@@ -53,6 +53,8 @@ class ReadOptions:
 
     def is_silent_on(self, column: str) -> bool:
         """Whether no option says how to type `column`."""
+        if self.dtypes is None and not self.like and not self.na_values:
+            return True
         return self.dtype_for(column) is None and not (self.na_values and self.gap_words_for(column))
 
     def _stated_dtype(self, column: str) -> Any:

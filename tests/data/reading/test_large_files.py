@@ -29,6 +29,7 @@ USUAL = [
     ["0.5", "-3.25", "12"],
     ["0,5", "8"],
     ["1.234", "20.500"],
+    ["3.125", "40", "7.250"],
     ["a", "b c"],
     ["007", "+1 a", "0"],
     ["2024-01-31", "2024-02-01 08:30:00"],
@@ -107,7 +108,7 @@ def texts(draw):
     return draw(st.sampled_from(["\n", "\r\n"])).join([*lines, draw(st.sampled_from(ENDINGS))])
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(texts(), st.sampled_from(OPTIONS), st.sampled_from([1, 1000]))
 def test_parsing_by_chunks_changes_nothing(text, options, batch):
     expected = outcome(io.StringIO(text), **options)

@@ -7,6 +7,7 @@ strings. A file that is odd in another way is left to `read_delimited`, so the r
 import io
 from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -19,8 +20,11 @@ from nbkit.data.reading.formats.delimited import Rows, cells_of_rows, count_kept
 from nbkit.data.reading.layout.column_names import unique_names
 from nbkit.data.reading.limits import LONGEST_LINE, LimitError, require_short_lines
 from nbkit.data.reading.notes import Notes
+from nbkit.data.reading.syntax.distinct import Distinct
 from nbkit.data.reading.syntax.records import records
+from nbkit.data.reading.syntax.strings import holds_any
 from nbkit.data.reading.threads import in_order
+from nbkit.data.reading.types.candidates import is_mostly_words
 from nbkit.data.reading.types.cells import Cells, Parsed
 from nbkit.data.reading.types.plain import (
     ARROW_TYPES,
@@ -29,6 +33,7 @@ from nbkit.data.reading.types.plain import (
     hides_codes,
     parse_columns,
     plain_spellings,
+    without_guesses,
 )
 from nbkit.errors import InputError
 from nbkit.progress import progress_bar
@@ -103,15 +108,21 @@ def read_chunked(
     )
     allowed = {position: kinds(names[position]) for position in spellings}
     plan = {position: own for position, own in spellings.items() if own.kind in allowed[position]}
+    plan = without_guesses(plan, lambda: False)
     try:
         while True:
             file.seek(start)
             found = _Pass(splitter, plan, Notes(), whole, last)
             rows, columns = found.read(file, line)
-            sound = [at for at, own in columns.parsed.items() if own.kinds <= allowed[at] and own.is_uniform]
+            sound = {
+                at: plan[at]
+                for at, own in columns.parsed.items()
+                if own.kinds <= allowed[at] and own.is_uniform
+            }
+            sound = without_guesses(sound, partial(_has_commas, rows, columns))
             if len(sound) == len(plan):
                 break
-            plan = {position: plan[position] for position in sound}
+            plan = sound
     except LimitError:
         raise
     except (_NotPlainError, InputError, pa.ArrowInvalid):
@@ -193,6 +204,15 @@ class _Pass:
         ):  # It may start further up.
             raise _NotPlainError
         return rows.first(count)
+
+
+def _has_commas(rows: Rows, columns: _Columns) -> bool:
+    """Whether some column may yet show that the file has decimal commas."""
+    strings = (column for column in rows.columns if column is not None)
+    in_numbers = any("," in parsed.kinds for parsed in columns.parsed.values())
+    return in_numbers or any(
+        holds_any(column, ",") and not is_mostly_words(Distinct.of(column)) for column in strings
+    )
 
 
 def _chunks(file: IO[bytes], start: int, size: int, step: int, name: str, last: bool) -> Iterator[_Chunk]:

@@ -48,6 +48,8 @@ def unique_names(header: Sequence[str], notes: Notes) -> list[str]:
     ['a', 'column_2', 'a_3', 'a_2']
     """
     header = [unicodedata.normalize("NFC", name).replace("\u00a0", " ") for name in header]
+    if all(header) and len(set(header)) == len(header):
+        return header
     taken, seen = set(header), Counter[str]()
     names, renamed = [], []
     for position, original in enumerate(header, 1):

@@ -10,7 +10,7 @@ from nbkit.data.reading.syntax.tokens import COMMENT_MARKS, is_value
 
 _SAMPLE_BYTES = 1 << 16
 _FEWEST_ROWS, _MOST_ROWS = 12, 300
-_MOST_BYTES = 1 << 20
+_MOST_BYTES = 1 << 18
 _MOST_COMMENTS = 5000
 _SEPARATORS = (",", "\t", ";", "|")
 _SEP_LINE = re.compile(rb'"?sep=([^"\r\n])"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)

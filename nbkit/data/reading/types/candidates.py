@@ -41,8 +41,7 @@ def find_candidates(column: Distinct, name: str = "", decimal: str | None = None
 
     `decimal` is given if nbkit itself wrote some of these strings from floats: only that mark is then tried.
     """
-    words = sum(not _PLAIN_NUMBER.fullmatch(cell) and is_word(cell) for cell in column.sample)
-    if 2 * words > len(column.sample):
+    if is_mostly_words(column):
         return Candidates(column)
     found = _as_written(column, name, decimal)
     if found.readings or found.code:
@@ -56,6 +55,18 @@ def find_candidates(column: Distinct, name: str = "", decimal: str | None = None
     if again.readings:
         return replace(again, gap_words=column.without(GAPS)[1], marks=marks, flags=flags)
     return replace(found, near_miss=again.near_miss) if marks or found.near_miss else found
+
+
+def differing(first: pa.ChunkedArray, second: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Where two readings of a column differ. Arrow will not itself compare long whole numbers with floats."""
+    if first.type != second.type:
+        first, second = (values.cast(pa.float64(), safe=False) for values in (first, second))
+    return pc.not_equal(first, second)
+
+
+def is_mostly_words(column: Distinct) -> bool:
+    words = sum(not _PLAIN_NUMBER.fullmatch(cell) and is_word(cell) for cell in column.sample)
+    return 2 * words > len(column.sample)
 
 
 def _as_written(column: Distinct, name: str, decimal: str | None) -> Candidates:
@@ -74,7 +85,7 @@ def _as_written(column: Distinct, name: str, decimal: str | None) -> Candidates:
     if not readings:
         return Candidates(column, near_miss=_near_miss(filled, results))
     (first, parsed), *others = readings.items()
-    if others and not pc.any(pc.not_equal(parsed, others[0][1])).as_py():
+    if others and not pc.any(differing(parsed, others[0][1])).as_py():
         return Candidates(filled, {first: parsed}, gap_words)
     decides = not others and not decimal and _has_rival(first, filled)
     likely = _decimal_beside_thousands(filled) if others and isinstance(first, Number) else None

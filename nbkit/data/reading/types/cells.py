@@ -37,10 +37,6 @@ class Parsed:
     gap_words: set[str] = field(default_factory=set)
 
     @property
-    def decimals(self) -> set[str]:
-        return self.kinds & {".", ","}
-
-    @property
     def is_uniform(self) -> bool:
         """Whole numbers go with either decimal mark, and nothing else goes together."""
         return len(self.kinds) < 2 or self.kinds in ({"whole", "."}, {"whole", ","})
@@ -105,7 +101,7 @@ def combine(tables: list[Cells], options: ReadOptions, notes: Notes) -> Cells:
 
 def parsed_unevenly(tables: list[Cells]) -> set[str]:
     """The columns that were parsed in only some of the files, or not alike."""
-    names = {name for table in tables for name in table.parsed}
+    names = {name for table in tables for name in table.parsed} if tables[1:] else set()
     uneven = {name for name in names if not all(name in table.parsed for table in tables)}
     joint = {
         name: Parsed(set().union(*(table.parsed[name].kinds for table in tables))) for name in names - uneven
@@ -139,7 +135,8 @@ def drop_empty_unnamed(tables: list[Cells], notes: Notes) -> None:
 
 def _is_empty(column: Column) -> bool:
     if not isinstance(column, pa.ChunkedArray):
-        return bool(pd.isna(column).all())
+        has_first = isinstance(column, np.ndarray) and len(column) and column[0] == column[0]
+        return not has_first and bool(pd.isna(column).all())
     trimmed = map(pc.utf8_trim_whitespace, column.chunks)
     return not any(pc.max(pc.binary_length(chunk)).as_py() for chunk in trimmed)
 

@@ -8,7 +8,7 @@ from nbkit.data.reading.notes import Notes
 from nbkit.data.reading.options import ReadOptions
 from nbkit.data.reading.syntax.dates import YEAR_LAST, Date
 from nbkit.data.reading.syntax.numbers import Number
-from nbkit.data.reading.types.candidates import Candidates
+from nbkit.data.reading.types.candidates import Candidates, differing
 from nbkit.data.reading.types.column_types import Place, Syntax
 from nbkit.errors import InputError
 
@@ -52,7 +52,7 @@ class Conventions:
             raise self._against_option(name, found, first)
         if len(allowed) < 2:
             return allowed[0] if allowed else first
-        differs = pc.index(pc.not_equal(found.readings[first], found.readings[others[0]]), True).as_py()
+        differs = pc.index(differing(found.readings[first], found.readings[others[0]]), True).as_py()
         cell = found.column.values[differs].as_py()
         if isinstance(first, Number):
             return replace(first, decimal=self._decimal_for(name, cell, notes))

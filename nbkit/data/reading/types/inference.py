@@ -61,8 +61,11 @@ def type_columns(
             bar.update()
         for name in candidates:
             conventions.learn(candidates[name])
+        conventions.decimals |= {kind for parsed in cells.parsed.values() for kind in parsed.kinds} & {
+            ".",
+            ",",
+        }
         for name, parsed in cells.parsed.items():
-            conventions.decimals |= parsed.decimals
             if parsed.gap_words:
                 conventions.gap_words |= parsed.gap_words - options.gap_words_for(name)
         for conversion in in_order(convert, unfinished, threaded):
@@ -121,10 +124,10 @@ def _report(
             remarks = done[name].remarks
         else:
             doubt_serial_days(name, cells.columns[name], notes)
-        if (parsed := cells.parsed.get(name)) and (parsed.gap_words or "," in parsed.decimals):
+        if (parsed := cells.parsed.get(name)) and (parsed.gap_words or "," in parsed.kinds):
             gap_words = parsed.gap_words - options.gap_words_for(name)
             if options.dtype_for(name) is None:
-                remarks = remarks_on(Number(min(parsed.decimals, default=".")), gap_words, options)
+                remarks = remarks_on(Number("," if "," in parsed.kinds else "."), gap_words, options)
         for remark in remarks:
             columns_by_remark[remark].append(name)
     for remark, columns in columns_by_remark.items():

@@ -5,7 +5,7 @@ Whatever is accepted here has the values that `find_candidates` would give the w
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,7 @@ ARROW_TYPES = {
     "truth": pa.bool_(),
 }
 NUMBER_KINDS = {"whole", ".", ","}
+_ALL_KINDS = frozenset(ARROW_TYPES)
 _BATCH_CELLS = 50_000
 _TILE_BYTES = 1 << 20
 _EXACT_BELOW = 2**53
@@ -45,6 +46,7 @@ _ZERO, _PLUS = b"0+"
 class Spelling(NamedTuple):
     kind: str  # A key of `ARROW_TYPES`: for numbers with fractions, their decimal mark.
     has_gap_words: bool
+    is_sure: bool = True  # Numbers such as 1.234 have a decimal point only if another column shows one.
 
 
 class Values(NamedTuple):
@@ -56,7 +58,7 @@ class Values(NamedTuple):
 
 
 def plain_spellings(columns: Iterable[tuple[bytes, ...]]) -> dict[int, Spelling]:
-    """Find the columns whose first cells are plain, and can be read in only one way."""
+    """Find the columns whose first cells are plain."""
     found = {}
     for position, cells in enumerate(columns):
         filled = [cell for cell in map(bytes.strip, cells) if cell]
@@ -65,8 +67,9 @@ def plain_spellings(columns: Iterable[tuple[bytes, ...]]) -> dict[int, Spelling]
         text = b"\n".join(filled) + b"\n"
         if _ONLY_WHOLE.fullmatch(text):
             found[position] = Spelling("whole", has_gap_words)
-        elif _NUMBERS.fullmatch(text) and (b"." in text) != (b"," in text) and _NOT_THOUSANDS.search(text):
-            found[position] = Spelling("." if b"." in text else ",", has_gap_words)
+        elif _NUMBERS.fullmatch(text) and (has_point := b"." in text) != (b"," in text):
+            if (is_sure := bool(_NOT_THOUSANDS.search(text))) or has_point:
+                found[position] = Spelling("." if has_point else ",", has_gap_words, is_sure)
         elif _DATES.fullmatch(text):
             found[position] = Spelling("date", has_gap_words)
         elif _TRUTHS.fullmatch(text) and len(filled) == len(cells):
@@ -74,11 +77,18 @@ def plain_spellings(columns: Iterable[tuple[bytes, ...]]) -> dict[int, Spelling]
     return found
 
 
+def without_guesses(plan: dict[int, Spelling], has_commas: Callable[[], bool]) -> dict[int, Spelling]:
+    """Keep the columns that are not sure only if the others show a decimal point and no comma."""
+    sure = {position: spelling for position, spelling in plan.items() if spelling.is_sure}
+    shows_point = {spelling.kind for spelling in sure.values()} & {".", ","} == {"."}
+    return plan if len(sure) == len(plan) or (shows_point and not has_commas()) else sure
+
+
 def kinds_for(options: ReadOptions, column: str) -> Set[str]:
     """The kinds that `column` may be parsed as; none if the options need its cells as they are written."""
     numbers = {"whole", options.decimal} if options.decimal else NUMBER_KINDS
     if options.is_silent_on(column):
-        return numbers | {"date", "truth"}
+        return numbers | {"date", "truth"} if options.decimal else _ALL_KINDS
     dtype, gap_words = options.dtype_for(column), options.gap_words_for(column) - GAPS - {""}
     if dtype is None or dtype.kind in "iuf":
         return numbers if all(map(Number().fits, gap_words)) else set()
@@ -98,13 +108,13 @@ def parse_columns(columns: list[pa.ChunkedArray], plan: dict[int, Spelling]) -> 
     """Parse the planned columns, unless Arrow has. Those that are not plain in these rows are left out."""
     alike = defaultdict(list)
     for position, spelling in plan.items():
-        alike[spelling].append(position)
+        alike[spelling.kind].append(position)
     found: dict[int, Values | None] = {}
     size = max(_BATCH_CELLS // max(len(columns[0]), 1), 1)
-    for spelling, positions in alike.items():
+    for kind, positions in alike.items():
         for start in range(0, len(positions), size):
             batch = positions[start : start + size]
-            found |= dict(zip(batch, _parsed([columns[at] for at in batch], spelling.kind), strict=True))
+            found |= dict(zip(batch, _parsed([columns[at] for at in batch], kind), strict=True))
     return {position: values for position, values in found.items() if values}
 
 
