@@ -22,11 +22,11 @@ def require_columns(count: int, file: str) -> None:
         )
 
 
-def require_short_lines(content: bytes, file: str) -> None:
-    start = 0
-    while len(content) - start > LONGEST_LINE:
+def require_short_lines(content: bytes, file: str, start: int = 0, end: int | None = None) -> None:
+    """Check the lines from offset `start`, where one begins, up to about `end`."""
+    while min(len(content), end or len(content)) - start > LONGEST_LINE:
         stop = start + LONGEST_LINE + 1
-        start = max(content.rfind(b"\n", start, stop), content.rfind(b"\r", start, stop)) + 1
+        start = content.rfind(b"\n", start, stop) + 1 or content.rfind(b"\r", start, stop) + 1
         if not start:
             raise LimitError(
                 f"{file} has a line of over {LONGEST_LINE / 1e6:.0f} MB, which is the limit. "

@@ -143,6 +143,12 @@ def test_a_large_file_takes_the_quick_way():
         assert_frame_equal(lazy.compute().reset_index(drop=True), frame)
 
 
+def test_a_late_byte_that_is_not_utf8(load):
+    with pytest.warns(nk.NbkitWarning, match="cp1252"):
+        frame = load(("n,town\n" + "1,Oslo\n" * 50_000 + "2,Köln\n" + "1,Oslo\n" * 9).encode("cp1252"))
+    assert frame["town"][50_000] == "Köln"
+
+
 def test_a_wide_file():
     frame = pd.DataFrame({f"x{at}": [at, None if at % 7 else 1, at % 2 / 4 or 3] * 30 for at in range(1500)})
     frame.to_csv("a.csv", index=False, float_format="%g", na_rep="NA")

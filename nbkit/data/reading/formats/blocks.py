@@ -76,7 +76,7 @@ class Splitter:
                 start, line = end, line + whole.next_line
             # Small blocks confine the slow parser to the odd rows.
             while start < end:
-                stop = min(_cut(content, start, size // _SMALL_BLOCKS), end)
+                stop = min(cut(content, start, size // _SMALL_BLOCKS), end)
                 block = self.with_arrow(content, start, stop)
                 block = block.starting_on(line) if block else self._row_by_row(content, start, stop, line)
                 yield block
@@ -161,12 +161,12 @@ class Splitter:
 
 def _spans(content: bytes, start: int, size: int) -> Iterator[tuple[int, int]]:
     while start < len(content):
-        end = _cut(content, start, size)
+        end = cut(content, start, size)
         yield start, end
         start = end
 
 
-def _cut(content: bytes, start: int, size: int) -> int:
+def cut(content: bytes, start: int, size: int) -> int:
     """Find a line end about `size` bytes after `start` that is outside quotes: an even number precede it."""
     if start + size >= len(content):
         return len(content)

@@ -4,18 +4,19 @@ The first rows say which columns hold plain values. One that turns out to hold a
 strings. A file that is odd in another way is left to `read_delimited`, so the result is always the same.
 """
 
-import io
+import mmap
 from collections.abc import Callable, Iterator, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
 
-from nbkit.data.reading.formats.blocks import Splitter
+from nbkit.data.reading.formats.blocks import Splitter, cut
 from nbkit.data.reading.formats.delimited import Rows, cells_of_rows, count_kept, gather_rows
 from nbkit.data.reading.layout.column_names import unique_names
 from nbkit.data.reading.limits import LONGEST_LINE, LimitError, require_short_lines
@@ -53,10 +54,10 @@ class _NotPlainError(Exception):
 
 
 class _Chunk(NamedTuple):
-    """Whole lines that hold an even number of quotes, and how many bytes of the file are left after them."""
+    """The offsets of some whole lines that hold an even number of quotes."""
 
-    content: bytes
-    left: int
+    start: int
+    end: int
 
 
 class _Columns:
@@ -109,11 +110,11 @@ def read_chunked(
     allowed = {position: kinds(names[position]) for position in spellings}
     plan = {position: own for position, own in spellings.items() if own.kind in allowed[position]}
     plan = without_guesses(plan, lambda: False)
+    content = _mapped(file)
     try:
         while True:
-            file.seek(start)
-            found = _Pass(splitter, plan, Notes(), whole, last)
-            rows, columns = found.read(file, line)
+            found = _Pass(content, splitter, plan, Notes(), whole, last)
+            rows, columns = found.read(start, line)
             sound = {
                 at: plan[at]
                 for at, own in columns.parsed.items()
@@ -140,49 +141,51 @@ def read_chunked(
 class _Pass:
     """One pass over the rows, which parses the columns in `plan`."""
 
+    content: bytes
     splitter: Splitter
     plan: dict[int, Spelling]
     notes: Notes
     whole: bool
     last: bool
 
-    def read(self, file: IO[bytes], line: int) -> tuple[Rows, _Columns]:
-        start, size = file.tell(), file.seek(0, io.SEEK_END)
+    def read(self, start: int, line: int) -> tuple[Rows, _Columns]:
+        size = len(self.content)
         step = min(max(_CHUNK_BYTES, _BYTES_PER_COLUMN * len(self.splitter.layout.names)), _LONGEST_CHUNK)
-        chunks = _chunks(file, start, size, step, self.splitter.file, self.last)
+        chunks = _chunks(self.content, start, step, self.splitter.file, self.last)
         columns, parts = _Columns(list(self.plan)), list[Rows]()
         title = f"Reading {Path(self.splitter.file).name}"
         with progress_bar(title, size, unit="B", unit_scale=True, disable=not self.whole) as bar:
             for chunk, rows, values in in_order(self._split, chunks, self.whole and size > step):
                 rows = rows.starting_on(line)
-                if self.last and not chunk.left:
-                    rows, values = self._parsed(self._without_footer(rows, parts, chunk.content))
+                if self.last and chunk.end == size:
+                    rows, values = self._parsed(
+                        self._without_footer(rows, parts, self.content[chunk.start :])
+                    )
                 count = columns.count + len(rows.lines)
-                expected = int(1.05 * count * chunk.left / (size - chunk.left - start))
+                expected = int(1.05 * count * (size - chunk.end) / (chunk.end - start))
                 columns.append(values, len(rows.lines), count + expected)
                 parts.append(rows)
                 line = rows.next_line
-                bar.update(size - chunk.left - bar.n)
+                bar.update(chunk.end - bar.n)
         return Rows.joined(parts), columns
 
     def _split(self, chunk: _Chunk) -> tuple[_Chunk, Rows, dict[int, Values]]:
-        content = chunk.content
-        if not content.isascii():
-            buffers = [None, pa.py_buffer(np.array([0, len(content)], np.int64)), pa.py_buffer(content)]
-            pa.Array.from_buffers(pa.large_string(), 1, buffers).validate(full=True)
-        if self.last and not chunk.left:  # The footer is found from the strings.
-            return chunk, gather_rows(content, self.splitter, 0, 0, whole=False), {}
-        rows = self._typed_by_arrow(content) or gather_rows(content, self.splitter, 0, 0, whole=False)
+        _require_utf8(np.frombuffer(self.content, np.uint8, chunk.end - chunk.start, chunk.start))
+        has_footer = self.last and chunk.end == len(self.content)  # That is found from the strings.
+        if has_footer or (rows := self._typed_by_arrow(chunk)) is None:
+            rows = gather_rows(self.content[chunk.start : chunk.end], self.splitter, 0, 0, whole=False)
+        if has_footer:
+            return chunk, rows, {}
         if rows.faults:
             raise _NotPlainError
-        return _Chunk(b"", chunk.left), *self._parsed(rows)
+        return chunk, *self._parsed(rows)
 
-    def _typed_by_arrow(self, content: bytes) -> Rows | None:
+    def _typed_by_arrow(self, chunk: _Chunk) -> Rows | None:
         decimal, other = (",", ".") if any(own.kind == "," for own in self.plan.values()) else (".", ",")
         kinds = {at: own.kind for at, own in self.plan.items() if not own.has_gap_words and own.kind != other}
         types = {position: ARROW_TYPES[kind] for position, kind in kinds.items()}
-        block = self.splitter.with_arrow(content, 0, len(content), types, decimal) if types else None
-        if not block or hides_codes(content, self.splitter.sep, block.columns):
+        block = self.splitter.with_arrow(self.content, *chunk, types, decimal) if types else None
+        if not block or hides_codes(self.content, *chunk, self.splitter.sep, block.columns):
             return None
         if all(block.columns[position].null_count for position in types):  # A row may be blank.
             gaps = [block.columns[position].is_null().to_numpy() for position in islice(types, 20)]
@@ -199,9 +202,8 @@ class _Pass:
         short_lines = [line for part in earlier for line in part.short_lines] + rows.short_lines
         with_earlier = rows._replace(short_lines=short_lines)
         count = count_kept(with_earlier, content, self.splitter.file, self.notes, whole=False, last=True)
-        if not count or (
-            earlier and (count < 3 or rows.lines[0] in rows.short_lines)
-        ):  # It may start further up.
+        may_start_earlier = earlier and (count < 3 or rows.lines[0] in rows.short_lines)
+        if not count or may_start_earlier:
             raise _NotPlainError
         return rows.first(count)
 
@@ -215,20 +217,26 @@ def _has_commas(rows: Rows, columns: _Columns) -> bool:
     )
 
 
-def _chunks(file: IO[bytes], start: int, size: int, step: int, name: str, last: bool) -> Iterator[_Chunk]:
-    tail = step // 16 if last else 0  # The footer's chunk is slower than the others, so it is short.
+def _mapped(file: IO[bytes]) -> bytes:
+    """A file's bytes without a copy. A memory map has those methods of bytes that are used here."""
+    with suppress(OSError, ValueError):
+        return cast(bytes, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    file.seek(0)
+    return file.read()
+
+
+def _require_utf8(data: np.ndarray) -> None:
+    if data.max() > 127:
+        buffers = [None, pa.py_buffer(np.array([0, len(data)], np.int64)), pa.py_buffer(data)]
+        pa.Array.from_buffers(pa.large_string(), 1, buffers).validate(full=True)
+
+
+def _chunks(content: bytes, start: int, step: int, name: str, last: bool) -> Iterator[_Chunk]:
+    size, tail = len(content), step // 16 if last else 0  # The footer's chunk is slow, so it is short.
     while start < size:
         left = size - start
-        file.seek(start + step if left > 1.25 * step else size - tail if left > 4 * tail else size)
-        length = file.tell() - start + len(file.readline(LONGEST_LINE + 1))
-        file.seek(start)
-        pieces = [file.read(length)]
-        quotes = np.count_nonzero(np.frombuffer(pieces[0], np.uint8) == ord('"')) if b'"' in pieces[0] else 0
-        while quotes % 2 and len(pieces) < 1000 and (more := file.readline(step)):
-            pieces.append(more)
-            quotes += more.count(b'"')
-        content, start = b"".join(pieces), file.tell()
-        require_short_lines(content, name)
-        if start > size or (start < size and not content.endswith(b"\n")):
-            raise _NotPlainError
-        yield _Chunk(content, size - start)
+        length = step if left > 1.25 * step else left - tail if left > 4 * tail else left
+        require_short_lines(content, name, start, start + length + LONGEST_LINE)
+        end = cut(content, start, length)
+        yield _Chunk(start, end)
+        start = end

@@ -39,7 +39,7 @@ def records(content: bytes, sep: str, start: int = 0, line: int = 1) -> Iterator
         has_quote = b'"' in match[1]
         if has_quote and (quoted := _quoted_record(content, start, sep)):
             cells, end = quoted
-            record = Record(cells, line, start, line + count_line_ends(content, start, end), end)
+            record = Record(cells, line, start, line + count_line_ends(content[start:end], 0, end), end)
         else:
             record = Record(
                 match[1].split(separator, MOST_COLUMNS), line, start, line + 1, match.end(), has_quote

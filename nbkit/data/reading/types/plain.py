@@ -118,19 +118,18 @@ def parse_columns(columns: list[pa.ChunkedArray], plan: dict[int, Spelling]) -> 
     return {position: values for position, values in found.items() if values}
 
 
-def hides_codes(chunk: bytes, sep: str, columns: list[pa.ChunkedArray]) -> bool:
-    """Whether Arrow may have taken a cell such as 007, 0x1F or +49 for a number, as it split `chunk`.
+def hides_codes(content: bytes, start: int, end: int, sep: str, columns: list[pa.ChunkedArray]) -> bool:
+    """Whether Arrow may have taken a cell such as 007, 0x1F or +49 for a number, between these offsets.
 
     It has not if the columns that it left as strings hold every cell that starts so.
     """
-    data, edges = np.frombuffer(chunk, np.uint8), list(f'{sep}\r\n"'.encode())
-    places = np.concatenate([[0], *_after_low_bytes(data, ord(sep), b"+" in chunk)])
+    data, edges = np.frombuffer(content, np.uint8, end - start, start), list(f'{sep}\r\n"'.encode())
+    places = np.concatenate([[0], *_after_low_bytes(data, ord(sep), content.find(b"+", start, end) >= 0)])
     places = places[_starts_code(data[places], data.take(places + 1, mode="clip"), sep)]
     is_padded = np.isin(data[places - 1], list(b" \t")) & np.isin(data[places - 2], [*edges, *b" \t"])
     count = np.count_nonzero(np.isin(data[places - 1], edges) | is_padded | (places < 2))
-    for part in (
-        part for column in columns if count and column.type == pa.string() for part in column.chunks
-    ):
+    strings = [column for column in columns if column.type == pa.string()] if count else []
+    for part in (part for column in strings for part in column.chunks):
         offsets, text = offsets_and_bytes(part)
         starts = offsets[:-1][np.diff(offsets) > 1]
         count -= np.count_nonzero(_starts_code(text[starts], text[starts + 1], sep))
