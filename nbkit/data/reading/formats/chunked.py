@@ -42,11 +42,11 @@ from nbkit.progress import progress_bar
 # For a column's name, the kinds of plain values that it may be parsed as.
 Kinds = Callable[[str], Set[str]]
 
-SMALLEST_BYTES = 1 << 18
+SMALLEST_BYTES = 1 << 13
 _CHUNK_BYTES = 1 << 22
 _BYTES_PER_COLUMN = 1 << 13
 _LONGEST_CHUNK = 1 << 26
-_SAMPLED_CELLS, _SAMPLED_ROWS = 10_000, 200
+_SAMPLED_BYTES, _SAMPLED_CELLS, _SAMPLED_ROWS = 1 << 18, 10_000, 200
 
 
 class _NotPlainError(Exception):
@@ -64,7 +64,7 @@ class _Columns:
     """The values so far of the columns that have stayed plain, in arrays with room for the rest."""
 
     def __init__(self, positions: list[int]) -> None:
-        self.parsed = {position: Parsed() for position in positions}
+        self.parsed = dict.fromkeys(positions, Parsed())
         self.count = 0
         self._arrays: dict[int, np.ndarray] = {}
 
@@ -72,19 +72,17 @@ class _Columns:
         return self._arrays[position][: self.count]
 
     def append(self, chunk: dict[int, Values], rows: int, room: int) -> None:
-        self.parsed = {position: own for position, own in self.parsed.items() if position in chunk}
+        self.parsed = {at: own.joined(chunk[at].parsed) for at, own in self.parsed.items() if at in chunk}
         if not self._arrays:  # One large allocation gets large pages, which are much quicker to fill.
             arrays = zip(self.parsed, np.empty((len(self.parsed), room), np.int64), strict=True)
             self._arrays = {at: array.view(chunk[at].array.dtype) for at, array in arrays}
         start, self.count = self.count, self.count + rows
-        for position, parsed in self.parsed.items():
-            (values, kind, gap_words), old = chunk[position], self._arrays[position]
+        for position in self.parsed:
+            values, old = chunk[position].array, self._arrays[position]
             if self.count > len(old) or (values.dtype != old.dtype and old.dtype.kind == "i"):
                 self._arrays[position] = np.empty(room, np.result_type(old, values))
                 self._arrays[position][:start] = old[:start]
             self._arrays[position][start : self.count] = values
-            parsed.kinds.add(kind)
-            parsed.gap_words.update(gap_words)
 
     def may_end_in_sums(self) -> bool:
         numbers = (self[position] for position in self.parsed if self[position].dtype.kind in "if")
@@ -102,7 +100,7 @@ def read_chunked(
     start, names = file.tell(), unique_names(splitter.layout.names, Notes())
     if len(splitter.sep.encode()) > 1 or splitter.wrapped or len(names) < 2:
         return None
-    first = records(file.read(SMALLEST_BYTES) + file.readline(LONGEST_LINE), splitter.sep)
+    first = records(file.read(_SAMPLED_BYTES) + file.readline(LONGEST_LINE), splitter.sep)
     sample = [row.cells for row in islice(first, min(_SAMPLED_CELLS // len(names) + 1, _SAMPLED_ROWS))]
     spellings = plain_spellings(
         zip(*(row[: len(names)] for row in sample if len(row) >= len(names)), strict=True)

@@ -49,7 +49,8 @@ def read_cells(source: Source, planner: Planner, notes: Notes, kinds: chunked.Ki
     encoding = "utf-8" if isinstance(source.location, io.TextIOBase) else options.encoding
     with open_content(source) as stream:
         size, cells = stream.seek(0, io.SEEK_END), None
-        if size >= chunked.SMALLEST_BYTES:
+        # Without `kinds`, this only refuses an overlong first line before the whole file is read.
+        if size >= (chunked.SMALLEST_BYTES if kinds else LONGEST_LINE):
             cells = _read_chunked(stream, file, planner, kinds if is_utf8(encoding) else None, notes)
         stream.seek(0)
         content = b"" if cells else stream.read()

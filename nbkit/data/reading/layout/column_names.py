@@ -47,6 +47,8 @@ def unique_names(header: Sequence[str], notes: Notes) -> list[str]:
     >>> unique_names(["a", "", "a", "a_2"], Notes())
     ['a', 'column_2', 'a_3', 'a_2']
     """
+    if not any(header):
+        return [f"column_{position}" for position in range(1, len(header) + 1)]
     header = [unicodedata.normalize("NFC", name).replace("\u00a0", " ") for name in header]
     if all(header) and len(set(header)) == len(header):
         return header

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from functools import lru_cache, reduce
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -29,12 +30,15 @@ class Origin:
     unit: str = "line"
 
 
-@dataclass
-class Parsed:
+class Parsed(NamedTuple):
     """How a column was spelt whose plain values were parsed while its file was split."""
 
-    kinds: set[str] = field(default_factory=set)
-    gap_words: set[str] = field(default_factory=set)
+    kinds: frozenset[str] = frozenset()
+    gap_words: frozenset[str] = frozenset()
+
+    @lru_cache(maxsize=256)  # noqa: B019  # The many columns of a wide table share a few of these.
+    def joined(self, other: "Parsed") -> "Parsed":
+        return Parsed(self.kinds | other.kinds, self.gap_words | other.gap_words)
 
     @property
     def is_uniform(self) -> bool:
@@ -94,8 +98,7 @@ def combine(tables: list[Cells], options: ReadOptions, notes: Notes) -> Cells:
     gap_words = set().union(*(table.gap_words for table in tables))
     for table in tables[1:]:
         for name, parsed in table.parsed.items():
-            first.parsed[name].kinds |= parsed.kinds
-            first.parsed[name].gap_words |= parsed.gap_words
+            first.parsed[name] = first.parsed[name].joined(parsed)
     return Cells(columns, origins, gap_words=gap_words, sep=first.sep, spelt=spelt, parsed=first.parsed)
 
 
@@ -103,9 +106,7 @@ def parsed_unevenly(tables: list[Cells]) -> set[str]:
     """The columns that were parsed in only some of the files, or not alike."""
     names = {name for table in tables for name in table.parsed} if tables[1:] else set()
     uneven = {name for name in names if not all(name in table.parsed for table in tables)}
-    joint = {
-        name: Parsed(set().union(*(table.parsed[name].kinds for table in tables))) for name in names - uneven
-    }
+    joint = {name: reduce(Parsed.joined, (table.parsed[name] for table in tables)) for name in names - uneven}
     return uneven | {name for name, parsed in joint.items() if not parsed.is_uniform}
 
 
@@ -121,11 +122,13 @@ def as_strings(column: Column, decimal: str = ".") -> pa.ChunkedArray:
 
 def drop_empty_unnamed(tables: list[Cells], notes: Notes) -> None:
     unnamed = dict.fromkeys(name for table in tables for name in table.columns if name in table.unnamed)
-
-    def is_blank_in(table: Cells, name: str) -> bool:
-        return name not in table.columns or (name in table.unnamed and _is_empty(table.columns[name]))
-
-    empty = [name for name in unnamed if all(is_blank_in(table, name) for table in tables)]
+    filled = {
+        name
+        for table in (tables if unnamed else ())
+        for name, column in table.columns.items()
+        if name not in table.unnamed or not _is_empty(column)
+    }
+    empty = [name for name in unnamed if name not in filled]
     for table in tables:
         for name in empty:
             table.columns.pop(name, None)
@@ -134,9 +137,10 @@ def drop_empty_unnamed(tables: list[Cells], notes: Notes) -> None:
 
 
 def _is_empty(column: Column) -> bool:
-    if not isinstance(column, pa.ChunkedArray):
-        has_first = isinstance(column, np.ndarray) and len(column) and column[0] == column[0]
-        return not has_first and bool(pd.isna(column).all())
+    if isinstance(column, np.ndarray):
+        return bool(column[0] != column[0] and pd.isna(column).all())
+    if isinstance(column, pd.Series):
+        return bool(column.isna().all())
     trimmed = map(pc.utf8_trim_whitespace, column.chunks)
     return not any(pc.max(pc.binary_length(chunk)).as_py() for chunk in trimmed)
 

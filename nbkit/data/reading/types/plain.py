@@ -19,6 +19,7 @@ from nbkit.data.reading.syntax.numbers import Number, first_code
 from nbkit.data.reading.syntax.strings import Strings, holds_any, offsets_and_bytes, try_cast
 from nbkit.data.reading.syntax.tokens import GAPS
 from nbkit.data.reading.types.candidates import find_candidates
+from nbkit.data.reading.types.cells import Parsed
 from nbkit.data.reading.types.column_types import Boolean, Syntax
 
 ARROW_TYPES = {
@@ -53,8 +54,7 @@ class Values(NamedTuple):
     """Some rows of one column."""
 
     array: np.ndarray
-    kind: str
-    gap_words: frozenset[str] = frozenset()
+    parsed: Parsed
 
 
 def plain_spellings(columns: Iterable[tuple[bytes, ...]]) -> dict[int, Spelling]:
@@ -175,7 +175,8 @@ def _parsed(columns: list[pa.ChunkedArray], kind: str) -> list[Values | None]:
     rows = list(values.reshape(len(columns), -1))
     if columns[1:] and kind == "whole" and values.dtype.kind == "f":  # One column's gaps are not another's.
         rows = [row if np.isnan(row).any() else row.astype(np.int64) for row in rows]
-    return [Values(row, kind, own) for row, own in zip(rows, words, strict=True)]
+    parsed = {own: Parsed(frozenset([kind]), own) for own in set(words)}
+    return [Values(row, parsed[own]) for row, own in zip(rows, words, strict=True)]
 
 
 def _cast(text: Strings, kind: str) -> pa.ChunkedArray | None:
@@ -210,4 +211,4 @@ def _by_the_rules(text: Strings) -> Values | None:
     ((syntax, parsed),) = found.readings.items()
     values = _exact(found.column.spread(parsed)) if isinstance(syntax, Number) and not syntax.unit else None
     kind = getattr(syntax, "decimal", "") if found.decides else "whole"
-    return None if values is None else Values(values, kind, frozenset(found.gap_words))
+    return None if values is None else Values(values, Parsed(frozenset([kind]), frozenset(found.gap_words)))
