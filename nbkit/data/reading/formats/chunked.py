@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 
 from nbkit.data.reading.formats.blocks import Splitter, cut
-from nbkit.data.reading.formats.delimited import Rows, cells_of_rows, count_kept, gather_rows
+from nbkit.data.reading.formats.delimited import SplitRows, cells_of_rows, count_kept, gather_rows
 from nbkit.data.reading.layout.column_names import unique_names
 from nbkit.data.reading.limits import LONGEST_LINE, LimitError, require_short_lines
 from nbkit.data.reading.notes import Notes
@@ -146,11 +146,11 @@ class _Pass:
     whole: bool
     last: bool
 
-    def read(self, start: int, line: int) -> tuple[Rows, _Columns]:
+    def read(self, start: int, line: int) -> tuple[SplitRows, _Columns]:
         size = len(self.content)
         step = min(max(_CHUNK_BYTES, _BYTES_PER_COLUMN * len(self.splitter.layout.names)), _LONGEST_CHUNK)
         chunks = _chunks(self.content, start, step, self.splitter.file, self.last)
-        columns, parts = _Columns(list(self.plan)), list[Rows]()
+        columns, parts = _Columns(list(self.plan)), list[SplitRows]()
         title = f"Reading {Path(self.splitter.file).name}"
         with progress_bar(title, size, unit="B", unit_scale=True, disable=not self.whole) as bar:
             for chunk, rows, values in in_order(self._split, chunks, self.whole and size > step):
@@ -165,9 +165,9 @@ class _Pass:
                 parts.append(rows)
                 line = rows.next_line
                 bar.update(chunk.end - bar.n)
-        return Rows.joined(parts), columns
+        return SplitRows.joined(parts), columns
 
-    def _split(self, chunk: _Chunk) -> tuple[_Chunk, Rows, dict[int, Values]]:
+    def _split(self, chunk: _Chunk) -> tuple[_Chunk, SplitRows, dict[int, Values]]:
         _require_utf8(np.frombuffer(self.content, np.uint8, chunk.end - chunk.start, chunk.start))
         has_footer = self.last and chunk.end == len(self.content)  # That is found from the strings.
         if has_footer or (rows := self._typed_by_arrow(chunk)) is None:
@@ -178,7 +178,7 @@ class _Pass:
             raise _NotPlainError
         return chunk, *self._parsed(rows)
 
-    def _typed_by_arrow(self, chunk: _Chunk) -> Rows | None:
+    def _typed_by_arrow(self, chunk: _Chunk) -> SplitRows | None:
         decimal, other = (",", ".") if any(own.kind == "," for own in self.plan.values()) else (".", ",")
         kinds = {at: own.kind for at, own in self.plan.items() if not own.has_gap_words and own.kind != other}
         types = {position: ARROW_TYPES[kind] for position, kind in kinds.items()}
@@ -189,13 +189,13 @@ class _Pass:
             gaps = [block.columns[position].is_null().to_numpy() for position in islice(types, 20)]
             if np.logical_and.reduce(gaps).any():
                 return None
-        return Rows(block.columns, block.lines, [], [], [], block.next_line)
+        return SplitRows(block.columns, block.lines, [], [], [], block.next_line)
 
-    def _parsed(self, rows: Rows) -> tuple[Rows, dict[int, Values]]:
+    def _parsed(self, rows: SplitRows) -> tuple[SplitRows, dict[int, Values]]:
         strings = [None if position in self.plan else column for position, column in enumerate(rows.columns)]
         return rows._replace(columns=strings), parse_columns(rows.columns, self.plan)
 
-    def _without_footer(self, rows: Rows, earlier: list[Rows], content: bytes) -> Rows:
+    def _without_footer(self, rows: SplitRows, earlier: list[SplitRows], content: bytes) -> SplitRows:
         """A last row that may hold totals raises an error, as it does in a lazy load."""
         short_lines = [line for part in earlier for line in part.short_lines] + rows.short_lines
         with_earlier = rows._replace(short_lines=short_lines)
@@ -206,7 +206,7 @@ class _Pass:
         return rows.first(count)
 
 
-def _has_commas(rows: Rows, columns: _Columns) -> bool:
+def _has_commas(rows: SplitRows, columns: _Columns) -> bool:
     """Whether some column may yet show that the file has decimal commas."""
     strings = (column for column in rows.columns if column is not None)
     in_numbers = any("," in parsed.kinds for parsed in columns.parsed.values())

@@ -30,7 +30,7 @@ _BRIEF_BYTES = 1 << 20
 _DOS_END = b"\x1a"
 
 
-class Rows(NamedTuple):
+class SplitRows(NamedTuple):
     """Split rows without the blank ones. A column is None once its strings are no longer needed."""
 
     columns: list[Any]
@@ -41,7 +41,7 @@ class Rows(NamedTuple):
     next_line: int
 
     @classmethod
-    def joined(cls, parts: list["Rows"]) -> "Rows":
+    def joined(cls, parts: list["SplitRows"]) -> "SplitRows":
         if len(parts) == 1:
             return parts[0]
         columns = [
@@ -56,13 +56,13 @@ class Rows(NamedTuple):
         faults = [fault for part in parts for fault in part.faults]
         return cls(columns, lines, blank, short, faults, parts[-1].next_line)
 
-    def starting_on(self, line: int) -> "Rows":
+    def starting_on(self, line: int) -> "SplitRows":
         """Renumber rows that were counted from line 0."""
         blank, short = ([number + line for number in lines] for lines in (self.blank_lines, self.short_lines))
         faults = [fault._replace(line=fault.line + line) for fault in self.faults]
-        return Rows(self.columns, self.lines + line, blank, short, faults, self.next_line + line)
+        return SplitRows(self.columns, self.lines + line, blank, short, faults, self.next_line + line)
 
-    def first(self, count: int) -> "Rows":
+    def first(self, count: int) -> "SplitRows":
         if count == len(self.lines):
             return self
         short_lines = [line for line in self.short_lines if line < self.lines[count]]
@@ -148,7 +148,7 @@ def split_rows(
     )
 
 
-def gather_rows(content: bytes, splitter: Splitter, start: int, line: int, whole: bool) -> Rows:
+def gather_rows(content: bytes, splitter: Splitter, start: int, line: int, whole: bool) -> SplitRows:
     content, quoted_gaps = content.removesuffix(_DOS_END), []
     content = unwrapped(content) if splitter.wrapped else content
     if len(splitter.layout.names) == 1:
@@ -166,7 +166,7 @@ def gather_rows(content: bytes, splitter: Splitter, start: int, line: int, whole
         blank = blank[~np.isin(block.lines[blank], quoted_gaps)] if quoted_gaps else blank
         blank_lines, block = block.lines[blank].tolist(), _without(block, blank)
         parts.append(
-            Rows(
+            SplitRows(
                 block.columns,
                 block.lines,
                 blank_lines,
@@ -175,10 +175,10 @@ def gather_rows(content: bytes, splitter: Splitter, start: int, line: int, whole
                 block.next_line,
             )
         )
-    return Rows.joined(parts)
+    return SplitRows.joined(parts)
 
 
-def count_kept(rows: Rows, content: bytes, file: str, notes: Notes, whole: bool, last: bool) -> int:
+def count_kept(rows: SplitRows, content: bytes, file: str, notes: Notes, whole: bool, last: bool) -> int:
     """Count the rows above the footer, and refuse a broken one among them."""
     count, lines = len(rows.lines), rows.lines
     only_last_is_short = (
@@ -197,7 +197,7 @@ def count_kept(rows: Rows, content: bytes, file: str, notes: Notes, whole: bool,
     return count
 
 
-def cells_of_rows(rows: Rows, splitter: Splitter, notes: Notes) -> Cells:
+def cells_of_rows(rows: SplitRows, splitter: Splitter, notes: Notes) -> Cells:
     if rows.blank_lines:
         notes.add(f"Left out blank {line_listing(rows.blank_lines)}.")
     if rows.short_lines:
@@ -224,7 +224,7 @@ def _row(record: Record, sep: str) -> Row:
     return Row(record.line, cells)
 
 
-def _ends_abruptly(content: bytes, rows: Rows) -> bool:
+def _ends_abruptly(content: bytes, rows: SplitRows) -> bool:
     has_line_end = content.removesuffix(_DOS_END).endswith((b"\n", b"\r"))
     return not has_line_end and not is_remark(rows.columns[0][-1].as_py().strip())
 
