@@ -16,6 +16,7 @@ dependencies:
   - ipywidgets>=8.1
   - joblib
   - jupyterlab>=4.4
+  - lightgbm>=4.6
   - lime
   - markupsafe
   - matplotlib-base
@@ -23,6 +24,7 @@ dependencies:
   - mpich
   - narwhals>=2
   - numpy>=2
+  - optuna>=4.5
   - pandas>=3
   - psutil
   - pyarrow

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from nbkit.data.columns.distributions import Distributions
 from nbkit.learners.fitted import Fitted, FittedConstant
 from nbkit.learners.predictions import Predictions, Rows
@@ -13,8 +15,13 @@ from nbkit.models.inputs import feature_columns
 from nbkit.models.model import Model
 
 
-def assembled(fitted: Fitted, training: Rows, baseline: Any = None, **fields: Any) -> Model:
-    """`fields` are the model's other attributes. Without a `baseline`, it is that of the `training` rows."""
+def assembled(
+    fitted: Fitted, training: Rows, baseline: Any = None, outputs: np.ndarray | None = None, **fields: Any
+) -> Model:
+    """`fields` are the model's other attributes. Without a `baseline`, it is that of the `training` rows.
+
+    Pass those rows' `outputs` if you have them.
+    """
     assert training.raw is not None
     if isinstance(fitted, Blend):
         preparer, X = next(filter(None, fitted.preparers), None), training.raw[fitted.features]
@@ -38,5 +45,7 @@ def assembled(fitted: Fitted, training: Rows, baseline: Any = None, **fields: An
     elif baseline is None:
         model.baseline = FittedConstant.of(fitted.problem, training.truth, training.weights).answer
     model.known_importance = training_importance(fitted, model.outputs, training, X)
-    model.output_summary = OutputSummary.of_training(model.outputs, X)
+    model.output_summary = (
+        OutputSummary.of(outputs) if outputs is not None else OutputSummary.of_training(model.outputs, X)
+    )
     return model

@@ -149,20 +149,28 @@ def _fit(job: TrainingSet, checkpoint: PathLike | None) -> Model:
             run.checkpoint.remove()
         return model
     fitted = job.recipe.fit(job.segments["train"])
-    scores = job.monitor.scores({name: Predictions(fitted, rows) for name, rows in job.segments.items()})
+    predictions = {name: Predictions(fitted, rows) for name, rows in job.segments.items()}
+    scores = job.monitor.scores(predictions)
     if job.monitor.log_every:
         print(log_line(1, scores), flush=True)
     losses = fitted.loss_curve
     history = History(list(range(1, len(losses) + 1)), {"train-loss": losses} if losses else {})
-    return _model(job, fitted, scores, history)
+    return _model(job, fitted, scores, history, vars(predictions["train"]).get("outputs"))
 
 
-def _model(job: TrainingSet, fitted: Fitted, scores: dict[str, float], history: History) -> Model:
+def _model(
+    job: TrainingSet,
+    fitted: Fitted,
+    scores: dict[str, float],
+    history: History,
+    outputs: np.ndarray | None = None,
+) -> Model:
     recipe, scored = job.recipe, {segment: len(each.truth) for segment, each in job.segments.items()}
     return assembled(
         fitted,
         job.segments["train"],
         job.pages.baseline if job.pages else None,
+        outputs,
         learner=recipe.name,
         params=plain_setting(dict(sorted((recipe.params or {}).items()))),
         estimator_params=plain_setting(recipe.booster_params),

@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from nbkit.data.reading.layout.column_names import unique_names
 from nbkit.data.reading.layout.footers import count_data_rows
-from nbkit.data.reading.layout.headers import Row, find_layout
+from nbkit.data.reading.layout.headers import find_layout
+from nbkit.data.reading.layout.rows import Row
 from nbkit.data.reading.notes import Notes, line_listing
 from nbkit.data.reading.options import ReadOptions
 from nbkit.data.reading.syntax.strings import strings_of
