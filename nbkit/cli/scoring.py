@@ -47,8 +47,7 @@ class Answers:
 
             self._explainer = Explainer(model)
             # Sampled contributions take a thousand times as long as LIME's shared samples.
-            rows = model._prepared(model.distributions.made_up_rows(), quiet=True)
-            self.method = method or ("shapley" if model.fitted.contributions(rows) else "lime")
+            self.method = method or ("shapley" if model.has_exact_contributions else "lime")
 
     def of(self, rows: pd.DataFrame) -> pd.DataFrame:
         """A row of answers for each of the model's `rows`, under their index."""

@@ -18,7 +18,7 @@ from nbkit.learners.sklearn.private import without_indexes
 from nbkit.preparation.preparer import Preparer
 
 BLEND = "blend"
-_TIMED_ROWS = 200
+_TIMED_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -96,8 +96,7 @@ class Blend(Fitted):
         """A row per member, with the time that it takes, preparation included, on copies of these raw `rows`."""
         rows = rows.iloc[np.arange(_TIMED_ROWS) % len(rows)]
         table = [
-            (each.learner, each.weight, 1e6 * _seconds(each, rows) / _TIMED_ROWS, each.params)
-            for each in self.members
+            (each.learner, each.weight, 1000 * _seconds(each, rows), each.params) for each in self.members
         ]
         return pd.DataFrame(table, columns=["learner", "weight", "ms per 1,000 rows", "params"])
 
@@ -143,10 +142,7 @@ class Blend(Fitted):
 
 
 def _seconds(member: Member, rows: pd.DataFrame) -> float:
-    """What the rows add to the cost of a call. The first call may still have to parse the trees."""
-    times = []
-    for some in (rows.iloc[:1], rows.iloc[:1], rows):
-        start = time.perf_counter()
-        member.fitted.outputs(prepared_quietly(member.preparer, some))
-        times.append(time.perf_counter() - start)
-    return max(times[2] - times[1], 0) + times[1] * len(rows) / 1000
+    member.fitted.outputs(prepared_quietly(member.preparer, rows.iloc[:1]))  # It may have to parse its trees.
+    start = time.perf_counter()
+    member.fitted.outputs(prepared_quietly(member.preparer, rows))
+    return time.perf_counter() - start

@@ -150,6 +150,11 @@ class Model(Plottable):
         return self.fitted.threshold
 
     @property
+    def has_exact_contributions(self) -> bool:
+        """Whether ``explain(method="shapley")`` is exact for it, and not sampled."""
+        return bool(self.fitted.contributions(self._prepared(self.distributions.made_up_rows(), quiet=True)))
+
+    @property
     def members(self) -> pd.DataFrame:
         """For a blend, a row per member: ``learner, weight, ms per 1,000 rows, params``. It is timed now."""
         if not self.blend:
@@ -428,9 +433,8 @@ class Model(Plottable):
 
     @property
     def _drift_check(self) -> DriftCheck:
-        learned = replace(
-            self, fitted=Adjusted.of(self.fitted).learned
-        )  # The summary predates any calibration.
+        # The summary predates any calibration.
+        learned = replace(self, fitted=Adjusted.of(self.fitted).learned)
         return DriftCheck(
             self.distributions, self.output_summary, learned.outputs, self.labels, self.span.time
         )
@@ -448,9 +452,8 @@ class Model(Plottable):
         >>> float(cross_val_score(estimator, X, y, cv=3).mean()) > 0.9
         True
         """
-        return import_module("nbkit.models.as_sklearn").estimator_of(
-            self
-        )  # It needs train, which needs this.
+        # It needs train, which needs this module.
+        return import_module("nbkit.models.as_sklearn").estimator_of(self)
 
     def save(self, path: PathLike, *, include_rows: bool = False) -> Path:
         """Write the model as one file, whole or not at all, and return its path.

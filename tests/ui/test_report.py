@@ -94,3 +94,19 @@ def test_bad_input_leaves_no_file():
         with pytest.raises(nk.NbkitError, match=message):
             nk.report(*arguments, "page.html")
     assert not Path("page.html").exists()
+
+
+@pytest.mark.filterwarnings("ignore::nbkit.NbkitWarning")
+def test_it_leads_with_exact_contributions_where_the_model_has_them():
+    rows = table("regression", 200, 0)
+    linear, forest = (nk.train(rows, "y", learner=each) for each in ("linear", "forest"))
+    x, plan = rows.iloc[:, 0], rows["plan"]
+    middle = rows.assign(**{x.name: x.mean()})
+    parts = [
+        linear.predict(rows) - linear.predict(middle),
+        linear.predict(middle) - linear.predict(middle).mean(),
+    ]
+    sizes = [each.abs().mean() for each in parts]
+    text = " ".join(text_of(nk.report(linear, rows)).split())
+    assert f"{plan.name} {sizes[1] / sum(sizes):.0%}" in text and "LIME" in text
+    assert "scrambling" in nk.report(forest, rows)

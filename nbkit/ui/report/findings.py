@@ -13,6 +13,7 @@ import pandas as pd
 from nbkit.data.columns.values import typed
 from nbkit.data.columns.words import LEAST_ROWS
 from nbkit.errors import InputError, NbkitWarning
+from nbkit.explainers.explainer import explain
 from nbkit.models.evaluation.evaluation import Evaluation
 from nbkit.models.evaluation.segments import Segments, coarse
 from nbkit.models.model import Model
@@ -20,7 +21,7 @@ from nbkit.preparation.encoders.categories import MISSING
 
 SEGMENT_ROWS = 20
 _SEGMENTINGS, _SEGMENTS, _DRIVERS, _VALUES, _PROFILE_COLUMNS = 3, 8, 4, 6, 6
-_TRIED_COLUMNS, _SHUFFLED_ROWS = 12, 1000
+_TRIED_COLUMNS, _SHUFFLED_ROWS, _EXPLAINED_ROWS = 12, 1000, 300
 
 
 class Segmenting(NamedTuple):
@@ -73,11 +74,27 @@ class Findings:
         return float(values[at] @ weights[at] / weights[at].sum()) if weights[at].any() else np.nan
 
     @cached_property
+    def is_exact(self) -> bool:
+        return self.model.has_exact_contributions
+
+    @cached_property
     def importance(self) -> pd.Series:
+        """Each column's share: of the exact contributions if the model has them, and else by shuffling."""
         with warnings.catch_warnings(action="ignore", category=NbkitWarning):
-            return self.model.importance(
-                self.rows.sample(min(len(self.rows), _SHUFFLED_ROWS), random_state=0)
+            return (
+                self.shares("shapley")
+                if self.is_exact
+                else self.model.importance(self._sample(_SHUFFLED_ROWS))
             )
+
+    def shares(self, method: str) -> pd.Series:
+        """Each column's share of what a `method` explains."""
+        with warnings.catch_warnings(action="ignore", category=NbkitWarning):
+            sizes = explain(self.model, self._sample(_EXPLAINED_ROWS), method=method).summary()["importance"]
+        return sizes / (sizes.sum() or 1)
+
+    def _sample(self, most: int) -> pd.DataFrame:
+        return self.rows.sample(min(len(self.rows), most), random_state=0)
 
     @cached_property
     def leading_columns(self) -> list[Hashable]:

@@ -193,14 +193,19 @@ def drivers(found: Findings) -> list[Markup]:
     top = found.importance.head(_COLUMNS)
     if not top.any():
         return [paragraphs(["No column moves its predictions for these rows."])]
-    rows = [
-        [_name(name), percent(share), h.bar(share / top.max(), 220)] for name, share in top.items() if share
-    ]
-    lead = paragraphs(
-        ["How much the predictions rest on each column, found by scrambling one column at a time:"]
-    )
+    header, top = ["Column", "Share", ""], top[top > 0]
+    rows = [[_name(name), percent(share), h.bar(share / top.max(), 220)] for name, share in top.items()]
+    lead = "How much the predictions rest on each column, found by scrambling one column at a time:"
+    if found.is_exact:
+        lead = (
+            "Each prediction splits exactly into a part for each column. These are the columns' shares of those "
+            "parts, beside a rougher second opinion from another method (LIME):"
+        )
+        header.append("Second opinion")
+        for row, share in zip(rows, found.shares("lime").reindex(top.index, fill_value=0), strict=True):
+            row.append(percent(share))
     parts = [
-        _block(lead, _figures(["Column", "Share", ""], rows), h.and_more(len(found.importance) - len(rows)))
+        _block(paragraphs([lead]), _figures(header, rows), h.and_more(len(found.importance) - len(rows)))
     ]
     if found.drivers:
         tables = h.tag("div", *(_driver(found, each) for each in found.drivers), class_="nk-grid")
