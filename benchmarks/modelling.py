@@ -114,6 +114,7 @@ def report(frame: pd.DataFrame) -> None:
     frame["ratio"] = np.log(frame["loss"] / frame["usual"])
     by_table = frame.pivot_table("ratio", "table", "contender").reindex([*TUNED_ON, *UNSEEN])
     means = {"all": by_table.mean(), "unseen six": by_table.loc[UNSEEN].mean()}
+    means["where all ran"] = by_table.dropna().mean()  # FLAML fails on a table of nothing but text.
     print("Loss", np.exp(pd.concat([by_table, pd.DataFrame(means).T])).round(3).to_string(), sep="\n")
     seconds = frame.pivot_table("seconds", "table", "contender")
     means = {"mean": seconds.mean(), "geometric mean": np.exp(np.log(seconds).mean())}
