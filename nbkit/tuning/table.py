@@ -31,16 +31,23 @@ class SearchTable:
     y: np.ndarray
     weights: np.ndarray | None
     holdout: Holdout
+    order: np.ndarray | None  # What sorts the rows, for a splitter that takes their order for time.
 
     def folds(
         self, options: SearchOptions, can_score: Callable[[np.ndarray], bool], size: TableSize | None
     ) -> tuple[FoldPlan, list[str]]:
         """The folds, and notes on them. Unless the user has set them, they suit a portfolio of this `size`."""
-        by_time = any(map(is_time_splitter, (options.cv, options.nested)))
-        order = time_order(self.rows, self.problem.target, self.holdout) if by_time else None
         told = options.groups is not None and options.groups is not False
         planner = FoldPlanner(
-            self.problem, self.X, self.y, self.kept, options.stratify, can_score, self.holdout, told, order
+            self.problem,
+            self.X,
+            self.y,
+            self.kept,
+            options.stratify,
+            can_score,
+            self.holdout,
+            told,
+            self.order,
         )
         cv, sample = options.cv, None
         if cv is None:
@@ -68,5 +75,11 @@ def search_table(data: pd.DataFrame, target: Any, options: SearchOptions) -> Sea
     holdout, weight = holdout.take(kept), options.sample_weight
     weights = weights_of(data, target, weight)
     unused = {name for name in (holdout.structure.groups, weight) if names_a_column(name) and name in X}
-    rows = holdout.record_on(data[kept], PartRecord(holdout.structure, target))
-    return SearchTable(problem, rows, data.index, kept, X.drop(columns=list(unused)), y, weights, holdout)
+    rows, by_time = data[kept], any(map(is_time_splitter, (options.cv, options.nested)))
+    order = (
+        time_order(rows, target, holdout) if by_time else None
+    )  # It reads the record that is replaced next.
+    rows = holdout.record_on(rows, PartRecord(holdout.structure, target))
+    return SearchTable(
+        problem, rows, data.index, kept, X.drop(columns=list(unused)), y, weights, holdout, order
+    )
