@@ -47,7 +47,7 @@ class RoundPicker:
     """
 
     def __init__(self, fit: StagedFit, metric: Metric, most: int, rate: float | None) -> None:
-        self._fit, self._metric, self._most, self._rate = fit, metric, most, rate or 0.1
+        self.fit, self._metric, self.most, self._rate = fit, metric, most, rate or 0.1
         rows = fit.data.scored[HELD_OUT]
         self._blocks = blocks_of(rows.truth, fit.fitted.problem.task == "classification")
         self.loss, self._least = np.inf, np.full(BLOCKS, np.inf)
@@ -56,19 +56,17 @@ class RoundPicker:
 
     def steps(self) -> Iterator[None]:
         """Grow it, and yield after each round."""
-        fit, stride = self._fit, int(np.clip(round(_STRIDE / self._rate), 1, 10))
+        fit, stride = self.fit, int(np.clip(round(_STRIDE / self._rate), 1, 10))
         patience = max(_PATIENCE / self._rate, _LEAST_PATIENCE)
-        while fit.rounds < self._most and fit.rounds - self.best <= max(
-            patience, _PATIENCE_SHARE * self.best
-        ):
+        while fit.rounds < self.most and fit.rounds - self.best <= max(patience, _PATIENCE_SHARE * self.best):
             fit.advance()
-            if fit.rounds % stride == 0 or fit.rounds == self._most:
+            if fit.rounds % stride == 0 or fit.rounds == self.most:
                 self._record(fit.predictions(HELD_OUT))
             yield
 
     def rounds_for(self, rows: int) -> float:
         """The rounds that suit a fit on so many `rows`."""
-        return float(max(self.best, 1) * (rows / len(self._fit.data.training.truth)) ** _GROWTH)
+        return float(max(self.best, 1) * (rows / len(self.fit.data.training.truth)) ** _GROWTH)
 
     def _record(self, p: Predictions) -> None:
         formula = formula_of(self._metric)
@@ -82,6 +80,6 @@ class RoundPicker:
         if not self.best:
             self.outputs = p.outputs.copy()
         if not self.best or total < self.loss - _LEAST_GAIN * abs(self.loss):
-            self.loss, self.best = total, self._fit.rounds
+            self.loss, self.best = total, self.fit.rounds
         rows = (elsewhere < self._least)[self._blocks]
         self.outputs[rows], self._least = p.outputs[rows], np.fmin(elsewhere, self._least)

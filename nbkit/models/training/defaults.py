@@ -16,7 +16,7 @@ from nbkit.data.splitting.time_cuts import latest_rows
 from nbkit.errors import InputError
 from nbkit.learners.base import FitData
 from nbkit.learners.predictions import Rows
-from nbkit.models.training.auto_rounds import AUTO, HELD_OUT, RoundPicker, agreed_rounds
+from nbkit.models.training.auto_rounds import AUTO, HELD_OUT, agreed_rounds
 from nbkit.models.training.options import TrainingSet
 from nbkit.models.training.recipe import Recipe
 
@@ -39,7 +39,7 @@ class _Pilot(NamedTuple):
 
 def with_picked_settings(job: TrainingSet) -> TrainingSet:
     """Choose among the learner's `plain_settings`, and pick a learning rate and a number of rounds."""
-    recipe, rows = job.recipe, job.totals.get("train", len(job.segments["train"].truth))
+    recipe, rows = job.recipe, _all_rows(job)
     rate_name, rounds_name = str(recipe.adapter.rate_parameter), str(recipe.adapter.round_parameter)
     quick = {rate_name: _PILOT_RATE, rounds_name: f"{AUTO}:{_PILOT_ROUNDS}"}
     choices = recipe.adapter.plain_settings
@@ -92,16 +92,14 @@ def _pilots(job: TrainingSet, recipes: list[Recipe]) -> list[_Pilot]:
 
 
 def _pilot(job: TrainingSet, threads: int, recipe: Recipe, fold: FitData) -> _Pilot:
-    recipe = replace(recipe, threads=threads)
-    fit, count = (
-        recipe.adapter.start(recipe.estimator, recipe.problem, fold),
-        recipe.adapter.rounds(recipe.estimator),
-    )
-    assert count is not None
-    picker = RoundPicker(fit, recipe.guide(job.monitor.metrics[-1]), count.value, count.rate)
+    picker = replace(recipe, threads=threads).round_picker(fold, job.monitor.metrics[-1])
     deque(picker.steps(), maxlen=0)
-    rows = job.totals.get("train", len(job.segments["train"].truth))
-    return _Pilot(picker.loss, picker.rounds_for(rows), picker.best >= 0.9 * count.value)
+    return _Pilot(picker.loss, picker.rounds_for(_all_rows(job)), picker.best >= 0.9 * picker.most)
+
+
+def _all_rows(job: TrainingSet) -> int:
+    """How many rows the model will learn from. Of a lazy table, the job holds only a sample."""
+    return job.totals.get("train", len(job.segments["train"].truth))
 
 
 def _folds(job: TrainingSet) -> list[FitData]:

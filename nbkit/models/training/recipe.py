@@ -11,14 +11,14 @@ from sklearn.base import clone
 
 from nbkit.data.splitting.holdout import Holdout
 from nbkit.errors import MAX_SEED, InputError, require_whole, suggestion
-from nbkit.learners.base import Learner
+from nbkit.learners.base import FitData, Learner
 from nbkit.learners.fitted import Fitted
 from nbkit.learners.inspection import nested_settings, seed_unseeded
 from nbkit.learners.predictions import Rows, prepared_quietly
 from nbkit.learners.problem import Problem
 from nbkit.learners.registry import LIBRARIES, adapter_of, learner_for
 from nbkit.metrics.registry import Metric, find_metric, is_registered, resolve_metric, resolve_metrics
-from nbkit.models.training.auto_rounds import most_auto_rounds
+from nbkit.models.training.auto_rounds import RoundPicker, most_auto_rounds
 from nbkit.preparation.fitting import differs_from_format_1
 from nbkit.preparation.preparer import SETTING_NAMES, Preparer, preparer_from
 from nbkit.preparation.supervision import RowKeys, Supervision
@@ -129,6 +129,13 @@ class Recipe:
         counts = self.adapter.round_parameter
         found = (name for name, value in (self.params or {}).items() if most_auto_rounds(value))
         return next((name for name in found if self.adapter.aliases.get(name, name) == counts), None)
+
+    def round_picker(self, data: FitData, objective: Metric, adapter: Learner | None = None) -> RoundPicker:
+        """Begin a fit of ``"auto"`` rounds on a fold, through its own adapter or a variant of that."""
+        count, adapter = self.adapter.rounds(self.estimator), adapter or self.adapter
+        assert count is not None
+        fit = adapter.start(self.estimator, self.problem, data)
+        return RoundPicker(fit, self.guide(objective), count.value, count.rate)
 
     def guide(self, objective: Metric) -> Metric:
         """A smooth loss by which to judge rounds: the `objective`, unless that is jumpy."""

@@ -22,7 +22,7 @@ from nbkit.learners.sklearn.private import sees_only_predictions
 from nbkit.metrics.blocks import block_scores, blocks_of
 from nbkit.metrics.registry import Metric, is_registered
 from nbkit.metrics.user import call_scorer, source_of
-from nbkit.models.training.auto_rounds import HELD_OUT, RoundPicker
+from nbkit.models.training.auto_rounds import HELD_OUT
 from nbkit.models.training.recipe import Recipe, held_out_rows
 from nbkit.models.training.slim import slim_fold
 from nbkit.preparation.supervision import RowKeys
@@ -111,17 +111,15 @@ class TableFitter:
             return ScoresWith(row, FoldOutputs(predictions.outputs.copy(), seconds))
 
         if recipe.auto_parameter:
-            fit, count = (
-                adapter.start(recipe.estimator, recipe.problem, data),
-                adapter.rounds(recipe.estimator),
-            )
-            assert count is not None
-            picker = RoundPicker(fit, recipe.guide(self.metrics[0]), count.value, count.rate)
+            picker = recipe.round_picker(data, self.metrics[0], adapter)
             for _ in picker.steps():
                 with watch.paused():
                     yield 0, None
             rounds = picker.rounds_for(len(self.y))
-            yield 1, scores(Predictions(fit.fitted, held_out, picker.outputs), rounds / fit.rounds)
+            yield (
+                1,
+                scores(Predictions(picker.fit.fitted, held_out, picker.outputs), rounds / picker.fit.rounds),
+            )
         elif piece.count_name is None:
             fitted = adapter.fit(clone(recipe.estimator), recipe.problem, data.training)
             yield 1, scores(Predictions(fitted, held_out))
