@@ -6,7 +6,8 @@ import time
 from typing import TYPE_CHECKING, Any, Self
 
 from nbkit.backends.connection import Connection, Lease
-from nbkit.backends.launch import Launch, launch_settings
+from nbkit.backends.launchers.launch import Launch
+from nbkit.backends.launchers.settings import launch_settings
 from nbkit.backends.resources import usable_cores
 from nbkit.display import Displayable
 from nbkit.errors import ClusterError, InputError, counted, require_whole

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 import psutil
 
-from nbkit.backends.launch import Launch
+from nbkit.backends.launchers.launch import Launch
 from nbkit.backends.probe import probe_call, version_mismatch
 from nbkit.backends.protocol import Engine
 from nbkit.errors import ClusterError

@@ -12,7 +12,7 @@ import nbkit
 AUDIT_EVENTS = {"nbkit.parquet"}
 
 
-@pytest.mark.parametrize("file", ["pipelines/audit.py", "store/contents.py", "backends/launch.py"])
+@pytest.mark.parametrize("file", ["pipelines/audit.py", "store/contents.py", "backends/launchers/launch.py"])
 def test_modules_named_in_strings_exist(file):
     tree = ast.parse((Path(nbkit.__file__).parent / file).read_text(encoding="utf-8"))
     texts = {str(node.value) for node in ast.walk(tree) if isinstance(node, ast.Constant)}
