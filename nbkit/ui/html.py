@@ -3,10 +3,11 @@
 import base64
 import datetime
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from markupsafe import Markup, escape
 
@@ -122,8 +123,23 @@ def cell_text(value: object) -> str:
     return f"{float(value):.4g}"
 
 
-def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> Markup:
-    """A table whose columns of numbers are right-aligned. A cell is a value, or `Markup`."""
+def value_text(value: object) -> str:
+    """Spell one of the user's own values, which unlike a statistic is not rounded.
+
+    >>> [value_text(value) for value in (1889.5, 123456.78, 0.1 + 0.2, 2024.0, 1e-9)]
+    ['1889.5', '123,456.78', '0.3', '2024', '1e-09']
+    """
+    if not isinstance(value, float | np.floating) or math.isnan(value):
+        return cell_text(value)
+    # By way of its text, a 32-bit 0.1 stays 0.1. Fifteen digits leave out the noise of arithmetic.
+    number = float(str(value))
+    return f"{number:{',' if abs(number) >= 10_000 else ''}.15g}"
+
+
+def table(
+    header: Sequence[object], rows: Iterable[Sequence[object]], spell: Callable[[object], str] = cell_text
+) -> Markup:
+    """A table whose columns of numbers are right-aligned. A cell is a value to `spell`, or `Markup`."""
     body = [list(row) for row in rows]
     classes = [
         "nk-num" if any(isinstance(row[i], Real) and not isinstance(row[i], bool) for row in body) else None
@@ -131,7 +147,7 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> Markup:
     ]
 
     def line(name: str, cells: Sequence[object]) -> Markup:
-        texts = (cell if isinstance(cell, Markup) else cell_text(cell) for cell in cells)
+        texts = (cell if isinstance(cell, Markup) else spell(cell) for cell in cells)
         return tag("tr", *(tag(name, text, class_=kind) for text, kind in zip(texts, classes, strict=True)))
 
     lines = (line("td", row) for row in body)
@@ -143,6 +159,12 @@ def frame_table(frame: pd.DataFrame, *, index: bool = False, limit: int = 20) ->
     header = [frame.index.name or "", *frame.columns] if index else list(frame.columns)
     shown = table(header, frame.head(limit).itertuples(index=index, name=None))
     return shown + and_more(len(frame) - limit)
+
+
+def data_table(rows: pd.DataFrame) -> Markup:
+    """Some of the user's own rows, with their values as they are."""
+    columns = (column.array for _, column in rows.items())  # itertuples would widen 32-bit floats.
+    return table([str(name) for name in rows.columns], zip(*columns, strict=True), value_text)
 
 
 def page(title: str, *parts: object) -> str:

@@ -19,7 +19,7 @@ from nbkit.data.reading.sources.locations import without_credentials
 from nbkit.errors import InputError, counted, listing, unknown
 from nbkit.files import PathLike, written_aside
 from nbkit.home import workspace_folder
-from nbkit.ui.html import card, frame_table, soft, tag
+from nbkit.ui.html import card, data_table, soft, tag
 from nbkit.ui.widgets import parts
 from nbkit.ui.widgets.jobs import Job
 from nbkit.ui.widgets.panel import Panel
@@ -205,7 +205,7 @@ def target_of(data: Any, target: Any) -> Any:
 def first_rows(table: pd.DataFrame) -> Any:
     """The corner of a table, as HTML."""
     rest = table.shape[1] - _PREVIEW_COLUMNS
-    corner = frame_table(table.iloc[:_PREVIEW_ROWS, :_PREVIEW_COLUMNS].rename(columns=str))
+    corner = data_table(table.iloc[:_PREVIEW_ROWS, :_PREVIEW_COLUMNS])
     scrolled = tag("div", corner, style="overflow-x:auto")
     return scrolled + soft(f"… and {counted(rest, 'more column')}" if rest > 0 else None)
 

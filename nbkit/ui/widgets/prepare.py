@@ -1,20 +1,17 @@
 """The Prepare panel: gaps, outliers and scaling, with their effect."""
 
 from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 import ipywidgets as w
-import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
-from nbkit.data.columns.values import as_numbers
 from nbkit.data.frames import require_column, require_frame
-from nbkit.errors import counted
 from nbkit.preparation.preparer import Preparer
-from nbkit.ui.colours import BLUE, GREY
 from nbkit.ui.html import card
-from nbkit.ui.plots import axes, literal, png
+from nbkit.ui.plots import png
+from nbkit.ui.views.data.preparer import before_and_after
 from nbkit.ui.widgets import parts
 from nbkit.ui.widgets.jobs import STATE, Job
 from nbkit.ui.widgets.panel import Panel
@@ -153,20 +150,5 @@ class PreparePanel(Panel):
             if not (self._table and self._preparer and self._prepared and self.column.options):
                 self.picture.show(None)
                 return
-            name, sources = self.column.value, self._preparer.value.source_columns_
-            output = next(made for made, source in sources.items() if source == name)
-            before, after = self._table.value[name], self._prepared.value[output]
-            self._do("draw", Job("Drawing", lambda: _before_and_after(before, after), self.picture.show))
-
-
-def _before_and_after(before: pd.Series, after: pd.Series) -> bytes:
-    figure = Figure(figsize=(7.6, 2.3), layout="constrained")
-    sides = (("Before", before, GREY), ("After", after, BLUE))
-    for ax, (title, column, colour) in zip(figure.subplots(1, 2, sharey=True), sides, strict=True):
-        numbers = as_numbers(column)
-        axes(ax).hist(numbers[np.isfinite(numbers)], bins=40, color=colour)
-        ax.set_title(f"{title}: {counted(int(np.isnan(numbers).sum()), 'gap')}", loc="left", fontsize=10)
-        ax.set_xlabel(literal(before.name))
-        ax.locator_params(nbins=5)
-    figure.axes[0].set_ylabel("rows")
-    return png(figure, dpi=150)
+            draw = partial(before_and_after, self._preparer.value, self._table.value[self.column.value])
+            self._do("draw", Job("Drawing", lambda: png(draw(), dpi=150), self.picture.show))

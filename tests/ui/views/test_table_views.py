@@ -1,12 +1,16 @@
 """How profiles, schemas and preparers show themselves."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
 import nbkit as nk
+from nbkit.ui.html import data_table
 from nbkit.ui.plots import png
+from nbkit.ui.views.data.preparer import before_and_after
 
 HOSTILE = r"<script>$\bad{$"
 
@@ -69,3 +73,21 @@ def test_a_wide_profile_stays_small_and_leads_with_what_matters():
 def test_a_notebook_shows_the_preparers_report(table):
     assert "Not fitted" in nk.Preparer()._repr_mimebundle_()["text/html"]
     assert "dropped: constant" in nk.Preparer().fit(table)._repr_mimebundle_()["text/html"]
+
+
+def test_a_preview_does_not_round():
+    rows = pd.DataFrame({"a": [1889.5, 1234567.25, None], "b": np.float32([0.1, 2, 3]), 7: [2**60, 1, 2]})
+    cells = re.findall("<td.*?>(.*?)</td>", data_table(rows))
+    assert cells == ["1889.5", "0.1", f"{2**60:,}", "1,234,567.25", "2", "1", "", "3", "2"]
+
+
+@pytest.mark.parametrize("scale", [False, True])
+def test_before_and_after_share_their_bins(scale):
+    rows = pd.DataFrame({"x": [*np.random.default_rng(0).normal(50, 5, 200), 500, None]})
+    preparer = nk.Preparer(outliers="clip", impute="median", scale=scale).fit(rows)
+    before, after = (ax.patches[0].get_data() for ax in before_and_after(preparer, rows["x"]).axes)
+    prepared = preparer.transform(rows)["x"]
+    assert before.values.tolist() == np.histogram(rows["x"].dropna(), 40)[0].tolist()
+    assert after.values.tolist() == np.histogram(prepared, after.edges + np.r_[-1e-5, [0] * 40])[0].tolist()
+    assert (after.values != before.values).sum() <= 3  # The outlier's two bins, and the median's.
+    assert (after.edges.tolist() == before.edges.tolist()) != scale
