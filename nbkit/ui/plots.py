@@ -3,9 +3,13 @@
 import io
 
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from nbkit.ui.html import shortened
+
+# From the page's colour to a blue that black text is legible on. Inverted for a dark page, more is still bluer.
+SHADES = LinearSegmentedColormap.from_list("shades", ["#f4f8fc", "#5a9fe0"])
 
 
 def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 3.8)) -> Axes:

@@ -16,7 +16,6 @@ from nbkit.ui.widgets.traces import Traced
 
 _DARK = "[data-jp-theme-light=false]"
 # On a dark page a picture is inverted, and its hue rotated back so that each colour keeps its meaning.
-# A heat map (class nk-shaded) is only dimmed, because inverting it would swap light for dark.
 DARK_PICTURES = (
     f"{_DARK} .nk-picture{{filter:invert(1) hue-rotate(180deg) brightness(1.25);mix-blend-mode:lighten}}"
 )
@@ -43,7 +42,7 @@ _STYLE = (
     ".nk-box .nk-upload::after{content:'Upload';font-size:13px}"
     f"{_DARK} .nk-box{{color-scheme:dark}}"
     f"{_DARK} .nk-box .widget-dropdown>select{{appearance:auto;background-image:none;padding-right:0}}"
-    f"{DARK_PICTURES}{_DARK} .nk-picture.nk-shaded{{filter:brightness(.85);mix-blend-mode:normal}}"
+    f"{DARK_PICTURES}"
     "</style>"
 )
 

@@ -78,7 +78,7 @@ class SearchPanel(Panel):
         self.resume_button = parts.button("Resume", "forward").add_class("nk-resume")
         self.x, self.y = w.Dropdown().add_class("nk-x"), w.Dropdown().add_class("nk-y")
         self.hint, self._stage = parts.text(), w.VBox()
-        self.effect, self.heat_map = parts.ImageBox(385), parts.ImageBox(385).add_class("nk-shaded")
+        self.effect, self.heat_map = parts.ImageBox(385), parts.ImageBox(385).add_class("nk-heat-map")
         pickers = parts.field("The effect of", self.x, 180), parts.field("Heat map against", self.y, 180)
         pictures = parts.row(self.effect, self.heat_map)
         self._afterwards = w.VBox([parts.row(*pickers), pictures], layout={"margin": "10px 0 0"})

@@ -109,7 +109,7 @@ def test_the_whole_job_by_clicking(lab):
     hold.unlink()
     search.locator(".nk-resume").click()
     expect(search.locator(".nk-status")).to_contain_text("Finished after")
-    expect(search.locator(".nk-shaded")).to_be_visible()
+    expect(search.locator(".nk-heat-map")).to_be_visible()
 
     model = open_tab(bench, "Model")
     assert_plain_text(model, "Confusion matrix", MARKUP, DOLLARS)

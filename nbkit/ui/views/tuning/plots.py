@@ -16,7 +16,7 @@ from nbkit.tuning.result import SearchResult
 from nbkit.tuning.stopping.rule import running_average
 from nbkit.tuning.trial import LEARNER
 from nbkit.ui.colours import BLUE, GREEN, GREY, ORANGE
-from nbkit.ui.plots import axes, literal
+from nbkit.ui.plots import SHADES, axes, literal
 from nbkit.ui.views.tuning.gaps import fold_offset, gap, is_partial, is_unfitted
 
 _MOST_CURVES = 150
@@ -168,7 +168,7 @@ def heat_map(result: SearchResult, x: str, y: str, ax: Axes | None) -> Axes:
     for cell, outcome in cells.items():
         behind[cell] = _behind(result, outcome)
     norm = PowerNorm(0.5, 0, np.nanmax(behind, initial=0) or 1, clip=True)  # Small gaps matter most.
-    image = ax.imshow(behind, cmap="Blues_r", norm=norm, aspect="auto", origin="lower")
+    image = ax.imshow(behind, cmap=SHADES.reversed(), norm=norm, aspect="auto", origin="lower")
     hatched = [cell for cell, each in cells.items() if each.status == "stopped" and np.isfinite(behind[cell])]
     for row, column in hatched:
         ax.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, alpha=0.6, hatch="//", **_HATCHING))
@@ -177,13 +177,13 @@ def heat_map(result: SearchResult, x: str, y: str, ax: Axes | None) -> Axes:
         ground = image.to_rgba(behind[row, column])
         if np.isfinite(behind[row, column]):
             text = f"{outcome.score:.4g}" if outcome.status == "completed" else f"{gap(result, outcome):+.2g}"
-            colour = "white" if sum(ground[:3]) < 1.7 else "black"
+            colour = "black"
         box = {"facecolor": ground, "linewidth": 0, "pad": 1}
         ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=9, bbox=box)
     _set_ticks(ax.xaxis, x_labels)
     _set_ticks(ax.yaxis, y_labels)
     ax.set(xlabel=literal(x), ylabel=literal(y))
-    title = f"Best {literal(result.metric)} for each pair; darker is better"
+    title = f"Best {literal(result.metric)} for each pair; bluer is better"
     ax.set_title(title, loc="left", fontsize=10, pad=22 if hatched else None)
     if hatched:
         key = Patch(label="stopped: gap to the best on the same folds", hatch="////", **_HATCHING)
