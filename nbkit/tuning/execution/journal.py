@@ -1,7 +1,7 @@
 """Scores that are never fitted twice: an append-only journal in the workspace.
 
 Each run appends to a file of its own, so kernels that share a workspace need no lock. A line is one JSON
-object, and a line that a crash tore is ignored. docs/search.md has the format.
+object, and a line that a crash tore is ignored. docs/formats.md has the format.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""An experiment's JSON report, which grows by one data set at a time. docs/experiments.md has the format."""
+"""An experiment's JSON report, which grows by one data set at a time. docs/formats.md has the format."""
 
 import datetime
 import json

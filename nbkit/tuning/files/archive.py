@@ -1,4 +1,4 @@
-"""A search's result as the members of a ZIP archive. docs/search.md has the format."""
+"""A search's result as the members of a ZIP archive. docs/formats.md has the format."""
 
 import io
 import json
