@@ -43,12 +43,12 @@ _NAMES_BY_MODULE = {
     "pipelines.logs": ["log"],
     "ui.report.page": ["report"],
     "ui.widgets.workbench": ["Workbench", "workbench"],
-    "ui.widgets.data": ["DataPanel"],
-    "ui.widgets.prepare": ["PreparePanel"],
-    "ui.widgets.cluster": ["ClusterPanel"],
-    "ui.widgets.search": ["SearchPanel"],
-    "ui.widgets.model": ["ModelPanel"],
-    "ui.widgets.explain": ["ExplainPanel"],
+    "ui.widgets.panels.data": ["DataPanel"],
+    "ui.widgets.panels.prepare": ["PreparePanel"],
+    "ui.widgets.panels.cluster": ["ClusterPanel"],
+    "ui.widgets.panels.search": ["SearchPanel"],
+    "ui.widgets.panels.model": ["ModelPanel"],
+    "ui.widgets.panels.explain": ["ExplainPanel"],
 }
 _MODULE_BY_NAME = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 

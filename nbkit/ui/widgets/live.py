@@ -17,7 +17,7 @@ from nbkit.ui.html import card, notes, png_uri, tag
 from nbkit.ui.plots import png
 from nbkit.ui.views.tuning.run import html, status_line, troubles
 from nbkit.ui.views.tuning.search_result import leaderboard
-from nbkit.ui.widgets import parts
+from nbkit.ui.widgets.frontend import parts
 
 _TICK_SECONDS = 0.5
 # Drawing competes with the engines for a core, so it gets at most this share of the time.

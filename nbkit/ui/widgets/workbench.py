@@ -8,16 +8,16 @@ import ipywidgets as w
 import pandas as pd
 
 from nbkit.files import PathLike
-from nbkit.ui.widgets import parts
-from nbkit.ui.widgets.cluster import ClusterPanel
-from nbkit.ui.widgets.data import DataPanel
-from nbkit.ui.widgets.explain import ExplainPanel
-from nbkit.ui.widgets.jobs import STATE
-from nbkit.ui.widgets.model import ModelPanel
-from nbkit.ui.widgets.panel import Panel
-from nbkit.ui.widgets.prepare import PreparePanel
-from nbkit.ui.widgets.search import SearchPanel
-from nbkit.ui.widgets.traces import Traced
+from nbkit.ui.widgets.frontend import parts
+from nbkit.ui.widgets.panels.cluster import ClusterPanel
+from nbkit.ui.widgets.panels.data import DataPanel
+from nbkit.ui.widgets.panels.explain import ExplainPanel
+from nbkit.ui.widgets.panels.model import ModelPanel
+from nbkit.ui.widgets.panels.panel import Panel
+from nbkit.ui.widgets.panels.prepare import PreparePanel
+from nbkit.ui.widgets.panels.search import SearchPanel
+from nbkit.ui.widgets.state.jobs import STATE
+from nbkit.ui.widgets.state.traces import Traced
 
 
 def workbench(data: pd.DataFrame | PathLike | None = None, target: Hashable | None = None) -> "Workbench":

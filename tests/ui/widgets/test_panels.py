@@ -9,7 +9,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import nbkit as nk
-from nbkit.ui.widgets.jobs import STATE
+from nbkit.ui.widgets.state.jobs import STATE
 from tests.support import alive, controller_of, descendants, wait_until
 
 MARKUP, ESCAPED = "<img src=x>", "&lt;img src=x&gt;"

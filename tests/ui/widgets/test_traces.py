@@ -8,8 +8,8 @@ from hypothesis import given as for_all
 from hypothesis import strategies as st
 
 from nbkit.errors import InputError
-from nbkit.ui.widgets.traces import given, script, traced
-from nbkit.ui.widgets.typed import grid_text, read_cell, read_grid, read_options
+from nbkit.ui.widgets.state.traces import given, script, traced
+from nbkit.ui.widgets.state.typed import grid_text, read_cell, read_grid, read_options
 
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text()
 VALUES = st.recursive(

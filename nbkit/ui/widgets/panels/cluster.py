@@ -11,10 +11,10 @@ from nbkit.backends.cluster import Cluster
 from nbkit.backends.resources import usable_cores
 from nbkit.errors import InputError, counted
 from nbkit.ui.html import card, frame_table, notes
-from nbkit.ui.widgets import parts
-from nbkit.ui.widgets.jobs import STATE, Job
-from nbkit.ui.widgets.panel import Panel
-from nbkit.ui.widgets.traces import NK, Traced, given, value_of
+from nbkit.ui.widgets.frontend import parts
+from nbkit.ui.widgets.panels.panel import Panel
+from nbkit.ui.widgets.state.jobs import STATE, Job
+from nbkit.ui.widgets.state.traces import NK, Traced, given, value_of
 
 _TICK_SECONDS = 0.5
 _KINDS = [("local engines", "local"), ("MPI engines", "mpi"), ("a running cluster", "connect")]

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from nbkit.ui.colours import BLUE, RED
 from nbkit.ui.html import card, soft
 from nbkit.ui.plots import png
-from nbkit.ui.widgets.traces import Traced
+from nbkit.ui.widgets.state.traces import Traced
 
 _DARK = "[data-jp-theme-light=false]"
 # On a dark page a picture is inverted, and its hue rotated back so that each colour keeps its meaning.

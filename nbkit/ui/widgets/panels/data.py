@@ -20,11 +20,11 @@ from nbkit.errors import InputError, counted, listing, unknown
 from nbkit.files import PathLike, written_aside
 from nbkit.home import workspace_folder
 from nbkit.ui.html import card, data_table, soft, tag
-from nbkit.ui.widgets import parts
-from nbkit.ui.widgets.jobs import Job
-from nbkit.ui.widgets.panel import Panel
-from nbkit.ui.widgets.traces import NK, Traced, given, value_of
-from nbkit.ui.widgets.typed import read_options
+from nbkit.ui.widgets.frontend import parts
+from nbkit.ui.widgets.panels.panel import Panel
+from nbkit.ui.widgets.state.jobs import Job
+from nbkit.ui.widgets.state.traces import NK, Traced, given, value_of
+from nbkit.ui.widgets.state.typed import read_options
 
 _EXAMPLES = ("churn", "iris", "wine", "breast_cancer", "diabetes", "digits")
 _PREVIEW_ROWS, _PREVIEW_COLUMNS = 5, 40

@@ -16,14 +16,14 @@ from nbkit.tuning.result import SearchResult
 from nbkit.tuning.run import SearchRun
 from nbkit.tuning.sampling.grid import GridLike, grid_lines
 from nbkit.ui.html import card, notes
-from nbkit.ui.widgets import parts
-from nbkit.ui.widgets.data import target_of
-from nbkit.ui.widgets.jobs import STATE, Job
+from nbkit.ui.widgets.frontend import parts
 from nbkit.ui.widgets.live import LiveRun
-from nbkit.ui.widgets.panel import Panel
-from nbkit.ui.widgets.search_form import SearchForm
-from nbkit.ui.widgets.traces import NK, Traced, given, value_of
-from nbkit.ui.widgets.typed import grid_text
+from nbkit.ui.widgets.panels.data import target_of
+from nbkit.ui.widgets.panels.panel import Panel
+from nbkit.ui.widgets.panels.search_form import SearchForm
+from nbkit.ui.widgets.state.jobs import STATE, Job
+from nbkit.ui.widgets.state.traces import NK, Traced, given, value_of
+from nbkit.ui.widgets.state.typed import grid_text
 
 _CHANGED = "The settings have changed since the search below. Press Start to run them."
 

@@ -13,10 +13,10 @@ from nbkit.models.model import Model
 from nbkit.store.versions import Version
 from nbkit.tuning.result import SearchResult
 from nbkit.ui.html import card, tag
-from nbkit.ui.widgets import parts
-from nbkit.ui.widgets.jobs import Job
-from nbkit.ui.widgets.panel import Panel
-from nbkit.ui.widgets.traces import NK, Traced, given, value_of
+from nbkit.ui.widgets.frontend import parts
+from nbkit.ui.widgets.panels.panel import Panel
+from nbkit.ui.widgets.state.jobs import Job
+from nbkit.ui.widgets.state.traces import NK, Traced, given, value_of
 
 _SIZE = (4.4, 3.5)
 

@@ -9,8 +9,8 @@ from nbkit.errors import NbkitError, counted
 from nbkit.learners.registry import LEARNERS
 from nbkit.tuning.sampling.grid import grid_lines
 from nbkit.ui.html import card, tag
-from nbkit.ui.widgets import parts
-from nbkit.ui.widgets.typed import grid_text, read_grid
+from nbkit.ui.widgets.frontend import parts
+from nbkit.ui.widgets.state.typed import grid_text, read_grid
 
 _MANY_CLASSES = ["logloss", "accuracy", "balanced_accuracy", "auc", "f1_macro"]
 _METRICS = {

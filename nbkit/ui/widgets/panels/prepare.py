@@ -12,10 +12,10 @@ from nbkit.preparation.preparer import Preparer
 from nbkit.ui.html import card
 from nbkit.ui.plots import png
 from nbkit.ui.views.data.preparer import before_and_after
-from nbkit.ui.widgets import parts
-from nbkit.ui.widgets.jobs import STATE, Job
-from nbkit.ui.widgets.panel import Panel
-from nbkit.ui.widgets.traces import NK, Traced, given, value_of
+from nbkit.ui.widgets.frontend import parts
+from nbkit.ui.widgets.panels.panel import Panel
+from nbkit.ui.widgets.state.jobs import STATE, Job
+from nbkit.ui.widgets.state.traces import NK, Traced, given, value_of
 
 _DEFAULT: tuple[str, dict[str, Any]] = ("as the learner needs", {})
 _GAPS = [

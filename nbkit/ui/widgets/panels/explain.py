@@ -13,11 +13,11 @@ from nbkit.explainers.explanation import Explanation
 from nbkit.explainers.predictors import ModelLike
 from nbkit.models.model import Model
 from nbkit.ui.html import card, cell_text, table, tag
-from nbkit.ui.widgets import parts
-from nbkit.ui.widgets.jobs import Job
-from nbkit.ui.widgets.panel import Panel
-from nbkit.ui.widgets.traces import NK, Traced, given, value_of
-from nbkit.ui.widgets.typed import read_cell
+from nbkit.ui.widgets.frontend import parts
+from nbkit.ui.widgets.panels.panel import Panel
+from nbkit.ui.widgets.state.jobs import Job
+from nbkit.ui.widgets.state.traces import NK, Traced, given, value_of
+from nbkit.ui.widgets.state.typed import read_cell
 
 _MISTAKES, _SUGGESTIONS = 20, 50
 _PREDICTED: tuple[str, dict[str, Any]] = ("the predicted one", {})

@@ -9,9 +9,9 @@ import ipywidgets as w
 
 from nbkit.errors import in_words
 from nbkit.ui.html import card, notes, tag
-from nbkit.ui.widgets import parts
-from nbkit.ui.widgets.jobs import STATE, Job, Jobs
-from nbkit.ui.widgets.traces import Traced, script
+from nbkit.ui.widgets.frontend import parts
+from nbkit.ui.widgets.state.jobs import STATE, Job, Jobs
+from nbkit.ui.widgets.state.traces import Traced, script
 
 _CLOSING_SECONDS = 20
 

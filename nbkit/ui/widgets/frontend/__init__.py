@@ -1,0 +1,1 @@
+"""What meets the browser: controls, their style, and the exchange of messages with the page."""

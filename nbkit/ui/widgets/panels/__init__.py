@@ -1,0 +1,1 @@
+"""The panels, each of which works alone, and their parts."""
