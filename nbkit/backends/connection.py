@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 import psutil
 
+from nbkit.backends import windows
 from nbkit.backends.launchers.launch import Launch
 from nbkit.backends.probe import probe_call, version_mismatch
 from nbkit.backends.protocol import Engine
@@ -72,11 +73,13 @@ class Connection:
                 self.client.history.clear()
             return future
 
-    def signal(self, engine: Engine, name: str) -> None:
-        """Send a signal to an engine, if it is still there."""
+    def interrupt(self, engine: Engine) -> None:
+        """Raise KeyboardInterrupt in the call that an engine is running, if it is still there."""
         with self._lock, suppress(Exception):
-            if self.engines.get(engine.id) is engine:
-                self.client.send_signal(name, targets=engine.id, block=False)
+            if self.engines.get(engine.id) is not engine:
+                return
+            if not (engine.host == socket.gethostname() and windows.interrupt(engine.pid)):
+                self.client.send_signal("SIGINT", targets=engine.id, block=False)
 
     def kill(self, engine: Engine) -> None:
         """End an engine that will be replaced, and forget it."""
@@ -193,7 +196,8 @@ class Connection:
 
 def _is_frozen(process: psutil.Process | None) -> bool:
     try:
-        return process is not None and process.status() == psutil.STATUS_STOPPED
+        # Windows lists all the system's threads to give one status. There, a lost heartbeat tells.
+        return not windows.IS_WINDOWS and process is not None and process.status() == psutil.STATUS_STOPPED
     except psutil.Error:
         return False
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
+from nbkit.backends import windows
 from nbkit.backends.protocol import Board, Service
 from nbkit.backends.sharing import Parcel
 from nbkit.backends.shipping import pack_answer, sendable_error, unpack, user_packages
@@ -43,6 +44,7 @@ _packages_before_nbkit = user_packages()
 def install(name: str, surroundings: bytes, parcel: bytes) -> bytes | str | None:
     """Keep a service. Return what `answer` would, or a text if the parcel's arrays must be sent."""
     try:
+        windows.accept_interrupts()
         opened: Parcel = pickle.loads(parcel)
         if (arrays := opened.arrays()) is None:
             return "out of reach"

@@ -214,7 +214,7 @@ class ParallelSession:
             # It waits behind somebody else's work, which must not get the signal.
             self._connection.withdraw(engine, call)
         elif not call.done():
-            self._connection.signal(engine, "SIGINT")
+            self._connection.interrupt(engine)
             self._interrupted[engine] = call, time.monotonic() + _INTERRUPT_SECONDS
 
     def _kill_the_deaf(self) -> None:

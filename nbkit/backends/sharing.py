@@ -1,7 +1,8 @@
 """Lets the engines on this host share one copy of a session's large arrays.
 
 The arrays go into a private file that has no name, so it is gone with its last user, however that one ends.
-An engine reaches it through this process's descriptor. One that cannot is sent the arrays.
+An engine reaches it through this process's descriptor. One that cannot is sent the arrays. On Windows the file
+has a name, by which engines reach it, and the system deletes it all the same.
 """
 
 import mmap
@@ -16,6 +17,7 @@ from io import BufferedRandom
 from pathlib import Path
 from typing import Any
 
+from nbkit.backends import windows
 from nbkit.backends.shipping import pack
 from nbkit.errors import InputError
 
@@ -45,7 +47,7 @@ class Parcel:
         with suppress(OSError, ValueError):
             # On another host the path may be anything, even a pipe.
             if Path(self.path).is_file():
-                with Path(self.path).open("rb") as file:
+                with open(self.path, "rb", opener=windows.open_shared) as file:
                     if file.read(len(self.mark)) == self.mark:
                         whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
                         return [whole[start:end] for start, end in self.spans]
@@ -74,8 +76,7 @@ class SharedArrays:
             if not isinstance(error.__cause__, OSError):
                 raise
             return Parcel(pack(service, packages))
-        path = f"/proc/{os.getpid()}/fd/{self._file.fileno()}" if self._file else ""
-        return Parcel(packed, path, self._mark, tuple(spans))
+        return Parcel(packed, self._path(), self._mark, tuple(spans))
 
     def enclose(self, parcel: Parcel) -> Parcel:
         """The parcel with its arrays inside."""
@@ -91,6 +92,11 @@ class SharedArrays:
         if self._file:
             with suppress(OSError):
                 self._file.close()
+
+    def _path(self) -> str:
+        if self._file is None:
+            return ""
+        return self._file.name if windows.IS_WINDOWS else f"/proc/{os.getpid()}/fd/{self._file.fileno()}"
 
     def _write(self, raw: memoryview) -> tuple[int, int]:
         if self._file is None:

@@ -21,6 +21,7 @@ from nbkit.data.reading.options import ReadOptions
 from nbkit.data.reading.sources.locations import Source
 from nbkit.errors import InputError
 from nbkit.files import PathLike, written_aside
+from nbkit.waiting import result_of
 
 _PART_BYTES, _PARTS_AHEAD = 1 << 23, 2
 _SUFFIXES = (".csv", ".csv.gz", ".parquet")
@@ -53,7 +54,7 @@ class TableParts:
         try:
             running = deque(pool.submit(self.reader, each) for each in islice(pieces, _PARTS_AHEAD))
             while running:
-                part = running.popleft().result()
+                part = result_of(running.popleft())
                 running.extend(pool.submit(self.reader, each) for each in islice(pieces, 1))
                 yield part
         finally:

@@ -1,7 +1,6 @@
 """Work that goes on in the background, and the handle that a user holds on it."""
 
 import asyncio
-import concurrent.futures
 from collections.abc import Generator
 from functools import cached_property
 from typing import Any, Generic, TypeVar
@@ -15,6 +14,7 @@ from nbkit.tuning.execution.state import SearchState
 from nbkit.tuning.files.listing import Entry
 from nbkit.tuning.refit import Refit
 from nbkit.tuning.result import SearchResult, spelled
+from nbkit.waiting import result_of, wait_for
 
 Result = TypeVar("Result")
 
@@ -79,7 +79,7 @@ class BackgroundRun(Watchable, Generic[Result]):
         timeout : float, default None
             The most seconds to wait. ``None`` waits for as long as it takes.
         """
-        return bool(concurrent.futures.wait([self._runner.finished], timeout).done)
+        return wait_for(self._runner.finished, timeout)
 
     def result(self, timeout: float | None = None) -> Result:
         """Wait for the end and return the result, which is partial after `stop`.
@@ -91,7 +91,7 @@ class BackgroundRun(Watchable, Generic[Result]):
         timeout : float, default None
             Raise ``TimeoutError`` after so many seconds. ``None`` waits for as long as it takes.
         """
-        self._runner.finished.result(timeout)
+        result_of(self._runner.finished, timeout)
         return self._result
 
     @cached_property

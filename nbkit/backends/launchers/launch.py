@@ -13,6 +13,7 @@ from typing import Any
 
 import psutil
 
+from nbkit.backends import windows
 from nbkit.home import workspace_folder
 
 
@@ -46,6 +47,7 @@ class Launch:
             env={**os.environ, **variables},
             bufsize=0,
             start_new_session=True,
+            creationflags=windows.OWN_CONSOLE,
         )
         self._tell(pickle.dumps({**settings, "cluster": cluster, "scratch": scratch, "owner": os.getpid()}))
         self._reader = threading.Thread(target=self._read, name="nbkit-launch", daemon=True)
@@ -72,7 +74,7 @@ class Launch:
         """End every process of the cluster, and wait until they are gone."""
         assert self._process.stdin
         self._process.stdin.close()
-        if self.connection is not None:
+        if self.connection is not None and not windows.IS_WINDOWS:  # There it would be a kill.
             self._process.terminate()  # A forked child of this process may be holding the pipe open.
         self._reader.join(30)
 

@@ -15,6 +15,7 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -22,15 +23,18 @@ import ipyparallel
 import psutil
 from traitlets.config import Config
 
+from nbkit.backends import windows
+
 _TICK_SECONDS = 0.1
 _RESTARTS_PER_ENGINE = 3
 
 
 class Watchdog:
-    def __init__(self, settings: dict[str, Any]) -> None:
-        self.settings = settings
+    def __init__(self, settings: dict[str, Any], orders: int) -> None:
+        self.settings, self.orders = settings, orders
         self.owner = psutil.Process(settings["owner"])
         self.descendants: set[psutil.Process] = set()
+        self.console = set(psutil.Process().children())  # On Windows, its host is a child.
         self.ending = threading.Event()
         # Engines that die before any has come up would only die again.
         self.restarts_left = 0
@@ -42,7 +46,7 @@ class Watchdog:
         )
 
     def listen(self) -> None:
-        while os.read(sys.stdin.fileno(), 1):
+        while os.read(self.orders, 1):
             self.restarts_left = _RESTARTS_PER_ENGINE * self.settings["n"]
         self.ending.set()
 
@@ -70,7 +74,7 @@ class Watchdog:
         except Exception as error:
             raise RuntimeError(f"The controller did not start: {error}{_last_output(controller)}") from error
         await asyncio.sleep(1)
-        parts = [controller.process, *controller.process.children()] if hasattr(controller, "process") else []
+        parts = _controller_parts(controller.process) if hasattr(controller, "process") else []
         self.descendants.update(parts)
         while all(map(_is_alive, parts)):
             await self.replace_dead_engines()
@@ -90,9 +94,8 @@ class Watchdog:
 
     def track_descendants(self) -> None:
         """Remember descendants now: once a parent dies, its children can no longer be found."""
-        self.descendants = set(filter(_is_alive, self.descendants)) | set(
-            psutil.Process().children(recursive=True)
-        )
+        found = set(psutil.Process().children(recursive=True)) - self.console
+        self.descendants = set(filter(_is_alive, self.descendants)) | found
 
     async def end(self) -> None:
         self.track_descendants()
@@ -102,25 +105,34 @@ class Watchdog:
                 await asyncio.wait_for(self.cluster.stop_cluster(), 8)
         # mpiexec needs a moment to end its ranks on other hosts and to remove its files.
         mpi = [engines.process for engines in self.cluster.engines.values() if hasattr(engines, "mpi_cmd")]
-        _signal_and_wait(mpi, signal.SIGTERM, 3)
+        _end_and_wait(mpi, psutil.Process.terminate, 3)
         for _ in range(2):
             self.track_descendants()
-            _signal_and_wait(list(self.descendants), signal.SIGKILL, 3)
+            _end_and_wait(list(self.descendants), psutil.Process.kill, 3)
         if scratch := self.settings["scratch"]:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
+def _controller_parts(process: psutil.Process) -> list[psutil.Process]:
+    """The hub and its schedulers, none of which the cluster can do without."""
+    hubs = process.children() if windows.PYTHON_IS_REDIRECTED else [process]
+    return [process, *hubs, *(scheduler for hub in hubs for scheduler in hub.children())]
+
+
 def _is_alive(process: psutil.Process) -> bool:
     try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        # Windows has no zombies, and lists all the system's threads to give one status.
+        return process.is_running() and (windows.IS_WINDOWS or process.status() != psutil.STATUS_ZOMBIE)
     except psutil.Error:
         return False
 
 
-def _signal_and_wait(processes: list[psutil.Process], number: int, seconds: float) -> None:
+def _end_and_wait(
+    processes: list[psutil.Process], end: Callable[[psutil.Process], None], seconds: float
+) -> None:
     for process in processes:
         with suppress(psutil.Error):
-            process.send_signal(number)
+            end(process)
     for _ in range(int(seconds * 100)):
         if not any(map(_is_alive, processes)):
             return
@@ -137,9 +149,18 @@ def _report(**message: Any) -> None:
         print(json.dumps(message), file=sys.__stdout__, flush=True)
 
 
+def _take_input() -> int:
+    """Move standard input out of the way. On Windows, loading a library can hang while a thread waits on it."""
+    private, empty = os.dup(0), os.open(os.devnull, os.O_RDONLY)
+    os.dup2(empty, 0)
+    os.close(empty)
+    return private
+
+
 if __name__ == "__main__":
+    windows.end_children_with_this_process()
     sys.stdout = sys.stderr  # Launchers may print.
     _loop = asyncio.new_event_loop()
     asyncio.set_event_loop(_loop)
-    _loop.run_until_complete(Watchdog(pickle.load(sys.stdin.buffer)).run())
+    _loop.run_until_complete(Watchdog(pickle.load(sys.stdin.buffer), _take_input()).run())
     os._exit(0)  # The launchers' threads and finalizers have nothing left to do.

@@ -14,6 +14,7 @@ import pandas as pd
 from nbkit.data.frames import as_rows
 from nbkit.data.reading.threads import thread_count
 from nbkit.progress import progress_bar
+from nbkit.waiting import result_of
 
 Result = TypeVar("Result")
 
@@ -74,7 +75,7 @@ def results(
         running = deque(map(start, islice(numbers, width + 1)))
         with progress_bar(description, len(parts), "part") as bar:
             while running:
-                yield running.popleft().result()
+                yield result_of(running.popleft())
                 running.extend(map(start, islice(numbers, 1)))
                 bar.update()
     finally:

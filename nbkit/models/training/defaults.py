@@ -6,7 +6,6 @@ Quick pilot fits on folds of the training rows decide. The model itself is then 
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from nbkit.learners.predictions import Rows
 from nbkit.models.training.auto_rounds import AUTO, HELD_OUT, agreed_rounds
 from nbkit.models.training.options import TrainingSet
 from nbkit.models.training.recipe import Recipe
+from nbkit.waiting import result_of
 
 _FOLDS = 5
 # Pilots use as many of the folds as hold out so many rows, of a sample of at most so many.
@@ -82,7 +82,8 @@ def _pilots(job: TrainingSet, recipes: list[Recipe]) -> list[_Pilot]:
     # Small fits share the cores better side by side than each on all of them.
     pool = ThreadPoolExecutor(workers)
     try:
-        found = list(pool.map(partial(_pilot, job, cores // workers), *zip(*fits, strict=True)))
+        running = [pool.submit(_pilot, job, cores // workers, *fit) for fit in fits]
+        found = list(map(result_of, running))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     by_recipe = np.array(found).reshape(len(recipes), len(folds), -1)[::-1]

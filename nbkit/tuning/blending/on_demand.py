@@ -35,6 +35,7 @@ from nbkit.tuning.refit import Refit
 from nbkit.tuning.sampling.members import MOST_MEMBERS
 from nbkit.tuning.sampling.sampler import Proposals
 from nbkit.tuning.trial import Trial
+from nbkit.waiting import result_of
 
 
 class Blends:
@@ -64,7 +65,7 @@ class Blends:
             plan = replace(self._plan, worker=Worker(blender.table))
             runner = Runner([SearchState(plan, ScoreLog(), follow_up=blender)], self._refit.cluster)
             try:
-                runner.finished.result()
+                result_of(runner.finished)
             finally:
                 runner.stop()
                 self._refit.note_code()

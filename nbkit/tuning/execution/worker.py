@@ -16,6 +16,7 @@ from nbkit.backends.threads import interrupt
 from nbkit.errors import in_words
 from nbkit.learners.base import StagedFit
 from nbkit.tuning.execution.messages import Batch, FitId, Piece, PieceResult
+from nbkit.waiting import wait_for
 
 # Yields the tree count whenever the fit can be paused, with the scores if that count is a mark.
 Steps = Generator[tuple[int, Sequence[float] | None], None, None]
@@ -57,8 +58,7 @@ class _Fit:
             return
         advancing = self._thread.submit(self._advance, goal, deadline, config)
         try:
-            while not wait([advancing], 0.1).done:  # An endless wait would not notice an interrupt.
-                pass
+            wait_for(advancing)
         except KeyboardInterrupt:
             if advancing.running():
                 interrupt(self._thread_id)

@@ -41,6 +41,7 @@ from nbkit.tuning.stopping.race import Race
 from nbkit.tuning.stopping.rule import Criteria
 from nbkit.tuning.stopping.selection import StoppingLike, check_stopping, make_rule
 from nbkit.tuning.trial import FoldScores, Point
+from nbkit.waiting import result_of
 
 
 class GridSearchCV(model_selection.GridSearchCV):
@@ -188,7 +189,7 @@ class GridSearchCV(model_selection.GridSearchCV):
         usual = SharedEngines(engines) if engines > 1 or self.timeout else "serial"
         runner = Runner([search], self.cluster or usual)
         try:
-            runner.finished.result()
+            result_of(runner.finished)
         finally:
             runner.stop()
         for note in search.notes:
