@@ -14,10 +14,11 @@ from nbkit.models.drift import OutputSummary
 from nbkit.models.ensemble import BLEND, Blend
 from nbkit.models.files.archives import read_archive
 from nbkit.models.files.estimators import read_estimator
+from nbkit.models.files.manifest import FORMAT, PLAIN_FIELDS
 from nbkit.models.files.members import Members, check_answers, opened
 from nbkit.models.history import History
 from nbkit.models.importance import Importance
-from nbkit.models.model import FORMAT, PLAIN_FIELDS, Model
+from nbkit.models.model import Model
 from nbkit.models.training_span import TrainingSpan
 from nbkit.plain import name_from_json
 from nbkit.preparation.preparer import Preparer

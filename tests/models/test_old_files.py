@@ -22,7 +22,7 @@ from xgboost import XGBClassifier
 import nbkit as nk
 from nbkit.explainers.storage import FORMAT as EXPLAINER_FORMAT
 from nbkit.models.files.archives import read_archive
-from nbkit.models.model import FORMAT
+from nbkit.models.files.manifest import FORMAT
 from nbkit.models.training.checkpoints import FORMAT as CHECKPOINT_FORMAT
 from nbkit.models.training.checkpoints import Checkpoint
 

@@ -25,8 +25,8 @@ import nbkit as nk
 from nbkit.fingerprints import fingerprint
 from nbkit.models.files import dill_members
 from nbkit.models.files.archives import unzipped, zipped
+from nbkit.models.files.manifest import FORMAT
 from nbkit.models.files.portable import with_portable_parts
-from nbkit.models.model import FORMAT
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

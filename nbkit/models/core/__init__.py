@@ -1,0 +1,1 @@
+"""The base classes of `Model`: what it holds, and how it predicts."""
