@@ -12,10 +12,10 @@ import numpy as np
 from nbkit.errors import InputError
 from nbkit.fingerprints import library_versions
 from nbkit.learners.fitted import Fitted
-from nbkit.learners.inspection import nested_settings, seed_unseeded
 from nbkit.learners.predictions import Predictions, Rows
 from nbkit.learners.problem import Problem
 from nbkit.learners.scaling import TargetScale
+from nbkit.learners.seeding import seed_unseeded
 
 Params = Mapping[str, Any]
 # Reads a part that `Fitted.to_state` stored, by its name.
@@ -154,7 +154,7 @@ class Learner:
 
     def configure(self, estimator: Any, given: Params, seed: int, threads: int | None) -> None:
         """Finish an estimator on which the user's parameters, `given`, have been set."""
-        seed_unseeded(nested_settings(estimator), seed)
+        seed_unseeded(estimator, seed)
 
     def libraries(self) -> list[str]:
         """Its `library`, and those of any learners inside it."""

@@ -1,13 +1,15 @@
 """Looks inside estimators: at their steps, their settings and whatever else they hold."""
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
+
+_LEAVES = (str, int, float, type, ModuleType, FunctionType, type(None))
 
 
 def last_step(estimator: Any, exact: bool = False) -> tuple[str, Any]:
@@ -39,14 +41,6 @@ def nested_settings(estimator: Any) -> list[Any]:
     return [estimator, *estimator.get_params(deep=True).values()]
 
 
-def seed_unseeded(parts: Iterable[Any], seed: int) -> None:
-    """Give `seed` to each estimator or splitter whose ``random_state`` is ``None``, so that each fit repeats."""
-    for part in parts:
-        draws = hasattr(part, "get_params") or getattr(part, "shuffle", hasattr(part, "split"))
-        if draws and getattr(part, "random_state", seed) is None:
-            part.random_state = seed
-
-
 def tags_of(estimator: Any) -> Any:
     """scikit-learn's tags, or ``None`` for an object without them."""
     return estimator.__sklearn_tags__() if hasattr(estimator, "__sklearn_tags__") else None
@@ -57,7 +51,7 @@ def parts(whole: Any) -> Iterator[Any]:
     seen, waiting = {}, [whole]
     while waiting:
         part = waiting.pop()
-        if id(part) in seen or isinstance(part, str | int | float | type | ModuleType | FunctionType | None):
+        if isinstance(part, _LEAVES) or id(part) in seen:
             continue
         seen[id(part)] = part
         yield part

@@ -10,10 +10,10 @@ from nbkit.learners.base import FitData, Learner, Params, PartReader, StagedFit,
 from nbkit.learners.boosters import Booster, class_from
 from nbkit.learners.contributions import Contributions
 from nbkit.learners.fitted import Fitted
-from nbkit.learners.inspection import seed_unseeded
 from nbkit.learners.predictions import Rows
 from nbkit.learners.problem import Problem
 from nbkit.learners.scaling import TargetScale
+from nbkit.learners.seeding import seed_unseeded
 from nbkit.learners.sklearn.growth import Growth
 from nbkit.learners.sklearn.learner import EstimatorLearner, Truncate, by_task
 from nbkit.learners.xgboost import metrics, params
@@ -91,7 +91,7 @@ class XGBoost(Booster):
         return params.task_of_objective(objective), f"objective={objective!r}"
 
     def configure(self, estimator: Any, given: Params, seed: int, threads: int | None) -> None:
-        seed_unseeded([estimator], seed)
+        seed_unseeded(estimator, seed)
         estimator.n_jobs = threads or estimator.n_jobs
         if self.given is None and estimator.booster == "gblinear":  # Its usual updater's threads race.
             estimator.set_params(updater=given.get("updater", "coord_descent"))

@@ -13,10 +13,10 @@ from nbkit.data.splitting.holdout import Holdout
 from nbkit.errors import MAX_SEED, InputError, require_whole, suggestion
 from nbkit.learners.base import FitData, Learner
 from nbkit.learners.fitted import Fitted
-from nbkit.learners.inspection import nested_settings, seed_unseeded
 from nbkit.learners.predictions import Rows, prepared_quietly
 from nbkit.learners.problem import Problem
 from nbkit.learners.registry import LIBRARIES, adapter_of, learner_for
+from nbkit.learners.seeding import seed_unseeded
 from nbkit.metrics.registry import Metric, find_metric, is_registered, resolve_metric, resolve_metrics
 from nbkit.models.training.auto_rounds import RoundPicker, most_auto_rounds
 from nbkit.preparation.fitting import differs_from_format_1
@@ -163,7 +163,7 @@ class Recipe:
         preparer.set_params(**{name: clone(v, safe=False) for name, v in self._split_params[1].items()})
         if preparer.check_settings().imputer is not None:
             preparer = clone(preparer)  # The imputer may still be the user's own object.
-            seed_unseeded(nested_settings(preparer), int(self.seed))
+            seed_unseeded(preparer, int(self.seed))
         return preparer
 
     @property
