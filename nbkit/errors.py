@@ -11,6 +11,8 @@ from numbers import Integral
 from types import FrameType, ModuleType
 from typing import Any
 
+from nbkit.redaction import redacted
+
 MAX_SEED = 2**32 - 1
 # Wrappers of nbkit's methods and properties put a frame of their own between nbkit and the user.
 _OWN_FRAMES = ("nbkit.", "sklearn.utils.", "functools.", "contextlib.")
@@ -62,8 +64,8 @@ def warn(message: str) -> None:
 
 
 def in_words(error: BaseException) -> str:
-    """nbkit's own messages stand alone; any other error needs its kind."""
-    return str(error) if isinstance(error, NbkitError) else f"{type(error).__name__}: {error}"
+    """nbkit's own messages stand alone; any other error needs its kind, and may quote a secret."""
+    return str(error) if isinstance(error, NbkitError) else redacted(f"{type(error).__name__}: {error}")
 
 
 def listing(values: Iterable[object], limit: int = 8) -> str:

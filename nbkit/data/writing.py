@@ -13,8 +13,9 @@ import pandas as pd
 from nbkit.data.csv_output import read_written, write_csv
 from nbkit.data.lazy.passes import own_dtypes, results
 from nbkit.data.loading import load
-from nbkit.data.reading.sources.locations import Source, explained, file_system, is_url, without_credentials
+from nbkit.data.reading.sources.locations import Source, explained, file_system, is_url
 from nbkit.errors import InputError, unknown
+from nbkit.redaction import redacted
 
 _FORMATS = ("parquet", "csv")
 
@@ -48,12 +49,10 @@ class Destination:
             )
         text = os.fspath(folder)
         text = text.rstrip("/") if is_url(text) else str(Path(text).expanduser().resolve())
-        with explained(without_credentials(text), "write"):
+        with explained(redacted(text), "write"):
             system, path = _located(text, dict(storage_options or {}))
             if system.exists(path) and (system.isfile(path) or system.ls(path)):
-                raise InputError(
-                    f"{without_credentials(text)} is not empty. Name a new folder, or remove it."
-                )
+                raise InputError(f"{redacted(text)} is not empty. Name a new folder, or remove it.")
         return cls(text, format, dict(storage_options or {}))
 
     def write(self, data: Any) -> Any:
@@ -93,7 +92,7 @@ class Destination:
             return None
         name = f"part-{number:05}.{self.format}"
         part = part.reset_index(drop=part.index.name is None)
-        with explained(without_credentials(self.folder), "write"):
+        with explained(redacted(self.folder), "write"):
             system, path = _located(folder, self.storage_options)
             system.makedirs(path, exist_ok=True)
             with system.open(f"{path}/{name}", "wb") as file:
@@ -104,9 +103,7 @@ class Destination:
                     text = [str(name) for name, dtype in part.dtypes.items() if dtype.kind == "O"]
                     part.to_parquet(file, index=False, use_dictionary=text)
         place = f"{self.folder}/{name}"
-        source = Source(
-            without_credentials(place), place if is_url(place) else Path(place), self.storage_options
-        )
+        source = Source(redacted(place), place if is_url(place) else Path(place), self.storage_options)
         return _Part(source, part.iloc[:0].copy())
 
 

@@ -9,10 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from nbkit.data.reading.sources.locations import resolve_sources, without_credentials
+from nbkit.data.reading.sources.locations import resolve_sources
 from nbkit.errors import NbkitError
 from nbkit.fingerprints import Unfingerprintable, fingerprint
 from nbkit.pipelines.calls import Event
+from nbkit.redaction import redacted
 from nbkit.store.registries import source_digest
 
 _URL = re.compile(r"([a-z][a-z0-9+.-]+::)*[a-z][a-z0-9+.-]+://\S+", re.IGNORECASE)
@@ -61,7 +62,7 @@ def state_of(kind: str, location: str, options: dict[str, Any] | None = None) ->
         if kind == "matches":
             return fingerprint(names)
         digests = [source_digest(source) for source in sources]
-        if is_url(location) and names != [without_credentials(location)]:  # A glob.
+        if is_url(location) and names != [redacted(location)]:  # A glob.
             return fingerprint(list(zip(names, digests, strict=True)))
         return digests[0]
     return None
@@ -90,7 +91,7 @@ def _tree_state(folder: str) -> str | None:
 
 def dependency(kind: str, location: str, state: str | None, options: dict[str, Any] | None = None) -> Event:
     """The event which says that a result holds only while `location` is in this `state`."""
-    name = without_credentials(location)
+    name = redacted(location)
     return {
         "event": "needs",
         "kind": kind,

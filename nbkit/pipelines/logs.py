@@ -11,6 +11,7 @@ import pandas as pd
 from nbkit.data.frames import as_pandas
 from nbkit.errors import InputError
 from nbkit.pipelines.scopes import current_scope
+from nbkit.redaction import redacted
 from nbkit.store.contents import to_file
 from nbkit.store.database import Files, add_file
 from nbkit.store.registries import check_name
@@ -53,7 +54,7 @@ def log(values: Mapping[str, object] | None = None, /, **named: object) -> None:
 
 def _stored(name: str, value: Any, files: Files) -> tuple[str, Any]:
     if isinstance(value, Real | np.bool_ | str | None):
-        return "score", summarize(value)
+        return "score", summarize(redacted(value, name))
     value = as_pandas(value)
     if hasattr(value, "to_frame") and not isinstance(value, pd.DataFrame):
         value = value.to_frame()

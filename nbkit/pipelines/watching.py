@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nbkit.data.reading.sources.locations import resolve_sources, without_credentials
+from nbkit.data.reading.sources.locations import resolve_sources
 from nbkit.errors import NbkitError
 from nbkit.pipelines.calls import Event
 from nbkit.pipelines.dependencies import absolute, dependency, is_url, stamp, state_of
 from nbkit.pipelines.inspection import CodeFacts, is_folder
+from nbkit.redaction import redacted
 
 
 def uncacheable(reason: str) -> Event:
@@ -200,7 +201,7 @@ class Watch:
 
     def _note_url(self, location: str, options: dict[str, Any] | None) -> None:
         if not self._cacheable:
-            self._urls[location] = {"name": without_credentials(location), "state": None}
+            self._urls[location] = {"name": redacted(location), "state": None}
         elif options or location not in self._urls:
             state = state_of("content", location, options)
             self._urls[location] = dependency("content", location, state, options)

@@ -23,7 +23,7 @@ from nbkit.store.catalog import LATEST, VersionRecord
 from nbkit.store.contents import is_model, to_file
 from nbkit.store.database import Files, local_time
 from nbkit.store.lineage import Node
-from nbkit.store.summaries import summarize
+from nbkit.store.summaries import summarize, summarize_named
 from nbkit.store.versions import Version
 from nbkit.typed_json import Unstorable
 
@@ -301,7 +301,7 @@ class Models(Registry):
                 f"Expected a model from nk.train or nk.search, not {summarize(model)}. "
                 "For a scikit-learn estimator, use nk.train(data, target, learner=estimator)."
             )
-        params = {str(key): summarize(value) for key, value in model.params.items()}
+        params = summarize_named({str(key): value for key, value in model.params.items()})
         scores = _scores(model if scores is None else scores)
         details = {"task": model.task, "params": params, "scores": scores}
         return self._add(name, model, details, data, tags, include_rows=include_rows)

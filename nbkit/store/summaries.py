@@ -1,24 +1,39 @@
 """Short, secret-free stand-ins for values, as runs and versions list their parameters."""
 
 import os
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from nbkit.data.reading.sources.locations import without_credentials
+from nbkit.redaction import HIDDEN, is_secret_name, redacted, secrets_in
 from nbkit.store.versions import Version
 
-_SECRET = re.compile(r"(?i)secret|passw|token$|credential|api_?key|access_?key|authorization|storage_options")
 _LONGEST = 200
 _MOST_ITEMS = 8
+_SHORTEST_SECRET = 4  # A shorter one would match parts of ordinary words.
+_known: ContextVar[tuple[str, ...]] = ContextVar("known_secrets", default=())
+
+
+@contextmanager
+def hiding(values: Mapping[str, Any]) -> Iterator[None]:
+    """During the block, also hide the secrets among these named `values` wherever a text quotes them."""
+    secrets = {*_known.get(), *(text for text in secrets_in(values) if len(text) >= _SHORTEST_SECRET)}
+    token = _known.set(tuple(sorted(secrets, key=lambda text: (-len(text), text))))
+    try:
+        yield
+    finally:
+        _known.reset(token)
 
 
 def safe_text(text: str, limit: int = _LONGEST) -> str:
-    """Make text fit to store and show: valid Unicode, of bounded length, without the credentials of URLs."""
-    text = without_credentials(text[: limit * 50]).encode(errors="replace").decode()
+    """Make text fit to store and show: valid Unicode, of bounded length, without secrets."""
+    text = redacted(text[: limit * 50]).encode(errors="replace").decode()
+    for secret in _known.get():
+        text = text.replace(secret, HIDDEN)
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
@@ -39,11 +54,11 @@ def summarize(value: Any) -> Any:
 
 def summarize_named(values: Mapping[str, Any]) -> dict[str, Any]:
     """Summarize arguments. Those named like secrets, such as ``token``, are hidden."""
-    return {name: "***" if _is_secret(name, value) else summarize(value) for name, value in values.items()}
+    return {name: HIDDEN if _is_secret(name, value) else summarize(value) for name, value in values.items()}
 
 
 def _is_secret(name: object, value: object) -> bool:
-    return value is not None and bool(_SECRET.search(str(name)))
+    return not isinstance(value, bool | None) and is_secret_name(str(name))
 
 
 def _words(value: Any, depth: int) -> str:
@@ -58,6 +73,6 @@ def _words(value: Any, depth: int) -> str:
     if len(value) > _MOST_ITEMS or not depth:
         return f"{type(value).__name__} of {len(value):,}"
     if isinstance(value, dict):
-        pairs = (f"{k}: {'***' if _is_secret(k, v) else _words(v, depth - 1)}" for k, v in value.items())
+        pairs = (f"{k}: {HIDDEN if _is_secret(k, v) else _words(v, depth - 1)}" for k, v in value.items())
         return f"{{{', '.join(pairs)}}}"
     return f"[{', '.join(_words(item, depth - 1) for item in value)}]"

@@ -15,6 +15,7 @@ from nbkit.errors import SearchError, counted
 from nbkit.files import PathLike
 from nbkit.models.files.archives import write_archive
 from nbkit.models.model import Model
+from nbkit.redaction import redacted
 from nbkit.tuning.blending.on_demand import Blends
 from nbkit.tuning.curves import Outcome, ranked, standard_error
 from nbkit.tuning.execution.state import SearchState
@@ -342,7 +343,7 @@ class SearchResult(Plottable):
     def _parameter_frame(self, points: list[Point], taken: Any) -> pd.DataFrame:
         columns = {}
         for name in self.parameters:
-            values = [point.get(name, np.nan) for point in points]
+            values = [redacted(point[name], name) if name in point else np.nan for point in points]
             # A mix such as [3, None] must not turn into [3.0, NaN].
             dtype = None if len({type(value) for value in values}) == 1 else object
             columns[f"param_{name}" if name in taken else name] = pd.Series(values, dtype=dtype)
@@ -351,7 +352,8 @@ class SearchResult(Plottable):
 
 def spelled(point: Point) -> str:
     """A point as keyword arguments."""
-    return ", ".join(f"{name}={value!r}" for name, value in point.items()) or "the defaults"
+    pairs = (f"{name}={redacted(repr(value))}" for name, value in redacted(dict(point)).items())
+    return ", ".join(pairs) or "the defaults"
 
 
 def _outer_row(search: SearchState, inner: Study) -> _OuterRow:

@@ -33,6 +33,7 @@ from nbkit.models.training.recipe import Recipe
 from nbkit.models.training.rounds import BoostingRun
 from nbkit.plain import plain_setting
 from nbkit.preparation.preparer import PrepareLike
+from nbkit.redaction import redacted
 
 
 def train(
@@ -172,7 +173,7 @@ def _model(
         job.pages.baseline if job.pages else None,
         outputs,
         learner=recipe.name,
-        params=plain_setting(dict(sorted((recipe.params or {}).items()))),
+        params=redacted(plain_setting(dict(sorted((recipe.params or {}).items())))),
         estimator_params=plain_setting(recipe.booster_params),
         seed=int(recipe.seed),
         rows=scored | job.totals,

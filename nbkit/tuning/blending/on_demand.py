@@ -23,6 +23,7 @@ from nbkit.models.model import Model
 from nbkit.models.training.assembly import assembled
 from nbkit.models.training_span import TrainingSpan
 from nbkit.plain import plain_setting
+from nbkit.redaction import redacted
 from nbkit.tuning.blending.blender import Blender, Goal
 from nbkit.tuning.blending.choice import Choice
 from nbkit.tuning.curves import Outcome
@@ -165,9 +166,8 @@ class Blends:
         for each, fit in fits.items():
             recipe = blender.table.recipes.of(blender.final_point(each))
             params = plain_setting(dict(sorted({**recipe.booster_params, **(recipe.params or {})}.items())))
-            members.append(
-                Member(recipe.name, params, weights[each] / sum(weights.values()), fit.fitted, fit.preparer)
-            )
+            share = weights[each] / sum(weights.values())
+            members.append(Member(recipe.name, redacted(params), share, fit.fitted, fit.preparer))
         return members
 
     @property

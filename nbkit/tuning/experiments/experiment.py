@@ -15,6 +15,7 @@ from nbkit.home import workspace_folder
 from nbkit.learners.registry import learner_for
 from nbkit.metrics.registry import parse_objective
 from nbkit.plain import plain_setting
+from nbkit.redaction import redacted
 from nbkit.tuning.execution.runner import Runner
 from nbkit.tuning.execution.state import SearchState
 from nbkit.tuning.experiments.catalog import Dataset, chosen_names, named_datasets
@@ -183,7 +184,7 @@ class ExperimentRun(BackgroundRun[ExperimentResult]):
 
     def _fail(self, name: str, error: Exception) -> None:
         self._errors[name] = str(error)
-        self._report.add(name, error=str(error))
+        self._report.add(name, error=redacted(str(error)))
 
     def _concluded(self, result: ExperimentResult) -> ExperimentResult:
         if result.errors:

@@ -12,6 +12,7 @@ from filelock import FileLock
 from nbkit.errors import FormatError, InputError
 from nbkit.files import PathLike, check_format_version, existing_file, write_text
 from nbkit.plain import plain_setting
+from nbkit.redaction import redacted
 from nbkit.tuning.result import SearchResult
 from nbkit.tuning.sampling.grid import Line
 
@@ -55,14 +56,14 @@ def entry_for(result: SearchResult, lines: list[Line]) -> dict[str, Any]:
     }
     if result.is_nested:
         entry["outer_folds"] = result.outer_folds.to_dict("records")
-    return plain_setting(entry)
+    return redacted(plain_setting(entry))
 
 
 class ReportFile:
     """The file at `path`, for a run with `settings`. Other runs may add to it at the same time."""
 
     def __init__(self, path: PathLike, settings: dict[str, Any]) -> None:
-        self.path, self._settings = Path(path).expanduser().absolute(), plain_setting(settings)
+        self.path, self._settings = Path(path).expanduser().absolute(), redacted(plain_setting(settings))
         self.content = self._current()
         # Finding out that the file cannot be written must not wait until the work is done.
         if not self.path.exists():
@@ -85,7 +86,9 @@ class ReportFile:
     def _current(self) -> dict[str, Any]:
         earlier = read_report(self.path) if self.path.exists() else {"results": {}}
         changed = [
-            key for key, value in (_ONLY_IF_GIVEN | self._settings).items() if earlier.get(key) != value
+            key
+            for key, value in (_ONLY_IF_GIVEN | self._settings).items()
+            if redacted(earlier.get(key)) != value
         ]
         if changed and earlier["results"]:
             raise InputError(

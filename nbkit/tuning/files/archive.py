@@ -16,6 +16,7 @@ from nbkit.models.files.members import Members, members_of
 from nbkit.models.loading import estimator_from
 from nbkit.models.model import Model
 from nbkit.plain import plain_setting
+from nbkit.redaction import redacted
 from nbkit.tuning.curves import Curve, Measure, Outcome
 from nbkit.tuning.stopping.rule import Criteria
 from nbkit.tuning.trial import Trial
@@ -87,6 +88,9 @@ def content_of(result: Any, other: Callable[[Any], Any]) -> tuple[dict[str, Any]
         return to_json(value) if isinstance(value, np.ndarray) else other(value)
 
     blends, criteria, outcomes = result._blends, result.criteria, result.outcomes
+    # Parameters that are only described, as in the workspace's list, need not keep their secrets.
+    plain = [list(result.points), [list(row) for row in result._outer]]
+    points, outer = redacted(plain) if other is described else plain
     choice = blends.choice("best") if blends.is_chosen else None
     width, curves = len(criteria.measures), [each.curve for each in outcomes if each.curve]
     arrays = {
@@ -98,7 +102,7 @@ def content_of(result: Any, other: Callable[[Any], Any]) -> tuple[dict[str, Any]
         "measures": [asdict(each) | {"first_block": None} for each in criteria.measures],
         "by_rounds": criteria.by_rounds,
         "picks_rounds": criteria.picks_rounds,
-        "points": [{name: to_json(value, stored) for name, value in each.items()} for each in result.points],
+        "points": [{name: to_json(value, stored) for name, value in each.items()} for each in points],
         "outcomes": [
             [
                 each.status,
@@ -111,7 +115,7 @@ def content_of(result: Any, other: Callable[[Any], Any]) -> tuple[dict[str, Any]
         ],
         "planned": [[[int(count), at] for count, at in each.points.items()] for each in result.planned],
         "medians": to_json(result.medians),
-        "outer": to_json([list(row) for row in result._outer], stored),
+        "outer": to_json(outer, stored),
         "budget": result._budget,
         "was_cut": blends.was_cut,
         "chosen": choice
@@ -129,7 +133,7 @@ def _folds(outcome: Outcome) -> int:
 
 def described(value: Any) -> str:
     """An object among the parameters, for the record only."""
-    return str(plain_setting(value))
+    return str(redacted(plain_setting(value)))
 
 
 def result_members(result: Any, *, whole: bool, include_rows: bool = False) -> Members:

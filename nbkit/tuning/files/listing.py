@@ -20,6 +20,7 @@ from nbkit.home import SEARCH_RESULTS, workspace_folder
 from nbkit.models.files.archives import write_archive
 from nbkit.plain import plain_setting
 from nbkit.reads import ORIGIN
+from nbkit.redaction import redacted
 from nbkit.tuning.files.archive import result_members
 from nbkit.tuning.options import SearchOptions
 
@@ -49,7 +50,7 @@ def about_search(data: pd.DataFrame, target: Hashable, options: SearchOptions) -
 def _setting(name: str, value: Any) -> Any:
     if name in _PER_ROW and (pd.api.types.is_list_like(value) or hasattr(value, "test_fold")):
         return f"<{type(value).__name__}>"
-    plain = plain_setting(value)
+    plain = redacted(plain_setting(value))
     return plain if len(str(plain)) <= _LONGEST_SETTING else f"{str(plain)[: _LONGEST_SETTING - 1]}…"
 
 

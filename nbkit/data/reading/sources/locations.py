@@ -14,11 +14,10 @@ from typing import IO, Any, cast
 from nbkit.data.reading.sources.folders import fixed_part, folder_keys, parts_among
 from nbkit.errors import InputError, MissingFileError, MissingPackageError, NbkitError, StorageError
 from nbkit.files import existing_file
+from nbkit.redaction import redacted
 
 _URL = re.compile(r"([a-z][a-z0-9+.-]+::)*[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _WEB = re.compile(r"https?://", re.IGNORECASE)
-_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
-_QUERY = re.compile(r"(https?://[^?\s]*)\?[^\s'\"]*", re.IGNORECASE)
 _SCHEMES_BY_PACKAGE = {"s3fs": ("s3", "s3a"), "gcsfs": ("gs", "gcs"), "adlfs": ("az", "abfs")}
 
 
@@ -79,7 +78,7 @@ def _open_url(url: str, storage_options: dict[str, Any], seekable: bool) -> Iter
     system, path = file_system(url, storage_options)
     with system.open(path, "rb", **({"cache_type": "none"} if seekable else {})) as remote:
         if getattr(remote, "size", None) == 0 and system.isdir(path):
-            raise _folder_error(without_credentials(url))
+            raise _folder_error(redacted(url))
         # Google Cloud Storage states the packed size of such an object, ignores ranges, and may unpack it.
         if getattr(remote, "details", {}).get("contentEncoding") != "gzip":
             yield remote
@@ -115,19 +114,10 @@ def resolve_sources(
     return [replace(each, keys=gaps | own) for each, own in zip(sources, keys, strict=True)]
 
 
-def without_credentials(text: str) -> str:
-    """Remove logins and queries from the URLs in `text`.
-
-    >>> without_credentials("https://ann:secret@example.org/a.csv?token=1")
-    'https://example.org/a.csv'
-    """
-    return _QUERY.sub(r"\1", _LOGIN.sub("", text))
-
-
 def _resolve_one(source: Any, storage_options: dict[str, Any], remote_folders: bool) -> list[Source]:
     if hasattr(source, "read"):
         name = getattr(source, "name", None)
-        return [Source(without_credentials(name) if isinstance(name, str) else "the open file", source)]
+        return [Source(redacted(name) if isinstance(name, str) else "the open file", source)]
     if not isinstance(source, str | os.PathLike):
         raise InputError(
             f"Cannot read a table from a value of type {type(source).__name__}. "
@@ -138,7 +128,7 @@ def _resolve_one(source: Any, storage_options: dict[str, Any], remote_folders: b
         raise InputError("The source is not a path. To read a table from a string, wrap it in io.StringIO.")
     if _URL.match(text):
         urls = _urls(text, storage_options, remote_folders)
-        return [Source(without_credentials(url), url, storage_options, keys) for url, keys in urls]
+        return [Source(redacted(url), url, storage_options, keys) for url, keys in urls]
     with explained(text):
         return [Source(str(path), path.absolute(), keys=keys) for path, keys in _paths(text)]
 
@@ -173,7 +163,7 @@ def _urls(url: str, storage_options: dict[str, Any], folders: bool) -> list[tupl
     is_glob = re.search(r"[*?\[]", url)
     if _WEB.match(url) or "::" in url or not (is_glob or folders):
         return [(url, {})]
-    with explained(without_credentials(url)):
+    with explained(redacted(url)):
         system, path = file_system(url, storage_options)
         if not url.endswith("/") and system.isfile(path):
             return [(url, {})]
@@ -257,5 +247,5 @@ def explained(name: str, action: str = "read") -> Iterator[None]:
         fix = " Pass credentials in storage_options=." if refused and _URL.match(name) else ""
         if "CERTIFICATE_VERIFY_FAILED" in str(cause):
             fix = " If you trust its issuer, set SSL_CERT_FILE to that certificate before Python starts."
-        reason = without_credentials(str(reason) or type(cause).__name__).rstrip(".")
+        reason = redacted(str(reason) or type(cause).__name__).rstrip(".")
         raise StorageError(f"Could not {action} {name}: {reason}.{fix}") from None

@@ -11,6 +11,7 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from nbkit.errors import InputError, unknown
+from nbkit.redaction import redacted
 from nbkit.tuning.curves import Measure, Outcome
 from nbkit.tuning.result import SearchResult
 from nbkit.tuning.stopping.rule import running_average
@@ -207,7 +208,7 @@ def _levels(result: SearchResult, name: str) -> tuple[list[str], np.ndarray]:
     """A parameter's values as labels, numbers in order, and each point's place among them."""
     if name not in result.parameters:
         raise unknown("parameter", name, result.parameters)
-    values = [point.get(name, "(default)") for point in result.points]
+    values = [redacted(point).get(name, "(default)") for point in result.points]
     values = _banded(values) if result.is_drawn else values
     by_label = {str(value): value for value in values}
     numbers = {label: value for label, value in by_label.items() if isinstance(value, Real)}

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
+from nbkit.redaction import redacted
 from nbkit.tuning.curves import Outcome
 from nbkit.tuning.result import SearchResult
 from nbkit.tuning.trial import LEARNER
@@ -82,7 +83,7 @@ def _standing(result: SearchResult, outcome: Outcome) -> tuple[int, float]:
 
 
 def _row(result: SearchResult, at: int, rank: int) -> list[Any]:
-    outcome, point = result.outcomes[at], result.points[at]
+    outcome, point = result.outcomes[at], redacted(result.points[at])
     label = "best" if result.ranking[:1] == [at] else "tie" if at in result.tied else outcome.status
     dot = tag("span", "● ", style=f"color:{GREEN if label in ('best', 'tie') else _STATUS_COLOURS[label]}")
     failure = f": {outcome.reason:.120}" if label == "failed" else None

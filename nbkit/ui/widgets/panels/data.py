@@ -15,15 +15,15 @@ import pandas as pd
 from nbkit.data.frames import as_pandas, require_column, require_frame
 from nbkit.data.loading import load
 from nbkit.data.profile.profiling import Profile
-from nbkit.data.reading.sources.locations import without_credentials
 from nbkit.errors import InputError, counted, listing, unknown
 from nbkit.files import PathLike, written_aside
 from nbkit.home import workspace_folder
+from nbkit.redaction import redacted
 from nbkit.ui.html import card, data_table, soft, tag
 from nbkit.ui.widgets.frontend import parts
 from nbkit.ui.widgets.panels.panel import Panel
 from nbkit.ui.widgets.state.jobs import Job
-from nbkit.ui.widgets.state.traces import NK, Traced, given, value_of
+from nbkit.ui.widgets.state.traces import NK, Traced, confidential, given, value_of
 from nbkit.ui.widgets.state.typed import read_options
 
 _EXAMPLES = ("churn", "iris", "wine", "breast_cancer", "diabetes", "digits")
@@ -132,8 +132,12 @@ class DataPanel(Panel):
             raise unknown("option", name, known)
         with self._quietly():
             self.example.value = None
-        title = without_credentials(source)
-        self._load(title, lambda: NK.call("load", source, **options).named("data"), target)
+        place = confidential(source)
+        if "storage_options" in options:
+            options["storage_options"] = confidential(options["storage_options"], "storage_options")
+        if isinstance(options.get("names"), str):
+            options["names"] = confidential(options["names"])
+        self._load(redacted(source), lambda: NK.call("load", place, **options).named("data"), target)
 
     def _load_example(self) -> None:
         if name := self.example.value:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 import nbkit
+from nbkit.redaction import redacted
 
 _WIDTH = 80
 
@@ -91,6 +92,14 @@ def traced(value: Any) -> Traced:
         text = f"[{inside}]" if isinstance(value, list) else f"({inside}{',' * (len(parts) == 1)})"
         return Traced(value, text, _lines(parts))
     return Traced(value, repr(value))
+
+
+def confidential(value: Any, name: str = "") -> Traced:
+    """Trace a plain value that may hold a secret. The call gets all of it, and the code shows the rest."""
+    shown = traced(redacted(value, name))
+    if shown.value != value:
+        shown = shown.noted("Logins, keys and the queries of URLs are left out here. Put yours back in.")
+    return Traced(value, shown.expression, shown.lines)
 
 
 def given(value: Any, name: str) -> Traced:

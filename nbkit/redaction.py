@@ -1,0 +1,95 @@
+"""Takes passwords, keys and signatures out of whatever nbkit stores or shows."""
+
+import functools
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+from urllib.parse import unquote
+
+HIDDEN = "***"
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_SECRET_WORDS = {"pwd", "pass", "key", "auth", "cookie", "sig", "signature"}
+_SECRET_NAME = re.compile(
+    r"(?i)secret|passw|passphrase|token$|credential|(api|access)[_-]?key|authorization|storage_options"
+)
+# A password may hold a slash, which a port's number never does.
+_LOGIN = re.compile(r"(?<=://)(?:[^/\s:]*:(?!\d*[/\\])[^\s?]{0,200}|[^/\s]*)@")
+_QUERY = re.compile(r"(?i)(https?://[^?\s]{0,2000})\?([^\s'\"]*)")
+# After a slash, name=value is the folder of a partition, and so is data.
+_NAME = re.compile(r"""(?<![\w/\\.])(?<!\w-)(\w[\w.-]*)(["']?[ \t]*=[ \t]*|["']:[ \t]*|:[ \t]+)""")
+_VALUE = re.compile(
+    r"""\{(?:[^}]|\}\})*\}?|b?'[^']*'?|b?"[^"]*"?|(?:Bearer|Basic|Token) \S+|(?!\.(?:\s|$))[^\s;&]+"""
+)
+_UP_TO_SEMICOLON = re.compile(r"""[^{'";\n][^;\n]*""")
+
+
+@functools.lru_cache(maxsize=1024)
+def is_secret_name(name: str) -> bool:
+    """Say whether an argument, a key or a setting called `name` is likely to hold a secret.
+
+    >>> [is_secret_name(name) for name in ("db_pwd", "apiKey", "token", "passengers", "keyword")]
+    [True, True, True, False, False]
+    """
+    return bool(_SECRET_NAME.search(name)) or not _SECRET_WORDS.isdisjoint(
+        map(str.lower, _WORD.findall(name))
+    )
+
+
+def redacted(value: Any, name: object = "") -> Any:
+    """Return `value`, which goes by `name`, without its secrets.
+
+    Text loses the logins and queries of its URLs, and the values of settings such as ``Pwd=…``. Text
+    under a secret's name is hidden whole, also inside dicts, lists and tuples. Anything else stays as it is.
+
+    >>> redacted("https://ann:hunter2@example.org/a.csv?signature=1"), redacted("Server=db;Pwd=hunter2;Port=1")
+    ('https://example.org/a.csv', 'Server=db;Pwd=***;Port=1')
+    >>> redacted({"user": "ann", "pass": "hunter2"})
+    {'user': 'ann', 'pass': '***'}
+    """
+    is_secret = is_secret_name(str(name))
+    if isinstance(value, dict):
+        return {key: redacted(item, name if is_secret else key) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(redacted(item, name) for item in value)
+    if is_secret and isinstance(value, str | bytes):
+        return HIDDEN
+    if not isinstance(value, str):
+        return value
+    text, pieces, done = _QUERY.sub(r"\1", _LOGIN.sub("", value)), [], 0
+    for secret in _settings(text):
+        pieces += [text[done : secret.start()], HIDDEN]
+        done = secret.end()
+    return "".join([*pieces, text[done:]])
+
+
+def secrets_in(values: Mapping[Any, Any], depth: int = 3) -> Iterator[str]:
+    """The secrets themselves among named values, so that they are known where they turn up without a name."""
+    for name, value in values.items():
+        if isinstance(value, Mapping) and depth:
+            yield from secrets_in(value, depth - 1)
+        for text in value[:8] if isinstance(value, list | tuple) else [value]:
+            if isinstance(text, str) and is_secret_name(str(name)):
+                yield text
+            elif isinstance(text, str):
+                text = text[:10_000]
+                passwords = [login[:-1].partition(":")[2] for login in _LOGIN.findall(text)]
+                yield from (*passwords, *map(unquote, passwords), *(url[1] for url in _QUERY.findall(text)))
+                yield from (secret[0].strip("{}'\"") for secret in _settings(text))
+
+
+def _settings(text: str) -> Iterator[re.Match[str]]:
+    """The values of ``name=value``, ``'name': value`` and ``Name: value``, for the names of secrets."""
+    done = 0
+    for setting in _NAME.finditer(text):
+        name, sign = setting.groups()
+        # In "Unknown key: age", the colon is punctuation.
+        is_secret = _SECRET_NAME.search(name) if sign[0] == ":" else is_secret_name(name)
+        if is_secret and setting.start() >= done and not name.endswith("Error"):
+            # In a connection string, a password may hold spaces.
+            is_listed = "=" in sign and text[max(setting.start() - 2, 0) : setting.start()].rstrip().endswith(
+                ";"
+            )
+            whole = _UP_TO_SEMICOLON.match(text, setting.end()) if is_listed else None
+            if secret := whole or _VALUE.match(text, setting.end()):
+                done = secret.end()
+                yield secret

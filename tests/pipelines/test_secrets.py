@@ -1,0 +1,106 @@
+"""Nothing that nbkit stores or shows by default holds a password, a key or a signature."""
+
+import zipfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import Ridge
+
+import nbkit as nk
+from nbkit.errors import in_words
+from nbkit.redaction import redacted
+
+
+def stored_bytes(folder="."):
+    """All that is on disk, with archives unpacked."""
+    files = [file for file in Path(folder).rglob("*") if file.is_file()]
+    members = []
+    for file in filter(zipfile.is_zipfile, files):
+        with zipfile.ZipFile(file) as archive:
+            members += map(archive.read, archive.namelist())
+    return b"".join([*(file.read_bytes() for file in files), *members])
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("Server=db;Uid=ann;Pwd=hunter2;Port=1", "Server=db;Uid=ann;Pwd=***;Port=1"),
+        ("Server=db; Password = hunter2 and more;Port=1", "Server=db; Password = ***;Port=1"),
+        ("DSN=a;PWD={hun;ter}}2};Port=1", "DSN=a;PWD=***;Port=1"),
+        ("host=db password='hunter 2' user=ann", "host=db password=*** user=ann"),
+        ("AccountName=a;AccountKey=hun/ter+2==", "AccountName=a;AccountKey=***"),
+        ("postgresql://ann:hun/ter@2@db:5432/sales", "postgresql://db:5432/sales"),
+        (
+            "jdbc:mysql://db/sales?user=ann&password=hunter2&ssl=1",
+            "jdbc:mysql://db/sales?user=ann&password=***&ssl=1",
+        ),
+        ("url: /a.csv?X-Amz-Signature=hunter2 (refused)", "url: /a.csv?X-Amz-Signature=*** (refused)"),
+        ("https://example.org/a#access_token=hunter2", "https://example.org/a#access_token=***"),
+        ('{"api_key": "hunter2", "n": 1}', '{"api_key": ***, "n": 1}'),
+        ("Authorization: Bearer hunter2", "Authorization: ***"),
+        ("Client(pwd='hunter2', n=1)", "Client(pwd=***, n=1)"),
+        ("dump --password=hunter2 sales", "dump --password=*** sales"),
+    ],
+)
+def test_secrets_in_text(text, shown):
+    assert redacted(text) == shown
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "KeyError: 'age'",
+        "Unknown key: age",
+        "s3://tables/api_key=7/part?.csv",
+        "http://example.org:8080/@ann/a.csv",
+        "monkey=1 passengers=2 bypass=3 max_tokens=4",
+        "Pass credentials in storage_options=.",
+    ],
+)
+def test_what_only_looks_like_a_secret_stays(text):
+    assert redacted(text) == text
+
+
+@given(st.text(st.characters(min_codepoint=33, max_codepoint=126, exclude_characters=";{'\""), max_size=9))
+def test_any_password_leaves_a_connection_string(part):
+    assert redacted(f"Server=db;Pwd=x{part};Port=1").startswith("Server=db;Pwd=***")
+
+
+def test_a_foreign_error_is_shown_without_its_url_s_secrets():
+    assert in_words(OSError("no https://ann:hunter2@a.org/b?sig=1")) == "OSError: no https://a.org/b"
+
+
+class Remote(Ridge):
+    def __init__(self, alpha=1.0, api_key=None, n_pass=1):
+        super().__init__(alpha)
+        self.api_key, self.n_pass = api_key, n_pass
+
+
+def test_the_parameters_of_searches_experiments_and_models():
+    table = nk.example("diabetes").head(60)
+    grid = {"api_key": ["hunter2"], "n_pass": [1, 2]}
+    options = {"learner": Remote(api_key="hunter2"), "cv": 2, "cluster": "serial", "stopping": None}
+    result = nk.search(table, "target", grid, **options)
+    results = nk.experiment({"d": (table, "target")}, grid, **options)
+    model = result.best_model
+    assert result.best_params["api_key"] == model.estimator.api_key == "hunter2"
+    assert sorted(result.to_frame()["n_pass"]) == [1, 2]
+    shown = [show(each) for each in (result, results, model) for show in (repr, lambda x: x._repr_html_())]
+    assert "hunter2" not in "".join(shown)
+    assert b"hunter2" not in stored_bytes()
+
+
+def test_the_workbench_s_code(served):
+    folder, address = served
+    nk.example("iris").to_csv(folder / "a.csv", index=False)
+    panel = nk.DataPanel()
+    panel.source.value = f"{address}/a.csv?signature=hunter2".replace("://", "://ann:hunter2@")
+    panel.options.value = "storage_options={'headers': {'X-Id': 'hunter2'}}"
+    panel.load_button.click()
+    panel.wait()
+    assert len(panel.data) == 150
+    assert f"{address}/a.csv" in panel.code and "Put yours back" in panel.code
+    assert "hunter2" not in panel.code + panel.preview.value
+    panel.close()
