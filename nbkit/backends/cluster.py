@@ -7,17 +7,23 @@ from typing import TYPE_CHECKING, Any, Self
 
 from nbkit.backends.connection import Connection, Lease
 from nbkit.backends.launchers.launch import Launch
+from nbkit.backends.launchers.news import summary_of
 from nbkit.backends.launchers.settings import launch_settings
 from nbkit.backends.resources import usable_cores
 from nbkit.display import Displayable
 from nbkit.errors import ClusterError, InputError, counted, require_whole
 from nbkit.files import PathLike, existing_file
+from nbkit.progress import progress_bar
 
 if TYPE_CHECKING:
     import pandas as pd
     from ipyparallel import Client
 
 MAX_LOCAL_ENGINES_PER_CORE = 8
+_SLOW_START = (
+    "Raise timeout= if they are busy. "
+    "Engines on other hosts need controller_ip= set to an address that they can reach."
+)
 
 
 class Cluster(Displayable):
@@ -29,14 +35,16 @@ class Cluster(Displayable):
     Parameters
     ----------
     n : int, default None
-        The number of engines. ``None`` starts one per core.
+        The number of engines. ``None`` starts one per core of this machine, or all that ``engines`` lists for SSH.
     launcher : str, default "local"
-        ``"local"``, ``"mpi"``, or any other of ipyparallel's: ``"slurm"``, ``"pbs"``, ``"ssh"``...
+        ``"local"``, ``"mpi"``, ``"slurm"``, ``"pbs"``, ``"ssh"``, or any other of ipyparallel's.
     timeout : float, default None
         Seconds to wait for the engines. ``None`` means 120 for local and MPI engines, an hour for the others.
     **options : object
-        Settings of that launcher, such as ``mpi_args`` or ``queue``, and of ``ipyparallel.Cluster``, such as
-        ``controller_ip``, which engines on other hosts need.
+        ``controller_ip``, an address of this host, which engines on other hosts need. For Slurm and PBS:
+        ``queue``, ``account``, ``timelimit``, ``memory`` for each engine, and further ``options`` as the
+        scheduler writes them. For SSH: ``engines``, as ``{"host": 8}``. For MPI: ``mpi_args``. Also any other
+        setting of that launcher or of ``ipyparallel.Cluster``.
 
     Examples
     --------
@@ -56,11 +64,12 @@ class Cluster(Displayable):
         timeout: float | None = None,
         **options: object,
     ) -> None:
-        self.n = usable_cores() if n is None else require_whole("The number of engines", n, 1)
-        if launcher == "local" and self.n > (most := MAX_LOCAL_ENGINES_PER_CORE * usable_cores()):
-            raise InputError(f"{self.n:,} local engines are too many: the limit on this machine is {most}.")
+        n = None if n is None else require_whole("The number of engines", n, 1)
+        if launcher == "local" and n and n > (most := MAX_LOCAL_ENGINES_PER_CORE * usable_cores()):
+            raise InputError(f"{n:,} local engines are too many: the limit on this machine is {most}.")
         self.launcher = launcher
-        self._settings: dict[str, Any] | None = launch_settings(self.n, launcher, options)
+        self._settings: dict[str, Any] | None = launch_settings(n, launcher, options)
+        self.n: int = self._settings["n"]
         self.timeout = timeout or (120 if self._settings["is_local"] else 3600)
         self._connection: Connection | None = None
         self._lock = threading.RLock()
@@ -108,6 +117,13 @@ class Cluster(Displayable):
     def is_running(self) -> bool:
         """Whether the cluster has been started or joined, and is still there."""
         return self._connection is not None and self._connection.error is None
+
+    @property
+    def status(self) -> str:
+        """``"not running"``, ``"2 engines up"``, or what it waits for: ``"Slurm job 7 is queued (Priority)"``."""
+        if (connection := self._connection) is None or connection.error:
+            return "not running"
+        return connection.waiting or f"{counted(len(connection.engines), 'engine')} up"
 
     @property
     def client(self) -> "Client":
@@ -200,22 +216,26 @@ class Cluster(Displayable):
         vars(self).update(state, _lock=threading.RLock(), _borrowers=0, _connection=None)
 
     def __repr__(self) -> str:
-        state = f"{counted(len(self.engines()), 'engine')} up" if self.is_running else "not running"
-        return f"Cluster({self.launcher}, {state})"
+        return f"Cluster({self.launcher}, {self.status})"
 
     def _wait_for_engines(self, connection: Connection) -> None:
         deadline = time.monotonic() + self.timeout
-        while (up := len(connection.engines)) < self.n:
-            connection.check()
-            if connection.rejections:
-                raise ClusterError(" ".join(connection.rejections.values()))
-            if time.monotonic() > deadline:
-                raise ClusterError(
-                    f"Only {up} of {counted(self.n, 'engine')} came up in {self.timeout:g} s. "
-                    "Raise timeout= if they are queued or busy. Engines on other hosts need controller_ip= "
-                    "set to an address that they can reach."
-                )
-            time.sleep(0.02)
+        is_remote = connection.launch is not None and not connection.replaces_engines
+        # Local engines are up within seconds. A job may wait for an hour, and should say so.
+        with progress_bar("", None, bar_format="{desc} {elapsed}", miniters=0, disable=not is_remote) as bar:
+            while (up := len(connection.engines)) < self.n:
+                connection.check()
+                if connection.rejections:
+                    raise ClusterError(" ".join(connection.rejections.values()))
+                if faults := connection.news.faults:
+                    raise ClusterError(summary_of(faults))
+                so_far = f"{up} of {counted(self.n, 'engine')}"
+                if time.monotonic() > deadline:
+                    advice = connection.news.advice() or _SLOW_START
+                    raise ClusterError(f"Only {so_far} came up in {self.timeout:g} s. {advice}")
+                bar.set_description_str(f"{connection.waiting or f'{so_far} up'}…", refresh=False)
+                bar.update(0)
+                time.sleep(0.02)
 
 
 def _new_client(connection: PathLike | dict[str, Any] | None, options: dict[str, Any]) -> Any:

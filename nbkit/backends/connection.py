@@ -13,6 +13,7 @@ import psutil
 
 from nbkit.backends import windows
 from nbkit.backends.launchers.launch import Launch
+from nbkit.backends.launchers.news import News
 from nbkit.backends.probe import probe_call, version_mismatch
 from nbkit.backends.protocol import Engine
 from nbkit.errors import ClusterError
@@ -20,6 +21,8 @@ from nbkit.errors import ClusterError
 _TICK_SECONDS = 0.05
 _SILENT_SECONDS = 10
 _FROZEN_SECONDS = 3
+# An engine that is fitting puts SIGTERM off, and so holds the nodes of a cancelled job until it is killed.
+_END_ON_SIGTERM = "import signal; signal.signal(signal.SIGTERM, signal.SIG_DFL)"
 
 
 class Connection:
@@ -34,10 +37,11 @@ class Connection:
         self.engines: dict[int, Engine] = {}
         self.rejections: dict[int, str] = {}  # Why each unusable engine is so, by id.
         self.activities: dict[Engine, str] = {}
-        self.fates: WeakKeyDictionary[Engine, str] = WeakKeyDictionary()  # "died" or "froze".
+        self.fates: WeakKeyDictionary[Engine, str] = WeakKeyDictionary()  # Such as "died" or "froze".
         self.error: str | None = None
         self._processes: WeakKeyDictionary[Engine, psutil.Process] = WeakKeyDictionary()
         self._frozen_seconds: dict[Engine, float] = {}
+        self._ssh_hosts: dict[int, str | None] = {}
         self._owns_client = owns_client
         self._probes: dict[int, Future[Any]] = {}
         self._silent_seconds = 0.0
@@ -55,6 +59,16 @@ class Connection:
     def is_probing(self) -> bool:
         """Whether some engine has registered and has yet to answer the version probe."""
         return bool(self._probes)
+
+    @property
+    def news(self) -> News:
+        """What the launcher has last said of engines on other hosts."""
+        return self.launch.news if self.launch else News()
+
+    @property
+    def waiting(self) -> str | None:
+        """Why no engine is up yet, if the launcher knows."""
+        return None if self.engines or self.error else self.news.waiting
 
     @property
     def replaces_engines(self) -> bool:
@@ -163,10 +177,12 @@ class Connection:
 
     def _update_roster(self) -> None:
         with self._lock:
-            ids = set(self.client.ids)
+            # The controller would notice a lost host only after half a minute without its heartbeat.
+            lost = {key for key, host in self._ssh_hosts.items() if host in self.news.lost_hosts}
+            ids = set(self.client.ids) - lost
             engines = {key: engine for key, engine in self.engines.items() if key in ids}
             for engine in set(self.engines.values()) - set(engines.values()):
-                self.fates[engine] = "died"
+                self.fates[engine] = "was lost with its host" if engine.id in lost else "died"
                 if engine in self._processes:  # It may only have lost its heartbeat, and so get no successor.
                     self.kill(engine)
             rejections = {key: text for key, text in self.rejections.items() if key in ids}
@@ -190,6 +206,9 @@ class Connection:
         engines[key] = Engine(key, report["host"], report["pid"], threads)
         if self.launch:
             self.launch.engine_came_up()
+            self._ssh_hosts[key] = report["ssh_host"]
+            if not self.replaces_engines:
+                self.call(key, exec, _END_ON_SIGTERM, {})
             if report["host"] == socket.gethostname() and (process := self.launch.process_of(report["pid"])):
                 self._processes[engines[key]] = process
 

@@ -66,6 +66,11 @@ class ParallelSession:
         self._finished: queue.SimpleQueue[Engine] = queue.SimpleQueue()
         self._environment = self._connection.launch.environment_changes() if self._connection.launch else {}
         self._last_had_engines = time.monotonic()
+        self._faults_told = len(self._connection.news.faults)
+
+    @property
+    def waiting(self) -> str | None:
+        return self._connection.waiting
 
     def submit(self, engine: Engine, service: Hashable, request: Any, label: str = "") -> None:
         self._connection.activities[engine] = label or "working"
@@ -181,6 +186,9 @@ class ParallelSession:
         new = [engine for engine in roster if engine not in self._installed]
         self._installed.update({engine: set() for engine in new})
         self.notes += [text for text in self._connection.rejections.values() if text not in self.notes]
+        faults = self._connection.news.faults
+        self.notes += [fault.partition("\n")[0] for fault in faults[self._faults_told :]]
+        self._faults_told = len(faults)
         return [*(self._lose(engine, crashed=True) for engine in gone), *map(Joined, new)]
 
     def _lose(self, engine: Engine, crashed: bool) -> Left:
@@ -204,7 +212,7 @@ class ParallelSession:
             raise ClusterError(" ".join(self._connection.rejections.values()))
         limit = self._timeout if self._connection.launch else _SECONDS_WITHOUT_ENGINES
         if time.monotonic() - self._last_had_engines > limit:
-            fix = "Start engines and run again."
+            fix = self._connection.news.advice() or "Start engines and run again."
             raise ClusterError(f"The cluster has had no engine for {limit:.0f} s. {fix}")
 
     def _interrupt(self, engine: Engine) -> None:

@@ -3,6 +3,8 @@
 import functools
 from typing import Any
 
+# Holds the name under which the SSH launcher knows an engine's host.
+HOST_VARIABLE = "NBKIT_SSH_HOST"
 _LIBRARIES = ("nbkit", "cloudpickle", "numpy", "pandas", "pyarrow", "scipy", "sklearn", "xgboost", "lightgbm")
 
 _SOURCE = """
@@ -18,6 +20,7 @@ def version(name):
 
 report = {
     "host": socket.gethostname(),
+    "ssh_host": os.environ.get(host_variable),
     "pid": os.getpid(),
     "executable": sys.executable,
     "versions": {"Python": "%d.%d" % sys.version_info[:2], **{name: version(name) for name in libraries}},
@@ -27,7 +30,7 @@ report = {
 
 def probe_call() -> tuple[Any, ...]:
     """A function and its arguments that return the report. Only a built-in and plain values travel."""
-    namespace = {"source": _SOURCE, "scope": {"libraries": _LIBRARIES}}
+    namespace = {"source": _SOURCE, "scope": {"libraries": _LIBRARIES, "host_variable": HOST_VARIABLE}}
     return eval, "exec(source, scope) or scope['report']", namespace
 
 

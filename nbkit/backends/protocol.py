@@ -93,6 +93,10 @@ class Session(Protocol):
     def notes(self) -> list[str]:
         """What has happened to its engines so far that the user should know."""
 
+    @property
+    def waiting(self) -> str | None:
+        """Why it has no engine yet, if that is known, such as a job that is queued."""
+
     def submit(self, engine: Engine, service: Hashable, request: Any, label: str = "") -> None:
         """Have the named service answer `request` on `engine`. `label` says what the engine is doing."""
 

@@ -154,6 +154,7 @@ class AutomaticSession:
     def __init__(self, services: Services, seconds: float, needs: Needs) -> None:
         self._services, self._needs = dict(services), needs
         self._notes: list[list[str]] = [[]]  # Its own, and those of each session that it has had.
+        self.waiting: str | None = None
         self._may_move = True
         self._here: ThreadSession | None = None
         self._parallel: ParallelSession | None = None

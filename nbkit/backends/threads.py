@@ -40,6 +40,7 @@ class ThreadSession:
 
     def __init__(self, services: Services, count: int = 1) -> None:
         self.notes: list[str] = []
+        self.waiting: str | None = None
         self._services, self._cores_each = services, max(usable_cores() // count, 1)
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self._threads: dict[Engine, _EngineThread] = {}

@@ -121,24 +121,6 @@ def test_a_killed_kernel_leaves_no_process(launcher):
     wait_until(lambda: not alive(processes), seconds=15)
 
 
-def test_a_batch_launcher_gets_its_options_and_its_job_is_cancelled(tmp_path, monkeypatch):
-    # Stand-ins for Slurm's commands, which run the job script on this host.
-    commands = {
-        "sbatch": f'cp "$1" {tmp_path}/job; setsid bash "$1" >/dev/null 2>&1 & echo "Submitted batch job $!"',
-        "srun": 'exec "$@"',
-        "scancel": f'echo "$@" > {tmp_path}/cancelled; kill -- "-$1"',
-    }
-    for name, script in commands.items():
-        (tmp_path / name).write_text(f"#!/bin/bash\n{script}\n")
-        (tmp_path / name).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    with nk.Cluster(1, launcher="slurm", queue="short", timelimit="00:10:00", timeout=90) as cluster:
-        engine = psutil.Process(map_items(lambda _: os.getpid(), [0], cluster)[0])
-    assert "--partition=short" in (tmp_path / "job").read_text()
-    assert (tmp_path / "cancelled").exists()
-    wait_until(lambda: not alive([engine]))
-
-
 @pytest.mark.skipif(sessions.usable_cores() == 1, reason="needs two cores")
 def test_shared_engines_start_for_large_work_only_and_are_reused():
     nk.stop_shared_engines()

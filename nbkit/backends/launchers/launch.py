@@ -14,6 +14,7 @@ from typing import Any
 import psutil
 
 from nbkit.backends import windows
+from nbkit.backends.launchers.news import News
 from nbkit.home import workspace_folder
 
 
@@ -23,12 +24,14 @@ class Launch:
     def __init__(self, settings: dict[str, Any]) -> None:
         self.connection: dict[str, Any] | None = None
         self.error: str | None = None
+        self.news = News()
         self.replaces_engines: bool = settings["is_local"]
         self.threads: int = settings["threads"]
         cluster, scratch = dict(settings["cluster"]), None
         if not {"profile", "profile_dir"} & set(cluster):
-            # Batch systems write their jobs' output here from other hosts, so it must not be in /tmp.
-            parent = None if settings["is_local"] else workspace_folder()
+            # A job's engines write here from other hosts, where a folder in /tmp would be left behind.
+            is_in_job = cluster["engines"] == "mpi" and "SLURM_JOB_ID" in os.environ
+            parent = None if settings["is_local"] and not is_in_job else workspace_folder()
             scratch = cluster["profile_dir"] = tempfile.mkdtemp(prefix="nbkit-cluster-", dir=parent)
             cluster["cluster_file"] = ""  # Its last update would bring the folder back after its removal.
         # Engines must find this very nbkit, also when it is run from a checkout that is not installed.
@@ -89,6 +92,7 @@ class Launch:
             for line in lines:
                 message = json.loads(line)
                 self.connection = message.get("connection", self.connection)
+                self.news = News(*message.get("news", self.news))
                 self.error = message.get("error")
             self._process.wait()
             log.seek(0)

@@ -38,6 +38,7 @@ class Watchdog:
         self.ending = threading.Event()
         # Engines that die before any has come up would only die again.
         self.restarts_left = 0
+        self.news = None
         self.cluster = ipyparallel.Cluster(
             config=Config(settings["config"]),
             log=logging.getLogger("nbkit.watchdog"),
@@ -77,13 +78,14 @@ class Watchdog:
         parts = _controller_parts(controller.process) if hasattr(controller, "process") else []
         self.descendants.update(parts)
         while all(map(_is_alive, parts)):
-            await self.replace_dead_engines()
+            if self.settings["is_local"]:
+                await self.replace_dead_engines()
+            else:
+                self.follow_remote_engines()
             await asyncio.sleep(3 * _TICK_SECONDS)
         raise RuntimeError(f"The cluster's controller died.{_last_output(controller)}")
 
     async def replace_dead_engines(self) -> None:
-        if not self.settings["is_local"]:
-            return
         for name, engines in list(self.cluster.engines.items()):
             if engines.state == "after":
                 if not self.restarts_left:
@@ -91,6 +93,15 @@ class Watchdog:
                 self.restarts_left -= 1
                 del self.cluster.engines[name]
                 await self.cluster.start_engines(engines.n)
+
+    def follow_remote_engines(self) -> None:
+        engines = self.cluster.engine_set
+        if hasattr(engines, "news"):
+            if (news := engines.news()) != self.news:
+                self.news = news
+                _report(news=news)
+        elif engines.state == "after":
+            raise RuntimeError(f"The engines have exited.{_last_output(engines)}")
 
     def track_descendants(self) -> None:
         """Remember descendants now: once a parent dies, its children can no longer be found."""
@@ -101,8 +112,9 @@ class Watchdog:
         self.track_descendants()
         if not self.settings["is_local"]:
             # Only their launchers can reach batch jobs and other hosts.
-            with suppress(Exception):
-                await asyncio.wait_for(self.cluster.stop_cluster(), 8)
+            for stop in (self.cluster.stop_engines, self.cluster.stop_controller):
+                with suppress(Exception):
+                    await asyncio.wait_for(stop(), 8)
         # mpiexec needs a moment to end its ranks on other hosts and to remove its files.
         mpi = [engines.process for engines in self.cluster.engines.values() if hasattr(engines, "mpi_cmd")]
         _end_and_wait(mpi, psutil.Process.terminate, 3)

@@ -31,7 +31,8 @@ _MOST_ENGINE_NOTES = 5
 class Progress:
     """A moment of a run. `seconds_left` is ``None`` until there is something to go by.
 
-    `slow` has the fits that hold an engine up, and `notes` what has happened to engines.
+    `slow` has the fits that hold an engine up, and `notes` what has happened to engines. `waiting` says
+    why there is no engine yet, such as ``"Slurm job 7 is queued (Priority)"``.
     """
 
     share: float
@@ -41,6 +42,7 @@ class Progress:
     statuses: Counter[str]
     slow: tuple[SlowFit, ...] = ()
     notes: tuple[str, ...] = ()
+    waiting: str | None = None
 
 
 class Runner:
@@ -102,8 +104,8 @@ class Runner:
         share = min(done / size, 1.0) if size else 1.0
         for budget in [each.budget for each in self.searches.values() if each.budget and not self._ended]:
             share, left = min(budget.spent / budget.seconds, 0.99), max(budget.seconds - budget.spent, 0.0)
-        engines = len(self._engines)
-        return Progress(share, now - self._started, left, engines, statuses, self._slow, self._notes)  # type: ignore[arg-type]
+        engines, waiting = len(self._engines), session.waiting if (session := self._session) else None
+        return Progress(share, now - self._started, left, engines, statuses, self._slow, self._notes, waiting)  # type: ignore[arg-type]
 
     def _replay_journals(self) -> None:
         """Settle what earlier runs have done, so that a finished search starts no engine."""

@@ -31,7 +31,8 @@ def status_line(run: BackgroundRun[Any]) -> str:
     if run.done:
         return f"{state.capitalize()} after {duration(now.seconds)} · {points}"
     if state == "stopping" or not now.engines:
-        return "Stopping…" if state == "stopping" else f"Waiting for engines… {duration(now.seconds)}"
+        waiting = f"{now.waiting or 'Waiting for engines'}… {duration(now.seconds)}"
+        return "Stopping…" if state == "stopping" else waiting
     left = "timing the first fits" if now.seconds_left is None else f"about {duration(now.seconds_left)} left"
     return f"{left} · {counted(now.engines, 'engine')} · {points}"
 
