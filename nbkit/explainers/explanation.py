@@ -92,6 +92,11 @@ class Explanation(Plottable):
         """A line that says how the amounts were found."""
         raise NotImplementedError
 
+    @property
+    def unexplained_line(self) -> str:
+        """A sentence that says so if the amounts fall far short of the distance from `base`; otherwise empty."""
+        return ""
+
     def to_frame(self) -> pd.DataFrame:
         """Return a line per row and feature, each row's largest amount first."""
         raise NotImplementedError
@@ -267,14 +272,17 @@ class Explanation(Plottable):
 
     def __repr__(self) -> str:
         if len(self) > 1:
-            lines = [self.summary().to_string(float_format="{:.4g}".format, max_rows=25)]
+            lines = [
+                self.unexplained_line,
+                self.summary().to_string(float_format="{:.4g}".format, max_rows=25),
+            ]
         else:
             fall = self.waterfall(wording.STEPS_SHOWN)
             width = max(len(bar.text) for bar in fall.bars)
             amounts = zip(fall.bars, wording.changes(fall, self.scale), strict=True)
-            lines = [wording.journey(fall, self.subject, self.scale)]
+            lines = [wording.journey(fall, self.subject, self.scale), self.unexplained_line]
             lines += [f"  {bar.text:<{width}}  {amount}" for bar, amount in amounts]
-        return "\n".join([self.title, *lines, self.footer, *self.notes])
+        return "\n".join([self.title, *filter(None, lines), self.footer, *self.notes])
 
     @property
     def title(self) -> str:

@@ -78,11 +78,16 @@ class Request:
             sampled = SampledShapley(self.predictor, reference, walks, self.seed)
             values, errors, bases = sampled.of(rows, self._explained, self._predictions)
             scores, scale = self._predictions, self.predictor.quantity
+        rarity = background.rarity(self.model)
+        unseen, hints = rarity.unseen(rows).T, np.full(len(rows.index), "", dtype=object)
+        for row, position in np.argwhere(unseen).tolist():
+            hints[row] += rarity.hint(rows, position, row)
         return ShapleyExplanation(
             **self._shared(scale, Parts.largest(values, errors, bases, features)),
             exact=bool(exact),
             _scores=scores,
-            _unseen=background.rarity(self.model).unseen(rows).T,
+            _unseen=unseen,
+            _hints=hints,
         )
 
     def _score(self, kept: Any) -> Any:

@@ -1,13 +1,13 @@
 """Puts a plan, and what a transform met, into words."""
 
 from collections import Counter
-from collections.abc import Hashable
 
 import pandas as pd
 
 from nbkit.data.columns.arrivals import empty_note
+from nbkit.data.columns.spellings import likely_meant
 from nbkit.data.columns.words import LEAST_ROWS
-from nbkit.data.reading.quoting import discreet_listing
+from nbkit.data.reading.quoting import discreet_listing, is_quotable
 from nbkit.errors import counted, listing
 from nbkit.preparation.encoders.base import Surprises, Unseen
 from nbkit.preparation.encoders.categories import CategoryEncoder
@@ -55,8 +55,8 @@ def transform_note(surprises: Surprises, plan: Plan) -> str:
     """Describe all surprises at once. The text is empty if there were none."""
     sentences = [empty_note(surprises.empty)] if surprises.empty else []
     if surprises.unseen:
-        kinds = {column.name: column.kind for column in plan.used}
-        places = [_unseen_place(name, unseen, kinds[name]) for name, unseen in surprises.unseen.items()]
+        columns = {column.name: column for column in plan.used}
+        places = [_unseen_place(columns[name], unseen) for name, unseen in surprises.unseen.items()]
         more = f"; and more in {counted(len(places) - 10, 'column')}" if len(places) > 10 else ""
         sentences.append(
             f"Categories unseen in training, or too rare there, are all treated as unknown: "
@@ -71,9 +71,12 @@ def transform_note(surprises: Surprises, plan: Plan) -> str:
     return " ".join(sentences)
 
 
-def _unseen_place(name: Hashable, unseen: Unseen, kind: str) -> str:
-    values = discreet_listing(unseen.labels) if kind == "category" else counted(len(unseen.labels), "value")
-    return f"{values} in {listing([name])}"
+def _unseen_place(column: ColumnPlan, unseen: Unseen) -> str:
+    labels, known = unseen.labels, tuple(getattr(column.encoder, "vocabulary", ()))
+    values = discreet_listing(labels) if column.kind == "category" else counted(len(labels), "value")
+    meant = [each for label in labels[:5] if (each := likely_meant(label, known)) and is_quotable(each)]
+    hint = f" (did you mean {listing(dict.fromkeys(meant))}?)" if meant else ""
+    return f"{values} in {listing([column.name])}{hint}"
 
 
 def _actions(column: ColumnPlan, plan: Plan, scale: bool) -> str:

@@ -258,7 +258,8 @@ class SearchResult(Plottable):
             lines.append(f"{label}: {self.metric} {self.best_score:.5g} with {spelled(self.best_params)}.")
         if self.tied and not self._blends.is_chosen:
             ties = f"{counted(len(self.tied), 'other point')} {'ties' if len(self.tied) == 1 else 'tie'}"
-            lines.append(f"{ties} with it within fold noise (±{self.standard_error:.2g}).")
+            noise = float(f"{self.standard_error:.2g}")
+            lines.append(f"{ties} with it within fold noise (±{noise:g}).")
         if self.is_nested and self.is_complete:
             spread = f"{self.nested_score:.5g} ± {self.nested_std:.2g}"
             lines.append(f"Nested estimate: {self.metric} {spread} over {len(self._outer)} outer folds.")

@@ -17,6 +17,11 @@ from nbkit.tuning.result import SearchResult, spelled
 from nbkit.waiting import result_of, wait_for
 
 Result = TypeVar("Result")
+_AFTER_AN_INTERRUPT = (
+    "The engines are free. Run the same call again to go on from here.\n"
+    "The results so far are this exception's .result. In a notebook, run this next:\n"
+    "    import sys; result = sys.last_value.result"
+)
 
 
 class BackgroundRun(Watchable, Generic[Result]):
@@ -107,7 +112,7 @@ class BackgroundRun(Watchable, Generic[Result]):
         except BaseException as interrupt:
             self.stop()
             interrupt.result = self.snapshot()  # type: ignore[attr-defined]
-            interrupt.add_note("The engines are free. Run the same call again to go on from here.")
+            interrupt.add_note(_AFTER_AN_INTERRUPT)
             raise
         return self.result()
 

@@ -13,6 +13,7 @@ from markupsafe import Markup, escape
 
 from nbkit.ui.colours import BLUE, ORANGE
 
+_SHORT_CELL, _SIDE_BY_SIDE = 24, 5
 # Text takes the page's colour and greys are translucent, so one sheet serves light and dark themes.
 _STYLE = Markup(
     "<style>"
@@ -24,9 +25,14 @@ _STYLE = Markup(
     "div.nk table.nk-table{border-collapse:collapse;table-layout:auto;margin:6px 0;"
     "font-size:13px;color:inherit}"
     "div.nk table.nk-table tr{background:none}"
-    "div.nk table.nk-table td,div.nk table.nk-table th{padding:3px 10px;text-align:left;line-height:1.45;"
+    "div.nk table.nk-table td,div.nk table.nk-table th{padding:3px 8px;text-align:left;line-height:1.45;"
     "vertical-align:middle;max-width:36em;overflow-wrap:break-word;border-bottom:1px solid #8884}"
     "div.nk table.nk-table .nk-num{text-align:right;font-variant-numeric:tabular-nums;white-space:nowrap}"
+    "div.nk table.nk-table th.nk-num{white-space:normal}"
+    "div.nk table.nk-table th{vertical-align:bottom}"
+    ".nk .nk-whole{white-space:nowrap}"
+    ".nk .nk-prose{min-width:16em}"
+    ".nk .nk-small{font-size:12px}"
     "</style>"
 )
 
@@ -69,6 +75,16 @@ def soft(text: str | None) -> Markup:
 def soft_span(text: str) -> Markup:
     """Secondary text within a line."""
     return tag("span", text, class_="nk-soft")
+
+
+def unbroken(*parts: object) -> Markup:
+    """Parts that stay on one line."""
+    return tag("span", *parts, class_="nk-whole")
+
+
+def stacked(main: object, *below: object) -> Markup:
+    """A cell of two lines, the second smaller. Tables that use it fit a narrow page."""
+    return tag("div", main) + tag("div", *below, class_="nk-small")
 
 
 def and_more(rest: int, where: str = "") -> Markup:
@@ -148,10 +164,18 @@ def table(
 
     def line(name: str, cells: Sequence[object]) -> Markup:
         texts = (cell if isinstance(cell, Markup) else spell(cell) for cell in cells)
-        return tag("tr", *(tag(name, text, class_=kind) for text, kind in zip(texts, classes, strict=True)))
+        pairs = zip(texts, classes, strict=True)
+        return tag("tr", *(tag(name, text, class_=kind or _wrapping(name, text)) for text, kind in pairs))
 
     lines = (line("td", row) for row in body)
     return tag("table", tag("thead", line("th", header)), tag("tbody", *lines), class_="nk-table")
+
+
+def _wrapping(element: str, text: str) -> str | None:
+    """On a narrow page, a table should scroll before its rows grow tall."""
+    if element == "th" or isinstance(text, Markup):
+        return None
+    return "nk-whole" if len(text) <= _SHORT_CELL else "nk-prose"
 
 
 def frame_table(frame: pd.DataFrame, *, index: bool = False, limit: int = 20) -> Markup:
@@ -159,6 +183,24 @@ def frame_table(frame: pd.DataFrame, *, index: bool = False, limit: int = 20) ->
     header = [frame.index.name or "", *frame.columns] if index else list(frame.columns)
     shown = table(header, frame.head(limit).itertuples(index=index, name=None))
     return shown + and_more(len(frame) - limit)
+
+
+def scores_table(frame: pd.DataFrame, limit: int = 20) -> Markup:
+    """A frame with a column for each score. A few rows stand side by side instead, which is far narrower."""
+    if len(frame) > min(_SIDE_BY_SIDE, frame.shape[1]):
+        return frame_table(frame.reset_index(allow_duplicates=True), limit=limit)
+    names = (", ".join(map(cell_text, each)) if isinstance(each, tuple) else each for each in frame.index)
+    corner = ", ".join(str(name) for name in frame.index.names if name is not None)
+    return table([corner, *names], ([str(name), *column] for name, column in frame.items()))
+
+
+def facts(values: Mapping[str, object]) -> Markup:
+    """Values under their names, in a line that wraps."""
+    items = (
+        tag("div", tag("div", name, class_="nk-soft nk-small"), cell_text(each))
+        for name, each in values.items()
+    )
+    return tag("div", *items, style="display:flex;flex-wrap:wrap;gap:4px 20px;margin:8px 0")
 
 
 def data_table(rows: pd.DataFrame) -> Markup:
@@ -176,4 +218,4 @@ def page(title: str, *parts: object) -> str:
 def settings(params: Mapping[str, Any]) -> Markup:
     """Parameters in one quiet cell: as many as fit, and all of them on hovering."""
     text = ", ".join(f"{name}={value}" for name, value in params.items())
-    return tag("span", soft_span(shortened(text, 60)), title=text)
+    return tag("div", soft_span(shortened(text, 72)), title=text, class_="nk-prose nk-small")

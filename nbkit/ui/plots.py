@@ -1,6 +1,9 @@
 """What nbkit's matplotlib pictures share."""
 
 import io
+import math
+from collections.abc import Sequence
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
@@ -10,6 +13,8 @@ from nbkit.ui.html import shortened
 
 # From the page's colour to a blue that black text is legible on. Inverted for a dark page, more is still bluer.
 SHADES = LinearSegmentedColormap.from_list("shades", ["#f4f8fc", "#5a9fe0"])
+LETTER = 0.62  # About the width of a digit, beside the font's size.
+_TICK_SIZE = 9
 
 
 def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 3.8)) -> Axes:
@@ -29,6 +34,29 @@ def literal(text: object, limit: int = 40) -> str:
     \$x\$
     """
     return shortened(text, limit).replace("$", r"\$")
+
+
+def room(ax: Axes) -> tuple[float, float]:
+    """About the width and height of `ax` in points, once a layout has made way for long labels on its left."""
+    width, height = ax.bbox.size * 72 / ax.figure.dpi
+    longest = max((len(label.get_text()) for label in ax.get_yticklabels()), default=0)
+    return width - max(longest - 5, 0) * LETTER * _TICK_SIZE, height
+
+
+def label_categories(ax: Axes, labels: Sequence[str]) -> None:
+    """Label the places 0, 1, … along the x axis: level if they fit, else slanted, and then not all of them."""
+    each = room(ax)[0] / len(labels)
+    if (max(map(len, labels)) + 1) * LETTER * _TICK_SIZE <= each:
+        ax.set_xticks(range(len(labels)), labels, fontsize=_TICK_SIZE)
+        return
+    every = math.ceil(1.5 * _TICK_SIZE / max(each, 1))
+    slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(range(0, len(labels), every), labels[::every], fontsize=_TICK_SIZE, **slanted)
+
+
+def legend_above(ax: Axes, **layout: Any) -> None:
+    """Put the legend over the axes, where it hides nothing."""
+    ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), fontsize=9, borderaxespad=0.2, **layout)
 
 
 def png(figure: Figure, dpi: int = 100) -> bytes:

@@ -126,17 +126,19 @@ class Chart:
             _text(h.shortened(x_title, 70), (_LEFT + right) / 2, _HEIGHT - 6, "middle"),
             _text(h.shortened(y_title, 90), 0, 12, "start"),
         ]
-        return picture(_WIDTH, _HEIGHT, f"{y_title} against {x_title}", *parts, *marks)
+        return picture(_WIDTH, _HEIGHT, f"{y_title} against {x_title}", *parts, *marks, shrinks=True)
 
     def _pixels(self, x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
         across = _LEFT + self.x.share(x) * (_WIDTH - _LEFT - _RIGHT)
         return across, _HEIGHT - _BOTTOM - self.y.share(y) * (_HEIGHT - _TOP - _BOTTOM)
 
 
-def picture(width: int, height: int, description: str, *marks: Markup) -> Markup:
-    """An inline SVG."""
+def picture(width: int, height: int, description: str, *marks: Markup, shrinks: bool = False) -> Markup:
+    """An inline SVG. Unless it `shrinks` to a narrow page, it keeps its size, as it must beside a scale."""
     size = {"width": width, "height": height, "viewBox": f"0 0 {width} {height}"}
-    style = "display:block;overflow:visible;font-size:12px"
+    style = (
+        f"display:block;overflow:visible;font-size:12px;height:auto;max-width:{'100%' if shrinks else 'none'}"
+    )
     return h.tag("svg", *marks, **size, role="img", aria_label=description, style=style)
 
 

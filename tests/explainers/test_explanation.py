@@ -1,4 +1,5 @@
 import re
+import warnings
 from html import unescape
 from pathlib import Path
 
@@ -87,7 +88,7 @@ def test_one_row_leads_from_a_typical_row_to_its_prediction(model, churn, method
         assert f"for a typical row, and {explanation.prediction:.3f} for this one" in shown
         assert fall.rest.text in shown
     assert len(explanation.sentences()) == 4
-    assert all(sentence in text_of(html) for sentence in explanation.sentences())
+    assert [text_of(html).count(step.text) for step in fall.steps] == [1] * 4
 
 
 def test_no_display_shows_a_surrogate_outside_0_to_1(normal):
@@ -179,7 +180,7 @@ def test_many_features_still_fit_in_20_kb():
     data = nk.example("breast_cancer").drop(columns="target")
     html = nk.explain(lambda rows: rows.sum(axis=1), data.iloc[0], data=data, features=30)._repr_html_()
     assert len(html.encode()) < 20_000
-    assert html.count("<li>") == 12
+    assert html.count("<i ") == 12 + 1
 
 
 @pytest.mark.parametrize(
@@ -206,6 +207,43 @@ def test_a_warning_shows_only_where_the_conditions_mislead_and_says_what_to_do(n
     assert "may mislead in 1 of 2 rows" in text_of(explanation._repr_html_())
     assert 'method="shapley"' in explanation[0].notes[0]
     assert "may mislead" in explanation[0].plot(Figure().subplots()).get_title()
+
+
+def test_every_display_says_when_most_of_the_distance_is_unexplained(normal):
+    rows = pd.DataFrame({"x": [5, 1.3], "y": [0, 0], "z": [0, 0]})
+    both = nk.explain(lambda rows: rows["x"], rows, data=normal)
+    share = 1 - both[0].to_frame()["effect"].sum() / (5 - both[0].base)
+    assert both.unexplained[0] == pytest.approx(share) and share > 0.7
+    drawn = " ".join(both[0].plot(Figure().subplots()).get_xlabel().split())
+    for shown in (repr(both[0]), text_of(both[0]._repr_html_()), text_of(both.to_html()), drawn):
+        assert f"leave {share:.0%} of that difference unexplained" in shown
+    assert "In 1 of 2 rows" in repr(both) and "In 1 of 2 rows" in both._repr_html_()
+    assert both[1].unexplained_line == ""
+
+
+def test_conditions_that_go_too_far_or_the_wrong_way_are_told_of(normal):
+    rows = pd.DataFrame({"x": [0.75, 0.75], "y": [-0.35, -2.5], "z": [0, 0]})
+    too_far, wrong_way = nk.explain(lambda rows: 2 * rows["x"] + rows["y"], rows, data=normal)
+    assert too_far.unexplained < -0.5 and "times that difference" in repr(too_far)
+    assert wrong_way.unexplained > 1 and "point the other way" in repr(wrong_way)
+
+
+def test_the_first_later_week_of_a_store_is_said_to_be_mostly_unexplained(tables):
+    sales = nk.load(tables / "store_sales.csv")
+    train, test = nk.split(sales, "Weekly_Sales", time="Date")
+    explanation = nk.explain(nk.train(train, "Weekly_Sales", params={"n_estimators": 40}), test.iloc[0])
+    assert re.search(r"leave [5-9]\d% of that difference unexplained", repr(explanation))
+
+
+@METHODS
+def test_a_category_in_the_wrong_case_suggests_the_right_one(method):
+    rows = pd.DataFrame({"plan": ["Pro-Plus", "basic"] * 20, "x": range(40)})
+    model = nk.train(rows.assign(y=rows["plan"] == "basic"), "y", learner="linear")
+    with pytest.warns(nk.NbkitWarning, match=r"in 'plan' \(did you mean 'Pro-Plus'\?\)"):
+        model.predict({"plan": "pro plus", "x": 1})
+    with warnings.catch_warnings(action="ignore"):
+        wrong, other = nk.explain(model, pd.DataFrame({"plan": ["BASIC", "gold"], "x": 1}), method=method)
+    assert wrong.notes[-1].endswith("Did you mean 'basic'?") and "Did you mean" not in other.notes[-1]
 
 
 @pytest.mark.parametrize("label", ["no", "yes"])

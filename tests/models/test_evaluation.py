@@ -113,9 +113,9 @@ def test_plots_draw_the_numbers(make_table):
     evaluation = model.evaluate(rows)
     false, true = evaluation.plot(Figure().subplots(), kind="roc").lines[0].get_data()
     assert np.trapezoid(true, false) == pytest.approx(evaluation.scores["auc"])
-    precision = sk.average_precision_score(rows["y"] == "yes", model.predict_proba(rows)["yes"])
     legend = evaluation.plot(Figure().subplots(), kind="precision_recall").get_legend()
-    assert legend.get_texts()[0].get_text() == f"yes: AP {precision:.3f}"
+    assert legend.get_texts()[0].get_text() == f"yes: {evaluation.scores['aucpr']:.4g}"
+    assert legend.get_title().get_text() == "aucpr"
 
 
 def test_a_clustering_shows_its_centres_and_sizes(make_table):

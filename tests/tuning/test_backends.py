@@ -134,6 +134,7 @@ def test_an_interrupt_stops_the_search_and_carries_the_results_so_far(backend, t
     with pytest.raises(KeyboardInterrupt) as interrupt:
         nk.search(classes(), "y", SUBSAMPLED_GRID, **options)
     assert "pending" in interrupt.value.result.statuses
+    assert "result = sys.last_value.result" in interrupt.value.__notes__[0]
     (tmp_path / "go").touch()
     assert_as_if_undisturbed(nk.search(classes(), "y", SUBSAMPLED_GRID, **options), metric=gate(tmp_path))
 

@@ -24,6 +24,7 @@ _QUANTITY = rf"[-+]?[$€£¥]?({_SIZE}(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)? ?
 _IS_QUANTITY = re.compile(_QUANTITY).fullmatch
 _REMARK = "[^0-9]*|[<>].*"
 _DECORATION = "[,$€£¥% ]"
+_WORD_BREAK = re.compile(r"(?<=\D)[-_\s]+(?=\D)")
 
 
 def is_gap_word(label: str) -> bool:
@@ -61,6 +62,25 @@ def by_spelling(labels: tuple[str, ...]) -> dict[str, list[str]]:
     for label in labels:
         groups.setdefault(spelling_key(label), []).append(label)
     return groups
+
+
+def likely_meant(label: object, known: tuple[str, ...]) -> str | None:
+    """The known label that differs from this one only in case, or in what parts its words.
+
+    >>> likely_meant("self emp", ("Private", "Self-emp")), likely_meant("state", ("Private", "Self-emp"))
+    ('Self-emp', None)
+    """
+    meant = _by_letters(known).get(_letters(str(label)))
+    return None if meant == label else meant
+
+
+@lru_cache(maxsize=256)
+def _by_letters(labels: tuple[str, ...]) -> dict[str, str]:
+    return {_letters(label): label for label in reversed(labels)}
+
+
+def _letters(label: str) -> str:
+    return _WORD_BREAK.sub("", label.strip().casefold())
 
 
 def undecorated(text: pd.Series) -> pd.Series:

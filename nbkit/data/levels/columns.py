@@ -167,6 +167,7 @@ class CategoryColumn:
     def __init__(self, categories: Categories) -> None:
         self.name = categories.name
         self.values = categories.values
+        self.labels = tuple(map(str, self.values))
         self.counts = np.array([*categories.counts, categories.missing, 0], dtype=float)
         self.complete = categories.complete
         self.unknown = len(self.values) + 1
@@ -223,7 +224,7 @@ class CategoryColumn:
             return len(self.values)
         if (text := str(plain_label(value))) in self._level_of:
             return self._level_of[text]
-        alike = by_spelling(tuple(map(str, self.values))).get(spelling_key(label_of(value)), [])
+        alike = by_spelling(self.labels).get(spelling_key(label_of(value)), [])
         return self._level_of[alike[0]] if len(alike) == 1 else self.unknown
 
     def _typed(self, values: list[Any]) -> Any:

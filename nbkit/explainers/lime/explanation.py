@@ -13,6 +13,8 @@ from nbkit.explainers.lime.doubts import SecondOpinion
 from nbkit.explainers.lime.surrogate import Surrogates
 
 _ADVICE = 'For reasons that add up, pass method="shapley".'
+# What is left is told of from this share of the row's distance, unless it is slight beside the output's spread.
+_MUCH_LEFT, _SLIGHT = 0.5, 0.25
 
 
 class Term(NamedTuple):
@@ -72,6 +74,32 @@ class LimeExplanation(Explanation):
     def misleading(self) -> bool | pd.Series:
         """Whether the conditions probably miss what decides the row. `notes` then says so."""
         return self._per_row("misleading", self._misleads)
+
+    @property
+    def unexplained(self) -> float | pd.Series:
+        """The share of the distance from `base` to `prediction` that the effects leave.
+
+        It is negative if they go too far, over 1 if together they point the other way, and NaN with no distance.
+        """
+        return self._per_row("unexplained", self._leftovers()[1])
+
+    @property
+    def unexplained_line(self) -> str:
+        """A sentence that says so if the effects miss over half of the distance from `base`; otherwise empty."""
+        amounts, shares = self._leftovers()
+        much = (np.abs(shares) > _MUCH_LEFT) & (np.abs(amounts) > _SLIGHT * self._surrogates.spreads)
+        if not much.any():
+            return ""
+        if len(self) > 1:
+            rows = f"{much.sum():,} of {counted(len(self), 'row')}"
+            fact = f"In {rows}, the conditions miss over half of the difference from a typical row"
+        elif shares[0] > 1:
+            fact = "Together the conditions point the other way, so they do not explain that difference"
+        elif shares[0] < 0:
+            fact = f"The conditions add up to {1 - shares[0]:.1f} times that difference"
+        else:
+            fact = f"The conditions leave {shares[0]:.0%} of that difference unexplained"
+        return f"{fact}. Shapley contributions add up exactly."
 
     @property
     def notes(self) -> list[str]:
@@ -141,6 +169,12 @@ class LimeExplanation(Explanation):
             )
             found[at] = opinion.misleads(*rows)
         return found
+
+    def _leftovers(self) -> tuple[np.ndarray, np.ndarray]:
+        """What the effects leave of each row's distance from a typical one: as an amount, and as a share."""
+        distances = self._outputs - self._parts.bases
+        amounts = distances - self._parts.amounts.sum(axis=1)
+        return amounts, amounts / np.where(distances == 0, np.nan, distances)
 
     def _rest_name(self, hidden: int) -> str:
         return "everything else (unexplained)"

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from nbkit.data.columns.spellings import likely_meant
+from nbkit.data.levels.columns import CategoryColumn
 from nbkit.data.levels.encoding import EncodedRows, Encoding
 from nbkit.data.reading.quoting import is_quotable
 from nbkit.errors import counted, listing, warn
@@ -40,6 +42,14 @@ class Rarity:
             found[position] = column.complete & (rows.levels[position] == len(column.counts) - 1)
         return found
 
+    def hint(self, rows: EncodedRows, position: int, row: int) -> str:
+        """A further sentence that names the category which an unseen one only misspells, if there is one."""
+        column = self._encoding.columns[position]
+        if not isinstance(column, CategoryColumn) or rows.levels[position, row] != column.unknown:
+            return ""
+        meant = likely_meant(rows.unknown[position][row], column.labels)
+        return f" Did you mean {listing([meant])}?" if meant else ""
+
     def widen_errors(self, surrogates: Surrogates, rows: EncodedRows) -> Surrogates:
         """Widen the errors of very rare conditions: however many samples meet them, few training rows did."""
         levels = (rows.levels + self._starts)[surrogates.columns, np.arange(len(rows.index))[:, None]]
@@ -66,7 +76,7 @@ class Rarity:
                 unseen[f"{self._encoding.names[position]} = …" if is_private else condition] = None
             else:
                 note = "is too rare for its weight to be estimated"
-            notes.setdefault(row, []).append(f"“{condition}” {note}.")
+            notes.setdefault(row, []).append(f"“{condition}” {note}.{self.hint(rows, position, row)}")
         if unseen:
             warn(f"No weight can be estimated for what never occurred in training: {listing(unseen)}.")
         return notes

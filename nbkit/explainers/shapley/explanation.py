@@ -36,6 +36,7 @@ class ShapleyExplanation(Explanation):
     exact: bool
     _scores: np.ndarray  # The outputs, in the units of `scale`.
     _unseen: np.ndarray  # For each row and column, whether it holds a category that training never saw.
+    _hints: np.ndarray  # For each row, sentences that say what such categories may have meant.
 
     @property
     def output(self) -> float | pd.Series:
@@ -49,7 +50,8 @@ class ShapleyExplanation(Explanation):
             return []
         where = "" if len(self) == 1 else f" in {rows:,} of {counted(len(self), 'row')}"
         names = listing(self._encoding.names[self._unseen.any(axis=0)])
-        return [f"Training never saw the value of {names}{where}, so the model takes it for any unknown one."]
+        note = f"Training never saw the value of {names}{where}, so the model takes it for any unknown one."
+        return [note + (self._hints[0] if len(self) == 1 else "")]
 
     @property
     def method_line(self) -> str:
@@ -74,4 +76,6 @@ class ShapleyExplanation(Explanation):
         return texts
 
     def _take(self, at: np.ndarray) -> Self:
-        return replace(super()._take(at), _scores=self._scores[at], _unseen=self._unseen[at])
+        return replace(
+            super()._take(at), _scores=self._scores[at], _unseen=self._unseen[at], _hints=self._hints[at]
+        )

@@ -3,6 +3,7 @@
 import copy
 import re
 from dataclasses import replace
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -46,16 +47,16 @@ def drawn(result, **view):
 
 def cells(result):
     rows = re.findall("<tr>(.*?)</tr>", leaderboard(result))[1:]
-    return [[re.sub("<.*?>", "", cell) for cell in re.findall("<td.*?>(.*?)</td>", row)][4:] for row in rows]
+    return [[re.sub("<.*?>", "", cell) for cell in re.findall("<td.*?>(.*?)</td>", row)][1:4] for row in rows]
 
 
 def test_the_leaderboard_gives_gaps_and_puts_more_folds_first():
     result = raced(UNFITTED, FAR, NEAR, WINNER)
     assert cells(result) == [
-        ["3.0000", "1.414", "3", "20", "● best"],
-        ["(+0.25)", "", "2 of 3", "20", "● stopped"],
-        ["(+1)", "", "1 of 3", "20", "● stopped"],
-        ["", "", "", "", "● not fitted"],
+        ["3.0000", "1.414", "● best"],
+        ["(+0.25)", "", "● stopped" + "2 of 3 folds, 20 rounds"],
+        ["(+1)", "", "● stopped" + "1 of 3 folds, 20 rounds"],
+        ["", "", "● not fitted"],
     ]
     assert 'title="its forecast &lt;misses&gt;"' in result._repr_html_()
 
@@ -98,3 +99,40 @@ def test_before_a_winner_nothing_passes_for_whole():
     assert "stopped*" not in drawn(result, x="max_depth")[1]
     ax, _ = drawn(result, x="max_depth", y="learning_rate")
     assert {text.get_text() for text in ax.texts} == {"not fitted", "stopped", "pending"}
+
+
+TUPLES = [(2**n, 16, 8)[: 1 + n % 3] for n in range(2, 10)]
+
+
+@pytest.mark.parametrize("size", [(4.4, 3.5), (6.4, 3.8)])
+@pytest.mark.parametrize(
+    ("across", "up"),
+    [([1, 2], [1, 2]), (np.geomspace(1e-4, 1, 8), range(8)), (range(10), TUPLES), (TUPLES, range(40))],
+)
+def test_no_labels_overprint(finished, size, across, up):
+    result = copy.copy(finished)
+    result.points = [{"max_depth": x, "learning_rate": y} for x, y in product(across, up)]
+    result.outcomes = [WINNER, *([NEAR, UNFITTED, standing("completed", 2, 5, 5.1)] * 110)][
+        : len(result.points)
+    ]
+    for view in ({"x": "max_depth", "y": "learning_rate"}, {"x": "max_depth"}):
+        figure = Figure(figsize=size, layout="constrained")
+        ax = result.plot(figure.subplots(), **view)
+        figure.draw_without_rendering()
+        level = [label for label in ax.get_xticklabels() if not label.get_rotation()]
+        for labels in (level, ax.get_yticklabels(), ax.texts):
+            boxes = [label.get_window_extent() for label in labels]
+            assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+        slanted = ax.transData.transform([(at, 0) for at in ax.get_xticks()])[:, 0] * 72 / figure.dpi
+        assert np.diff(slanted).min() * np.sin(np.pi / 4) >= 9  # A line's height.
+        legend = ax.get_legend()
+        assert figure.bbox.containsx(legend.get_window_extent().x1)
+        if "y" in view:  # The winner's score is in its cell, or else in the legend.
+            assert {"3", "best, 3"} & {text.get_text() for text in [*ax.texts, *legend.get_texts()]}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NBKIT_HOME", str(tmp_path_factory.mktemp("workspace")))
+        return raced()

@@ -64,7 +64,7 @@ def test_a_wide_profile_stays_small_and_leads_with_what_matters():
     report = nk.profile(wide.assign(y=wide["c444"] * 2), "y")
     shown, folded = report._repr_html_().split("<details>")
     assert shown.count("<svg") == 30
-    assert "<td>c444</td>" in shown
+    assert ">c444</b>" in shown
     assert "471 more columns" in folded
     assert len(shown + folded) < 100_000
     assert len(repr(report).splitlines()) < 70

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from nbkit.data.profile.statistics import STATISTICS, ColumnProfile
 from nbkit.ui.colours import BLUE, GREY
-from nbkit.ui.html import and_more, bar, card, cell_text, heading, soft_span, table, tag
+from nbkit.ui.html import and_more, bar, card, cell_text, facts, heading, soft_span, table, tag
 from nbkit.ui.plots import axes, literal
 
 _MOST_BARS = 20
@@ -15,7 +15,7 @@ _MOST_BARS = 20
 
 def html(column: ColumnProfile) -> Markup:
     known = [key for key in (*STATISTICS[1:], "relation") if not pd.isna(getattr(column, key))]
-    parts = [table(known, [[getattr(column, key) for key in known]])]
+    parts = [facts({key: getattr(column, key) for key in known})]
     if column.histogram is not None:
         ends = (soft_span(cell_text(end)) for end in (column.min, column.max))
         width = 16 * max(len(column.histogram), 10)

@@ -9,10 +9,10 @@ from nbkit.data.columns.values import as_numbers
 from nbkit.errors import counted
 from nbkit.preparation.preparer import Preparer
 from nbkit.ui.colours import BLUE, GREY
-from nbkit.ui.html import card, frame_table, notes, soft
+from nbkit.ui.html import and_more, card, join, notes, soft, soft_span, stacked, table, tag
 from nbkit.ui.plots import axes, literal
 
-_BINS = 40
+_SHOWN, _BINS = 60, 40
 
 
 def html(preparer: Preparer) -> Markup:
@@ -22,8 +22,14 @@ def html(preparer: Preparer) -> Markup:
     report = preparer.to_frame().rename(index=str)
     sizes = f"{counted(len(report), 'column')} in, {len(preparer.source_columns_):,} out"
     subtitle = f"{sizes}, fitted on {counted(preparer.plan_.rows, 'row')}"
-    shown = report if preparer.outliers else report.drop(columns="outliers")
-    body = frame_table(shown, index=True, limit=60)
+    counts = ["gaps", *["outliers"] * bool(preparer.outliers), "outputs"]
+    rows = [
+        [stacked(join([tag("b", name), " ", soft_span(line["kind"])]), line["action"]), *line[counts]]
+        for name, line in report.head(_SHOWN).iterrows()
+    ]
+    body = table(["column, and what is done to it", *counts], rows) + and_more(
+        len(report) - _SHOWN, " in to_frame()"
+    )
     return card("Preparer", notes(preparer.notes_), body, subtitle=subtitle)
 
 

@@ -43,27 +43,33 @@ def _most_informative_first(report: Profile) -> list[ColumnProfile]:
 
 
 def _full_table(report: Profile, columns: list[ColumnProfile]) -> Markup:
-    header = ["column", "kind", "missing", "distinct", "distribution", "values"]
+    """A column's name and counts stand above its values, so that a narrow page has room for both."""
+    header = ["column", "distribution"]
     rows = []
     for column in columns:
-        name = h.shortened(column.name, 40)
-        name = h.tag("b", name) if column.name == report.target else name
-        row = [name, column.kind, column.missing, column.distinct, sparkline(column), _values(column)]
+        name = h.tag("b", h.shortened(column.name, 60), style="font-weight:600;overflow-wrap:anywhere")
+        kind = h.unbroken(h.soft_span(f"{column.kind}, {column.distinct:,} distinct"))
+        gaps = (
+            h.join([h.soft_span(", "), h.unbroken(f"{column.missing:,} missing")]) if column.missing else None
+        )
+        row = [h.stacked(h.join([name, " ", kind, gaps]), _values(column)), sparkline(column, 80)]
         rows.append([*row, _relation(report, column)] if report.related_rows else row)
     return h.table([*header, "explains"] if report.related_rows else header, rows)
 
 
 def _values(column: ColumnProfile) -> Markup:
+    """A line that breaks only between its items."""
     if column.histogram is None or column.distinct == 1:
         if column.kind in ("id", "text"):
             return h.soft_span(h.shortened(column.mode, 44))
         shares = (column.vocabulary.head(3) / column.count).items()
-        items = [h.join([h.shortened(v, 20), " ", h.soft_span(_percent(share))]) for v, share in shares]
-        return Markup(", ").join([*items, "…"] if column.distinct > 3 else items)
-    median = f"{'' if column.exact else '≈ '}{h.cell_text(column.median)}"
-    centre = f"median {median}, mean {h.cell_text(column.mean)} ± {h.cell_text(column.std)}"
-    aside = h.soft_span(centre) if column.kind == "numeric" else None
-    return h.join([_range(column), Markup(" &ensp;"), aside])
+        items = [h.unbroken(h.shortened(v, 20), " ", h.soft_span(_percent(share))) for v, share in shares]
+        return Markup(", ").join(items) + ("\N{NO-BREAK SPACE}…" if column.distinct > 3 else "")
+    if column.kind != "numeric":
+        return h.join([_range(column)])
+    median = f"median {'' if column.exact else '≈ '}{h.cell_text(column.median)}"
+    mean = f"mean {h.cell_text(column.mean)} ± {h.cell_text(column.std)}"
+    return Markup(", ").join(map(h.unbroken, [_range(column), h.soft_span(median), h.soft_span(mean)]))
 
 
 def _range(column: ColumnProfile) -> str:
@@ -73,8 +79,7 @@ def _range(column: ColumnProfile) -> str:
 def _relation(report: Profile, column: ColumnProfile) -> Markup:
     if np.isnan(column.relation):
         return h.soft_span("target" if column.name == report.target else "")
-    number = h.tag("span", f"{column.relation:.0%}", style="display:inline-block;width:3em")
-    return h.tag("span", number, h.bar(round(column.relation, 2), 60), style="white-space:nowrap")
+    return h.stacked(f"{column.relation:.0%}", h.bar(round(column.relation, 2), 52))
 
 
 def _relation_note(report: Profile) -> Markup:

@@ -19,17 +19,20 @@ from nbkit.ui import svg
 from nbkit.ui.colours import BLUE, GREY, ORANGE, colour_of
 from nbkit.ui.views.explainers import swarms
 
-_WIDTH, _SWARM_HEIGHT = 300, 22
+_WIDTH, _SWARM_HEIGHT = 260, 22
 _SCATTERED_ROWS = 1500
 _STYLE = Markup(
     "<style>"
-    f".nk .nk-axis{{position:relative;width:{_WIDTH}px;height:16px}}"
+    # The bars take a share of the width, so that on a narrow page the conditions keep most of it.
+    "div.nk .nk-fall table.nk-table{width:100%;max-width:720px}"
+    ".nk .nk-fall th:nth-child(2){width:34%}"
+    ".nk .nk-axis{position:relative;height:16px}"
     ".nk .nk-axis i{position:absolute;top:2px;height:12px;min-width:1px}"
     ".nk .nk-axis b{position:absolute;top:-10px;height:13px;border-left:1px solid #888}"
     ".nk .nk-axis s{position:absolute;top:3px;margin-left:-5px;border:5px solid;border-radius:50%}"
-    f".nk .nk-sides{{display:flex;gap:12px;width:{_WIDTH}px}}"
+    ".nk .nk-sides{display:flex;gap:12px}"
     ".nk .nk-sides span{flex:1;min-width:0;overflow-wrap:anywhere}"
-    ".nk .nk-said{margin:6px 0;padding-left:20px}"
+    f".nk .nk-ends{{display:flex;justify-content:space-between;width:{_WIDTH}px;font-size:11px;line-height:1.2}}"
     "</style>"
 )
 
@@ -37,11 +40,10 @@ _STYLE = Markup(
 def html(explanation: Explanation) -> Markup:
     """The repr of one row or of many."""
     if len(explanation) == 1:
-        said = (h.tag("li", sentence) for sentence in explanation.sentences()[: wording.STEPS_SHOWN])
-        parts = [waterfall(explanation), h.tag("ul", *said, class_="nk-said")]
+        parts = [waterfall(explanation)]
     else:
         leading = explanation.summary().index[:1].tolist()
-        parts = [summary(explanation)]
+        parts = [h.tag("div", explanation.unexplained_line), summary(explanation)]
         for column in leading:
             parts += [
                 h.heading(f"{conditions.title(column)}, value by value"),
@@ -56,7 +58,7 @@ def report(explanation: Explanation, rows: int) -> str:
     if len(explanation) > 1 and rows > 0:
         folds = []
         for at, one in enumerate(explanation[:rows]):
-            chart = _waterfall(explanation, explanation.waterfall(wording.STEPS_SHOWN, at))
+            chart = _waterfall(one, explanation.waterfall(wording.STEPS_SHOWN, at))
             folds.append(h.tag("details", h.tag("summary", one.title), h.notes(one.notes), chart))
         shown = "Each row" if rows >= len(explanation) else f"The first {counted(rows, 'row')}"
         parts.append(h.card(None, h.heading(shown), *folds))
@@ -89,7 +91,8 @@ def waterfall(
     explanation: Explanation, row: int | None = None, features: int = wording.STEPS_SHOWN
 ) -> Markup:
     """One row's steps from a typical output to its own. Among many, `row` is its position."""
-    return _STYLE + _waterfall(explanation, explanation.waterfall(features, row))
+    fall = explanation.waterfall(features, row)
+    return _STYLE + _waterfall(explanation[row or 0], fall)
 
 
 def summary(explanation: Explanation, features: int = wording.STEPS_SHOWN) -> Markup:
@@ -102,20 +105,19 @@ def summary(explanation: Explanation, features: int = wording.STEPS_SHOWN) -> Ma
     reach, greatest = swarms.reach_of([line.amounts for line in lines]), shown.max() or 1
     rows = []
     for line, importance, size in zip(lines, shown, sizes, strict=True):
-        bar = h.tag("span", h.bar(importance / greatest, 60, GREY), " ", size, style="white-space:nowrap")
-        lowers, raises = (h.soft_span(h.shortened(end, 20)) for end in (line.lowers, line.raises))
-        rows.append([line.name, bar, h.tag("div", lowers, class_="nk-num"), _swarm(line, reach), raises])
-    header = ["Column", "Importance", "", _sides(explanation, explanation.summary_label), ""]
+        bar = h.stacked(size, h.bar(importance / greatest, 64, GREY))
+        rows.append([line.name, bar, _swarm(line, reach) + _ends(line.lowers, line.raises)])
+    header = ["Column", "Importance", _sides(explanation, explanation.summary_label)]
     shades = (h.tag("span", "●", style=f"color:{shade}") for shade in swarms.SHADES)
     legend = h.tag(
         "div",
-        "Each dot is a row: the further from the line, the more its value matters. Low values ",
-        *shades,
-        " high values; categories are grey. Importance is the mean distance from the line.",
+        "Each dot is a row: the further from the line, the more its value matters. ",
+        h.unbroken("Low values ", *shades, " high values"),
+        "; categories are grey. Importance is the mean distance from the line.",
         class_="nk-soft",
     )
     more = h.and_more(len(importances) - len(shown), ": see summary().")
-    return h.join([_STYLE, h.table(header, [*rows, ["", "", "", _ruler(reach), ""]]), more, legend])
+    return h.join([_STYLE, h.table(header, [*rows, ["", "", _ruler(reach)]]), more, legend])
 
 
 def dependence(explanation: Explanation, column: Hashable) -> Markup:
@@ -166,7 +168,8 @@ def _waterfall(explanation: Explanation, fall: Waterfall) -> Markup:
         [h.tag("b", "This row"), axis(mark("b", stops[-1]), mark("s", stops[-1])), h.right_aligned(end)]
     )
     lead = h.tag("div", wording.journey(fall, explanation.subject, explanation.scale))
-    return lead + h.table(["", _sides(explanation, fall.label), ""], lines)
+    chart = h.tag("div", h.table(["", _sides(explanation, fall.label), ""], lines), class_="nk-fall")
+    return lead + h.tag("div", h.tag("b", explanation.unexplained_line)) + chart
 
 
 def _sides(explanation: Explanation, label: Any) -> Markup:
@@ -185,8 +188,12 @@ def _swarm(line: swarms.Swarm, reach: float) -> Markup:
 
 
 def _ruler(reach: float) -> Markup:
-    ends = (h.soft_span(text) for text in (_signed(-reach), "0", _signed(reach)))
-    return h.tag("div", *ends, style=f"display:flex;justify-content:space-between;width:{_WIDTH}px")
+    return _ends(_signed(-reach), "0", _signed(reach))
+
+
+def _ends(*texts: str) -> Markup:
+    """Short labels spread out under a swarm."""
+    return h.tag("div", *(h.soft_span(h.shortened(text, 21)) for text in texts), class_="nk-ends")
 
 
 def _signed(amount: float) -> str:

@@ -1,5 +1,6 @@
 """The matplotlib pictures of an explanation."""
 
+import textwrap
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -33,9 +34,8 @@ def waterfall(explanation: Explanation, ax: Axes | None, features: int) -> Axes:
     ax.set_xlim(span.low, span.high)
     ax.set_xticks([])
     ax.spines["bottom"].set_visible(False)
-    ax.set_xlabel(
-        literal(wording.journey(fall, explanation.subject, scale), 110).replace(", and ", ",\nand ", 1)
-    )
+    said = (literal(wording.journey(fall, explanation.subject, scale), 130), explanation.unexplained_line)
+    ax.set_xlabel("\n".join(line for sentence in said for line in textwrap.wrap(sentence, 56)))
     _sides(ax, explanation, fall.label, (span.low + span.high) / 2)
     return _titled(
         ax, explanation, " (these conditions may mislead)" * bool(getattr(explanation, "misleading", 0))
@@ -101,7 +101,7 @@ def _swarms(ax: Axes | None, explanation: Explanation, lines: list[swarms.Swarm]
 
 
 def _lines(ax: Axes | None, names: Sequence[str]) -> Axes:
-    ax = axes(ax, (8.4, 1.7 + 0.3 * len(names)))
+    ax = axes(ax, (7.6, 1.9 + 0.28 * len(names)))
     ax.set_yticks(range(len(names)), names)
     ax.set_ylim(len(names) - 0.4, -1.4)
     ax.tick_params(axis="y", length=0)

@@ -7,4 +7,4 @@ from nbkit.ui import html as h
 
 
 def html(comparison: Comparison) -> Markup:
-    return h.card(None, h.frame_table(comparison, index=True, limit=60), h.notes(comparison.notes))
+    return h.card(None, h.scores_table(comparison, limit=60), h.notes(comparison.notes))

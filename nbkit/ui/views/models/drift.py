@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from nbkit.models.drift import Drift
 from nbkit.ui.colours import GREY, ORANGE
-from nbkit.ui.html import and_more, bar, card, notes, soft, soft_span, table, tag
+from nbkit.ui.html import and_more, bar, card, notes, soft, soft_span, stacked, table, tag
 
 _SHOWN, _DRAWN = 12, 20
 
@@ -16,17 +16,15 @@ def html(drift: Drift) -> Markup:
     shown, longest = frame.head(max(_SHOWN, min(len(drift.columns), 50))), max(frame["distance"].max(), 0.3)
     rows = [
         (
-            str(name),
-            tag("b", "moved") if drifted else soft_span("steady"),
-            round(distance, 2),
-            bar(distance / longest, colour=ORANGE if drifted else GREY),
+            stacked(str(name), tag("b", "moved") if drifted else soft_span("steady")),
+            stacked(f"{distance:.2f}", bar(distance / longest, 64, ORANGE if drifted else GREY)),
             detail if drifted else soft_span(detail),
         )
         for name, distance, drifted, detail in shown.itertuples(name=None)
     ]
     line = drift.prediction_line
     predictions = notes([line]) if drift.predictions and drift.predictions.drifted else soft(line)
-    body = table(["column", "", "distance", "", "largest difference"], rows)
+    body = table(["column", "distance", "largest difference"], rows)
     rest = and_more(len(frame) - len(shown), " in to_frame()")
     return card(
         "Drift", predictions, body, rest, *map(soft, drift.notes), subtitle=drift.summary.capitalize()

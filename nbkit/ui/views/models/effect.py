@@ -14,10 +14,9 @@ from nbkit.models.effects import Effect
 from nbkit.ui import html as h
 from nbkit.ui import svg
 from nbkit.ui.colours import BLUE, GREY, colour_of
-from nbkit.ui.plots import axes, literal
-from nbkit.ui.views.models.panels import titled
+from nbkit.ui.plots import axes, legend_above, literal
 
-_WIDTH = 260
+_WIDTH = 180
 _DENSITY_HEIGHT, _DENSITY_BARS = 0.18, 30
 
 
@@ -68,7 +67,7 @@ def plot(effect: Effect, ax: Axes | None) -> Axes:
         ax.set_xticks(list(across.ticks), list(across.ticks.values()))
         ax.set_yticks(list(up.ticks), list(up.ticks.values()))
         ax.set(xlim=(across.low, across.high), ylim=(up.low, up.high))
-        titled(ax, literal(effect.title, 70), name, output)
+        ax.set(xlabel=name, ylabel=output)
     else:
         table = _ranked(effect)
         ax, places = axes(ax, (6.4, 1.6 + 0.28 * len(table))), np.arange(len(table))
@@ -78,9 +77,11 @@ def plot(effect: Effect, ax: Axes | None) -> Axes:
         names = zip(table["value"], table["rows"], strict=True)
         ax.set_yticks(places, [f"{literal(value, 28)} ({counted(rows, 'row')})" for value, rows in names])
         ax.invert_yaxis()
-        titled(ax, literal(effect.title, 70), output)
-    caution = "some scored rows may not exist" if any("exist" in note for note in effect.notes) else None
-    ax.legend(frameon=False, fontsize="small", title=caution, title_fontsize="small")
+        ax.set_xlabel(output)
+    if any("exist" in note for note in effect.notes):
+        ax.set_xlabel(f"{ax.get_xlabel()}\n(some scored rows may not exist)")
+    ax.set_title(literal(effect.title, 70), loc="left", fontsize="medium", fontweight="bold", pad=22)
+    legend_above(ax, ncols=3)
     return ax
 
 
@@ -125,6 +126,6 @@ def _categories(effect: Effect) -> Markup:
         average = h.tag("path", d=f"M{middle:.1f} -4v24", stroke=GREY, stroke_dasharray="4 3")
         picture = svg.picture(_WIDTH, 16, f"The prediction for {value}", bar, average)
         lines.append(
-            [h.shortened(value, 40), picture, prediction, rows, h.bar(rows / table["rows"].max(), 60, GREY)]
+            [h.shortened(value, 40), picture, prediction, rows, h.bar(rows / table["rows"].max(), 40, GREY)]
         )
     return h.table([conditions.title(effect.column), "", f"Average {effect.output}", "Rows", ""], lines)

@@ -9,13 +9,13 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.ticker import EngFormatter
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from nbkit.models.evaluation.evaluation import Evaluation
 from nbkit.ui import html as h
 from nbkit.ui.colours import BLUE, GREEN, GREY, ORANGE, RED
-from nbkit.ui.plots import literal
+from nbkit.ui.plots import SHADES, label_categories, literal
 from nbkit.ui.views.models import decisions
 from nbkit.ui.views.models.model import cluster_sizes
 from nbkit.ui.views.models.panels import Picture, draw, titled
@@ -24,7 +24,7 @@ _CARD_CLASSES, _PLOT_CLASSES, _CURVES, _POINTS = 8, 20, 8, 5000
 _COLOURS = [BLUE, ORANGE, GREEN, RED, *(colormaps["tab10"](i) for i in (4, 5, 6, 9))]
 _GUIDE: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1, "zorder": 1}
 _IDEAL: dict[str, Any] = {"color": ORANGE, "linestyle": "--", "linewidth": 1.2, "zorder": 3}
-_LEGEND: dict[str, Any] = {"edgecolor": "none", "framealpha": 0.9, "fontsize": "small"}
+_LEGEND: dict[str, Any] = {"edgecolor": "none", "framealpha": 0.8, "labelspacing": 0.2, "handlelength": 1}
 _UNIT = (-0.02, 1.02)
 
 
@@ -40,10 +40,7 @@ def html(evaluation: Evaluation) -> Markup:
         says = "mean" if evaluation.problem.task == "regression" else "class shares"
         parts.append(h.soft(f"The baseline gives every row the training {says}."))
     if evaluation.segments is not None:
-        parts += [
-            h.heading("Segments"),
-            h.frame_table(evaluation.segments.reset_index(allow_duplicates=True)),
-        ]
+        parts += [h.heading("Segments"), h.scores_table(evaluation.segments)]
     if evaluation.problem.task == "classification":
         parts.append(_classes(evaluation))
     return h.card(f"Evaluation of {evaluation.title}", *parts, subtitle=evaluation.problem.description)
@@ -55,12 +52,22 @@ def _classes(evaluation: Evaluation) -> Markup:
         return h.join([h.heading("Weakest classes"), h.frame_table(weakest, index=True, limit=_CARD_CLASSES)])
     matrix, recalls = evaluation.confusion_matrix(), evaluation.by_class()["recall"]
     rows = [
-        [str(label), *counts, recall if counts.any() else None]
+        [
+            h.join([label]),
+            *(_shaded(count, counts.sum()) for count in counts),
+            recall if counts.any() else None,
+        ]
         for label, counts, recall in zip(evaluation.labels, matrix.to_numpy(), recalls, strict=True)
     ]
-    names = (h.tag("span", str(label), style="white-space:normal") for label in evaluation.labels)
+    names = (h.tag("div", str(label), style="text-align:right") for label in evaluation.labels)
     header = ["actual ↓  predicted →", *names, "recall"]
     return h.join([h.heading("Confusion matrix"), h.table(header, rows)])
+
+
+def _shaded(count: float, total: float) -> Markup:
+    """A count on a ground whose shade is its share of the actual class."""
+    style = f"background:{BLUE}{round(150 * count / (total or 1)):02x};margin:-3px -8px;padding:3px 8px"
+    return h.tag("div", h.cell_text(count), class_="nk-num", style=style)
 
 
 def plot(
@@ -88,7 +95,7 @@ def plot(
         pictures["cost"] = partial(decisions.cost, evaluation, costs)
     if kind is not None or evaluation.segments is not None:
         pictures["segments"] = partial(decisions.segments, evaluation, metric)
-    return draw(pictures, ax, kind, (4.9, 4.1))
+    return draw(pictures, ax, kind, (4.1, 3.5))
 
 
 def _sizes(evaluation: Evaluation, ax: Axes) -> None:
@@ -102,20 +109,16 @@ def _confusion(evaluation: Evaluation, ax: Axes) -> None:
     kept = np.sort(np.argsort(-sizes, kind="stable")[:_PLOT_CLASSES])
     counts = matrix[np.ix_(kept, kept)]
     shares = counts / np.where(sizes[kept] > 0, sizes[kept], 1)[:, None]
-    shades = LinearSegmentedColormap.from_list("shades", ["#f4f8fc", BLUE, "#1d4e7e"])
-    ax.imshow(shares, cmap=shades, vmin=0, vmax=1, aspect="auto")
+    ax.imshow(shares, cmap=SHADES, vmin=0, vmax=1, aspect="auto")
     few, size = len(kept) <= 4, "medium" if len(kept) <= 6 else "x-small" if len(kept) <= 12 else 5
     for (row, column), count in np.ndenumerate(counts):
         if count or few:
             text = h.cell_text(count) + (f"\n{shares[row, column]:.0%}" if few else "")
-            colour = "white" if shares[row, column] > 0.45 else "black"
-            ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=size)
+            ax.text(column, row, text, ha="center", va="center", color="black", fontsize=size)
     names = [literal(evaluation.labels[code], 18) for code in kept]
-    is_crowded = max(map(len, names)) * len(names) > 36
-    slanted: dict[str, Any] = {"rotation": 35, "ha": "right"} if is_crowded else {}
-    ax.set_xticks(range(len(kept)), names, **slanted)
-    ax.set_yticks(range(len(kept)), names)
-    ax.tick_params(length=0, labelsize="medium" if len(kept) <= 12 else "x-small")
+    ax.set_yticks(range(len(kept)), names, fontsize=9 if len(kept) <= 12 else "x-small")
+    label_categories(ax, names)
+    ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     cut = f" ({len(kept)} largest classes)" if len(kept) < len(matrix) else ""
     titled(ax, f"Confusion matrix{cut}", "predicted", "actual")
@@ -134,13 +137,14 @@ def _one_vs_rest(evaluation: Evaluation) -> Iterator[tuple[str, np.ndarray, np.n
             yield literal(evaluation.labels[code], 22), evaluation.truth == code, ranking, colour
 
 
-def _legend(evaluation: Evaluation, ax: Axes, lines: list, names: list[str], place: Any) -> None:
+def _legend(evaluation: Evaluation, ax: Axes, lines: list, names: list[str], place: Any, area: str) -> None:
     """Lines are passed with their names, because matplotlib would hide a label that starts with ``_``."""
     if not lines:
         ax.text(0.5, 0.5, "needs rows of two classes", ha="center", color=GREY, transform=ax.transAxes)
     else:
-        title = f"{_CURVES} largest classes" if len(evaluation.labels) > _CURVES else None
-        ax.legend(lines, names, loc=place, title=title, title_fontsize="small", **_LEGEND)
+        title = area + f", {_CURVES} largest classes" * (len(evaluation.labels) > _CURVES)
+        size = "small" if len(lines) <= 3 else "x-small"
+        ax.legend(lines, names, loc=place, title=title, fontsize=size, title_fontsize=size, **_LEGEND)
     ax.set(xlim=_UNIT, ylim=_UNIT)
 
 
@@ -149,21 +153,24 @@ def _roc(evaluation: Evaluation, ax: Axes) -> None:
     for name, hit, ranking, colour in _one_vs_rest(evaluation):
         false, true, _ = roc_curve(hit, ranking, sample_weight=evaluation.weights)
         lines += ax.plot(false, true, color=colour)
-        names.append(f"{name}: AUC {np.trapezoid(true, false):.3f}")
+        names.append(f"{name}: {h.cell_text(np.trapezoid(true, false))}")
     ax.plot([0, 1], [0, 1], **_GUIDE)
-    _legend(evaluation, ax, lines, names, "lower right")
+    _legend(evaluation, ax, lines, names, "lower right", "auc")
     titled(ax, "ROC", "false positive rate", "true positive rate")
 
 
 def _precision_recall(evaluation: Evaluation, ax: Axes) -> None:
+    # The two measures of the area differ a little, so a curve that the table has a score for shows that score.
+    scored = evaluation.scores.get("aucpr") if evaluation.problem.kind == "binary" else None
     lines, names = [], []
     for name, hit, ranking, colour in _one_vs_rest(evaluation):
         precision, recall, _ = precision_recall_curve(hit, ranking, sample_weight=evaluation.weights)
         lines += ax.plot(recall, precision, color=colour, drawstyle="steps-post")
-        names.append(f"{name}: AP {-np.diff(recall) @ precision[:-1]:.3f}")
+        area = -np.diff(recall) @ precision[:-1] if scored is None else scored
+        names.append(f"{name}: {h.cell_text(area)}")
         if evaluation.problem.kind == "binary":
             ax.axhline(np.average(hit, weights=evaluation.weights), **_GUIDE)
-    _legend(evaluation, ax, lines, names, "lower left")
+    _legend(evaluation, ax, lines, names, "lower left", "average precision" if scored is None else "aucpr")
     titled(ax, "Precision and recall", "recall", "precision")
 
 
@@ -184,7 +191,7 @@ def _calibration(evaluation: Evaluation, ax: Axes) -> None:
     ax.scatter(means, shares, s=12 + 130 * sizes[filled] / sizes.max(), color=BLUE, zorder=3, clip_on=False)
     ax.set(xlim=_UNIT, ylim=_UNIT)
     about = literal(evaluation.problem.positive, 22) if binary else "the likeliest class"
-    titled(ax, "Calibration", f"predicted probability of {about}", "observed share")
+    titled(ax, "Calibration", f"probability of {about}", "observed share")
 
 
 def _scatter(ax: Axes, x: np.ndarray, y: np.ndarray) -> str:
@@ -193,6 +200,9 @@ def _scatter(ax: Axes, x: np.ndarray, y: np.ndarray) -> str:
     alpha = float(np.clip(14 / np.sqrt(len(shown)), 0.15, 0.8))
     ax.scatter(x[shown], y[shown], s=12, color=BLUE, alpha=alpha, linewidths=0, zorder=2)
     ax.locator_params(nbins=5)
+    for axis, values in ((ax.xaxis, x), (ax.yaxis, y)):
+        if np.ptp(values) >= 100_000:
+            axis.set_major_formatter(EngFormatter(sep=""))
     return f" ({len(shown):,} of {len(x):,} rows)" if len(shown) < len(x) else ""
 
 

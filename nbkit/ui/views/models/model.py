@@ -91,7 +91,7 @@ def plot(
         pictures["sizes"] = partial(cluster_sizes, model.clusters.sizes)
     if model.known_importance or data is not None or kind == "importance" or not pictures:
         pictures["importance"] = partial(_bars, model.importance(data), top)
-    return draw(pictures, ax, kind, (5.2, 3.8))
+    return draw(pictures, ax, kind, (4.4, 3.6))
 
 
 def _curves(model: Model, metric: str | None, ax: Axes) -> None:

@@ -11,6 +11,8 @@ def html(registry: Registry) -> Markup:
     frame = registry.list().map(_cell)
     if frame.empty:
         return card(f"{registry.kind.title()}s", soft(f"None yet. Store one with {registry.kind}s.add."))
+    # The parameters go last, so that a narrow page keeps the scores in view.
+    frame = frame[sorted(frame.columns, key=lambda name: name == "params")]
     return card(counted(len(frame), f"{registry.kind} version"), frame_table(frame, limit=40))
 
 

@@ -27,3 +27,12 @@ def fold_offset(result: SearchResult, outcome: Outcome) -> float:
 def gap(result: SearchResult, outcome: Outcome) -> float:
     """Its score minus the winner's on the same folds; NaN if either has none."""
     return outcome.score + fold_offset(result, outcome) - result.best_score if result.ranking else np.nan
+
+
+def gap_text(amount: float) -> str:
+    """Spell a gap with its sign and two digits, but in full from 100 on.
+
+    >>> gap_text(0.01234), gap_text(-1234.5)
+    ('+0.012', '-1,234')
+    """
+    return f"{amount:+,.0f}" if 99.5 <= abs(amount) < 1e9 else f"{amount:+.2g}"

@@ -1,9 +1,11 @@
 """Pictures of a search."""
 
+import math
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import PowerNorm
@@ -17,11 +19,14 @@ from nbkit.tuning.result import SearchResult
 from nbkit.tuning.stopping.rule import running_average
 from nbkit.tuning.trial import LEARNER
 from nbkit.ui.colours import BLUE, GREEN, GREY, ORANGE
-from nbkit.ui.plots import SHADES, axes, literal
-from nbkit.ui.views.tuning.gaps import fold_offset, gap, is_partial, is_unfitted
+from nbkit.ui.html import cell_text
+from nbkit.ui.plots import LETTER, SHADES, axes, label_categories, legend_above, literal, room
+from nbkit.ui.views.tuning.gaps import fold_offset, gap, gap_text, is_partial, is_unfitted
 
 _MOST_CURVES = 150
 _MOST_LEVELS, _BANDS = 12, 6
+_SMALLEST_TEXT = 7
+_Cell = tuple[int, int]
 _STYLES = {"pending": (GREY, "under way"), "stopped": (ORANGE, "stopped"), "completed": (BLUE, "completed")}
 _HOLLOW: dict[str, Any] = {"marker": "o", "markerfacecolor": "none", "linestyle": "none"}
 _HATCHING: dict[str, Any] = {"fill": False, "edgecolor": ORANGE, "linewidth": 0}
@@ -49,7 +54,7 @@ def curves(result: SearchResult, ax: Axes | None) -> Axes:
     if drawn := [line for group in lines.values() for line in group]:
         ax.autoscale_view()
         _zoom_on_the_ends(ax, drawn, objective.maximize)
-        _legend_above(ax, ncols=6, columnspacing=1.0, handlelength=1.5)
+        legend_above(ax, ncols=6, columnspacing=1.0, handlelength=1.5)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=8, steps=[1, 2, 5, 10]))
     ax.set_xlabel("boosting round" if by_rounds else "folds scored")
     ax.set_ylabel(f"{literal(result.metric)}, mean of the folds{'' if by_rounds else ' so far'}")
@@ -127,12 +132,12 @@ def effect(result: SearchResult, name: str, ax: Axes | None, joined: bool = True
         label="best completed",
     )
     _count_unfitted(ax, places[[is_unfitted(outcome) for outcome in outcomes]], len(labels), result.maximize)
-    _set_ticks(ax.xaxis, labels)
+    label_categories(ax, labels)
     note = "\n* on fewer folds, at its gap to the best on those" * bool(
         result.ranking and any(stopped & partial)
     )
     ax.set(xlabel=literal(name) + note, ylabel=literal(result.metric), xlim=(-0.5, len(labels) - 0.5))
-    _legend_above(ax, ncols=3, columnspacing=1.0)
+    legend_above(ax, ncols=4 if room(ax)[0] > 330 else 2, columnspacing=1.0)
     return ax
 
 
@@ -141,7 +146,7 @@ def by_learner(result: SearchResult, ax: Axes | None) -> Axes:
     ax = effect(result, LEARNER, ax, joined=False)
     if result.is_blended:
         ax.axhline(result.best_score, color=GREEN, linestyle="--", linewidth=1.2, label="blend")
-        _legend_above(ax, ncols=4, columnspacing=1.0)
+        legend_above(ax, ncols=4, columnspacing=1.0)
     return ax
 
 
@@ -169,27 +174,68 @@ def heat_map(result: SearchResult, x: str, y: str, ax: Axes | None) -> Axes:
     for cell, outcome in cells.items():
         behind[cell] = _behind(result, outcome)
     norm = PowerNorm(0.5, 0, np.nanmax(behind, initial=0) or 1, clip=True)  # Small gaps matter most.
-    image = ax.imshow(behind, cmap=SHADES.reversed(), norm=norm, aspect="auto", origin="lower")
+    ax.imshow(behind, cmap=SHADES.reversed(), norm=norm, aspect="auto", origin="lower")
     hatched = [cell for cell, each in cells.items() if each.status == "stopped" and np.isfinite(behind[cell])]
     for row, column in hatched:
         ax.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, alpha=0.6, hatch="//", **_HATCHING))
-    for (row, column), outcome in cells.items() if behind.size <= 100 and len(x_labels) <= 10 else ():
-        text, colour = "not fitted" if is_unfitted(outcome) else str(outcome.status), GREY
-        ground = image.to_rgba(behind[row, column])
-        if np.isfinite(behind[row, column]):
-            text = f"{outcome.score:.4g}" if outcome.status == "completed" else f"{gap(result, outcome):+.2g}"
-            colour = "black"
-        box = {"facecolor": ground, "linewidth": 0, "pad": 1}
-        ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=9, bbox=box)
-    _set_ticks(ax.xaxis, x_labels)
-    _set_ticks(ax.yaxis, y_labels)
+    every = (len(y_labels) - 1) // _MOST_LEVELS + 1
+    ax.set_yticks(range(0, len(y_labels), every), y_labels[::every], fontsize=9)
+    label_categories(ax, x_labels)
     ax.set(xlabel=literal(x), ylabel=literal(y))
-    title = f"Best {literal(result.metric)} for each pair; bluer is better"
-    ax.set_title(title, loc="left", fontsize=10, pad=22 if hatched else None)
+    scored = {cell: each for cell, each in cells.items() if np.isfinite(behind[cell])}
+    scores = {
+        cell: cell_text(each.score) if each.status == "completed" else gap_text(gap(result, each))
+        for cell, each in scored.items()
+    }
+    keys = [] if _write_cells(ax, scores, behind) else _shade_keys(ax, result, scored, behind)
+    rest = {
+        cell: "not fitted" if is_unfitted(each) else str(each.status)
+        for cell, each in cells.items()
+        if cell not in scored
+    }
+    if not _write_cells(ax, rest, behind):
+        keys += ax.plot(*np.array(list(rest)).T[::-1], "x", color=GREY, markersize=4, label="no score")
     if hatched:
-        key = Patch(label="stopped: gap to the best on the same folds", hatch="////", **_HATCHING)
-        _legend_above(ax, handles=[key], borderpad=0.1)
+        name = "stopped" if keys else "stopped: gap to the best on the same folds"
+        keys.append(Patch(label=name, hatch="////", **_HATCHING))
+    title = f"Best {literal(result.metric, 20)} for each pair; bluer is better"
+    across = 4 if room(ax)[0] > 330 else 2
+    ax.set_title(title, loc="left", fontsize=10, pad=6 + 15 * math.ceil(len(keys) / across))
+    if keys:
+        legend_above(
+            ax,
+            handles=keys,
+            ncols=across,
+            borderpad=0.1,
+            columnspacing=0.8,
+            handlelength=1,
+            handletextpad=0.4,
+        )
     return ax
+
+
+def _write_cells(ax: Axes, texts: dict[_Cell, str], behind: np.ndarray) -> bool:
+    """Write the `texts` in their cells if all fit in a legible size, and say whether they do."""
+    width, height = np.divide(room(ax), behind.shape[::-1])
+    size = min(9, width / (LETTER * (max(map(len, texts.values()), default=0) + 0.5)), height / 2)
+    if texts and size < _SMALLEST_TEXT:
+        return False
+    for (row, column), text in texts.items():
+        box = {"facecolor": ax.images[-1].to_rgba(behind[row, column]), "linewidth": 0, "pad": 1}
+        colour = "black" if np.isfinite(behind[row, column]) else GREY
+        ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=size, bbox=box)
+    return True
+
+
+def _shade_keys(
+    ax: Axes, result: SearchResult, cells: dict[_Cell, Outcome], behind: np.ndarray
+) -> list[Artist]:
+    """For cells too small for numbers: a star on the winner, and keys that give the shades their scale."""
+    winner = result.outcomes[result.best_index]
+    row, column = min(cells, key=lambda cell: (cells[cell] is not winner, _claim(result, cells[cell])))
+    star = ax.plot(column, row, "*", color="black", label=f"best, {cell_text(winner.score)}")
+    palest = f"{gap_text(np.nanmax(behind))[1:]} worse"
+    return [*star, Patch(facecolor=SHADES(0.0), edgecolor=GREY, linewidth=0.5, label=palest)]
 
 
 def _behind(result: SearchResult, outcome: Outcome) -> float:
@@ -215,7 +261,7 @@ def _levels(result: SearchResult, name: str) -> tuple[list[str], np.ndarray]:
     labels = sorted(by_label, key=lambda label: numbers.get(label, np.inf))
     place = {label: position for position, label in enumerate(labels)}
     shown = [f"{by_label[label]:.4g}" if isinstance(by_label[label], float) else label for label in labels]
-    return shown, np.array([place[str(value)] for value in values])
+    return [literal(label, 20) for label in shown], np.array([place[str(value)] for value in values])
 
 
 def _banded(values: list[Any]) -> list[Any]:
@@ -226,12 +272,3 @@ def _banded(values: list[Any]) -> list[Any]:
     bands = np.array_split(numbers, _BANDS)
     middle = {number: band[len(band) // 2].item() for band in bands for number in band}
     return [middle.get(value, value) if isinstance(value, Real) else value for value in values]
-
-
-def _legend_above(ax: Axes, **layout: Any) -> None:
-    ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), fontsize=9, borderaxespad=0.2, **layout)
-
-
-def _set_ticks(axis: Any, labels: list[str]) -> None:
-    every = len(labels) // 12 + 1
-    axis.set_ticks(range(0, len(labels), every), [literal(label, 20) for label in labels[::every]])

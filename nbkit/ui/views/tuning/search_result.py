@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
+from nbkit.errors import counted
 from nbkit.redaction import redacted
 from nbkit.tuning.curves import Outcome
 from nbkit.tuning.result import SearchResult
@@ -13,6 +14,7 @@ from nbkit.ui.colours import BLUE, GREEN, GREY, ORANGE, RED
 from nbkit.ui.html import (
     and_more,
     card,
+    cell_text,
     frame_table,
     heading,
     join,
@@ -23,8 +25,9 @@ from nbkit.ui.html import (
     soft_span,
     table,
     tag,
+    unbroken,
 )
-from nbkit.ui.views.tuning.gaps import gap, is_partial, is_unfitted
+from nbkit.ui.views.tuning.gaps import gap, gap_text, is_partial, is_unfitted
 
 _MOST_COLUMNS = 6
 _STATUS_COLOURS = {"completed": BLUE, "stopped": ORANGE, "failed": RED, "pending": GREY}
@@ -48,18 +51,10 @@ def leaderboard(result: SearchResult, limit: int = 8) -> Markup:
         order += others[: max(limit - len(order), status == "failed")]
     if not order:
         return Markup()
-    rounds = ["rounds"] * result.criteria.by_rounds
-    header = [
-        "#",
-        *_own_columns(result),
-        *["settings"] * _is_crowded(result),
-        right_aligned(result.metric),
-        "std",
-        right_aligned("folds"),
-        *rounds,
-        "status",
-    ]
-    rows = [_row(result, at, rank) for rank, at in enumerate(order, 1)]
+    # The score comes first, so that a narrow page cuts off only parameters.
+    columns = _own_columns(result)
+    header = ["#", right_aligned(result.metric), "std", "status", *(columns or ["settings"])]
+    rows = [_row(result, at, rank, columns) for rank, at in enumerate(order, 1)]
     key = None
     if any(is_partial(result, result.outcomes[at]) for at in order):
         shown = "the gap to the best on those folds" if result.ranking else "a score that may yet move far"
@@ -67,13 +62,13 @@ def leaderboard(result: SearchResult, limit: int = 8) -> Markup:
     return table(header, rows) + soft(key) + and_more(len(result.points) - len(order), " in to_frame()")
 
 
-def _is_crowded(result: SearchResult) -> bool:
-    """Whether several learners bring more parameters than would fit side by side."""
-    return LEARNER in result.parameters and len(result.parameters) > _MOST_COLUMNS
-
-
 def _own_columns(result: SearchResult) -> list[str]:
-    return [LEARNER] if _is_crowded(result) else result.parameters
+    """The parameters, those that vary first; or none, if several learners bring too many to stand side by side."""
+    if LEARNER in result.parameters and len(result.parameters) > _MOST_COLUMNS:
+        return []
+    return sorted(
+        result.parameters, key=lambda name: len({str(each.get(name)) for each in result.points}) == 1
+    )
 
 
 def _standing(result: SearchResult, outcome: Outcome) -> tuple[int, float]:
@@ -82,25 +77,40 @@ def _standing(result: SearchResult, outcome: Outcome) -> tuple[int, float]:
     return -outcome.fold_count, float("inf") if pd.isna(loss) else loss
 
 
-def _row(result: SearchResult, at: int, rank: int) -> list[Any]:
+def _row(result: SearchResult, at: int, rank: int, columns: list[str]) -> list[Any]:
     outcome, point = result.outcomes[at], redacted(result.points[at])
+    values = ["None" if (value := point.get(name, "")) is None else value for name in columns]
+    if not columns and LEARNER in point:
+        values = [tag("div", point[LEARNER]) + settings({k: v for k, v in point.items() if k != LEARNER})]
+    score, std = "" if pd.isna(outcome.score) else _score_text(outcome.score), outcome.std
+    if is_partial(result, outcome):
+        score = soft_span(f"({gap_text(gap(result, outcome))})" if result.ranking else f"({score})")
+        std = float("nan")
+    place = rank if outcome.status == "completed" else None
+    return [place, right_aligned(score), std, _status(result, at), *(values or [""])]
+
+
+def _score_text(score: float) -> str:
+    """Five digits, since neighbours often share four."""
+    return cell_text(score) if abs(score) >= 10_000 else f"{score:#.5g}".rstrip(".")
+
+
+def _status(result: SearchResult, at: int) -> Markup:
+    """Where a point stands and, unless it is completed, how far it has come or why it failed."""
+    outcome = result.outcomes[at]
     label = "best" if result.ranking[:1] == [at] else "tie" if at in result.tied else outcome.status
     dot = tag("span", "● ", style=f"color:{GREEN if label in ('best', 'tie') else _STATUS_COLOURS[label]}")
-    failure = f": {outcome.reason:.120}" if label == "failed" else None
-    values = ["None" if (value := point.get(name, "")) is None else value for name in _own_columns(result)]
-    if _is_crowded(result):
-        values.append(settings({name: value for name, value in point.items() if name != LEARNER}))
-    score, std = "" if pd.isna(outcome.score) else f"{outcome.score:#.5g}".rstrip("."), outcome.std
-    folds = str(outcome.fold_count or "")
-    if is_partial(result, outcome):
-        score = soft_span(f"({gap(result, outcome):+.2g})" if result.ranking else f"({score})")
-        folds, std = f"{folds} of {result.fold_count}", float("nan")
-    rounds = [outcome.steps or None] * result.criteria.by_rounds
-    status = tag(
-        "span", dot, "not fitted" if is_unfitted(outcome) else label, failure, title=outcome.reason or None
-    )
-    place = rank if outcome.status == "completed" else None
-    return [place, *values, right_aligned(score), std, right_aligned(folds), *rounds, status]
+    below = []
+    if label == "failed":
+        below.append(tag("div", f"{outcome.reason:.120}", class_="nk-prose"))
+    elif outcome.status != "completed":
+        if is_partial(result, outcome):
+            below.append(unbroken(f"{outcome.fold_count} of {result.fold_count} folds"))
+        if result.criteria.by_rounds and outcome.steps:
+            below.append(unbroken(counted(outcome.steps, "round")))
+    name = unbroken(dot, "not fitted" if is_unfitted(outcome) else label)
+    detail = tag("div", Markup(", ").join(below), class_="nk-soft nk-small") if below else None
+    return tag("div", name, detail, title=outcome.reason or None)
 
 
 def plot(result: SearchResult, ax: Any = None, x: str | None = None, y: str | None = None) -> Any:
