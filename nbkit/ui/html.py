@@ -173,7 +173,7 @@ def table(
 
 def _wrapping(element: str, text: str) -> str | None:
     """On a narrow page, a table should scroll before its rows grow tall."""
-    if element == "th" or isinstance(text, Markup):
+    if element == "th" or isinstance(text, Markup) or text.isalnum():
         return None
     return "nk-whole" if len(text) <= _SHORT_CELL else "nk-prose"
 

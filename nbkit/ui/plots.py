@@ -38,7 +38,7 @@ def literal(text: object, limit: int = 40) -> str:
 
 def room(ax: Axes) -> tuple[float, float]:
     """About the width and height of `ax` in points, once a layout has made way for long labels on its left."""
-    width, height = ax.bbox.size * 72 / ax.figure.dpi
+    width, height = (side * 72 / ax.figure.dpi for side in (ax.bbox.width, ax.bbox.height))
     longest = max((len(label.get_text()) for label in ax.get_yticklabels()), default=0)
     return width - max(longest - 5, 0) * LETTER * _TICK_SIZE, height
 

@@ -224,7 +224,7 @@ def test_every_display_says_when_most_of_the_distance_is_unexplained(normal):
 def test_conditions_that_go_too_far_or_the_wrong_way_are_told_of(normal):
     rows = pd.DataFrame({"x": [0.75, 0.75], "y": [-0.35, -2.5], "z": [0, 0]})
     too_far, wrong_way = nk.explain(lambda rows: 2 * rows["x"] + rows["y"], rows, data=normal)
-    assert too_far.unexplained < -0.5 and "times that difference" in repr(too_far)
+    assert too_far.unexplained < -0.5 and f"by {-too_far.unexplained:.0%}." in repr(too_far)
     assert wrong_way.unexplained > 1 and "point the other way" in repr(wrong_way)
 
 
@@ -237,7 +237,7 @@ def test_the_first_later_week_of_a_store_is_said_to_be_mostly_unexplained(tables
 
 @METHODS
 def test_a_category_in_the_wrong_case_suggests_the_right_one(method):
-    rows = pd.DataFrame({"plan": ["Pro-Plus", "basic"] * 20, "x": range(40)})
+    rows = pd.DataFrame({"plan": ["Pro-Plus", "basic"] * 20, "x": [1, 2, 3, 4, 5] * 8})
     model = nk.train(rows.assign(y=rows["plan"] == "basic"), "y", learner="linear")
     with pytest.warns(nk.NbkitWarning, match=r"in 'plan' \(did you mean 'Pro-Plus'\?\)"):
         model.predict({"plan": "pro plus", "x": 1})

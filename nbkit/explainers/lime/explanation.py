@@ -96,7 +96,7 @@ class LimeExplanation(Explanation):
         elif shares[0] > 1:
             fact = "Together the conditions point the other way, so they do not explain that difference"
         elif shares[0] < 0:
-            fact = f"The conditions add up to {1 - shares[0]:.1f} times that difference"
+            fact = f"The conditions overshoot that difference by {-shares[0]:,.0%}"
         else:
             fact = f"The conditions leave {shares[0]:.0%} of that difference unexplained"
         return f"{fact}. Shapley contributions add up exactly."

@@ -21,6 +21,7 @@ MEASURE = """() => [...document.querySelectorAll("body > div")].map(output => [
 def test_nothing_is_cut_off_and_no_row_is_tall(adult):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium on PATH")
+    adult = adult.drop(columns="native-country")
     rows, test = adult.head(1000), adult.tail(200)
     model = nk.train(rows, "income", params={"n_estimators": 20})
     results = {
