@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from nbkit.compat.pandas import TEXT
 from nbkit.data.frames import require_column, require_columns
 from nbkit.data.lazy.scanning import SAMPLE_ROWS, Sample, random_keys
 from nbkit.data.reading.notes import Notes
@@ -19,7 +20,6 @@ from nbkit.models.model import Model
 from nbkit.preparation.fitting import ROW_ID
 from nbkit.progress import progress_bar
 
-_TEXT = pd.api.types.pandas_dtype("str")
 _CELLS_AT_ONCE, _EXPLAINED_CELLS = 1 << 22, 1 << 18
 
 
@@ -84,7 +84,7 @@ class FileScorer:
         try:
             first = TableParts.open(sources, options, Notes())
         except InputError:  # It may be about a column that is not needed. If not, it comes again below.
-            first = TableParts.open(sources, replace(options, dtypes=_TEXT), Notes())
+            first = TableParts.open(sources, replace(options, dtypes=TEXT), Notes())
         require_columns(first.header, self._features, sources[0].name)
         kept = _ids(self._model, list(first.header)) if keep is None else dict.fromkeys(keep)
         self._kept = [str(require_column(first.header, name, "column to keep").name) for name in kept]
@@ -92,7 +92,7 @@ class FileScorer:
         spelt = [name for name in self._kept if name in first.reader.types and name not in self._features]
         self._untyped = [name for name in spelt if name not in options.dtypes]
         unused = tuple(name for name in first.header if name not in {*self._features, *self._kept})
-        options = replace(options, drop=unused, dtypes=dict.fromkeys(spelt, _TEXT) | options.dtypes)
+        options = replace(options, drop=unused, dtypes=dict.fromkeys(spelt, TEXT) | options.dtypes)
         free = [name for name in self._features if name not in self._kept and name not in options.dtypes]
         self._parts = TableParts.open(sources, options, notes := Notes()).with_fractions(free)
         notes.issue_warnings()

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from nbkit.compat.pandas import TEXT, to_dates
 from nbkit.data.reading.syntax.strings import matching
 
 # Text that already has apostrophes there gets one more, so that taking one off always restores it.
@@ -32,7 +33,7 @@ def write_csv(frame: pd.DataFrame, file: IO[bytes], header: bool = True) -> None
     """Write the rows as UTF-8 with `escape_formulas`. A gap is an empty cell, and empty text is ``""``."""
     frame = escape_formulas(frame)
     if header:
-        file.write(",".join(_fields(pd.Series(frame.columns, dtype="str")).to_pylist()).encode() + b"\n")
+        file.write(",".join(_fields(pd.Series(frame.columns, dtype=TEXT)).to_pylist()).encode() + b"\n")
     fields = [_fields(column) for _, column in frame.items()]
     comma, line_end, gap = _text(","), _text("\n"), _text('""' if len(fields) == 1 else "")
     lines = pc.binary_join_element_wise(*(field.fill_null(gap) for field in fields), comma)
@@ -57,7 +58,7 @@ def read_written(content: bytes, header: pd.DataFrame) -> pd.DataFrame:
         ),
     )
     pairs = zip(table[1:].columns, header.dtypes, strict=True)
-    columns = [_restored(pd.Series(text, dtype="str"), dtype) for text, dtype in pairs]
+    columns = [_restored(pd.Series(text, dtype=TEXT), dtype) for text, dtype in pairs]
     return pd.DataFrame(dict(enumerate(columns)), copy=False).set_axis(header.columns, axis=1)
 
 
@@ -78,7 +79,7 @@ def _where_formula(column: pd.Series, change: Callable[[pd.Series], pd.Series]) 
 def _as_text(column: pd.Series) -> pd.Series:
     # With gaps, pandas would spell whole-number categories as floats.
     is_coded = column.dtype == "category" and column.cat.categories.dtype.kind in "iu"
-    return (column.cat.rename_categories(str) if is_coded else column).astype("str")
+    return (column.cat.rename_categories(str) if is_coded else column).astype(TEXT)
 
 
 def _fields(column: pd.Series) -> pa.Array:
@@ -105,7 +106,7 @@ def _restored(text: pd.Series, dtype: Any) -> pd.Series:
     text = text.mask(text == "")
     if dtype.kind == "M":
         zone = getattr(dtype, "tz", None)
-        moments = pd.to_datetime(text, format="ISO8601", utc=zone is not None)
+        moments = to_dates(text, format="ISO8601", utc=zone is not None)
         return (moments if zone is None else moments.dt.tz_convert(zone)).astype(dtype)
     if dtype.kind == "m":
         return pd.to_timedelta(text).astype(dtype)

@@ -51,7 +51,7 @@ def _bundled(name: str) -> pd.DataFrame:
     if name == "diabetes":
         return load(as_frame=True, scaled=False).frame
     bunch = load(as_frame=True)
-    return bunch.frame.assign(target=pd.Series(bunch.target_names.astype(str)[bunch.target], dtype="str"))
+    return bunch.frame.assign(target=bunch.target_names.astype(np.str_)[bunch.target])
 
 
 def _churn() -> pd.DataFrame:

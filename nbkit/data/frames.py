@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbkit.compat.pandas import with_usual_text
 from nbkit.errors import InputError, counted, listing, suggestion, unknown
 
 
@@ -38,7 +39,8 @@ def as_pandas(data: Any) -> Any:
     kept = [at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
     columns = {at: series_of(table.column(at), None).array for at in kept}
     names = [table.column_names[at] for at in kept]
-    return pd.DataFrame(columns, pd.RangeIndex(table.num_rows), copy=False).set_axis(names, axis=1)
+    frame = pd.DataFrame(columns, pd.RangeIndex(table.num_rows), copy=False)
+    return with_usual_text(frame).set_axis(names, axis=1)
 
 
 def as_series(values: Any) -> pd.Series:

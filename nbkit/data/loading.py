@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from nbkit.annotations import Table
+from nbkit.compat.pandas import with_usual_text
 from nbkit.data.frames import as_pandas
 from nbkit.data.reading.formats.delimited import Planner
 from nbkit.data.reading.formats.detection import read_cells
@@ -147,7 +148,7 @@ def load(
 
         frame = load_lazily(sources, options, notes, partition_size)
     else:
-        frame, _ = type_columns(_read_all(sources, options, notes), options, notes)
+        frame = with_usual_text(type_columns(_read_all(sources, options, notes), options, notes)[0])
         pa.default_memory_pool().release_unused()
         frame.attrs["load_notes"] = notes.lines
         if isinstance(sources[0].location, str | Path):

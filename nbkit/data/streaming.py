@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from nbkit.compat.pandas import TEXT, fully_matches
 from nbkit.data.csv_output import write_csv
 from nbkit.data.lazy.loading import PieceReader, open_pieces
 from nbkit.data.lazy.pieces import Piece
@@ -131,13 +132,13 @@ class _ParquetFile:
 
     def _column(self, column: pd.Series, kind: pa.DataType | None) -> Any:
         if column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed-integer"):
-            column = column.astype("str")  # Labels may be a mix of numbers and text.
+            column = column.astype(TEXT)  # Labels may be a mix of numbers and text.
         values = pa.array(column)
         if pa.types.is_dictionary(values.type):  # Each part has categories of its own.
             values = values.cast(values.type.value_type)
         if column.name in self._untyped:
             text = column.dropna()
-            fitting = [name for name, form in _EXACT.items() if text.str.fullmatch(form).all()]
+            fitting = [name for name, form in _EXACT.items() if fully_matches(text, form).all()]
             kind = kind or (pa.type_for_alias(fitting[0]) if fitting and len(text) else values.type)
             if kind not in (values.type, *map(pa.type_for_alias, fitting)):
                 raise UnlikeFirstPart(str(column.name))

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from nbkit.compat.pandas import TEXT, with_usual_text
 from nbkit.data.levels import conditions
 from nbkit.data.levels.encoding import EncodedRows, Encoding
 from nbkit.display import Plottable
@@ -130,9 +131,9 @@ class Explanation(Plottable):
         )
         columns: dict[str, Any] = {}
         for place in range(n):
-            columns[f"reason_{place + 1}"] = pd.array(texts[place], dtype="str")
+            columns[f"reason_{place + 1}"] = pd.array(texts[place], dtype=TEXT)
             columns[f"strength_{place + 1}"] = strengths[place]
-        return pd.DataFrame(columns, self.rows)
+        return with_usual_text(pd.DataFrame(columns, self.rows))
 
     def words(self) -> pd.DataFrame:
         """Return the words that drove each text: ``row, feature, word, strength``, the strongest first.

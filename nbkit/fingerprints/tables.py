@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from nbkit.compat.pandas import dtype_name
 from nbkit.fingerprints.arrays import array_content
 from nbkit.reads import ORIGIN
 
@@ -54,7 +55,7 @@ def _index(index: pd.Index) -> object:
 def _values(values: Any) -> object:
     dtype = values.dtype
     if isinstance(dtype, pd.StringDtype):
-        return str(dtype), _strings(values)
+        return dtype_name(dtype), _strings(values)
     if isinstance(dtype, pd.CategoricalDtype):
         return "category", dtype.ordered, _index(dtype.categories), array_content(values.codes)
     if isinstance(dtype, pd.ArrowDtype):

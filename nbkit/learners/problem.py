@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbkit.compat.pandas import TEXT
 from nbkit.data.columns.spellings import by_spelling, quantities, spelling_key
 from nbkit.data.reading.quoting import discreet_listing
 from nbkit.errors import InputError, counted, listing, unknown, warn
@@ -126,7 +127,7 @@ def numbers_in_text(values: pd.Series) -> np.ndarray | None:
     """The numbers of a target that holds them as text, with NaN for gap words; else ``None``."""
     if values.dtype.kind != "O" or values.dtype == "category" or holds_numbers(values):
         return None
-    return quantities(pd.Index(values.astype("str")))
+    return quantities(pd.Index(values.astype(TEXT)))
 
 
 def holds_numbers(values: pd.Series) -> bool:

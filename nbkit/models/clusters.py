@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbkit.compat.pandas import TEXT, to_dates
 from nbkit.data.columns.distributions import local_times, ticks
 from nbkit.data.columns.words import LEAST_ROWS, common_words
 from nbkit.plain import plain_label
@@ -45,8 +46,7 @@ class Clusters:
     def to_frame(self, features: list[Any]) -> pd.DataFrame:
         """A row for each cluster, in the units of the raw columns."""
         columns = (
-            pd.to_datetime(c, unit="s") if date else c
-            for c, date in zip(self.centres, self.dates, strict=True)
+            to_dates(c, unit="s") if date else c for c, date in zip(self.centres, self.dates, strict=True)
         )
         frame = pd.DataFrame(dict(enumerate(columns))).rename_axis("cluster")
         return frame.set_axis(pd.Index(features, tupleize_cols=False), axis=1)
@@ -69,7 +69,7 @@ def _typical_words(column: pd.Series, members: np.ndarray, count: int) -> list[A
         return ", ".join(sorted(excess, key=lambda word: -excess[word])[:_WORDS]) or None
 
     known = column.notna().to_numpy()
-    texts = column[known].astype("str")
+    texts = column[known].astype(TEXT)
     usual = shares(texts)
     return [centre(texts[members[known] == cluster]) for cluster in range(count)]
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbkit.compat.pandas import TEXT, dtype_named, with_usual_text
 from nbkit.data.columns.arrivals import empty_note, is_strangely_empty
 from nbkit.data.columns.distributions import Bins, Categories, Distributions
 from nbkit.data.columns.spellings import gap_words_among
@@ -52,7 +53,7 @@ def _with_training_types(rows: pd.DataFrame, schema: dict[Any, str]) -> pd.DataF
         if rows.iloc[:, position].isna().all():
             kind = dtype if dtype in ("str", "object") or dtype.startswith("datetime") else None
             kind = kind or ("object" if dtype in ("category", "string") else "float64")
-            rows.isetitem(position, pd.Series(np.nan, rows.index).astype(kind).array)
+            rows.isetitem(position, pd.Series(np.nan, rows.index).astype(dtype_named(kind)).array)
     return rows
 
 
@@ -89,4 +90,4 @@ def _as_categories(column: pd.Series, known: Categories) -> pd.Series:
     cells = pd.Series(np.fromiter(values, object)[positions])
     if column.dtype == "category" or known.dtype == "category":
         return cells.infer_objects().astype("category")
-    return cells.astype("str") if was_text and not mixed else cells.infer_objects()
+    return with_usual_text(cells.astype(TEXT)) if was_text and not mixed else cells.infer_objects()

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbkit.compat.pandas import detached
 from nbkit.fingerprints import Unfingerprintable
 from nbkit.fingerprints.hasher import Hasher
 from nbkit.store.contents import is_model, is_sparse
@@ -74,7 +75,7 @@ class Call:
 
         def given(value: Any) -> Any:
             is_frame = isinstance(value, pd.DataFrame | pd.Series)
-            return value.copy(deep=False) if copy_frames and is_frame else value
+            return detached(value) if copy_frames and is_frame else value
 
         kwargs = {name: given(value) for name, value in self.kwargs.items()}
         return self.definition.function(*map(given, self.args), **kwargs)

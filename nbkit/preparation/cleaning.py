@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from nbkit.annotations import Table
+from nbkit.compat.pandas import TEXT, with_usual_text
 from nbkit.data.columns.kinds import as_meant, kind_of
 from nbkit.data.columns.summaries import ColumnSummary, summarize_columns
 from nbkit.data.columns.targets import labelled_rows, warn_of_unlabelled, without_unlabelled
@@ -144,7 +145,7 @@ class Cleaning:
         floats = [name for name in whole if self.fills[name] % 1 and (gaps is None or gaps[name])]
         kept = {name: "float64" if name in floats else dtypes[name] for name in whole}
         kept |= {
-            name: "str"
+            name: TEXT
             for name, fill in self.fills.items()
             if dtypes[name].kind == "b" and isinstance(fill, str)
         }
@@ -206,10 +207,13 @@ def _filled(column: pd.Series, fill: Any) -> pd.Series:
         return pd.Series(fill, index=column.index)
     if column.dtype == object or isinstance(column.dtype, pd.StringDtype):
         cell = _spelt_like(column.dropna(), fill)  # It may be a list or a dict, which fillna would unpack.
-        cells = pd.Series([cell]).array.take(np.zeros(len(column), np.intp))
-        return column.where(column.notna(), cells).infer_objects()
+        if column.dtype != object:
+            return column.fillna(cell)
+        cells = np.where(column.isna(), np.fromiter([cell], object), column)
+        return pd.Series(cells, column.index, object, column.name).infer_objects()
     if isinstance(fill, str):  # Codes such as 01067 and 80331, of which this table has only numbers.
-        return column.astype(object).map(label_of, na_action="ignore").astype("str").fillna(fill)
+        labels = column.astype(object).map(label_of, na_action="ignore")
+        return with_usual_text(labels.astype(TEXT).fillna(fill))
     if isinstance(fill, bool | np.bool_) and column.dtype.kind in "iuf":
         return column.fillna(int(fill))
     if isinstance(fill, float) and column.dtype.kind in ("O" if fill.is_integer() else "Oiu"):

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pandas.tseries.frequencies import to_offset
 
+from nbkit.compat.pandas import dtype_name, dtype_named
 from nbkit.errors import listing
 from nbkit.files import check_format_version
 from nbkit.fingerprints import fingerprint
@@ -158,12 +159,12 @@ def _dtype_layout(dtype: Any) -> Any:
         return {"arrow": pa.schema([("values", dtype.pyarrow_dtype)]).serialize().to_pybytes().hex()}
     if isinstance(dtype, pd.SparseDtype):
         return {"sparse": str(dtype.subtype), "fill": to_json(dtype.fill_value)}
-    return "string[python]" if dtype == pd.StringDtype("python") else str(dtype)
+    return "string[python]" if dtype == pd.StringDtype("python") else dtype_name(dtype)
 
 
 def _dtype(layout: Any) -> Any:
     if isinstance(layout, str):
-        return pd.api.types.pandas_dtype(layout)
+        return dtype_named(layout)
     if "categories" in layout:
         return pd.CategoricalDtype(_index(layout["categories"], []), layout["ordered"])
     if "arrow" in layout:

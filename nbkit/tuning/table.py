@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbkit.compat.pandas import detached
 from nbkit.data.frames import require_frame
 from nbkit.data.splitting.holdout import Holdout, settle_holdout
 from nbkit.data.splitting.structure import PartRecord
@@ -65,7 +66,7 @@ class SearchTable:
 def search_table(data: pd.DataFrame, target: Any, options: SearchOptions) -> SearchTable:
     """Settle the task and how rows are held out."""
     # The caller may go on to change the frame while the search runs.
-    data = require_frame(data).copy(deep=False)
+    data = detached(require_frame(data))
     asked = {"task": options.task, "positive": options.positive, "metric": options.metric}
     problem, X, y = define_problem(data, target, learner=options.first_learner, **asked)
     kept = np.ones(len(data), bool) if target is None else data[target].notna().to_numpy()

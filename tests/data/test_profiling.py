@@ -86,7 +86,7 @@ def test_relation_is_the_adjusted_r2_of_group_means(noise, task):
     y = pd.qcut(y, 3, labels=list("xyz")) if task == "classification" else y
     data = pd.DataFrame({"group": pd.qcut(noise["a"], 5, labels=list("vwxyz")), "y": y})
     truth = pd.get_dummies(y, dtype=float) if task == "classification" else y
-    means = truth.groupby(data["group"]).transform("mean")
+    means = truth.groupby(data["group"], observed=True).transform("mean")
     plain = r2_score(truth, means, multioutput="variance_weighted")
     assert nk.profile(data, "y")["group"].relation == pytest.approx(1 - (1 - plain) * 599 / 595)
 

@@ -2,6 +2,7 @@
 
 import datetime
 import gzip
+import importlib
 import io
 import ipaddress
 import re
@@ -74,10 +75,12 @@ def test_open_files():
         nk.load(text)
 
 
-def test_a_missing_cloud_package_is_named(monkeypatch):
+def test_a_missing_cloud_package_is_named(monkeypatch, site):
     monkeypatch.setitem(sys.modules, "gcsfs", None)
+    # fsspec remembers the class from any earlier use.
+    monkeypatch.delitem(importlib.import_module("fsspec.registry")._registry, "gs", raising=False)
     with pytest.raises(ImportError, match="pip install gcsfs"):
-        nk.load("gs://bucket/a.csv")
+        nk.load("gs://bucket/a.csv", storage_options={"token": "anon", "endpoint_url": site})
 
 
 class Handler(BaseHTTPRequestHandler):

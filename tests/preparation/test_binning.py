@@ -55,7 +55,9 @@ def test_mdlp_finds_the_known_cuts_of_iris():
 @pytest.mark.parametrize(("ours", "theirs"), [("width", "uniform"), ("quantile", "quantile")])
 def test_bins_equal_scikit_learns(ours, theirs):
     train, test = np.random.default_rng(0).normal(size=(2, 200, 3)) * [[[1]], [[3]]]
-    reference = KBinsDiscretizer(7, encode="ordinal", strategy=theirs, quantile_method="linear").fit(train)
+    reference = KBinsDiscretizer(7, encode="ordinal", strategy=theirs)
+    reference.quantile_method = "linear"  # The only one in scikit-learn 1.6, which has no such parameter.
+    reference.fit(train)
     assert (
         nk.Preparer(discretize=ours, bins=7).fit(train).transform(test) == reference.transform(test)
     ).all()

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from nbkit.compat.pandas import TEXT, dtype_name, to_dates
 from nbkit.data.columns.kinds import holds_text
 from nbkit.data.columns.summaries import ColumnSummary
 from nbkit.data.columns.values import as_numbers, typed
@@ -125,7 +126,7 @@ class Distributions:
 
 def local_times(dates: pd.Series) -> np.ndarray:
     """Return dates of any dtype as their own clock shows them."""
-    return pd.DatetimeIndex(pd.to_datetime(dates)).tz_localize(None).to_numpy()
+    return pd.DatetimeIndex(to_dates(dates)).tz_localize(None).to_numpy()
 
 
 def ticks(times: np.ndarray, unit: str) -> np.ndarray:
@@ -142,7 +143,7 @@ def _typical(column: Bins | Categories, picks: np.ndarray) -> pd.Series:
     picked = picked.round() if column.whole else picked
     if column.kind == "number":
         return picked
-    convert: Any = pd.to_datetime if column.kind == "date" else pd.to_timedelta
+    convert: Any = to_dates if column.kind == "date" else pd.to_timedelta
     return convert(picked, unit=column.unit)
 
 
@@ -182,7 +183,7 @@ def _bins(name: Hashable, dtype: object, numbers: np.ndarray, kind: str, unit: s
     parts = np.split(values, np.searchsorted(values, cuts, side="right")) if len(values) else []
     return Bins(
         name=name,
-        dtype=str(dtype),
+        dtype=dtype_name(dtype),
         missing=int(np.isnan(numbers).sum()) if len(values) else len(numbers),
         counts=[len(part) for part in parts],
         kind=kind,
@@ -221,12 +222,14 @@ def _categories(name: Hashable, column: pd.Series, keep_unique: bool, is_text: b
         uniques, counts = _without_rare(uniques, counts)
     elif withheld := withheld and (counts == 1).sum() > max(_FEW_CATEGORIES, counts.sum() / 2):
         uniques, counts = _without_unique(uniques, counts)
-    order = np.lexsort((pd.Index(uniques).astype(str).argsort().argsort(), -counts))  # Never the rows' order.
+    order = np.lexsort(
+        (pd.Index(uniques).astype(TEXT).argsort().argsort(), -counts)
+    )  # Never the rows' order.
     kept, counts = _thinned(order, counts[order])
     declared = isinstance(column.dtype, pd.CategoricalDtype) and not withheld
     return Categories(
         name=name,
-        dtype="object" if withheld else str(column.dtype),
+        dtype="object" if withheld else dtype_name(column.dtype),
         missing=int((codes < 0).sum()),
         counts=counts.tolist(),
         values=uniques[kept].tolist(),
@@ -238,7 +241,7 @@ def _categories(name: Hashable, column: pd.Series, keep_unique: bool, is_text: b
 
 def _as_labels(name: Hashable, uniques: pd.Index, counts: np.ndarray) -> ColumnSummary:
     return ColumnSummary(
-        name, "label", int(counts.sum()), pd.Index(uniques.astype(object)).astype("str"), counts
+        name, "label", int(counts.sum()), pd.Index(uniques.astype(object)).astype(TEXT), counts
     )
 
 
@@ -248,7 +251,7 @@ def _without_rare(uniques: pd.Index, counts: np.ndarray) -> tuple[pd.Index, np.n
     common = pd.Series(counts[~rare], pd.Index(uniques[~rare].tolist(), dtype=object))
     made_up = [
         text
-        for text in made_up_texts(pd.Index(uniques.astype(object)).astype("str"), counts)
+        for text in made_up_texts(pd.Index(uniques.astype(object)).astype(TEXT), counts)
         if text not in common
     ]
     if not made_up and len(common):

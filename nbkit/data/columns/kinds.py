@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from nbkit.compat.pandas import TEXT
 from nbkit.data.columns.spellings import quantities
 from nbkit.data.columns.summaries import ColumnSummary
 from nbkit.data.columns.words import LEAST_ROWS, UNSPACED
@@ -188,7 +189,7 @@ def name_words(name: Hashable) -> str:
 
 
 def _mean_words(values: pd.Index) -> float:
-    return float(values.astype("str").str.strip().str.count(" ").to_numpy().mean()) + 1
+    return float(values.astype(TEXT).str.strip().str.count(" ").to_numpy().mean()) + 1
 
 
 def _mean_real_words(values: pd.Index) -> float:

@@ -109,7 +109,7 @@ def numbers_of(known: Bins, column: pd.Series) -> np.ndarray:
 def category_keys(known: Categories, column: pd.Series) -> tuple[np.ndarray, list[str], list[str | None]]:
     """Each row's position among the column's labels, those labels, and each one's `_key`. A gap is the last."""
     if known.values and all(isinstance(value, bool) for value in known.values) and column.dtype.kind in "iuf":
-        column = column.map({0: False, 1: True}).fillna(column)
+        column = column.astype(object).map(lambda cell: {0: False, 1: True}.get(cell, cell))
     positions, labels = as_labels(column)
     return positions % (len(labels) + 1), [*labels, ""], [*map(_key, labels), None]
 

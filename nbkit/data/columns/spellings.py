@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from nbkit.compat.pandas import TEXT, fully_matches
 from nbkit.data.reading.syntax.tokens import GAPS
 
 # Among numbers and dates, each of these is a gap. The last few are pandas' own.
@@ -85,7 +86,7 @@ def _letters(label: str) -> str:
 
 def undecorated(text: pd.Series) -> pd.Series:
     """Take the currency signs, percent signs and thousands commas off those trimmed cells that are quantities."""
-    return text.mask(text.str.fullmatch(_QUANTITY), text.str.replace(_DECORATION, "", regex=True))
+    return text.mask(fully_matches(text, _QUANTITY), text.str.replace(_DECORATION, "", regex=True))
 
 
 def quantities(labels: pd.Index, *, remarks: bool = False) -> np.ndarray | None:
@@ -97,9 +98,9 @@ def quantities(labels: pd.Index, *, remarks: bool = False) -> np.ndarray | None:
     numbers = [label for label in first if _IS_QUANTITY(label)]
     if not numbers and not GAP_WORDS.issuperset(first):
         return None
-    text = pd.Series(labels, dtype="str").str.strip()
-    is_number = text.str.fullmatch(_QUANTITY)
+    text = pd.Series(labels, dtype=TEXT).str.strip()
+    is_number = fully_matches(text, _QUANTITY)
     others = text[~is_number & ~text.isin(GAP_WORDS)]
-    if len(others) and not (remarks and others.str.fullmatch(_REMARK).all()):
+    if len(others) and not (remarks and fully_matches(others, _REMARK).all()):
         return None
     return text.where(is_number).str.replace(_DECORATION, "", regex=True).astype(float).to_numpy()

@@ -183,7 +183,7 @@ class ColumnSummary:
             tally = Tally.of(values, np.concatenate([self.counts, other.counts]))
             return replace(self, values=pd.Index(tally.values, copy=False), counts=tally.counts, **totals)
         both = pd.Series(np.concatenate([self.counts, other.counts]), index=self.values.append(other.values))
-        merged = both.groupby(level=0, sort=self.declared).sum()
+        merged = both.groupby(level=0, sort=self.declared, observed=True).sum()
         return replace(self, values=merged.index, counts=merged.to_numpy(), **totals)
 
 

@@ -23,7 +23,8 @@ def infer_task(target: pd.Series) -> Task:
     >>> infer_task(pd.Series([1, 2, 3])), infer_task(pd.Series([1.5, 2, 3]))
     ('classification', 'regression')
     """
-    if isinstance(target.dtype, pd.StringDtype) and quantities(pd.Index(target.iloc[:5].dropna())) is None:
+    is_text = pd.api.types.infer_dtype(target) == "string"
+    if is_text and quantities(pd.Index(target.iloc[:5].dropna())) is None:
         return "classification"
     return task_of(summarize(target))
 

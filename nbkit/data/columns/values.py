@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from nbkit.compat.pandas import TEXT, factorized, to_dates
 from nbkit.data.columns.spellings import GAP_WORDS, is_gap_word, undecorated
 from nbkit.errors import InputError, counted, listing
 
@@ -43,7 +44,7 @@ def typed(column: pd.Series) -> tuple[ValueType, pd.Series]:
     if dtype.kind == "m":
         return "number", column.dt.total_seconds()
     if dtype.kind == "M":
-        return "date", pd.to_datetime(column) if isinstance(dtype, pd.ArrowDtype) else column
+        return "date", to_dates(column) if isinstance(dtype, pd.ArrowDtype) else column
     if isinstance(dtype, pd.StringDtype):
         return _typed_text(column)
     return _typed_objects(column.astype(object))
@@ -59,14 +60,18 @@ def _typed_text(column: pd.Series) -> tuple[ValueType, pd.Series]:
     dates = _iso_dates(column, aware)
     if dates is None and not aware and _iso_dates(column, aware=True) is not None:
         raise MixedZonesError.of(column)
-    if dates is not None and aware and not column[dates.notna().to_numpy()].str.contains(_OFFSET).all():
+    if (
+        dates is not None
+        and aware
+        and not column[dates.notna().to_numpy()].str.contains(_OFFSET, na=False).all()
+    ):
         raise MixedZonesError.of(column)
     return ("label", column) if dates is None else ("date", dates)
 
 
 def _iso_dates(column: pd.Series, aware: bool) -> pd.Series | None:
     try:
-        return pd.to_datetime(column, format="ISO8601", utc=aware)
+        return to_dates(column, format="ISO8601", utc=aware)
     except ValueError:
         return None
 
@@ -84,12 +89,12 @@ def _typed_objects(column: pd.Series) -> tuple[ValueType, pd.Series]:
             aware = {getattr(moment, "tzinfo", None) is not None for moment in present.tolist()}
             if len(aware) > 1:
                 raise MixedZonesError.of(column)
-            return "date", pd.to_datetime(column, utc=aware.pop())
+            return "date", to_dates(column, utc=aware.pop())
         case "timedelta" | "timedelta64":
             return typed(pd.to_timedelta(column))
         case "string":
-            return _typed_text(column.astype("str"))
-    return "label", column.map(label_of, na_action="ignore").astype("str")
+            return _typed_text(column.astype(TEXT))
+    return "label", column.map(label_of, na_action="ignore").astype(TEXT)
 
 
 def label_of(value: Any) -> str:
@@ -107,10 +112,10 @@ def as_labels(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Return each row's position (-1 for a gap) in a list of labels, and that list."""
     if isinstance(column.array, pd.Categorical):
         codes, distinct = column.array.codes, column.array.categories
-    elif column.dtype == object:
+    elif column.dtype == object and pd.api.types.infer_dtype(column) != "string":
         codes, distinct = pd.factorize(column.map(label_of, na_action="ignore"))
     else:
-        codes, distinct = pd.factorize(column.array)
+        codes, distinct = factorized(column.array)
     return codes, [label_of(value) for value in distinct.tolist()]
 
 
@@ -132,7 +137,7 @@ def as_numbers(column: pd.Series, *, strict: bool = True, decorated: bool = Fals
     value_type, values = typed(column.astype(object) if column.dtype == "category" else column)
     if value_type in ("number", "boolean"):
         return values.to_numpy(dtype=float, na_value=np.nan)
-    text = values.astype("str").str.strip().str.lower()
+    text = values.astype(TEXT).str.strip().str.lower()
     text = undecorated(text) if decorated else text
     numbers = pd.to_numeric(text, errors="coerce").fillna(text.map(_TRUTH))
     if strict:
@@ -154,8 +159,8 @@ def as_dates(
     if value_type == "date":
         aware = dates.dt.tz is not None and dates.notna().any()
     else:
-        text = column.astype("str").str.strip()
-        dates, aware = _dates_from_text(text, zone), zoneless and text.str.contains(_OFFSET).any()
+        text = column.astype(TEXT).str.strip()
+        dates, aware = _dates_from_text(text, zone), zoneless and text.str.contains(_OFFSET, na=False).any()
         if strict:
             _refuse_unread(column, dates, "dates (as text, write them like 2024-12-31)")
     if aware and zoneless:
@@ -167,10 +172,10 @@ def as_dates(
 
 
 def _dates_from_text(text: pd.Series, zone: str | None) -> pd.Series:
-    text = text.where(text.str.match(r"\d{4}-\d\d?-\d"))
-    aware = text.str.contains(_OFFSET)
-    local = pd.to_datetime(text.mask(aware), format="ISO8601", errors="coerce").dt.as_unit("us")
-    moments = pd.to_datetime(text.where(aware), format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
+    text = text.where(text.str.match(r"\d{4}-\d\d?-\d", na=False))
+    aware = text.str.contains(_OFFSET, na=False)
+    local = to_dates(text.mask(aware), format="ISO8601", errors="coerce").dt.as_unit("us")
+    moments = to_dates(text.where(aware), format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
     return local.mask(aware, _clock_times(moments, zone))
 
 
@@ -181,7 +186,7 @@ def _clock_times(dates: pd.Series, zone: str | None) -> pd.Series:
 
 
 def _refuse_unread(column: pd.Series, read: pd.Series, expected: str) -> None:
-    lost = column[read.isna().to_numpy() & column.notna().to_numpy()].astype("str")
+    lost = column[read.isna().to_numpy() & column.notna().to_numpy()].astype(TEXT)
     lost = lost[~lost.str.strip().isin(GAP_WORDS)]
     if len(lost):
         raise InputError(

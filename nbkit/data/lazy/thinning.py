@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nbkit.compat.pandas import TEXT
 from nbkit.data.columns.summaries import ColumnSummary, Tally
 from nbkit.data.lazy.hashing import number_hashes, text_hashes
 
@@ -164,7 +165,7 @@ def _thinned(summary: ColumnSummary) -> ThinSummary:
     if isinstance(summary, ThinSummary):
         return summary
     is_label = summary.value_type == "label"
-    hashes = text_hashes(summary.values.astype("str").array) if is_label else number_hashes(summary.numbers)
+    hashes = text_hashes(summary.values.astype(TEXT).array) if is_label else number_hashes(summary.numbers)
     return _commonest_only(
         ThinSummary(
             **{name: getattr(summary, name) for name in ColumnSummary.__dataclass_fields__},

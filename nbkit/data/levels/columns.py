@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
+from nbkit.compat.pandas import TEXT, dtype_named, factorized, to_dates
 from nbkit.data.columns.distributions import Bins, Categories, ticks
 from nbkit.data.columns.spellings import GAP_WORDS, by_spelling, quantities, spelling_key
 from nbkit.data.columns.values import as_dates, label_of
@@ -19,7 +20,7 @@ from nbkit.errors import InputError, listing
 from nbkit.plain import plain_label
 
 _ISO: dict[str | None, str] = {"D": "%Y-%m-%d", "s": "%Y-%m-%d %H:%M:%S"}
-_dtype_named = cache(pd.api.types.pandas_dtype)
+_dtype_named = cache(dtype_named)
 
 
 class NumberColumn:
@@ -44,7 +45,7 @@ class NumberColumn:
         except InputError:
             raise
         except (TypeError, ValueError) as error:
-            strange = [value for value in pd.unique(raw) if not self._readable(value)] or raw[:3]
+            strange = [value for value in pd.Series(raw).unique() if not self._readable(value)] or raw[:3]
             fix = " Write dates as 2024-12-31." if self.bins.kind == "date" else ""
             raise InputError(
                 f"Column {self.name!r} held {self.bins.kind}s in training, but the rows to explain hold "
@@ -109,7 +110,7 @@ class NumberColumn:
     def _floats(self, raw: Any) -> np.ndarray:
         if raw.dtype.kind in "OU":
             if pd.api.types.infer_dtype(raw) == "string":
-                written = quantities(pd.Index(pd.Series(raw, dtype="str").fillna("")))
+                written = quantities(pd.Index(pd.Series(raw, dtype=TEXT).fillna("")))
                 if written is not None:
                     return written
             return np.array([math.nan if _is_blank(value) else value for value in raw], dtype=float)
@@ -153,7 +154,7 @@ class TimeColumn(NumberColumn):
         # Text and objects may have a different offset in each row.
         in_utc = isinstance(self._dtype, pd.StringDtype) or str(getattr(self._dtype, "tz", None)) == "UTC"
         # ISO only, since 03/04/2024 is ambiguous.
-        times = pd.DatetimeIndex(pd.to_datetime(raw, format="ISO8601", utc=in_utc))
+        times = pd.DatetimeIndex(to_dates(raw, format="ISO8601", utc=in_utc))
         if times.tz is not None and self._dtype.kind == "M" and not hasattr(self._dtype, "tz"):
             as_dates(pd.Series(times, name=self.name), zoneless=True)  # Refuses them, as predicting does.
         if times.tz is not None:
@@ -180,7 +181,7 @@ class CategoryColumn:
         """Turn raw values into floats."""
         if raw.dtype == object or len(raw) == 1:
             return np.array([self._level(value) for value in raw], dtype=float)
-        codes, uniques = pd.factorize(raw)
+        codes, uniques = factorized(raw)
         return np.array([*map(self._level, uniques), len(self.values)], dtype=float)[codes]
 
     def decode(self, values: np.ndarray, originals: np.ndarray | None = None) -> Any:
@@ -235,7 +236,7 @@ class CategoryColumn:
             declared = list(dict.fromkeys([*categories.declared, *values]))
             return pd.Categorical(objects, categories=declared, ordered=categories.ordered)
         try:
-            typed = pd.Series(objects, dtype=categories.dtype)
+            typed = pd.Series(objects, dtype=_dtype_named(categories.dtype))
         except (TypeError, ValueError):
             return objects
         if list(map(str, typed)) != list(map(str, values)):

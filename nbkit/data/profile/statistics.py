@@ -92,5 +92,5 @@ def _histogram(summary: ColumnSummary) -> pd.Series:
     else:
         edges = np.unique(np.linspace(low, high, _BINS + 1)[:-1])
     below = np.concatenate([[0], np.cumsum(summary.tally.counts)])[np.searchsorted(values, edges)]
-    index = pd.to_datetime(edges.astype(np.int64), unit="us") if summary.value_type == "date" else edges
+    index = edges.astype(np.int64).view("datetime64[us]") if summary.value_type == "date" else edges
     return pd.Series(np.diff(below, append=summary.count), index=index, name="rows")

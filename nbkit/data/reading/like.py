@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from nbkit.compat.pandas import TEXT, dtype_named
 from nbkit.data.reading.syntax.tokens import CERTAIN_GAPS, GAPS
 from nbkit.errors import InputError
 
-_TEXT = pd.api.types.pandas_dtype("str")
 _DTYPE_BY_KIND = {"numeric": "int64", "boolean": "bool", "date": "datetime64[us]"}
 _DTYPE_BY_KIND |= dict.fromkeys(["category", "text"], "str")
 _DTYPE_BY_CONTENT = {"boolean": "bool", "integer": "int64", "floating": "float64"}
@@ -44,7 +44,7 @@ def templates_of(like: Any) -> dict[str, Template]:
 
 def _of_column(column: pd.Series) -> Template | None:
     dtype, values = column.dtype, None
-    if len(column) and column.isna().all() and dtype != _TEXT:
+    if len(column) and column.isna().all() and dtype != TEXT:
         return None  # An empty column is floats only for want of values.
     if dtype.kind == "O" and len(column):
         dtype = _DTYPE_BY_CONTENT.get(pd.api.types.infer_dtype(column), dtype)
@@ -72,15 +72,15 @@ def _of_model(model: Any) -> dict[Any, Template | None]:
 def _template(dtype: Any, values: Iterable[Any] | None) -> Template | None:
     """`values` are the known categories. A gap word that is not among them was a gap."""
     try:
-        read = dtype = pd.api.types.pandas_dtype(dtype)
+        read = dtype = dtype_named(dtype)
     except (TypeError, NotImplementedError):
         return None
     if isinstance(dtype, pd.CategoricalDtype):
         read, values = (
-            (_TEXT, None) if dtype.categories is None else (dtype.categories.dtype, dtype.categories)
+            (TEXT, None) if dtype.categories is None else (dtype.categories.dtype, dtype.categories)
         )
     if read.kind in "biufM":
         return Template(read, dtype)
     if not pd.api.types.is_string_dtype(read):
         return None
-    return Template(_TEXT, dtype, CERTAIN_GAPS if values is None else GAPS.difference(map(str, values)))
+    return Template(TEXT, dtype, CERTAIN_GAPS if values is None else GAPS.difference(map(str, values)))

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from nbkit.compat.pandas import dtype_named
 from nbkit.data.reading.like import Template
 from nbkit.data.reading.syntax.numbers import Number
 from nbkit.data.reading.syntax.records import WHITESPACE
@@ -115,7 +116,7 @@ def _dtype(dtype: Any) -> Any:
     if isinstance(dtype, str) and dtype in ("date", "datetime", "datetime64"):
         dtype = "datetime64[us]"
     try:
-        found = pd.api.types.pandas_dtype("str" if dtype is str else dtype)
+        found = dtype_named(dtype)
     except (TypeError, ValueError):
         found = None
     if found is None or found.kind not in "biufMOU":

@@ -142,7 +142,7 @@ class ColumnRule:
         unread = np.isnan(values) & ~gaps
         if unread.any():
             yield "is not a date" if is_date else "is not a number", unread
-        elif not is_date and isinstance(column.dtype, pd.StringDtype):
+        elif not is_date and pd.api.types.infer_dtype(column) == "string":
             yield "holds numbers as text", ~gaps
         comparable: Any = np.datetime64 if is_date else float
         if self.min is not None:

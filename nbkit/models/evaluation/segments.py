@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from nbkit.compat.pandas import to_dates
 from nbkit.data.columns.values import typed
 from nbkit.data.frames import require_column
 from nbkit.data.splitting.holdout import with_index_columns
@@ -107,7 +108,7 @@ def _number_bands(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
 
 
 def _date_bands(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
-    dates = pd.DatetimeIndex(pd.to_datetime(column)).tz_localize(None)
+    dates = pd.DatetimeIndex(to_dates(column)).tz_localize(None)
     is_long = dates.max() - dates.min() > pd.Timedelta(days=2 * _BANDS)
     dates = dates.normalize() if is_long else dates
     known = dates.dropna().sort_values()

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from nbkit.compat.pandas import dtype_name
 from nbkit.data.columns.distributions import Distributions
 from nbkit.learners.fitted import Fitted, FittedConstant
 from nbkit.learners.predictions import Predictions, Rows
@@ -32,7 +33,7 @@ def assembled(
     model = Model(
         fitted=fitted,
         preparer=training.preparer,
-        schema={name: str(dtype) for name, dtype in X.dtypes.items()},
+        schema={name: dtype_name(dtype) for name, dtype in X.dtypes.items()},
         distributions=Distributions.from_frame(X, texts=preparer.text_columns_ if preparer else ()),
         baseline=baseline,
         **fields,

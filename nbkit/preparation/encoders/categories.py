@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from nbkit.compat.pandas import TEXT, with_usual_text
 from nbkit.data.columns.spellings import gap_words_among, is_gap_word
 from nbkit.data.columns.summaries import ColumnSummary
 from nbkit.data.columns.values import as_labels, label_of
@@ -101,7 +102,7 @@ class CategoryEncoder:
             gaps = np.array([*(label is None for label in labels), True])[positions]
             positions = np.where(gaps, -1, positions)
         if self.encode is None:
-            return [pd.array([*labels, self.fill], dtype="str").take(positions)], gaps
+            return [with_usual_text(pd.Series([*labels, self.fill], dtype=TEXT)).array.take(positions)], gaps
         known, other = self._code_by_label, len(self.vocabulary)
         gap = -1 if self.fill is None else known[self.fill]
         lookup = np.array(

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from nbkit.compat.pandas import TEXT
 from nbkit.learners.problem import Problem
 from nbkit.learners.registry import learner_for
 from nbkit.models.training.auto_rounds import AUTO
@@ -39,9 +40,7 @@ class TableSize:
     @classmethod
     def of(cls, problem: Problem, X: pd.DataFrame, y: np.ndarray) -> Self:
         words = X.iloc[:: len(X) // 5000 + 1].select_dtypes(["object", "string", "category"])
-        columns = X.shape[1] + _COLUMNS_PER_TEXT * int(
-            (words.astype("str").nunique() > _FEW_CATEGORIES).sum()
-        )
+        columns = X.shape[1] + _COLUMNS_PER_TEXT * int((words.astype(TEXT).nunique() > _FEW_CATEGORIES).sum())
         if problem.task != "classification":
             return cls(len(y), columns, 1)
         outputs = len(problem.labels) if problem.kind == "multiclass" else 1

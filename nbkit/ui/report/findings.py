@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from nbkit.compat.pandas import TEXT
 from nbkit.data.columns.values import typed
 from nbkit.data.columns.words import LEAST_ROWS
 from nbkit.errors import InputError, NbkitWarning
@@ -116,7 +117,7 @@ class Findings:
             return [self._segmenting(each, len(self.rows)) for each in self.by]
         found: list[Segmenting] = []
         for column in (self.rows[name] for name in self.leading_columns):
-            is_usable = typed(column)[0] != "label" or column.astype(str).nunique() * SEGMENT_ROWS <= len(
+            is_usable = typed(column)[0] != "label" or column.astype(TEXT).nunique() * SEGMENT_ROWS <= len(
                 column
             )
             if (
@@ -196,7 +197,7 @@ def _typical(column: pd.Series) -> Any:
         return MISSING
     if kind in ("number", "date"):
         return values.median()
-    counts = values.astype(str).value_counts()
+    counts = values.astype(TEXT).value_counts()
     return counts.index[0] if counts.iloc[0] >= LEAST_ROWS else "(various)"
 
 

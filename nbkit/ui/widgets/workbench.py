@@ -80,7 +80,9 @@ class Workbench(Panel):
             "Model": self.model_panel,
             "Explain": self.explain_panel,
         }
-        self.tabs = w.Tab(list(self.panels.values()), titles=list(self.panels), layout={"margin": "0"})
+        self.tabs = w.Tab(list(self.panels.values()), layout={"margin": "0"})
+        for position, title in enumerate(self.panels):
+            self.tabs.set_title(position, title)
         super().__init__("workbench", [self.tabs])
         self._propagated: dict[str, Any] = {}
         with STATE:

@@ -22,7 +22,7 @@ def test_a_clean_file_needs_no_notes(load):
     frame = load(CLEAN)
     assert_frame_equal(frame, FRAME)
     assert frame.attrs["load_notes"] == []
-    assert frame["name"].dtype == "str"
+    assert frame["name"].dtype == pd.Series(["text"]).dtype
 
 
 SAME = {

@@ -57,7 +57,9 @@ def test_an_upload_replaces_no_file_and_its_code_finds_it(opened, rerun):
     panel = opened(nk.DataPanel())
     content = memoryview(b"x;y\n" + b"1;a\n2;b\n" * 5)
     file = {"name": "../a.csv", "type": "", "size": 0, "content": content, "last_modified": 0}
-    panel.upload.set_state({"value": [file]})
+    # What the browser sends, in ipywidgets 8 and 7.
+    sent = {"metadata": [file], "data": [content], "_counter": 1}
+    panel.upload.set_state(sent if panel.upload.has_trait("_counter") else {"value": [file]})
     assert panel.wait(60) and Path("a.csv").read_text() == "mine"
     assert rerun(panel)["data"].shape == panel.data.shape == (10, 2)
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
+from nbkit.compat.pandas import to_dates
 from nbkit.data.reading.layout.column_names import final_names
 from nbkit.data.reading.limits import require_modest_expansion
 from nbkit.data.reading.notes import Notes, excerpt
@@ -136,7 +136,7 @@ def _column(attribute: _Attribute, values: tuple[str | None, ...], cells: Cells)
     column = text = to_series(strings_of(values))
     if attribute.kind == "date":
         pattern = _strptime_format(attribute.date_format) or "ISO8601"
-        column = pd.to_datetime(text, format=pattern, errors="coerce", utc="%z" in pattern)
+        column = to_dates(text, format=pattern, errors="coerce", utc="%z" in pattern)
     elif attribute.kind == "nominal":
         column = text.where(text.isin(attribute.labels))
     if (misfits := column.isna() & text.notna()).any():

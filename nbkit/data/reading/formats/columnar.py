@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from nbkit.compat.pyarrow import with_signed_codes
 from nbkit.data.reading.layout.column_names import final_names
 from nbkit.data.reading.notes import NoRowsError, Notes
 from nbkit.data.reading.options import ReadOptions
 from nbkit.data.reading.sources.memory import require_room
 from nbkit.data.reading.types.cells import Cells, Column, Origin
-from nbkit.data.reading.types.column_types import to_series
+from nbkit.data.reading.types.column_types import TEXT_TYPES, to_series
 from nbkit.errors import InputError
 
 
@@ -86,8 +87,10 @@ def series_of(column: pa.ChunkedArray, stored_dtype: str | None) -> pd.Series:
         return to_series(text.cast(pa.int64()) if fits else text)
     if pa.types.is_date(kind):
         column = column.cast(pa.timestamp("us"))
+    if pa.types.is_dictionary(kind):
+        column = with_signed_codes(column)
     if stored_dtype and stored_dtype.startswith(("Int", "UInt", "Float", "boolean")):
         return pd.Series(pd.api.types.pandas_dtype(stored_dtype).__from_arrow__(column))
-    if pa.types.is_boolean(kind) or pa.types.is_int64(kind):
+    if pa.types.is_boolean(kind) or pa.types.is_int64(kind) or kind in TEXT_TYPES:
         return to_series(column)
     return column.to_pandas().copy()

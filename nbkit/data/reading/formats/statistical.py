@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbkit.compat.pandas import TEXT
 from nbkit.data.reading.layout.column_names import final_names
 from nbkit.data.reading.notes import NoRowsError, Notes
 from nbkit.data.reading.options import ReadOptions
@@ -53,7 +54,7 @@ def _plain(column: pd.Series) -> pd.Series:
     """These programs spell a gap in text as no text, and store whole numbers in as few bits as they can."""
     content = pd.api.types.infer_dtype(column)
     if content == "string":
-        return column.astype("str").mask(column == "")
+        return column.astype(TEXT).mask(column == "")
     if content in ("date", "datetime", "datetime64"):
         return column.astype("datetime64[us]")
     return column.astype("int64") if content == "integer" and not column.hasnans else column

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nbkit.compat.pandas import TEXT
 from nbkit.data.reading.notes import Notes
 from nbkit.data.reading.options import ReadOptions
 from nbkit.data.reading.syntax.strings import strings_of
@@ -114,7 +115,7 @@ def as_strings(column: Column, decimal: str = ".") -> pa.ChunkedArray:
     """Write a typed column as text."""
     if not isinstance(column, pd.Series):
         return column
-    text = column.astype("str")
+    text = column.astype(TEXT)
     if column.dtype.kind == "f":
         text = text.str.removesuffix(".0").str.replace(".", decimal)
     return strings_of(text.to_numpy(object, na_value=None))

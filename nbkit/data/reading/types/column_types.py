@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nbkit.compat.pandas import TEXT
 from nbkit.data.reading.notes import excerpt
 from nbkit.data.reading.syntax.dates import Date
 from nbkit.data.reading.syntax.distinct import Distinct
@@ -22,7 +23,7 @@ from nbkit.errors import InputError
 
 Place = Callable[[int], str]
 
-TEXT_DTYPE = pd.StringDtype("pyarrow", na_value=np.nan)
+TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 _LARGEST_EXACT_FLOAT = 2**53
 _SEPARATE_ACCENT = "[\u0300-\u036f\u3099\u309a\u1161-\u11c2]"
 _ACCENT_LEAD_BYTES = b"\xcc\xcd\xe1\xe3"  # How those characters start in UTF-8.
@@ -128,8 +129,8 @@ class ColumnType:
 
 def to_series(values: pa.ChunkedArray) -> pd.Series:
     """Whole numbers with gaps become floats, as in pandas, unless a float would round them."""
-    if values.type == pa.string():
-        return pd.Series(TEXT_DTYPE.__from_arrow__(values.cast(pa.large_string())), copy=False)
+    if values.type in TEXT_TYPES:
+        return pd.Series(TEXT.__from_arrow__(values.cast(pa.large_string())), copy=False)
     if values.null_count and pa.types.is_boolean(values.type):
         return pd.Series(pd.BooleanDtype().__from_arrow__(values))
     if values.null_count and pa.types.is_int64(values.type):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbkit.compat.pandas import TEXT
 from nbkit.data.reading.notes import Notes, excerpt
 from nbkit.data.reading.options import ReadOptions
 from nbkit.data.reading.quoting import is_quotable
@@ -181,5 +182,5 @@ def _masked(column: pd.Series, kind: ColumnType) -> pd.Series:
     if not kind.gaps:
         return column
     is_numeric = column.dtype.kind in "iuf"
-    coded = column.isin(kind.gap_numbers) if is_numeric else column.astype("str").isin(kind.gaps)
+    coded = column.isin(kind.gap_numbers) if is_numeric else column.astype(TEXT).isin(kind.gaps)
     return column.mask(coded) if coded.any() else column

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from nbkit.compat.pandas import TEXT
 from nbkit.data.levels import conditions
 from nbkit.explainers.explanation import Explanation
 from nbkit.ui.colours import GREY
@@ -84,7 +85,7 @@ def _known(explanation: Explanation, column: Hashable) -> tuple[pd.Series, np.nd
     if (
         "word" in table and table["value"].nunique() > len(table) / 2
     ):  # Free text is grouped by its leading word.
-        table["value"] = ("… " + table["word"].astype("str") + " …").fillna("(no telling word)")
+        table["value"] = ("… " + table["word"].astype(TEXT) + " …").fillna("(no telling word)")
     return table["value"], table[explanation.amount_name].to_numpy()
 
 

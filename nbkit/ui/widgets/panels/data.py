@@ -12,6 +12,7 @@ from typing import Any
 import ipywidgets as w
 import pandas as pd
 
+from nbkit.compat.ipywidgets import take_uploads
 from nbkit.data.frames import as_pandas, require_column, require_frame
 from nbkit.data.loading import load
 from nbkit.data.profile.profiling import Profile
@@ -54,7 +55,8 @@ class DataPanel(Panel):
         self.source = w.Text(placeholder="sales.csv, parts/*.parquet or a URL").add_class("nk-source")
         self.options = w.Text(placeholder="sep=';', na_values=-200").add_class("nk-options")
         self.load_button = parts.button("Load", "folder-open", primary=True).add_class("nk-load")
-        self.upload = w.FileUpload(description="Upload", tooltip="Up to 10 MB").add_class("nk-upload")
+        self.upload = w.FileUpload(description="Upload").add_class("nk-upload")
+        self.upload.tooltip = "Up to 10 MB"
         self.example = w.Dropdown(options=_EXAMPLES, value=None).add_class("nk-example")
         self.target_choice = w.Dropdown().add_class("nk-target")
         self.drop_choice = w.SelectMultiple(rows=4).add_class("nk-drop")
@@ -148,10 +150,10 @@ class DataPanel(Panel):
             self.source.value = str(path)
             self._act(self._load_source)
 
-        for file in self.upload.value:
-            self._do("load", Job("Keeping the upload", partial(_store_upload, file.name, file.content), use))
         with self._quietly():
-            self.upload.value = ()
+            files = take_uploads(self.upload)
+        for name, content in files:
+            self._do("load", Job("Keeping the upload", partial(_store_upload, name, content), use))
 
     def _load(self, title: str, read: Callable[[], Traced], target: Any = None) -> None:
         """Load in the background. The old table stays until that succeeds, so a mistyped path loses nothing."""

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 import nbkit
+from nbkit.compat.pandas import detached
 from nbkit.redaction import redacted
 
 _WIDTH = 80
@@ -109,7 +110,7 @@ def given(value: Any, name: str) -> Traced:
     variables = list(vars(sys.modules["__main__"]).items())
     name = next((key for key, each in variables if each is value and not key.startswith("_")), name)
     # Copy a frame, so that the user's later edits cannot make the panel's results stale.
-    value = value.copy(deep=False) if isinstance(value, pd.DataFrame) else value
+    value = detached(value) if isinstance(value, pd.DataFrame) else value
     return Traced(value, name).noted(f"{name} is the {type(value).__name__} that you passed in.")
 
 

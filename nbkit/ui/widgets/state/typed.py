@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from nbkit.compat.pandas import to_dates
 from nbkit.errors import InputError, listing, suggestion
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
@@ -93,7 +94,7 @@ def read_cell(text: str, column: pd.Series) -> Any:
 def _moment(typed: str, column: pd.Series) -> Any:
     is_span = column.dtype.kind == "m"
     try:
-        moment = pd.Timedelta(typed) if is_span else pd.to_datetime(typed, format="ISO8601")
+        moment = pd.Timedelta(typed) if is_span else to_dates([typed], format="ISO8601")[0]
     except ValueError as error:
         example = "a duration such as 2 days" if is_span else "a date such as 2024-12-31"
         raise InputError(f"{listing([column.name])} takes {example}, not {typed!r}.") from error
