@@ -1,4 +1,7 @@
-"""A cache hit beside joblib.Memory, and the time to list 10,000 runs.
+"""Cached steps beside joblib.Memory, and the time to list 10,000 runs.
+
+Small steps: a function of one number, called outside any pipeline, so that each call is a recorded run. Each
+figure is the mean of 600 calls, which takes in the moves of recent rows to the index, and the best of three.
 
 Hits: a step takes a 100 MB frame, of numbers or of mixed types, and returns either one number or a frame of
 the same size. Both caches are warm, in the same temporary folder, and joblib has its default settings (no
@@ -9,6 +12,7 @@ Runs: one pipeline with two steps, parameters and scores runs 100 times, and its
 10,000 runs. The time is that of ``Workspace().runs.list()``.
 """
 
+import itertools
 import os
 import sqlite3
 import tempfile
@@ -24,6 +28,7 @@ import nbkit as nk
 from benchmarks.common import best_seconds
 
 BYTES = 100_000_000
+SMALL_CALLS = 600
 
 
 def frames() -> dict[str, pd.DataFrame]:
@@ -51,6 +56,28 @@ def reverse(table: pd.DataFrame) -> pd.DataFrame:
     return table[::-1].reset_index(drop=True)
 
 
+def increment(number: int) -> int:
+    return number + 1
+
+
+def compare_small(memory: joblib.Memory) -> None:
+    ours, theirs, numbers = nk.step(increment, cache=True), memory.cache(increment), itertools.count(1)
+    ours(0), theirs(0)
+
+    def many(function: Callable, is_hit: bool) -> None:
+        for _ in range(SMALL_CALLS):
+            function(0 if is_hit else next(numbers))
+
+    for kind in ("hit", "miss"):
+        seconds = best_seconds(*(partial(many, each, kind == "hit") for each in (ours, theirs)))
+        mine, peer = (1000 * each / SMALL_CALLS for each in seconds)
+        print(f"small {kind:<4}  nbkit {mine:.2f} ms  joblib {peer:.2f} ms  ratio {mine / peer:.1f}")
+    (seconds,) = best_seconds(partial(many, nk.step(increment), False))
+    print(f"small, not cached  nbkit {1000 * seconds / SMALL_CALLS:.2f} ms")
+    runs = nk.Workspace().runs.list()
+    assert (runs["reused"].sum(), runs["ran"].sum()) == (3 * SMALL_CALLS, 6 * SMALL_CALLS + 1)
+
+
 def compare_hits(function: Callable, name: str, table: pd.DataFrame, memory: joblib.Memory) -> None:
     ours, theirs = nk.step(function, cache=True), memory.cache(function)
     ours(table), theirs(table)
@@ -71,6 +98,7 @@ def list_runs() -> None:
 
     for n in range(100):
         study(f"part-{n}.csv", n % 7, n / 100)
+    assert len(nk.Workspace().runs) == 100  # Reading them moves the recent rows to the index.
     with closing(sqlite3.connect(nk.Workspace().path / "workspace.sqlite")) as connection, connection:
         for table, key in (("runs", "id"), ("steps", "run"), ("logs", "run")):
             rest = ", ".join(
@@ -89,6 +117,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["NBKIT_HOME"] = f"{folder}/hits"
         memory = joblib.Memory(f"{folder}/joblib", verbose=0)
+        compare_small(memory)
         for name, table in frames().items():
             for function in (count, reverse):
                 compare_hits(function, name, table, memory)

@@ -1,5 +1,6 @@
 """Local files: writes that either finish or change nothing, and errors for files that are not there."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -14,18 +15,19 @@ PathLike = str | os.PathLike[str]
 
 
 @contextmanager
-def written_aside(path: PathLike) -> Iterator[Path]:
+def written_aside(path: PathLike, synced: bool = True) -> Iterator[Path]:
     """Yield a scratch path beside `path`, and rename it to `path` once the block has filled it.
 
-    A failure or a kill at any moment leaves what was at `path` whole.
+    A failure or a kill at any moment leaves what was at `path` whole. If `synced`, so does a power cut.
     """
     target = Path(path).expanduser().resolve()
     scratch = target.with_name(f".{secrets.token_hex(8)}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
+        if synced:
+            with scratch.open("rb+") as written:
+                os.fsync(written.fileno())
         if target.is_file():
             shutil.copymode(target, scratch)
         scratch.replace(target)
@@ -36,6 +38,12 @@ def written_aside(path: PathLike) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+def is_full_or_read_only(error: OSError) -> bool:
+    """Say whether a write failed for the state of its disk, and not for a wrong path."""
+    codes = {error.errno, getattr(error.__cause__, "errno", None)}
+    return not codes.isdisjoint({errno.ENOSPC, errno.EDQUOT, errno.EROFS})
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -1,12 +1,14 @@
 """Takes passwords, keys and signatures out of whatever nbkit stores or shows."""
 
 import functools
+import itertools
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote
 
 HIDDEN = "***"
+_MOST_SETTINGS = 1000  # A larger dict is data.
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SECRET_WORDS = {"pwd", "pass", "key", "auth", "cookie", "sig", "signature"}
 _SECRET_NAME = re.compile(
@@ -16,7 +18,7 @@ _SECRET_NAME = re.compile(
 _LOGIN = re.compile(r"(?<=://)(?:[^/\s:]*:(?!\d*[/\\])[^\s?]{0,200}|[^/\s]*)@")
 _QUERY = re.compile(r"(?i)(https?://[^?\s]{0,2000})\?([^\s'\"]*)")
 # After a slash, name=value is the folder of a partition, and so is data.
-_NAME = re.compile(r"""(?<![\w/\\.])(?<!\w-)(\w[\w.-]*)(["']?[ \t]*=[ \t]*|["']:[ \t]*|:[ \t]+)""")
+_NAME = re.compile(r"""(?<![\w/\\.])(?<!\w-)(\w[\w.-]{0,100})(["']?[ \t]*=[ \t]*|["']:[ \t]*|:[ \t]+)""")
 _VALUE = re.compile(
     r"""\{(?:[^}]|\}\})*\}?|b?'[^']*'?|b?"[^"]*"?|(?:Bearer|Basic|Token) \S+|(?!\.(?:\s|$))[^\s;&]+"""
 )
@@ -64,7 +66,7 @@ def redacted(value: Any, name: object = "") -> Any:
 
 def secrets_in(values: Mapping[Any, Any], depth: int = 3) -> Iterator[str]:
     """The secrets themselves among named values, so that they are known where they turn up without a name."""
-    for name, value in values.items():
+    for name, value in itertools.islice(values.items(), _MOST_SETTINGS):
         if isinstance(value, Mapping) and depth:
             yield from secrets_in(value, depth - 1)
         for text in value[:8] if isinstance(value, list | tuple) else [value]:

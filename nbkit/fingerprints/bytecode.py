@@ -36,7 +36,9 @@ class Import(NamedTuple):
     names: tuple[str, ...]
 
 
-class _Operation(NamedTuple):
+class Operation(NamedTuple):
+    """An instruction, spelt alike in every version of Python."""
+
     name: str
     argument: Any
     offset: int
@@ -57,7 +59,7 @@ class Reading:
 @functools.lru_cache(maxsize=4096)
 def read_code(code: CodeType) -> Reading:
     """Read `code`. The result is shared: do not change it."""
-    operations = _operations(code)
+    operations = operations_of(code)
     reading = Reading(digest=_digest(code, operations), names=set(code.co_names))
     for position, (name, argument, *_) in enumerate(operations):
         if name in _GLOBAL_LOADS:
@@ -84,32 +86,33 @@ def _note_constant(reading: Reading, constant: object) -> None:
         reading.texts |= inner.texts
 
 
-def _operations(code: CodeType) -> list[_Operation]:
-    operations: list[_Operation] = []
+def operations_of(code: CodeType) -> list[Operation]:
+    """The instructions of `code`, without those that only pad it."""
+    operations: list[Operation] = []
     for instruction in dis.get_instructions(code):
         name, value, offset = instruction.opname, instruction.argval, instruction.offset
         if name in _PAIRS:
-            operations += [_Operation(*half, offset) for half in zip(_PAIRS[name], value, strict=True)]
+            operations += [Operation(*half, offset) for half in zip(_PAIRS[name], value, strict=True)]
         elif name == "STORE_NAME" and value in ("__firstlineno__", "__doc__"):
             operations.pop()
         elif name == "KW_NAMES":  # Python 3.11 does not look this constant up.
-            operations.append(_Operation(name, code.co_consts[instruction.arg or 0], offset))
+            operations.append(Operation(name, code.co_consts[instruction.arg or 0], offset))
         elif instruction.opcode in _JUMPS:
-            operations.append(_Operation(name, value, offset, jumps=True))
+            operations.append(Operation(name, value, offset, jumps=True))
         elif name not in _PADDING:
             argument = value if instruction.opcode in _NAMED else instruction.arg
-            operations.append(_Operation("LOAD_ATTR" if name == "LOAD_METHOD" else name, argument, offset))
+            operations.append(Operation("LOAD_ATTR" if name == "LOAD_METHOD" else name, argument, offset))
     return operations
 
 
-def _attributes_after(operations: list[_Operation], position: int) -> list[str]:
+def _attributes_after(operations: list[Operation], position: int) -> list[str]:
     attributes = []
     while operations[position := position + 1].name == "LOAD_ATTR":
         attributes.append(operations[position].argument)
     return attributes
 
 
-def _digest(code: CodeType, operations: list[_Operation]) -> str:
+def _digest(code: CodeType, operations: list[Operation]) -> str:
     place = functools.partial(bisect.bisect_left, [operation.offset for operation in operations])
     body = [(name, place(value) if jumps else _spelling(value)) for name, value, _, jumps in operations]
     handlers = [

@@ -1,68 +1,79 @@
-"""Uses Python's audit events to tell a running step's `Watch` which files, folders and URLs it touches."""
+"""Uses Python's audit events to tell a cached step's `Watch` which files, folders, URLs and hosts it touches."""
 
 import functools
 import os
 import re
 import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from pathlib import Path
 from types import FrameType
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import pyarrow.parquet
 
+from nbkit.home import workspace_path
 from nbkit.pipelines.dependencies import absolute
 from nbkit.pipelines.watching import Watch
 from nbkit.reads import listening
 from nbkit.user_code import is_user_module
 
 _LISTINGS = ("os.listdir", "os.scandir")
-_EVENTS = frozenset({"open", "os.rename", *_LISTINGS, "sqlite3.connect", "urllib.Request", "nbkit.parquet"})
+_PROGRAMS = ("subprocess.Popen", "os.system")
+# A request on a connection that is open already raises only the last of these.
+_NETWORK = ("socket.getaddrinfo", "socket.connect", "socket.sendto", "http.client.send")
+_READS = ("open", "os.rename", "sqlite3.connect", "urllib.Request", "nbkit.parquet")
+_EVENTS = frozenset({*_READS, *_LISTINGS, *_PROGRAMS, *_NETWORK})
 _CALLER = "nbkit.pipelines.calls"
-# What these open is code, fonts or nbkit's own upkeep, never the step's data.
-_INTERNAL_READERS = (
+# What these open is code, fonts, logs or nbkit's own upkeep, never the step's data.
+_INTERNAL = (
     *("importlib", "linecache", "tokenize", "zoneinfo", "tempfile", "logging", "matplotlib.font_manager"),
     *("nbkit.store", "nbkit.pipelines", "nbkit.backends", "nbkit.fingerprints"),
 )
-# Modules that list a folder on the user's behalf. `load` is one, since it exhausts a Path.glob that it is given.
-_LISTERS = ("os.", "glob.", "pathlib.", "fsspec.", "dask.", "functools.", "nbkit.data.loading.")
+# Modules that list a folder or run a program on the user's behalf. `load` exhausts a Path.glob that it is given.
+_AGENTS = ("os.", "glob.", "pathlib.", "fsspec.", "dask.", "functools.", "subprocess.", "nbkit.data.loading.")
 _THREAD_POOLS = ("concurrent.futures.thread", "multiprocessing.pool")
 _SYSTEM = re.compile(r"/(proc|sys|dev(?!/shm/)|etc|usr/share|usr/lib)/|.*[/\\](site|dist)-packages[/\\]")
+_SETTINGS = [f"{absolute(name)}{os.sep}" for name in ("~/.aws", "~/.config/gcloud", "~/.ipython")]
 
 _current: ContextVar[Watch | None] = ContextVar("step_watch", default=None)
-_running: dict[Watch, tuple[str, ...]] = {}  # With the folders that each one ignores.
+_running: list[Watch] = []  # Of cached steps, and of the steps inside them.
+_wrappers, _lock = ExitStack(), threading.Lock()
 
 
 @contextmanager
-def watched(watch: Watch, home: Path) -> Iterator[None]:
+def watched(watch: Watch) -> Iterator[None]:
     """Report to `watch` during the block, except while a nested step has a watch of its own."""
 
     def on_load(source: Any, options: dict[str, Any] | None) -> None:
         if _current.get() in (watch, None):
             watch.loaded(source, options)
 
-    _install_hook()
-    settings = [Path.home() / name for name in (".aws", ".config/gcloud", ".ipython")]
-    ignored = [home / "searches", home / "experiments", *settings]
-    _running[watch] = tuple(f"{folder}{os.sep}" for folder in ignored)
     token = _current.set(watch)
     try:
+        with _lock:
+            if watch.cacheable and not _running:
+                _install_hook()
+                # Arrow reads Parquet in compiled code, for pandas too, and raises no audit event of its own.
+                _announce_source_of(pyarrow.parquet.ParquetDataset, "path_or_paths")
+                _announce_source_of(pyarrow.parquet.ParquetFile, "source")
+            if watch.cacheable:
+                _running.append(watch)
         with listening(on_load):
             yield
     finally:
         _current.reset(token)
-        del _running[watch]
+        with _lock:
+            _running[:] = [each for each in _running if each is not watch]
+            if not _running:
+                _wrappers.close()
 
 
 @functools.cache
 def _install_hook() -> None:
-    sys.addaudithook(_on_event)  # Python has no way to remove it, so it returns at once when no step runs.
-    # Arrow reads Parquet in compiled code, for pandas too, and raises no audit event of its own.
-    _announce_source_of(pyarrow.parquet.ParquetDataset, "path_or_paths")
-    _announce_source_of(pyarrow.parquet.ParquetFile, "source")
+    sys.addaudithook(_on_event)  # Python cannot remove it, so it returns at once when no cached step runs.
 
 
 def _announce_source_of(reader: Any, parameter: str) -> None:
@@ -76,50 +87,61 @@ def _announce_source_of(reader: Any, parameter: str) -> None:
                 sys.audit("nbkit.parquet", path, system is None or type(system).__name__ == "LocalFileSystem")
         start(self, *args, **options)
 
+    _wrappers.callback(setattr, reader, "__init__", start)
     reader.__init__ = announcing
 
 
 def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
     if not _running or event not in _EVENTS:
         return
-    target = arguments[1] if event == "os.rename" else arguments[0]
-    is_listing = event in _LISTINGS
     caller = sys._getframe(2) if event == "nbkit.parquet" else sys._getframe().f_back
-    if isinstance(target, int) or not _is_for_the_user(caller, is_listing):
-        return
-    name = os.fsdecode(target or ".")
-    path = absolute(name)
+    # fsspec makes all its connections on one thread, for nbkit and for others alike.
+    is_fsspec = event in _NETWORK and threading.current_thread().name.startswith(("fsspecIO", "asyncio_"))
     # A thread that a step started has no context of its own, so every running step hears of it.
-    for watch, ignored in list(_running.items()):
-        if _current.get() in (watch, None) and not (path.startswith(ignored) or _SYSTEM.match(path)):
-            if event == "urllib.Request":  # How pandas reads a URL. Only a GET is safe to repeat.
-                watch.loaded([name] if arguments[3] == "GET" else [], None)
-            elif is_listing:
-                watch.listed(name)
-            elif event == "sqlite3.connect":
-                watch.connected(unquote(urlsplit(name).path) if name.startswith("file:") else name)
-            elif event == "nbkit.parquet":
-                watch.parquet_read(name, is_local=arguments[1])
-            else:
-                watch.opened(name, *_access(event, arguments))
+    for watch in list(_running) if is_fsspec or _is_for_the_user(caller, event) else ():
+        if _current.get() not in (watch, None):
+            continue
+        if event in _NETWORK:
+            place = arguments[0 if event in ("socket.getaddrinfo", "http.client.send") else 1]
+            host = place[0] if isinstance(place, tuple) else getattr(place, "host", place)
+            (watch.fsspec_hosts if is_fsspec else watch.hosts).add(str(host))
+        elif event in _PROGRAMS:
+            watch.unchecked.add("it runs another program, whose inputs cannot be checked")
+        else:
+            _report_read(watch, event, arguments)
 
 
-def _access(event: str, arguments: tuple[Any, ...]) -> tuple[bool, bool, bool]:
-    """Whether a file is read, written, and written from scratch."""
-    if event == "os.rename":
-        return False, True, True
-    flags = arguments[2]
-    writes, replaces = flags & (os.O_WRONLY | os.O_RDWR), flags & (os.O_TRUNC | os.O_EXCL)
-    return not flags & os.O_WRONLY, bool(writes), bool(replaces)
+def _report_read(watch: Watch, event: str, arguments: tuple[Any, ...]) -> None:
+    target = arguments[1] if event == "os.rename" else arguments[0]
+    if isinstance(target, int):
+        return
+    path = absolute(name := os.fsdecode(target or "."))
+    own = [f"{workspace_path() / folder}{os.sep}" for folder in ("searches", "experiments")]
+    if event == "urllib.Request":  # How pandas reads a URL. Only a plain GET is safe to repeat.
+        is_plain = arguments[3] == "GET" and not arguments[2]
+        watch.loaded(name, None) if is_plain else watch.hosts.add(str(urlsplit(name).hostname))
+    elif _SYSTEM.match(path) or path.startswith((*_SETTINGS, *own)):
+        return
+    elif event in _LISTINGS:
+        watch.listed.setdefault(path, name)
+    elif event == "sqlite3.connect":
+        watch.connected(unquote(urlsplit(name).path) if name.startswith("file:") else name)
+    elif event == "nbkit.parquet":
+        watch.parquet_read(name, is_local=arguments[1])
+    else:
+        watch.opened(name, os.O_WRONLY | os.O_TRUNC if event == "os.rename" else arguments[2])
 
 
-def _is_for_the_user(frame: FrameType | None, is_listing: bool) -> bool:
-    """Whether the user's code caused this event. A library's file reads count, but not its folder listings."""
-    while frame is not None:
+def _is_for_the_user(frame: FrameType | None, event: str) -> bool:
+    """Whether the user's code caused this event. A library's reads count, but not its listings and programs."""
+    internal = (*_INTERNAL, "nbkit.", "urllib.request") if event in _NETWORK else _INTERNAL
+    # On Windows, every event loop connects a pair of sockets to each other.
+    while frame is not None and not frame.f_code.co_name.endswith("socketpair"):
         module = str(frame.f_globals.get("__name__"))
         if module == _CALLER or module not in sys.modules or is_user_module(module):
             return True
-        if module.startswith(_INTERNAL_READERS) or (is_listing and not f"{module}.".startswith(_LISTERS)):
+        is_own_affair = event in (*_LISTINGS, *_PROGRAMS) and not f"{module}.".startswith(_AGENTS)
+        if is_own_affair or module.startswith(internal):
             return False
         if module in _THREAD_POOLS:  # As in ``pool.map(pd.read_csv, paths)``.
             return True

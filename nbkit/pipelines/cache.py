@@ -1,89 +1,111 @@
 """Cached results: when one may be reused, and if not, why not."""
 
+import itertools
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from nbkit.errors import FormatError, InputError
+from nbkit.errors import FormatError, InputError, StorageError
 from nbkit.fingerprints import Unfingerprintable
-from nbkit.pipelines.calls import Call, Event, folder_name
-from nbkit.pipelines.dependencies import Checker
+from nbkit.pipelines.calls import Call, Event, all_events, folder_name
+from nbkit.pipelines.dependencies import why_stale
 from nbkit.pipelines.keys import Key
-from nbkit.pipelines.scopes import CallResult
+from nbkit.pipelines.recorder import RunRecord
+from nbkit.pipelines.scopes import CallResult, failure
 from nbkit.store import catalog
 from nbkit.store.catalog import LATEST, MissingVersionError
 from nbkit.store.contents import from_file, holds_code, to_file
-from nbkit.store.database import Database, Files, add_file
-from nbkit.store.summaries import safe_text
+from nbkit.store.database import Files, add_file
+from nbkit.store.upkeep import cache_limit, limit_cache
 from nbkit.store.versions import Version
 from nbkit.typed_json import Unstorable, from_json, to_json
 
-_ENTRIES_COMPARED = 50
+_ENTRIES_COMPARED = 20
 _CAUSES_NAMED = 4
 
 
 @dataclass
-class CacheDecision:
-    """What to do about a call, and why: `reuse` an earlier outcome, or run it and cache it under `key`."""
+class Plan:
+    """What to do about a call: `reuse` an outcome, or run it and cache it under `key`. `header` says why."""
 
-    reason: str
+    header: Event
     key: Key | None = None
     reuse: CallResult | None = None
 
 
 class Cache:
-    """The cached results in one workspace."""
+    """The cached results in the workspace of one run."""
 
-    def __init__(self, home: Path) -> None:
-        self._database = Database(home)
-        self._checker = Checker()
+    def __init__(self, run: RunRecord) -> None:
+        self._run, self._database, self._states = run, run.database, dict[str, str | None]()
 
-    def plan(self, call: Call, forced: bool) -> CacheDecision:
+    def plan(self, call: Call, forced: bool) -> Plan:
         """Decide whether `call` has to run."""
+        start, home = time.perf_counter(), self._database.folder
         if not call.definition.cache:
-            return CacheDecision("not cached (cache=False)")
-        start = time.perf_counter()
+            return Plan(call.header(home, "not cached (cache=False)"))
         try:
             key = Key(call)
+            reason, reuse = ("a rerun was forced", None) if forced else self._look_up(call, key)
         except Unfingerprintable as error:
-            return CacheDecision(safe_text(f"not cached: {error}", 400))
-        if forced:
-            return CacheDecision("a rerun was forced", key)
-        rows = self._database.execute("SELECT file FROM cache WHERE key = ?", key.digest)
-        if not rows:
-            return CacheDecision(self._differences(call, key), key)
-        try:
-            entry = json.loads(bytes(self._database.read(rows[0]["file"])))
-            if causes := list(dict.fromkeys(self._why_stale(entry, key))):
-                return CacheDecision(_some(causes), key)
-            value = self._value(entry, call.definition.trusted)
-        except (FormatError, InputError):
-            return CacheDecision("its cached result was damaged", key)
-        footer = {"status": "reused", "seconds": time.perf_counter() - start, "error": None}
-        return CacheDecision("nothing changed", key, CallResult({**entry["call"], **footer}, value))
+            return Plan(call.header(home, f"not cached: {error}"))
+        except StorageError as error:
+            reason, reuse = f"the cache could not be read: {error}", None
+        header = call.header(home, reason, key.facts)
+        if reuse:
+            reuse.event.update(header, status="reused", seconds=time.perf_counter() - start, error=None)
+        else:
+            cache_limit()  # A mistyped setting is refused before the work, not after it.
+        return Plan(header, key, reuse)
 
     def save(self, call: Call, key: Key, outcome: CallResult) -> None:
-        """Cache an outcome whose events are recorded already."""
+        """Cache an outcome whose events are recorded already, or put in it why that cannot be."""
+        for event in all_events(outcome.event):
+            if event["event"] == "blind" and ("at" not in event or call.definition.max_age is None):
+                hint = "; max_age= would allow its reuse" if "at" in event else ""
+                outcome.event["reason"] = f"not cached: {event['reason']}{hint}"
+                return
+        try:
+            with self._run.tolerant(f"The result of {call.definition.name} was not cached."):
+                self._store(call, key, outcome)
+        except Unstorable as error:
+            outcome.error = error
+            outcome.event.update(failure(error))
+
+    def _store(self, call: Call, key: Key, outcome: CallResult) -> None:
         files: Files = {}
         entry = {
             "call": {field: outcome.event[field] for field in ("events", "outputs")},
             "value": self._encoded(call, outcome.value, files),
             "present": key.presence(),
         }
-        name = add_file(files, json.dumps(entry).encode(), "json")
-        with self._database.writing():
-            self._database.execute("DELETE FROM uses WHERE kind = 'cache' AND owner = ?", key.digest)
-            used = [file for folder, file in _event_files(outcome.event) if folder is None]
+        name, recent = add_file(files, json.dumps(entry).encode(), "json"), self._database.recent
+        used = [file for folder, file in _event_files(outcome.event) if folder is None]
+        if (size := sum(len(files[file]) for file in files.keys() - set(used))) > cache_limit():
+            raise StorageError(f"Its {size:,} bytes are more than the cache may hold. Raise NBKIT_CACHE_GB.")
+        with recent.writing():
+            recent.execute("DELETE FROM uses WHERE kind = 'cache' AND owner = ?", key.digest)
             self._database.keep("cache", key.digest, [*files, *used], files)
             row = {"step": call.definition.name, "parts": json.dumps(key.parts), "used": time.time()}
-            self._database.put("cache", key=key.digest, file=name, **row)
+            recent.put("cache", key=key.digest, file=name, **row)
+        limit_cache(self._database, name, size)
 
-    def touch(self, key: Key) -> None:
-        """Note that an entry was reused."""
-        self._database.execute("UPDATE cache SET used = ? WHERE key = ?", time.time(), key.digest)
+    def _look_up(self, call: Call, key: Key) -> tuple[str, CallResult | None]:
+        row = next(self._database.newest("SELECT * FROM cache WHERE key = ?", key.digest), None)
+        if not row:
+            return self._differences(call, key), None
+        try:
+            entry = json.loads(bytes(self._database.read(row["file"])))
+            doubt, is_too_old = _doubt(entry["call"], call.definition.max_age)
+            if causes := [doubt] if is_too_old else list(self._why_stale(entry, key)):
+                return _some(causes), None
+            value = self._value(entry, call.definition.trusted)
+        except (FormatError, InputError):
+            return "its cached result was damaged", None
+        self._run.put("cache", **{**row, "used": time.time()})
+        return doubt or key.verdict(), CallResult(entry["call"], value)
 
     def _encoded(self, call: Call, value: Any, files: Files) -> Any:
         def other(item: Any) -> Any:
@@ -98,24 +120,22 @@ class Cache:
                 )
             return description
 
-        name = call.definition.name
         try:
             return to_json(value, other)
         except (InputError, RecursionError) as error:
             raise Unstorable(
-                f"The result of {name} cannot be cached: {error}. Return frames, arrays, models, searches, "
-                "stored versions or plain values, also in lists, tuples and dicts, or take cache=True off "
-                "the step."
+                f"The result of {call.definition.name} cannot be cached: {error}. Return frames, arrays, models, "
+                "searches, stored versions or plain values, also in containers, or take cache=True off the step."
             ) from error
 
     def _value(self, entry: Event, trusted: bool) -> Any:
         def other(tree: Event) -> Any:
             if tree["type"] == "version":
-                return Version(self._database_at(tree["folder"]).folder, tree["of"])
+                return Version(self._run.database_at(tree["folder"]).folder, tree["of"])
             return from_file(tree, self._database.read(tree["file"]), trusted)
 
         for folder, file in set(_event_files(entry["call"])):
-            self._database_at(folder).read(file)
+            self._run.database_at(folder).read(file)
         return from_json(entry["value"], other)
 
     def _why_stale(self, entry: Event, key: Key) -> Iterator[str]:
@@ -124,7 +144,7 @@ class Cache:
         files_changed = False
         for event in all_events(entry["call"]):
             if event["event"] == "needs":
-                if problem := self._checker.why_stale(event, key.possible_secrets):
+                if problem := why_stale(event, key.possible_secrets(), self._states):
                     files_changed = True
                     yield problem
             elif event["event"] == "add":
@@ -148,7 +168,7 @@ class Cache:
             own.add((*place, event["tag"]))
 
     def _found_now(self, event: Event) -> str | None:
-        database = self._database_at(event["folder"])
+        database = self._run.database_at(event["folder"])
         try:
             if event.get("which") is None:
                 return str(catalog.find_by_id(database, event["id"])["id"])
@@ -156,26 +176,26 @@ class Cache:
         except (MissingVersionError, OSError):
             return None
 
-    def _database_at(self, folder: str | None) -> Database:
-        return self._database if folder is None else Database(Path(folder))
-
     def _differences(self, call: Call, key: Key) -> str:
         """Name what differs from the most similar of the step's recent entries."""
         query = "SELECT parts FROM cache WHERE step = ? ORDER BY used DESC LIMIT ?"
-        rows = self._database.execute(query, call.definition.name, _ENTRIES_COMPARED)
+        found = self._database.newest(query, call.definition.name, _ENTRIES_COMPARED)
+        rows = list(itertools.islice(found, _ENTRIES_COMPARED))
         if not rows:
             return "no cached result yet"
         changes = min((_changes(json.loads(row["parts"]), key.parts) for row in rows), key=len)
         return _some(changes or ["its code changed"])
 
 
-def all_events(call: Event) -> Iterator[Event]:
-    """The events of a call and of the calls inside it, in order."""
-    for event in call["events"]:
-        if event["event"] == "call":
-            yield from all_events(event)
-        else:
-            yield event
+def _doubt(call: Event, max_age: float | None) -> tuple[str, bool]:
+    """The age of a result that rests on something uncheckable, in words, and whether it is past `max_age`."""
+    if not (events := [event for event in all_events(call) if event["event"] == "blind"]):
+        return "", False
+    age = max(abs(time.time() - event["at"]) for event in events)  # An engine's clock may be ahead.
+    is_too_old = max_age is None or age >= max_age
+    words = f"{age:.0f} s" if age < 600 else f"{age / 60:.0f} min" if age < 36_000 else f"{age / 3600:,.0f} h"
+    verdict = "past max_age, and" if is_too_old else "within max_age, though"
+    return f"its result is {words} old, {verdict} {_some(event['reason'] for event in events)}", is_too_old
 
 
 def _event_files(call: Event) -> Iterator[tuple[str | None, str]]:
@@ -193,6 +213,6 @@ def _changes(old: dict[str, str], new: dict[str, str]) -> list[str]:
     return changed or added or [f"{phrase} is gone" for phrase in old if phrase not in new]
 
 
-def _some(causes: list[str]) -> str:
-    rest = len(causes) - _CAUSES_NAMED
-    return safe_text("; ".join(causes[:_CAUSES_NAMED]) + (f"; and {rest:,} more" if rest > 0 else ""), 1000)
+def _some(found: Iterable[str]) -> str:
+    rest = len(causes := list(dict.fromkeys(found))) - _CAUSES_NAMED
+    return "; ".join(causes[:_CAUSES_NAMED]) + (f"; and {rest:,} more" if rest > 0 else "")

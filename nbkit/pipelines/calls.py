@@ -32,6 +32,7 @@ class Definition:
     name: str
     cache: bool = False
     trusted: bool = False
+    max_age: float | None = None
 
 
 class Call:
@@ -58,16 +59,19 @@ class Call:
         """The texts and paths among the arguments. Any of them may name a file or a URL."""
         return paths_in(self.arguments)
 
-    def header(self, hasher: Hasher, home: Path) -> Event:
-        """The start of the event that records this call."""
-        plain = {name: value for name, value in self.arguments.items() if not _holds_data(value)}
+    def header(self, home: Path, reason: str, hasher: Hasher | None = None) -> Event:
+        """The start of the event that records this call. A `hasher` may have the arguments' digests at hand."""
+        plain = {
+            name: value for name, value in self.arguments.items() if not any(map(_is_traced, leaves(value)))
+        }
         arguments = ", ".join(f"{name}={value}" for name, value in summarize_named(plain).items())
         return {
             "event": "call",
             "kind": self.definition.kind,
             "name": self.definition.name,
             "arguments": safe_text(arguments),
-            "inputs": references(self.arguments, hasher, home),
+            "inputs": references(self.arguments, hasher or Hasher(), home),
+            "reason": safe_text(reason, 1000),
         }
 
     def invoke(self, copy_frames: bool) -> Any:
@@ -79,6 +83,12 @@ class Call:
 
         kwargs = {name: given(value) for name, value in self.kwargs.items()}
         return self.definition.function(*map(given, self.args), **kwargs)
+
+
+def all_events(call: Event) -> Iterator[Event]:
+    """The events of a call and of the calls inside it, in order."""
+    for event in call["events"]:
+        yield from all_events(event) if event["event"] == "call" else [event]
 
 
 def leaves(value: Any) -> Iterator[Any]:
@@ -134,7 +144,3 @@ def _is_traced(value: object) -> bool:
         return False
     is_data = isinstance(value, pd.DataFrame | pd.Series | np.ndarray) or is_sparse(value)
     return is_data or isinstance(value, Version) or is_model(value)
-
-
-def _holds_data(value: Any) -> bool:
-    return any(map(_is_traced, leaves(value)))

@@ -1,30 +1,30 @@
 """The files, folders and URLs that a cached result depends on, and how they are checked later."""
 
+import copy
 import json
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from nbkit.data.reading.sources.locations import resolve_sources
 from nbkit.errors import NbkitError
-from nbkit.fingerprints import Unfingerprintable, fingerprint
-from nbkit.pipelines.calls import Event
+from nbkit.fingerprints import fingerprint
+from nbkit.pipelines.calls import Event, leaves
 from nbkit.redaction import redacted
 from nbkit.store.registries import source_digest
+from nbkit.store.summaries import safe_text
 
 _URL = re.compile(r"([a-z][a-z0-9+.-]+::)*[a-z][a-z0-9+.-]+://\S+", re.IGNORECASE)
-_PUBLIC_OPTIONS = {"endpoint_url", "region_name", "project"}
 _MOST_FILES = 10_000
 _PHRASES = {
     "content": "the content of {} changed",
     "matches": "the files that match {} changed",
     "listing": "the files in {} changed",
     "tree": "the content of the folder {} changed",
-    "presence": "{} has appeared",
     "log": "the content of {} changed",
 }
 
@@ -52,8 +52,6 @@ def state_of(kind: str, location: str, options: dict[str, Any] | None = None) ->
             return fingerprint(sorted(path.name for path in Path(location).iterdir() if path.name[0] != "."))
         if kind == "tree":
             return _tree_state(location)
-        if kind == "presence":
-            return str(os.path.lexists(absolute(location)))
         if kind == "log":  # While any connection is open, SQLite may keep its latest changes beside the file.
             is_used = (stamp(log := f"{absolute(location)}-wal") or (0, 0))[1]
             return state_of("content", log) if is_used else "empty"
@@ -91,65 +89,40 @@ def _tree_state(folder: str) -> str | None:
 
 def dependency(kind: str, location: str, state: str | None, options: dict[str, Any] | None = None) -> Event:
     """The event which says that a result holds only while `location` is in this `state`."""
-    name = redacted(location)
+    name = safe_text(location, 10_000) if is_url(location) else location
+    is_public = all(isinstance(leaf, int | float | None) for leaf in leaves(options))
     return {
         "event": "needs",
         "kind": kind,
         "name": name,
         "state": state,
         "location": {"plain": location} if name == location else _hidden(location),
-        "options": {"plain": options or None} if _is_public(options) else _hidden(options),
+        "options": {"plain": options or None} if is_public else _hidden(options),
     }
 
 
-def _is_public(option: object) -> bool:
-    if isinstance(option, dict):
-        return all(
-            _is_public(value) or (key in _PUBLIC_OPTIONS and isinstance(value, str) and "@" not in value)
-            for key, value in option.items()
+def why_stale(event: Event, candidates: Iterable[object], states: dict[str, str | None]) -> str | None:
+    """Say what no longer holds, if anything. `states` keeps what was read, so that each location is read once."""
+    name, fields = event["name"], [event["location"], event["options"]]
+    wanted = {each["secret"] for each in fields if "secret" in each} - _secrets.keys()
+    for value in candidates if wanted else ():
+        if fingerprint(value) in wanted:
+            _hidden(value)
+    if wanted - _secrets.keys():
+        return f"{name} cannot be checked: its query, login or storage options are not kept on disk"
+    if (question := json.dumps([event["kind"], fields])) not in states:
+        location, options = (
+            each["plain"] if "plain" in each else _secrets[each["secret"]] for each in fields
         )
-    return isinstance(option, bool | int | float | None)
+        states[question] = state_of(event["kind"], location, options)
+    if (state := states[question]) == event["state"]:
+        return None
+    phrase = "{} has appeared" if event["state"] is None else _PHRASES[event["kind"]]
+    return f"{name} can no longer be read" if state is None else phrase.format(name)
 
 
 def _hidden(secret: object) -> dict[str, str]:
-    try:
-        digest = fingerprint(secret)
-    except Unfingerprintable:
-        return {"secret": ""}
-    _secrets[digest] = secret
-    return {"secret": digest}
-
-
-class Checker:
-    """Checks whether dependencies still hold. Each location is read once."""
-
-    def __init__(self) -> None:
-        self._states: dict[str, str | None] = {}
-
-    def why_stale(self, event: Event, possible_secrets: Callable[[], Iterable[object]]) -> str | None:
-        """Say what no longer holds, if anything."""
-        name = event["name"]
-        try:
-            location, options = (
-                _revealed(event[field], possible_secrets) for field in ("location", "options")
-            )
-        except KeyError:
-            return f"{name} cannot be checked: its query, login or storage options are not kept on disk"
-        question = json.dumps([event["kind"], event["location"], event["options"]])
-        if question not in self._states:
-            self._states[question] = state_of(event["kind"], location, options)
-        if (state := self._states[question]) == event["state"]:
-            return None
-        return f"{name} can no longer be read" if state is None else _PHRASES[event["kind"]].format(name)
-
-
-def _revealed(field: dict[str, Any], possible_secrets: Callable[[], Iterable[object]]) -> Any:
-    if "plain" in field:
-        return field["plain"]
-    for value in () if field["secret"] in _secrets else possible_secrets():
-        if (isinstance(value, dict) or is_url(str(value))) and fingerprint(value) == field["secret"]:
-            return value
-    secret = _secrets[field["secret"]]
-    if fingerprint(secret) != field["secret"]:  # A dict of options that was changed since.
-        raise KeyError(field["secret"])
-    return secret
+    with suppress(TypeError):  # What has no fingerprint is never found again.
+        _secrets[digest := fingerprint(secret)] = copy.deepcopy(secret)
+        return {"secret": digest}
+    return {"secret": ""}

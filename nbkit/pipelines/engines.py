@@ -1,4 +1,4 @@
-"""A step on an engine. What it needs of the workspace is sent along, and what it does there goes back."""
+"""A step on an engine. It asks the caller for the versions that it needs, and what it does there goes back."""
 
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -7,55 +7,36 @@ from pathlib import Path
 from typing import Any
 
 from nbkit.backends.shipping import sendable_error
-from nbkit.errors import InputError, NbkitError
+from nbkit.errors import InputError
 from nbkit.files import PathLike
 from nbkit.fingerprints import Unfingerprintable
-from nbkit.pipelines.calls import Call, Definition, Event
+from nbkit.pipelines.calls import Call, Definition, Event, leaves
 from nbkit.pipelines.keys import Key, transform_output
 from nbkit.pipelines.scopes import CallResult, Scope
 from nbkit.store.access import Access
 from nbkit.store.catalog import LATEST, VersionRecord
 from nbkit.store.database import Content, Database, Files
 from nbkit.store.lineage import Node
+from nbkit.store.versions import Version
 
 Question = tuple[Any, ...]  # The name of a method of Access, the workspace's folder, and what is asked for.
-Answers = dict[Question, Any]
 
 
-def answer(question: Question, answers: Answers) -> None:
-    """In the caller: look up a version, and add all that an engine needs to load it to `answers`."""
+def answer(question: Question) -> Any:
+    """In the caller: look something up for an engine."""
     access, (method, folder, *arguments) = Access(), question
-
-    def keep(question: Question, ask: Callable[[], Any]) -> Any:
-        try:
-            answers[question] = ask()
-        except NbkitError as error:
-            answers[question] = error
-        return answers[question]
-
-    record = keep(question, lambda: getattr(access, method)(access.open(folder), *arguments))
-    if isinstance(record, dict):
-        answers["find_by_id", folder, record["id"]] = record
-        if ("read", folder, record["id"]) not in answers:
-            keep(("read", folder, record["id"]), lambda: access.read(folder, record))
-
-
-class _Unanswered(BaseException):
-    """Aborts a step that asks for a version which was not sent along. The caller sends it and retries.
-
-    It is a BaseException so that the step's own ``except Exception`` cannot catch it.
-    """
+    return getattr(access, method)(access.open(folder), *arguments)
 
 
 class _EngineAccess(Access):
-    """The workspace on an engine, which cannot reach it: the caller's lookups, and the step's additions."""
+    """The workspace on an engine, which cannot reach it: the caller's answers, and the step's additions."""
 
-    def __init__(self, home: Path, working_folder: Path, answers: Answers) -> None:
-        self._home, self._working_folder, self._answers = home, working_folder, answers
-        self.unanswered: Question | None = None
+    def __init__(self, service: "MapService", ask: Callable[[Question], Any]) -> None:
+        self._service, self._ask = service, ask
+        self._own: dict[Question, VersionRecord] = {}
 
     def open(self, path: PathLike | None) -> Path:
-        return self._working_folder / Path(path).expanduser() if path else self._home
+        return self._service.working_folder / Path(path).expanduser() if path else self._service.home
 
     def database(self, folder: Path) -> Database:
         raise InputError(
@@ -64,47 +45,24 @@ class _EngineAccess(Access):
         )
 
     def find(self, folder: Path, kind: str, name: str, which: int | str) -> VersionRecord:
-        return self._ask("find", folder, kind, name, which)
+        return self._own.get((folder, kind, name, which)) or self._ask(("find", folder, kind, name, which))
 
     def find_by_id(self, folder: Path, id: str) -> VersionRecord:
-        return self._ask("find_by_id", folder, id)
+        return self._own.get((folder, id)) or self._ask(("find_by_id", folder, id))
 
     def read(self, folder: Path, record: VersionRecord) -> Content:
-        return self._ask("read", folder, record["id"])
+        content = self._service.contents.get(record["id"]) or self._ask(("read", folder, record))
+        if Version(folder, record) in [x for x in leaves(self._service.shared) if isinstance(x, Version)]:
+            self._service.contents[record["id"]] = content  # The next item will want it too.
+        return content
 
     def add(self, folder: Path, record: VersionRecord, files: Files, sources: list[Node]) -> VersionRecord:
-        self._answers["find_by_id", folder, record["id"]] = record
+        self._own[folder, record["id"]] = record
         self.tag(folder, record, LATEST)
         return record
 
     def tag(self, folder: Path, record: VersionRecord, label: str) -> None:
-        self._answers["find", folder, record["kind"], record["name"], label] = record
-
-    def _ask(self, *question: Any) -> Any:
-        if question not in self._answers:
-            self.unanswered = question
-            raise _Unanswered
-        if isinstance(reply := self._answers[question], Exception):
-            raise reply
-        return reply
-
-
-@dataclass
-class Task:
-    """One item of a map, with what only it needs."""
-
-    item: Any
-    header: Event
-    answers: Answers
-
-
-@dataclass
-class Reply:
-    """The outcome of a task with the files that it made, or the question that stopped it."""
-
-    outcome: CallResult | None = None
-    files: Files = field(default_factory=dict)
-    question: Question | None = None
+        self._own[folder, record["kind"], record["name"], label] = record
 
 
 @dataclass
@@ -115,9 +73,9 @@ class MapService:
     parameter: str | None  # The name under which an item is passed, or None for the first position.
     shared: dict[str, Any]
     home: Path
-    working_folder: Path
     cacheable: bool
-    answers: Answers = field(default_factory=dict)
+    working_folder: Path = field(default_factory=Path.cwd)
+    contents: dict[str, Content] = field(default_factory=dict)
     output: str | None = field(default_factory=transform_output)
 
     def call_for(self, item: Any) -> Call:
@@ -126,21 +84,19 @@ class MapService:
             return Call(self.definition, (item,), self.shared)
         return Call(self.definition, (), {self.parameter: item, **self.shared})
 
-    def __call__(self, task: Task) -> Reply:
-        access = _EngineAccess(self.home, self.working_folder, {**self.answers, **task.answers})
-        call, key = self.call_for(task.item), None
+    def __call__(self, task: tuple[Any, Event], ask: Callable[[Question], Any]) -> CallResult:
+        call, header, key = self.call_for(task[0]), task[1], None
         with suppress(Unfingerprintable):
             key = Key(call) if self.definition.cache else None
-        scope = Scope(self.home, access, None, self.cacheable or self.definition.cache)
+        scope = Scope(self.home, _EngineAccess(self, ask), None, self.cacheable or self.definition.cache)
         with ExitStack() as settings:
             if self.output:
                 from sklearn import config_context
 
                 settings.enter_context(config_context(transform_output=self.output))
-            outcome = scope.run(call, task.header, key, copy_frames=True)
-        if access.unanswered:
-            return Reply(question=access.unanswered)
+            outcome = scope.run(call, header, key, copy_frames=True)
         if isinstance(outcome.error, KeyboardInterrupt):
             raise outcome.error
         outcome.error = outcome.error and sendable_error(outcome.error, "In the step, on an engine")
-        return Reply(outcome, scope.files)
+        outcome.files = scope.files
+        return outcome

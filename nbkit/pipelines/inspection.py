@@ -1,17 +1,26 @@
-"""Reads a step's code for inputs that raise no audit event, such as files that compiled libraries open."""
+"""Reads a step's code for inputs that raise no audit event: the clock, and what compiled libraries open."""
 
+import functools
 import os
+import random
 import re
+import sys
 from collections.abc import Iterator
 from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
 
 from nbkit.fingerprints.bytecode import read_code
+from nbkit.fingerprints.hasher import Hasher
+from nbkit.fingerprints.libraries import is_library
+from nbkit.pipelines.calls import paths_in
+from nbkit.pipelines.clock import uses_the_clock
 from nbkit.pipelines.dependencies import absolute
 
 # The functions of each library that open files without Python's knowing.
 _COMPILED_READERS = {
     "cv2": "imread",
-    "duckdb": r"sql|query|execute|connect|read_\w+",
     "geopandas": "read_file",
     "h5py": "File",
     "netCDF4": "Dataset",
@@ -21,58 +30,74 @@ _COMPILED_READERS = {
     "xarray": r"(open|load)_\w+",
     "xgboost": "load_model",
 }
-_READS = re.compile(r"read_\w+|load\w*|open")
-_WRITERS = {"to_parquet", "to_hdf", "write_table", "write_parquet", "write_csv", "save_model"}
-_POOLS = {"Parallel", "Pool", "ProcessPoolExecutor"}
-_EXISTENCE_TESTS = {"exists", "isfile", "is_file", "isdir", "is_dir"}
+WRITERS = "to_parquet|to_hdf|write_table|write_parquet|write_csv|save_model"
+POOLS = "Parallel|Pool|ProcessPoolExecutor"
+_DATABASES = r"connect|create_engine|read_(sql|database)\w*"
 _PATH_PART = re.compile(r"\w[\w\-./ ]{0,200}")
 _MOST_FOLDERS = 50
 
 
-class CodeFacts:
-    """Gathered from each of the user's functions that a step reaches.
+class CodeFacts(Hasher):
+    """A hasher that also gathers facts from the values, and the user's functions, that a step reaches.
 
     Attributes
     ----------
     values
-        The constants, globals and closures that they use.
+        The constants, globals and closures that the functions use.
     readers
         The compiled functions among their calls that read files.
+    streams, memos
+        The random generators and iterators, and the functions under `functools.cache`.
     """
 
     def __init__(self) -> None:
+        super().__init__()
+        self.functions: list[FunctionType] = []
         self.values: list[object] = []
         self.readers: set[str] = set()
-        self.identifiers: set[str] = set()
-        self.querying: list[FunctionType] = []
-        self._constants: set[str] = set()
+        self.streams: list[object] = []
+        self.memos: list[Any] = []
 
-    def read(self, function: FunctionType) -> None:
-        """Take in one function."""
-        reading = read_code(function.__code__)
-        self.values += sorted(reading.texts)
-        self._constants |= reading.texts
-        self.identifiers |= reading.names
-        self.readers.update(_compiled_readers(function))
-        if reading.names & {"query", "eval"}:
-            self.querying.append(function)
+    def content(self, value: Any) -> object:
+        if isinstance(value, np.random.Generator | np.random.RandomState | random.Random | Iterator):
+            self.streams.append(value)
+        if isinstance(value, FunctionType) and not is_library(value.__globals__.get("__name__")):
+            self.functions.append(value)
+            self.values += sorted(read_code(value.__code__).texts)
+            self.readers.update(_compiled_readers(value))
+        if hasattr(type(value), "cache_clear") and not is_library(getattr(value, "__module__", None)):
+            self.memos.append(value)
+        return super().content(value)
 
-    @property
-    def writes_unseen(self) -> bool:
-        """Whether the code calls a compiled writer, which raises no audit event."""
-        return bool(self.identifiers & _WRITERS)
+    def note_variable(self, name: str, value: object) -> None:
+        self.values.append(value)
+        super().note_variable(name, value)
 
-    @property
-    def reads_in_processes(self) -> bool:
-        return bool(self.identifiers & _POOLS) and any(map(_READS.fullmatch, self.identifiers))
+    @functools.cached_property
+    def paths(self) -> list[str]:
+        """The texts and paths among the `values`."""
+        return paths_in(self.values)
 
-    @property
-    def tests_existence(self) -> bool:
-        return bool(self.identifiers & _EXISTENCE_TESTS)
+    def names(self, pattern: str) -> bool:
+        """Say whether a global or an attribute in the code matches `pattern`."""
+        return any(
+            re.fullmatch(pattern, name) for each in self.functions for name in read_code(each.__code__).names
+        )
+
+    def unchecked(self, has_used_sqlite: bool) -> Iterator[str]:
+        """Once it has run: why the result may change although no input that can be checked does."""
+        for function in filter(uses_the_clock, self.functions):
+            yield f"{function.__name__} asks for today's date or the time"
+        modules = (sys.modules.get(name.partition(".")[0]) for name in self.libraries)
+        # Every driver has this attribute, and most connect in compiled code.
+        drivers = {module.__name__ for module in modules if module and "paramstyle" in vars(module)}
+        if drivers - {"sqlite3"} or (self.names(_DATABASES) and not has_used_sqlite):
+            yield "it connects to a database or a server, whose answers cannot be checked"
 
     def joined(self, texts: list[str]) -> list[str]:
         """The paths that the code may build from a folder among `texts`, as in ``DATA / "raw" / "a.csv"``."""
-        parts = sorted(filter(_PATH_PART.fullmatch, self._constants))
+        constants = {text for function in self.functions for text in read_code(function.__code__).texts}
+        parts = sorted(filter(_PATH_PART.fullmatch, constants))
         folders, paths = list(filter(is_folder, texts) if parts else ()), []
         for number, folder in enumerate(folders):
             if number < _MOST_FOLDERS:
@@ -84,14 +109,6 @@ class CodeFacts:
 def is_folder(text: str) -> bool:
     """Say whether `text` names a folder. "." and "/" are separators more often than folders."""
     return bool(re.search(r"\w", text)) and os.path.isdir(absolute(text))  # noqa: PTH112
-
-
-def is_memoized_reader(value: object) -> bool:
-    """Say whether `value` is a function under `functools.cache` that looks as if it read files."""
-    function = getattr(value, "__wrapped__", None) if hasattr(type(value), "cache_clear") else None
-    return isinstance(function, FunctionType) and any(
-        map(_READS.fullmatch, read_code(function.__code__).names)
-    )
 
 
 def _compiled_readers(function: FunctionType) -> Iterator[str]:

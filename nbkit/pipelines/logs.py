@@ -50,6 +50,7 @@ def log(values: Mapping[str, object] | None = None, /, **named: object) -> None:
         files: Files = {}
         kind, stored = _stored(check_name(name, "logged value"), value, files)
         scope.record({"event": "log", "name": name, "kind": kind, "value": stored}, files)
+    scope.flush()
 
 
 def _stored(name: str, value: Any, files: Files) -> tuple[str, Any]:

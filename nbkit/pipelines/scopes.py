@@ -1,5 +1,6 @@
 """A call in progress. It passes on the step's use of the workspace, and records each use as an event."""
 
+import os
 import time
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import Any
 from nbkit.files import PathLike
 from nbkit.fingerprints.hasher import Hasher
 from nbkit.pipelines.audit import watched
-from nbkit.pipelines.calls import Call, Event, folder_name, paths_in, references
+from nbkit.pipelines.calls import Call, Event, all_events, folder_name, paths_in, references
+from nbkit.pipelines.inspection import CodeFacts
 from nbkit.pipelines.keys import Key
 from nbkit.pipelines.recorder import Recorder
 from nbkit.pipelines.watching import Watch, uncacheable
@@ -16,7 +18,7 @@ from nbkit.store.access import Access, current_access, using
 from nbkit.store.catalog import VersionRecord
 from nbkit.store.database import Content, Database, Files
 from nbkit.store.lineage import Node
-from nbkit.store.summaries import safe_text
+from nbkit.store.summaries import hiding, safe_text
 
 
 @dataclass
@@ -26,6 +28,7 @@ class CallResult:
     event: Event
     value: Any = None
     error: BaseException | None = None
+    files: Files = field(default_factory=dict)  # What it added or logged on an engine.
 
 
 @dataclass(eq=False, repr=False)
@@ -48,48 +51,43 @@ class Scope(Access):
     files: Files = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
     _watch: Watch | None = None
-    _last_sources: list[Event] = field(default_factory=list)
 
     def child(self, call: Call, header: Event, forced: bool) -> "Scope":
         """The scope of a call that this one makes."""
         self.catch_up()
         recorder = self.recorder.begin(header) if self.recorder else None
+        self.flush()
         cacheable = self.cacheable or call.definition.cache
         return Scope(self.home, self.access, recorder, cacheable, forced, self.files)
 
     def run(self, call: Call, header: Event, key: Key | None, copy_frames: bool) -> CallResult:
         """Call the function here and now."""
         start = time.perf_counter()
-        self._watch = Watch(call.paths, self.cacheable)
         if key:
             key.prepare_to_run()
-            self._watch.note_code(key.named_paths(), key.hasher.code_facts)
-        outcome = CallResult({**header, "events": self.events, "outputs": [], "status": "ran", "error": None})
-        try:
-            with using(self), watched(self._watch, self.home):
-                outcome.value = call.invoke(copy_frames)
-        except BaseException as error:
-            outcome.error = error
-            outcome.event.update(status=status_after(error), error=error_text(error))
-        else:
+        self._watch = Watch(call.paths, key.facts if key else CodeFacts(), self.cacheable)
+        outcome = CallResult({**header, "events": self.events, "status": "ran", "error": None})
+        with hiding(call.arguments):
+            try:
+                with using(self), watched(self._watch):
+                    outcome.value = call.invoke(copy_frames)
+            except BaseException as error:
+                outcome.error = error
+                outcome.event.update(failure(error))
             outcome.event["outputs"] = references(outcome.value, Hasher(), self.home)
-        outcome.event["seconds"] = time.perf_counter() - start
-        self._last_sources = list(self._watch.new_sources())
-        self.events += self._last_sources
-        if self.cacheable:
-            self.events += self._watch.dependencies(paths_in(outcome.value))
+            outcome.event["seconds"] = time.perf_counter() - start
+            self.catch_up()
+            if self.cacheable:
+                self.events += self._watch.dependencies(paths_in(outcome.value), all_events(outcome.event))
         if key and key.has_used_streams():
             reason = "it draws from an iterator, or a random generator made or seeded outside it; pass a seed"
             self.events.append(uncacheable(reason))
         return outcome
 
-    def finish(self, outcome: CallResult) -> None:
-        """Record the end of the call. This comes after its result is safe, as it may fail on a full disk."""
-        assert self.recorder
-        with self.recorder.run.database.writing():
-            for event in self._last_sources:
-                self.recorder.apply(event, {})
-            self.recorder.end(outcome.event)
+    def flush(self) -> None:
+        """Write what has been recorded so far."""
+        if self.recorder:
+            self.recorder.run.flush()
 
     def record(self, event: Event, files: Files | None = None) -> None:
         """Make `event` happen, and keep it."""
@@ -154,11 +152,8 @@ def current_scope() -> Scope | None:
     return access if isinstance(access, Scope) else None
 
 
-def status_after(error: BaseException) -> str:
-    """How a call that raised `error` is listed."""
-    return "failed" if isinstance(error, Exception) else "interrupted"
-
-
-def error_text(error: BaseException) -> str:
-    """An exception as runs keep it."""
-    return safe_text(f"{type(error).__name__}: {error}".removesuffix(": "), limit=2000)
+def failure(error: BaseException) -> Event:
+    """The status and the text with which runs keep an exception. It may quote a secret of the environment."""
+    with hiding({name: value for name, value in os.environ.items() if name not in ("PWD", "OLDPWD")}):
+        text = safe_text(f"{type(error).__name__}: {error}".removesuffix(": "), limit=2000)
+    return {"status": "failed" if isinstance(error, Exception) else "interrupted", "error": text}

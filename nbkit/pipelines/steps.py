@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Iterable
+from numbers import Real
 from pathlib import Path
 from types import MethodType
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from nbkit.errors import InputError
-from nbkit.pipelines.calls import Call, Definition
+from nbkit.pipelines.calls import Call, Definition, Event
 from nbkit.pipelines.execution import calling_scope, execute
 from nbkit.pipelines.scopes import Scope
 from nbkit.store.runs import Run, Runs
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 class Recorded:
     """A function whose calls are recorded. The undecorated one is ``__wrapped__``."""
 
-    def __init__(self, function: Callable[..., Any], kind: str, **settings: bool) -> None:
+    def __init__(self, function: Callable[..., Any], kind: str, **settings: Any) -> None:
         if not callable(function):
             given = summarize(function)
             raise InputError(f"@nk.{kind} decorates a function, not {given!r}. Name its options.")
@@ -35,7 +36,7 @@ class Recorded:
             raise InputError(f"{name} must return its result to be a {kind}: it cannot yield or be async.")
         functools.update_wrapper(self, function, updated=())
         self._definition = Definition(function, kind, name, **settings)
-        self._last: tuple[Path, int] | None = None
+        self._last: tuple[Path, Event] | None = None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._call(Call(self._definition, args, kwargs), forced=False)
@@ -52,8 +53,8 @@ class Recorded:
 
     @property
     def last_run(self) -> Run | None:
-        """The run that its latest call in this process was part of."""
-        return Runs(self._last[0]).get(self._last[1]) if self._last else None
+        """The run that its latest call in this process was part of, if that was recorded."""
+        return Runs(self._last[0]).get(self._last[1]["id"]) if self._last and self._last[1]["id"] else None
 
     def _call(self, call: Call, forced: bool) -> Any:
         with calling_scope(self._definition.name, call.arguments) as parent:
@@ -62,7 +63,7 @@ class Recorded:
 
     def _note_run(self, scope: Scope) -> None:
         if scope.recorder:
-            self._last = scope.home, scope.recorder.run.id
+            self._last = scope.home, scope.recorder.run.row
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         if instance is None:
@@ -130,7 +131,11 @@ class Step(Recorded):
 
 
 def step(
-    function: Callable[..., Any] | None = None, *, cache: bool = False, trusted: bool = False
+    function: Callable[..., Any] | None = None,
+    *,
+    cache: bool = False,
+    trusted: bool = False,
+    max_age: float | None = None,
 ) -> Step | Callable[..., Any]:
     """Make `function` a step. A call runs at once, returns the function's value, and is recorded.
 
@@ -144,6 +149,9 @@ def step(
         versions that it is given or reads, and library versions.
     trusted : bool, default False
         Allows cached models that hold your own classes. Opening those runs code from the workspace.
+    max_age : float, default None
+        The seconds for which a result may be reused although it rests on something that cannot be checked, such
+        as a server's answer or today's date. ``None`` runs such a step every time.
 
     Examples
     --------
@@ -159,9 +167,12 @@ def step(
     Run 2 of square: completed
       square  reused  nothing changed
     """
+    is_seconds = isinstance(max_age, Real) and not isinstance(max_age, bool) and float(max_age) >= 0
+    if max_age is not None and not (is_seconds and cache):
+        raise InputError(f"max_age needs cache=True and a number of seconds, 0 or more. It is {max_age!r}.")
     if function is None:
-        return functools.partial(step, cache=cache, trusted=trusted)
-    return Step(function, "step", cache=bool(cache), trusted=trusted)
+        return functools.partial(step, cache=cache, trusted=trusted, max_age=max_age)
+    return Step(function, "step", cache=bool(cache), trusted=trusted, max_age=max_age)
 
 
 def pipeline(function: Callable[..., Any] | None = None) -> Recorded | Callable[..., Any]:

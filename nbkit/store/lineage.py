@@ -35,6 +35,11 @@ class Node:
         return cls(Hasher().fingerprint(fields)[:24], *fields)
 
     @property
+    def row(self) -> dict[str, str]:
+        """As the index holds it."""
+        return {**vars(self), "parents": json.dumps(self.parents)}
+
+    @property
     def label(self) -> str:
         """The name, with the number of a version or the arguments of a step."""
         if self.kind in ("dataset", "model"):
@@ -46,7 +51,7 @@ def save_nodes(database: Database, nodes: Iterable[Node]) -> None:
     """Store nodes, in place of any with the same ids."""
     with database.writing():
         for node in nodes:
-            database.put("nodes", **{**vars(node), "parents": json.dumps(node.parents)})
+            database.put("nodes", **node.row)
 
 
 def ancestry(database: Database, ids: Iterable[str]) -> dict[str, Node]:
@@ -64,8 +69,8 @@ def copy_ancestry(source: Database, target: Database, ids: list[str]) -> None:
 
 def origin_of(database: Database, content: str) -> str | None:
     """The node that last produced the frame, array or model with this fingerprint."""
-    rows = database.execute("SELECT node FROM origins WHERE content = ?", content)
-    return rows[0]["node"] if rows else None
+    rows = database.newest("SELECT node FROM origins WHERE content = ?", content)
+    return next((row["node"] for row in rows), None)
 
 
 def nearest_datasets(nodes: dict[str, Node], ids: Iterable[str]) -> list[str]:

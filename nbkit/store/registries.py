@@ -17,13 +17,14 @@ from nbkit.display import Displayable
 from nbkit.errors import InputError, is_whole
 from nbkit.files import PathLike
 from nbkit.fingerprints.hasher import Hasher
+from nbkit.redaction import redacted
 from nbkit.store import catalog
 from nbkit.store.access import current_access
 from nbkit.store.catalog import LATEST, VersionRecord
 from nbkit.store.contents import is_model, to_file
 from nbkit.store.database import Files, local_time
 from nbkit.store.lineage import Node
-from nbkit.store.summaries import summarize, summarize_named
+from nbkit.store.summaries import summarize
 from nbkit.store.versions import Version
 from nbkit.typed_json import Unstorable
 
@@ -125,7 +126,8 @@ class Registry(Displayable):
         version : int or str
             Its number or one of its tags. The number is never given to other content.
         """
-        catalog.remove(current_access().database(self._folder), self.version(name, version).record)
+        database, record = current_access().database(self._folder), self.version(name, version).record
+        database.freeing(lambda each: catalog.remove(each, record))
 
     def list(self, name: str | None = None) -> pd.DataFrame:
         """Return a row per version.
@@ -301,7 +303,7 @@ class Models(Registry):
                 f"Expected a model from nk.train or nk.search, not {summarize(model)}. "
                 "For a scikit-learn estimator, use nk.train(data, target, learner=estimator)."
             )
-        params = summarize_named({str(key): value for key, value in model.params.items()})
+        params = {str(key): summarize(redacted(value, key)) for key, value in model.params.items()}
         scores = _scores(model if scores is None else scores)
         details = {"task": model.task, "params": params, "scores": scores}
         return self._add(name, model, details, data, tags, include_rows=include_rows)

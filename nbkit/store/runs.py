@@ -51,13 +51,19 @@ def status_of(row: sqlite3.Row) -> str:
 
 
 def logged(database: Database, run: int, kind: str) -> dict[str, Any]:
-    """The last value logged under each name. If several calls used a name, each puts its label first."""
+    """What a run logged of one kind, by name."""
     names = dict(map(tuple, database.execute("SELECT position, name FROM steps WHERE run = ?", run)))
+    return by_label(
+        names, database.execute("SELECT * FROM logs WHERE run = ? AND kind = ? ORDER BY rowid", run, kind)
+    )
+
+
+def by_label(names: dict[int, str], rows: Sequence[Any]) -> dict[str, Any]:
+    """The last value logged under each name. If several calls used a name, each puts its label first."""
     totals, seen, labels = Counter(names.values()), Counter[str](), {}
     for position, name in sorted(names.items()):
         labels[position] = f"{name}[{seen[name]}]." if totals[name] > 1 else f"{name}."
         seen[name] += 1
-    rows = database.execute("SELECT * FROM logs WHERE run = ? AND kind = ? ORDER BY rowid", run, kind)
     values = {(row["position"], row["name"]): json.loads(row["value"]) for row in rows}
     users = Counter(name for _, name in values)
     return {
@@ -254,7 +260,7 @@ class Runs(Displayable):
 def _link_to_added(nodes: dict[str, Node], ids: list[str]) -> None:
     """A model's lineage leads to the step that trained it. A run also shows the step that registered it."""
     for id in ids[1:]:
-        if nodes[id].kind == "model" and id not in in_order(nodes, ids[:1]):
+        if id in nodes and nodes[id].kind == "model" and id not in in_order(nodes, ids[:1]):
             nodes[id] = replace(nodes[id], parents=tuple(dict.fromkeys([*nodes[id].parents, ids[0]])))
 
 

@@ -54,7 +54,10 @@ def summarize(value: Any) -> Any:
 
 def summarize_named(values: Mapping[str, Any]) -> dict[str, Any]:
     """Summarize arguments. Those named like secrets, such as ``token``, are hidden."""
-    return {name: HIDDEN if _is_secret(name, value) else summarize(value) for name, value in values.items()}
+    with hiding(values):
+        return {
+            name: HIDDEN if _is_secret(name, value) else summarize(value) for name, value in values.items()
+        }
 
 
 def _is_secret(name: object, value: object) -> bool:

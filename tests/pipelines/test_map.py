@@ -138,3 +138,37 @@ def test_mistakes_come_before_any_engine_starts():
         step.map(pd.DataFrame({"a": [1]}), b=1)
     with pytest.raises(InputError, match="cluster must be"):
         step.map([1], cluster="mpi", b=1)
+
+
+def test_a_step_that_looks_up_versions_runs_once(local_cluster):
+    datasets = nk.Workspace().datasets
+    for n in range(3):
+        datasets.add(f"part {n}", pd.DataFrame({"a": [n]}))
+
+    @nk.step
+    def total(count):
+        with Path(f"started {count}").open("a") as file:
+            file.write("once")
+        return sum(int(datasets.get(f"part {n}")["a"].sum()) for n in range(count))
+
+    assert total.map([2, 3], cluster=local_cluster) == [1, 3]
+    assert Path("started 2").read_text() == Path("started 3").read_text() == "once"
+
+
+@pytest.mark.parametrize("wait", ["time.sleep(60)", "while True: pass"])
+def test_an_interrupt_frees_the_engines(notebook, local_cluster, monkeypatch, wait):
+    kernel = notebook(
+        f"import time, pathlib\n@nk.step\ndef work(n):\n if n:\n  pathlib.Path('begun').touch()\n  {wait}",
+        "def wait_for_it():\n while not pathlib.Path('begun').exists(): time.sleep(0.02)",
+        "both = nk.step(lambda n: work(n) if n else wait_for_it())",
+    )
+
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    engines = set(local_cluster.engines()["pid"])
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("nbkit.pipelines.mapping.settle", interrupt)
+        kernel("both").map([0, 1], cluster=local_cluster)
+    assert set(nk.step(lambda n: os.getpid()).map(range(2), cluster=local_cluster)) <= engines
+    assert set(local_cluster.engines()["pid"]) == engines

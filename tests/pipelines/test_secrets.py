@@ -104,3 +104,38 @@ def test_the_workbench_s_code(served):
     assert f"{address}/a.csv" in panel.code and "Put yours back" in panel.code
     assert "hunter2" not in panel.code + panel.preview.value
     panel.close()
+
+
+@pytest.mark.parametrize("name", ["pwd", "db_pass", "key", "apiKey", "PGPASSWORD"])
+def test_arguments_by_name(name):
+    step = nk.step(lambda **options: 1, cache=True)
+    step(**{name: "hunter2"}, passengers="Ann"), step(settings={name: "hunter2"})
+    assert nk.Workspace().runs[0].parameters == {name: "***", "passengers": "Ann"}
+    assert b"hunter2" not in stored_bytes()
+
+
+def test_a_secret_that_turns_up_again_without_its_name(served, monkeypatch):
+    folder, address = served
+    (folder / "hunter2").mkdir()
+    (folder / "hunter2/a.csv").write_text("a\n1\n")
+    monkeypatch.setenv("SHOP_TOKEN", "hunter3")
+
+    @nk.step(cache=True)
+    def fetch(word):
+        nk.log(note=f"tried {word}", pass_rate=0.5, pwd="hunter4")
+        return nk.Workspace().datasets.add("d", nk.load(f"{address}/{word}/a.csv"))
+
+    @nk.pipeline
+    def flow(connection):
+        fetch(connection.rpartition("=")[2]), fetch("hunter2")
+        raise PermissionError("hunter2 and hunter3 are wrong")
+
+    with pytest.raises(PermissionError):
+        flow("Server=db;Pwd=hunter2")
+    run = flow.last_run
+    assert (run.error, run.parameters) == (
+        "PermissionError: *** and *** are wrong",
+        {"connection": "Server=db;Pwd=***"},
+    )
+    assert (run.steps["status"].tolist(), run.scores["fetch[0].pass_rate"]) == (["ran", "reused"], 0.5)
+    assert b"hunter" not in stored_bytes(".nbkit")

@@ -98,9 +98,11 @@ def make_workspace():
     datasets.add("kinds", KINDS, tags="all")
     datasets.add("plain", pd.DataFrame({"cell": pd.Series(PLAIN, dtype=object)}))
     datasets.remove("plain", datasets.add("plain", TABLE).number)
-    with closing(sqlite3.connect(".nbkit/workspace.sqlite", isolation_level=None)) as connection:
-        connection.execute("UPDATE runs SET host = 'host'")
-        connection.execute("VACUUM")
+    nk.step(abs)(-1)  # Its rows stay in the recent file.
+    for name in ("workspace", "recent"):
+        with closing(sqlite3.connect(f".nbkit/{name}.sqlite", isolation_level=None)) as connection:
+            connection.execute("UPDATE runs SET host = 'host'")
+            connection.execute("VACUUM")
     shutil.make_archive(str(HERE / f"format-{FORMAT}"), "zip", ".nbkit")
 
 
@@ -111,7 +113,7 @@ def workspace(request):
     return nk.Workspace()
 
 
-def test_a_workspace_of_each_format_opens(workspace):
+def test_a_workspace_of_each_format_opens(workspace, request):
     assert workspace.clean() == 0
     pd.testing.assert_frame_equal(workspace.datasets.get("line"), TABLE)
     best, run = workspace.models.version("y", "best"), workspace.runs.get("study")
@@ -121,8 +123,11 @@ def test_a_workspace_of_each_format_opens(workspace):
     assert workspace.lineage(best).sources == ["line.csv"]
     assert workspace.datasets.add("line", TABLE.head(1), parents=best.data).number == 3
     assert run.figures["figure"].png.startswith(b"\x89PNG")
-    assert workspace.runs.list()["status"].tolist() == ["failed", "completed"]
-    assert workspace.to_frame()["count"].dropna().tolist() == [5, 1, 2, 1]
+    later = ["completed"] * (request.node.callspec.params["workspace"] > 1)
+    assert workspace.runs.list()["status"].tolist() == ["failed", "completed", *later]
+    assert workspace.to_frame()["count"].dropna().tolist() == [5, 1, 2 + len(later), 1]
+    nk.step(abs)(-2)
+    assert workspace.runs.list().index.tolist() == list(range(1, 4 + len(later)))
     assert all(each._repr_html_() for each in (workspace, workspace.models, workspace.runs, run, best))
 
 

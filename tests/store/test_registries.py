@@ -183,8 +183,8 @@ def test_the_folder_is_private_and_follows_the_environment(tmp_path, monkeypatch
 def test_a_newer_or_damaged_index_is_refused_and_left_alone(workspace):
     index = workspace.path / "workspace.sqlite"
     with closing(sqlite3.connect(index)) as connection:
-        connection.execute("PRAGMA user_version = 2")
-    with pytest.raises(FormatError, match=r"format 2.*Upgrade nbkit"):
+        connection.execute("PRAGMA user_version = 99")
+    with pytest.raises(FormatError, match=r"format 99.*Upgrade nbkit"):
         nk.Workspace()
     index.write_bytes(b"not a database" * 100)
     with pytest.raises(FormatError, match="is damaged"):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from nbkit.errors import FormatError, InputError, StorageError, warn
-from nbkit.files import PathLike, check_format_version
+from nbkit.files import PathLike, check_format_version, is_full_or_read_only
 from nbkit.fingerprints import Unfingerprintable
 from nbkit.fingerprints.plain_data import plain_digest
 from nbkit.learners.base import Learner
@@ -65,9 +65,11 @@ class Checkpoint:
         try:
             self._own.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise StorageError(
-                f"Cannot keep checkpoints in the folder {folder}: {error.strerror}."
-            ) from error
+            if not is_full_or_read_only(error):  # For those, the first write will warn.
+                raise StorageError(
+                    f"Cannot keep checkpoints in the folder {folder}: {error.strerror}."
+                ) from error
+        self._has_warned = False
         self._saved_at, self._cost, self._defaults = time.monotonic(), 0.0, _DEFAULTS
 
     def read(self, has_spares: bool) -> Snapshot | None:
@@ -98,11 +100,18 @@ class Checkpoint:
         return (rounds % _ROUNDS == 0 or waited > _SECONDS) and waited >= _WORK_PER_SAVE * self._cost
 
     def write(self, take: Callable[[], Snapshot]) -> None:
-        """Replace the snapshot with the one that `take` returns, whole or not at all."""
+        """Replace the snapshot with the one that `take` returns, whole or not at all. A failure only warns."""
         start, snapshot = time.monotonic(), take()
         state = {"format": 2 if snapshot.has_spares else 1, "key": self._key, **self._learner_state}
         state |= {"defaults": self._defaults, "history": asdict(snapshot.history)}
-        write_archive(self._file, {"state.json": json.dumps(state).encode(), **snapshot.files}, packed=False)
+        try:
+            write_archive(
+                self._file, {"state.json": json.dumps(state).encode(), **snapshot.files}, packed=False
+            )
+        except StorageError as error:
+            if not self._has_warned:
+                warn(f"Training goes on, but its checkpoint is not up to date. {error}")
+            self._has_warned = True
         self._saved_at = time.monotonic()
         self._cost = self._saved_at - start
 

@@ -1,6 +1,7 @@
 """One grid search over many data sets, sharing the engines."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -8,10 +9,10 @@ from pandas.api.types import is_hashable
 
 from nbkit.backends.cluster import Cluster
 from nbkit.backends.sessions import check_cluster
-from nbkit.errors import InputError, SearchError, counted, listing, suggestion, warn
+from nbkit.errors import InputError, SearchError, StorageError, counted, listing, suggestion, warn
 from nbkit.files import PathLike
 from nbkit.fingerprints import fingerprint
-from nbkit.home import workspace_folder
+from nbkit.home import workspace_folder, workspace_path
 from nbkit.learners.registry import learner_for
 from nbkit.metrics.registry import parse_objective
 from nbkit.plain import plain_setting
@@ -97,8 +98,10 @@ def experiment(
     lines = {name: [fixed | line for line in entry_lines(entries, name)] for name in names}
     settings = _settings(options, discretize, smoothing)
     digest = None if report else fingerprint([plain_setting(settings), sorted(named)])[:8]
+    with suppress(StorageError):  # The report will say that it cannot be written.
+        workspace_folder()
     file = ReportFile(
-        report or workspace_folder() / "experiments" / f"{settings['model']}-{digest}.json", settings
+        report or workspace_path() / "experiments" / f"{settings['model']}-{digest}.json", settings
     )
     return ExperimentRun({name: named[name] for name in names}, lines, options, file, cluster).block(progress)
 
@@ -187,6 +190,8 @@ class ExperimentRun(BackgroundRun[ExperimentResult]):
         self._report.add(name, error=redacted(str(error)))
 
     def _concluded(self, result: ExperimentResult) -> ExperimentResult:
+        if self._report.problem:
+            warn(self._report.problem)
         if result.errors:
             name, error = next(iter(result.errors.items()))
             failed = counted(len(result.errors), "data set")

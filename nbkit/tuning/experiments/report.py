@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock
 
-from nbkit.errors import FormatError, InputError
-from nbkit.files import PathLike, check_format_version, existing_file, write_text
+from nbkit.errors import FormatError, InputError, StorageError, warn
+from nbkit.files import PathLike, check_format_version, existing_file, is_full_or_read_only, write_text
 from nbkit.plain import plain_setting
 from nbkit.redaction import redacted
 from nbkit.tuning.result import SearchResult
@@ -60,28 +60,37 @@ def entry_for(result: SearchResult, lines: list[Line]) -> dict[str, Any]:
 
 
 class ReportFile:
-    """The file at `path`, for a run with `settings`. Other runs may add to it at the same time."""
+    """The file at `path`, for a run with `settings`. Other runs may add to it at the same time.
+
+    `content` has all results, also those that could not be written. `problem` says why they could not.
+    """
 
     def __init__(self, path: PathLike, settings: dict[str, Any]) -> None:
         self.path, self._settings = Path(path).expanduser().absolute(), redacted(plain_setting(settings))
-        self.content = self._current()
+        self.content, self.problem = self._current(), ""
+        self._unwritten: list[tuple[str, dict[str, Any] | None, str | None]] = []
         # Finding out that the file cannot be written must not wait until the work is done.
-        if not self.path.exists():
-            write_text(self.path, json.dumps(self.content, indent=2) + "\n")
+        try:
+            if not self.path.exists():
+                write_text(self.path, json.dumps(self.content, indent=2) + "\n")
+        except StorageError as error:
+            if not is_full_or_read_only(error):
+                raise
+            warn(f"The experiment goes on, but its report may not be saved. {error}")
 
     def add(self, name: str, entry: dict[str, Any] | None = None, error: str | None = None) -> None:
         """Record a data set's result or its error. An error leaves an earlier result in place."""
-        with FileLock(self.path.with_name(f".{self.path.name}.lock")):
-            report = self._current()
-            results = report["results"] | ({name: entry} if entry else {})
-            errors = {key: text for key, text in (report["errors"] | {name: error}).items() if text}
-            self.content = report | {
-                "score": ",".join(sorted({each["metric"] for each in results.values()})),
-                "duration": round(sum(each["duration"] for each in results.values()), 3),
-                "results": dict(sorted(results.items())),
-                "errors": dict(sorted(errors.items())),
-            }
-            write_text(self.path, json.dumps(self.content, indent=2, ensure_ascii=False) + "\n")
+        self._unwritten.append((name, entry, error))
+        self.content = _extended(self.content, name, entry, error)
+        try:
+            with FileLock(self.path.with_name(f".{self.path.name}.lock")):
+                self.content = self._current()
+                for change in self._unwritten:
+                    self.content = _extended(self.content, *change)
+                write_text(self.path, json.dumps(self.content, indent=2, ensure_ascii=False) + "\n")
+            self._unwritten, self.problem = [], ""
+        except OSError as failure:
+            self.problem = f"The results are in this call's value, but not all in its report. {failure}"
 
     def _current(self) -> dict[str, Any]:
         earlier = read_report(self.path) if self.path.exists() else {"results": {}}
@@ -99,6 +108,17 @@ class ReportFile:
         empty = {"score": "", "duration": 0, "results": {}, "errors": {}}
         kept = {key: earlier.get(key, value) for key, value in empty.items()}
         return {"format": FORMAT, **self._settings, "date": _now(), "platform": platform.node(), **kept}
+
+
+def _extended(report: dict[str, Any], name: str, entry: Any, error: str | None) -> dict[str, Any]:
+    results = report["results"] | ({name: entry} if entry else {})
+    errors = {key: text for key, text in (report["errors"] | {name: error}).items() if text}
+    return report | {
+        "score": ",".join(sorted({each["metric"] for each in results.values()})),
+        "duration": round(sum(each["duration"] for each in results.values()), 3),
+        "results": dict(sorted(results.items())),
+        "errors": dict(sorted(errors.items())),
+    }
 
 
 def _now() -> str:

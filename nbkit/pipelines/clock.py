@@ -1,0 +1,74 @@
+"""Tells code that uses the date or the time from code that only logs it, or measures how long something takes."""
+
+import functools
+import itertools
+import re
+import time
+from types import CodeType, FunctionType
+
+from nbkit.fingerprints.bytecode import Operation, operations_of, read_code
+
+_OF_TIME = ("time", "time_ns", "localtime", "gmtime", "strftime", "ctime", "asctime")
+_CLOCKS = {id(time), *(id(getattr(time, name)) for name in _OF_TIME)}
+_LOGGERS = {"print", "display", "getLogger", "log", "debug", "info", "warn", "warning", "error", "exception"}
+_PARSERS = {"Timestamp", "Period", "to_datetime", "datetime64", "date_range", "period_range"}
+_IN_SQL = re.compile(r"(?i)\(\s*'now'|\bcurrent_(date|timestamp)\b")
+_ENDS_STATEMENT = ("STORE_", "POP_TOP", "RETURN_", "YIELD_", "RAISE_")
+_OPERATORS = {"CALL": ")", ("BINARY_OP", 10): "-"}
+
+
+def uses_the_clock(function: FunctionType) -> bool:
+    """Say whether the result of `function` may depend on when it is called."""
+    names = (
+        name for name in read_code(function.__code__).names if id(function.__globals__.get(name)) in _CLOCKS
+    )
+    return _reaches_result(function.__code__, frozenset(names))
+
+
+@functools.lru_cache(maxsize=1024)
+def _reaches_result(code: CodeType, clocks: frozenset[str]) -> bool:
+    """Follow the clock through local variables. It counts once it reaches anything but a log or a duration.
+
+    Each statement is spelt with N for a function that tells the time, T for a reading of it, D for what is derived
+    from one, and x for any other value. So ``time.time() - start`` is ``xN)T-``.
+    """
+    variables: dict[str, str] = {}
+    statement: list[Operation] = []
+    marks = ""
+    for end in operations_of(code):
+        if isinstance(end.argument, CodeType) and _reaches_result(end.argument, clocks):
+            return True
+        if not (end.jumps or end.name.startswith(_ENDS_STATEMENT)):
+            statement.append(end)
+            continue
+        if statement:  # Else it stores another part of the same value, as in ``a, b = …``.
+            marks = "".join(_mark(statement, at, clocks, variables) for at in range(len(statement)))
+            marks = "T" if re.fullmatch(r"x*Nx*\)", marks) else re.sub(r"(Nx*\)|T)T-", "x", marks)
+        if re.search("[NTD]", marks):
+            if end.name == "STORE_FAST":
+                variables[end.argument] = "T" if marks == "T" else "D"
+            elif end.name != "POP_TOP" or _callee(statement) not in _LOGGERS:
+                return True
+        statement, marks = [], marks if end.name == "STORE_FAST" else ""
+    return False
+
+
+def _mark(statement: list[Operation], at: int, clocks: frozenset[str], variables: dict[str, str]) -> str:
+    name, value = statement[at][:2]
+    if name.startswith("LOAD_FAST"):
+        return variables.get(value, "x")
+    if name == "LOAD_ATTR":
+        is_of_time = value in _OF_TIME and statement[at - 1].argument in {"time", *clocks}
+        return "N" * (is_of_time or value in ("now", "today", "utcnow"))
+    if name == "LOAD_CONST" and isinstance(value, str):
+        is_parsed = value in ("now", "today") and any(each.argument in _PARSERS for each in statement)
+        return "N" if is_parsed or (" " in value and _IN_SQL.search(value)) else "x"
+    if (name == "LOAD_GLOBAL" and value in clocks) or (name == "IMPORT_FROM" and value in _OF_TIME):
+        return "x" if [each.name for each in statement[at + 1 : at + 2]] == ["LOAD_ATTR"] else "N"
+    return _OPERATORS.get(name) or _OPERATORS.get((name, value)) or "x" * name.startswith("LOAD_")
+
+
+def _callee(statement: list[Operation]) -> object:
+    """The last name of the ``a.b.c`` with which a statement begins."""
+    pairs = itertools.pairwise(statement)
+    return next((each.argument for each, following in pairs if following.name != "LOAD_ATTR"), None)
