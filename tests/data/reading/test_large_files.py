@@ -9,12 +9,14 @@ import zipfile
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
+from pyarrow import csv
 
 import nbkit as nk
 from nbkit.data import loading
@@ -22,6 +24,7 @@ from nbkit.data.lazy import loading as lazy_loading
 from nbkit.data.lazy import pieces
 from nbkit.data.reading import limits
 from nbkit.data.reading.formats import chunked
+from nbkit.data.reading.syntax import strings
 from nbkit.data.reading.types import plain
 
 USUAL = [
@@ -36,6 +39,7 @@ USUAL = [
     ["true", "FALSE"],
     [" 4", "NA"],
 ]
+NUMBERS = [*USUAL[:3], ["0", "", "-40"], ["", "1e-3", "-0.0"]]
 ODD = [
     "",
     "NA",
@@ -69,6 +73,7 @@ ODD += [
     "-200",
 ]
 ODD += ["2024-02-30", "2024-01-31T10:00Z", "2024-01-31 10:00:00.123456789", "31.01.2024", "tRue", "1"]
+ODD += ["-", ".", "-.5", "5.", "0.", "00.5", "--1", "4 ", " ", "\u00a0a", "1\r", "\r2", "\n", ";", "\n;;\n"]
 ENDINGS = ["", "\n\n", "Total;1;1\n", "Source: us\n", "5", "1;2;3;4;5;6\n", "# end", "\x1a", '"open\n']
 OPTIONS = [
     {},
@@ -81,9 +86,9 @@ OPTIONS = [
 OPTIONS += [{"like": pd.DataFrame({"c0": [1], "c1": ["a"], "c2": [0.5]})}, {"drop": "c1"}]
 
 
-def quick():
+def quick(long_cell=0):
     sizes = {"SMALLEST_BYTES": 40, "_CHUNK_BYTES": 240, "_BYTES_PER_COLUMN": 1, "_SAMPLED_ROWS": 4}
-    return mock.patch.multiple(chunked, **sizes)
+    return mock.patch.multiple(chunked, _LONG_CELL=long_cell, **sizes)
 
 
 def outcome(source, **options):
@@ -98,10 +103,11 @@ def outcome(source, **options):
 
 @st.composite
 def texts(draw):
-    kinds = draw(st.lists(st.sampled_from(USUAL), min_size=3, max_size=5))
+    kinds = draw(st.lists(st.sampled_from(draw(st.sampled_from([USUAL, NUMBERS]))), min_size=3, max_size=4))
+    kinds += draw(st.lists(st.sampled_from(USUAL), max_size=1))
     rows = [[kind[row % len(kind)] for kind in kinds] for row in range(40)]
     for row, column, cell in draw(
-        st.lists(st.tuples(st.integers(0, 39), st.integers(0, 2), st.sampled_from(ODD)), max_size=3)
+        st.lists(st.tuples(st.integers(0, 39), st.integers(-1, 2), st.sampled_from(ODD)), max_size=3)
     ):
         rows[row][column] = cell
     lines = [";".join(f"c{position}" for position in range(len(kinds))), *map(";".join, rows)]
@@ -109,10 +115,14 @@ def texts(draw):
 
 
 @settings(max_examples=100)
-@given(texts(), st.sampled_from(OPTIONS), st.sampled_from([1, 1000]))
-def test_parsing_by_chunks_changes_nothing(text, options, batch):
+@given(texts(), st.sampled_from(OPTIONS), st.sampled_from([1, 1000]), st.sampled_from([0, 99]))
+def test_parsing_by_chunks_changes_nothing(text, options, batch, long_cell):
     expected = outcome(io.StringIO(text), **options)
-    with quick(), mock.patch.multiple(plain, _BATCH_CELLS=batch, _TILE_BYTES=32):
+    with (
+        quick(long_cell),
+        mock.patch.object(plain, "_BATCH_CELLS", batch),
+        mock.patch.object(strings, "_TILE_BYTES", 32),
+    ):
         assert outcome(io.StringIO(text), **options) == expected
 
 
@@ -141,6 +151,43 @@ def test_a_large_file_takes_the_quick_way():
     ):
         lazy = nk.load("a.csv", lazy=True, partition_size=100_000, dtypes={"late": float})
         assert_frame_equal(lazy.compute().reset_index(drop=True), frame)
+
+
+@pytest.mark.parametrize(("sep", "decimal", "end"), [(",", ".", "\n"), (";", ",", "\r\n"), ("\t", ".", "\n")])
+def test_rows_of_mostly_numbers_are_cast_in_place(sep, decimal, end):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(3000, 4)) * [1, 1e-9, 1e9, 1]).add_prefix("x")
+    frame = frame.assign(n=random.integers(-99, 99, 3000), x3=frame["x3"].mask(frame["x0"] > 1))
+    for table in frame, frame.assign(zip=["01067", "a b", None] * 1000):
+        table.to_csv("a.csv", index=False, sep=sep, decimal=decimal, lineterminator=end)
+        with (
+            mock.patch.object(chunked, "_CHUNK_BYTES", 100_000),
+            mock.patch.object(chunked._Pass, "_typed_by_arrow", side_effect=AssertionError),
+            mock.patch("nbkit.data.reading.formats.detection.read_delimited", side_effect=AssertionError),
+        ):
+            assert_frame_equal(nk.load("a.csv"), table, check_exact=True)
+
+
+@pytest.mark.parametrize("odd", [{"n": "NA"}, {"n": "2.5"}, {"remark": "rated +1, 007 style"}])
+def test_a_cell_that_keeps_coming_does_not_get_each_chunk_split_twice(odd):
+    usual = {"id": "5", "n": "7", "remark": "fine"}
+    pd.DataFrame([usual] * 300 + ([usual] * 99 + [usual | odd]) * 100).to_csv("a.csv", index=False)
+    with (
+        mock.patch.multiple(chunked, _CHUNK_BYTES=2000, _BYTES_PER_COLUMN=1),
+        mock.patch("nbkit.data.reading.threads.thread_count", return_value=1),
+        mock.patch("nbkit.data.reading.formats.detection.read_delimited", side_effect=AssertionError),
+        mock.patch.object(csv, "read_csv", wraps=csv.read_csv) as split,
+    ):
+        loaded = nk.load("a.csv")
+    assert_frame_equal(loaded, pd.read_csv("a.csv"))
+    assert split.call_count < Path("a.csv").stat().st_size / 2000 + 10
+
+
+def test_the_sums_below_rows_of_numbers_are_left_out(load):
+    rows = [(row, row % 7 / 4, -row % 5) for row in range(2000)]
+    lines = ["a,b,c", *(f"{a},{b},{c}" for a, b, c in [*rows, map(sum, zip(*rows, strict=True))])]
+    with mock.patch.object(chunked, "_LONG_CELL", 0):
+        assert list(load("\n".join(lines)).itertuples(index=False)) == rows
 
 
 def test_a_late_byte_that_is_not_utf8(load):

@@ -103,6 +103,7 @@ WRITERS = {
     "Stata 118": lambda: SURVEY.to_stata("file", write_index=False, version=118, value_labels=LABELS),
     "SPSS": lambda: pyreadstat.write_sav(SURVEY, "file", variable_value_labels=LABELS),
     "SPSS packed": lambda: pyreadstat.write_sav(SURVEY, "file", variable_value_labels=LABELS, compress=True),
+    "SAS 7BDAT": lambda: pyreadstat.write_sas7bdat(SURVEY, "file"),
     "SAS 5": lambda: pyreadstat.write_xport(SURVEY, "file", file_format_version=5),
     "SAS 8": lambda: pyreadstat.write_xport(SURVEY, "file"),
 }

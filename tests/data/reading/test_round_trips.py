@@ -127,7 +127,7 @@ def test_arrow_and_the_slow_parser_agree(pieces):
         try:
             rows = [
                 (line, *(cell.as_py().strip() for cell in cells))
-                for block in splitter.blocks(content)
+                for block, _ in splitter.blocks(content)
                 for line, *cells in zip(block.lines, *block.columns, strict=True)
             ]
         except nk.NbkitError as error:

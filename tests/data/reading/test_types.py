@@ -242,7 +242,7 @@ def test_the_layout_and_types_of_the_first_rows_convert_later_ones():
     )
 
     def convert(rows):
-        (block,) = splitter.blocks(rows, line=90)
+        ((block, _),) = splitter.blocks(rows, line=90)
         pairs = zip(types.values(), block.columns, strict=True)
         return [kind.convert(cells, lambda row: f"line {block.lines[row]}")[0] for kind, cells in pairs]
 

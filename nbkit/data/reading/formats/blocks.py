@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ from nbkit.data.reading.layout.headers import Layout
 from nbkit.data.reading.limits import MOST_COLUMNS
 from nbkit.data.reading.notes import excerpt
 from nbkit.data.reading.syntax.records import WHITESPACE, Record, records
-from nbkit.data.reading.syntax.strings import holds_any, strings_of
+from nbkit.data.reading.syntax.strings import holds_line_breaks, strings_of, tiles
 from nbkit.data.reading.threads import in_order
 from nbkit.errors import InputError, counted
 
@@ -39,18 +39,43 @@ class Fault(NamedTuple):
 
 
 class Block(NamedTuple):
-    """Some rows, blank ones included: a column for each name of the layout, and each row's line."""
+    """Some rows: a column for each name of the layout, and each row's line. A parsed column may be None."""
 
-    columns: list[pa.ChunkedArray]
+    columns: list[Any]
     lines: np.ndarray
-    short_lines: list[int]
-    end: int
     next_line: int
-    faults: tuple[Fault, ...] = ()
+    blank_lines: list[int]
+    short_lines: list[int]
+    faults: list[Fault]
+
+    @classmethod
+    def joined(cls, parts: list["Block"]) -> "Block":
+        if len(parts) == 1:
+            return parts[0]
+        columns = [
+            None
+            if own[0] is None
+            else pa.chunked_array([chunk for part in own for chunk in part.chunks], pa.string())
+            for own in zip(*(part.columns for part in parts), strict=True)
+        ]
+        lines = np.concatenate([part.lines for part in parts])
+        blank = [line for part in parts for line in part.blank_lines]
+        short = [line for part in parts for line in part.short_lines]
+        faults = [fault for part in parts for fault in part.faults]
+        return cls(columns, lines, parts[-1].next_line, blank, short, faults)
 
     def starting_on(self, line: int) -> "Block":
-        """Renumber a block that was split before its first line was known."""
-        return self._replace(lines=self.lines + line, next_line=self.next_line + line)
+        """Renumber rows that were counted from line 0."""
+        blank, short = ([number + line for number in lines] for lines in (self.blank_lines, self.short_lines))
+        faults = [fault._replace(line=fault.line + line) for fault in self.faults]
+        return Block(self.columns, self.lines + line, self.next_line + line, blank, short, faults)
+
+    def first(self, count: int) -> "Block":
+        if count == len(self.lines):
+            return self
+        short_lines = [line for line in self.short_lines if line < self.lines[count]]
+        columns = [column[:count] for column in self.columns]
+        return self._replace(columns=columns, lines=self.lines[:count], short_lines=short_lines)
 
 
 @dataclass(frozen=True)
@@ -62,8 +87,10 @@ class Splitter:
     layout: Layout
     wrapped: bool = False  # A spreadsheet has put quotes around whole lines.
 
-    def blocks(self, content: bytes, start: int = 0, line: int = 1, threaded: bool = True) -> Iterator[Block]:
-        """Split `content` from offset `start`, which is the beginning of the row on `line`."""
+    def blocks(
+        self, content: bytes, start: int = 0, line: int = 1, threaded: bool = True
+    ) -> Iterator[tuple[Block, int]]:
+        """Split `content` from offset `start`, where the row on `line` begins. Also yield each block's end."""
         size = min(max(_BLOCK_BYTES, len(self.layout.names) * _BYTES_PER_COLUMN), _LONGEST_BLOCK)
 
         def attempt(span: tuple[int, int]) -> tuple[int, int, Block | None]:
@@ -72,15 +99,17 @@ class Splitter:
         threaded = threaded and len(content) > 2 * size
         for begin, end, whole in in_order(attempt, _spans(content, start, size), threaded):
             if whole and begin == start:
-                yield whole.starting_on(line)
+                yield whole.starting_on(line), end
                 start, line = end, line + whole.next_line
             # Small blocks confine the slow parser to the odd rows.
             while start < end:
                 stop = min(cut(content, start, size // _SMALL_BLOCKS), end)
-                block = self.with_arrow(content, start, stop)
-                block = block.starting_on(line) if block else self._row_by_row(content, start, stop, line)
-                yield block
-                start, line = block.end, block.next_line
+                if block := self.with_arrow(content, start, stop):
+                    block, start = block.starting_on(line), stop
+                else:
+                    block, start = self._row_by_row(content, start, stop, line)
+                yield block, start
+                line = block.next_line
 
     def with_arrow(
         self,
@@ -113,13 +142,13 @@ class Splitter:
             return None
         rows = len(columns[0])
         lines = np.arange(rows + 1)
-        for column in columns if quoted and _may_hold_line_breaks(content, start, end, rows) else ():
-            if column.type == pa.string() and holds_any(column, "\r\n"):
+        for column in columns if quoted else ():
+            if column.type == pa.string() and holds_line_breaks(column):
                 lines[1:] += pc.count_substring_regex(column, r"\r\n?|\n").to_numpy().cumsum()
         columns = columns[:width] + [_blanks(rows) for _ in range(width - found)]
-        return Block(columns, lines[:-1], [], end, int(lines[-1]))
+        return Block(columns, lines[:-1], int(lines[-1]), [], [], [])
 
-    def _row_by_row(self, content: bytes, start: int, end: int, line: int) -> Block:
+    def _row_by_row(self, content: bytes, start: int, end: int, line: int) -> tuple[Block, int]:
         width = len(self.layout.names)
         rows, lines, short_lines = [], [], []
         faults: list[Fault] = []
@@ -137,7 +166,7 @@ class Splitter:
                 break
         columns = list(map(strings_of, zip_longest(*rows, fillvalue=b"")))
         columns += [_blanks(len(rows))] * (width - len(columns))
-        return Block(columns, np.array(lines), short_lines, record.end, record.next_line, tuple(faults))
+        return Block(columns, np.array(lines), record.next_line, [], short_lines, faults), record.end
 
     def _is_short(self, record: Record) -> bool:
         return len(record.cells) < self.layout.fewest_cells and any(cell.strip() for cell in record.cells)
@@ -176,18 +205,10 @@ def cut(content: bytes, start: int, size: int) -> int:
         previous, end = end, match.end() if match else len(content)
         if content.find(b'"', previous, end) >= 0:
             piece = np.frombuffer(content, np.uint8, end - previous, previous)
-            quotes += int(np.count_nonzero(piece == _QUOTE))
+            quotes += sum(int(np.count_nonzero(tile == _QUOTE)) for _, tile in tiles(piece))
         if quotes % 2 == 0:
             break
     return end
-
-
-def _may_hold_line_breaks(content: bytes, start: int, end: int, rows: int) -> bool:
-    """Whether the block has more line ends than its rows need."""
-    data = np.frombuffer(content, np.uint8, end - start, start)
-    feeds = data == ord("\n")
-    lone_returns = content.find(b"\r", start, end) >= 0 and ((data[:-1] == ord("\r")) > feeds[1:]).any()
-    return bool(lone_returns or np.count_nonzero(feeds[:-1]) >= rows)
 
 
 def _quotes_are_regular(data: np.ndarray, sep: str) -> bool:
@@ -195,7 +216,7 @@ def _quotes_are_regular(data: np.ndarray, sep: str) -> bool:
 
     Arrow lets an unclosed quote swallow the rows after it, and takes a padded quote for text.
     """
-    quotes = np.flatnonzero(data == _QUOTE)
+    quotes = np.concatenate([np.flatnonzero(tile == _QUOTE) + start for start, tile in tiles(data)])
     # At the block's ends, clipping makes a quote its own neighbour, which passes.
     neighbours = data.take(quotes[::2] - 1, mode="clip"), data.take(quotes[1::2] + 1, mode="clip")
     allowed = sep.encode() + b'"\r\n'

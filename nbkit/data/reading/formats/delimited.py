@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nbkit.data.reading.formats.blocks import Block, Fault, Splitter
+from nbkit.data.reading.formats.blocks import Block, Splitter
 from nbkit.data.reading.layout.column_names import unique_names
 from nbkit.data.reading.layout.dialect import declared_separator, find_separator, first_records, is_wrapped
 from nbkit.data.reading.layout.footers import count_data_rows
@@ -28,46 +27,6 @@ from nbkit.progress import progress_bar
 
 _BRIEF_BYTES = 1 << 20
 _DOS_END = b"\x1a"
-
-
-class SplitRows(NamedTuple):
-    """Split rows without the blank ones. A column is None once its strings are no longer needed."""
-
-    columns: list[Any]
-    lines: np.ndarray
-    blank_lines: list[int]
-    short_lines: list[int]
-    faults: list[Fault]
-    next_line: int
-
-    @classmethod
-    def joined(cls, parts: list["SplitRows"]) -> "SplitRows":
-        if len(parts) == 1:
-            return parts[0]
-        columns = [
-            None
-            if own[0] is None
-            else pa.chunked_array([chunk for part in own for chunk in part.chunks], pa.string())
-            for own in zip(*(part.columns for part in parts), strict=True)
-        ]
-        lines = np.concatenate([part.lines for part in parts])
-        blank = [line for part in parts for line in part.blank_lines]
-        short = [line for part in parts for line in part.short_lines]
-        faults = [fault for part in parts for fault in part.faults]
-        return cls(columns, lines, blank, short, faults, parts[-1].next_line)
-
-    def starting_on(self, line: int) -> "SplitRows":
-        """Renumber rows that were counted from line 0."""
-        blank, short = ([number + line for number in lines] for lines in (self.blank_lines, self.short_lines))
-        faults = [fault._replace(line=fault.line + line) for fault in self.faults]
-        return SplitRows(self.columns, self.lines + line, blank, short, faults, self.next_line + line)
-
-    def first(self, count: int) -> "SplitRows":
-        if count == len(self.lines):
-            return self
-        short_lines = [line for line in self.short_lines if line < self.lines[count]]
-        columns = [column[:count] for column in self.columns]
-        return self._replace(columns=columns, lines=self.lines[:count], short_lines=short_lines)
 
 
 @dataclass
@@ -148,7 +107,7 @@ def split_rows(
     )
 
 
-def gather_rows(content: bytes, splitter: Splitter, start: int, line: int, whole: bool) -> SplitRows:
+def gather_rows(content: bytes, splitter: Splitter, start: int, line: int, whole: bool) -> Block:
     content, quoted_gaps = content.removesuffix(_DOS_END), []
     content = unwrapped(content) if splitter.wrapped else content
     if len(splitter.layout.names) == 1:
@@ -161,24 +120,15 @@ def gather_rows(content: bytes, splitter: Splitter, start: int, line: int, whole
     is_long = whole and len(content) > _BRIEF_BYTES  # A bar would slow a folder of small files.
     # Pieces are read side by side already.
     blocks, parts = splitter.blocks(content or b"\n", start, line, threaded=whole), []
-    for block in _with_progress(blocks, splitter.file, len(content)) if is_long else blocks:
+    for block, _ in _with_progress(blocks, splitter.file, len(content)) if is_long else blocks:
         blank = _blank_rows(block.columns)
-        blank = blank[~np.isin(block.lines[blank], quoted_gaps)] if quoted_gaps else blank
-        blank_lines, block = block.lines[blank].tolist(), _without(block, blank)
         parts.append(
-            SplitRows(
-                block.columns,
-                block.lines,
-                blank_lines,
-                block.short_lines,
-                list(block.faults),
-                block.next_line,
-            )
+            _without(block, blank[~np.isin(block.lines[blank], quoted_gaps)] if quoted_gaps else blank)
         )
-    return SplitRows.joined(parts)
+    return Block.joined(parts)
 
 
-def count_kept(rows: SplitRows, content: bytes, file: str, notes: Notes, whole: bool, last: bool) -> int:
+def count_kept(rows: Block, content: bytes, file: str, notes: Notes, whole: bool, last: bool) -> int:
     """Count the rows above the footer, and refuse a broken one among them."""
     count, lines = len(rows.lines), rows.lines
     only_last_is_short = (
@@ -197,7 +147,7 @@ def count_kept(rows: SplitRows, content: bytes, file: str, notes: Notes, whole: 
     return count
 
 
-def cells_of_rows(rows: SplitRows, splitter: Splitter, notes: Notes) -> Cells:
+def cells_of_rows(rows: Block, splitter: Splitter, notes: Notes) -> Cells:
     if rows.blank_lines:
         notes.add(f"Left out blank {line_listing(rows.blank_lines)}.")
     if rows.short_lines:
@@ -210,11 +160,11 @@ def cells_of_rows(rows: SplitRows, splitter: Splitter, notes: Notes) -> Cells:
     return Cells(columns, [Origin(splitter.file, rows.lines)], unnamed, sep=splitter.sep)
 
 
-def _with_progress(blocks: Iterator[Block], file: str, size: int) -> Iterator[Block]:
+def _with_progress(blocks: Iterator[tuple[Block, int]], file: str, size: int) -> Iterator[tuple[Block, int]]:
     with progress_bar(f"Reading {Path(file).name}", size, unit="B", unit_scale=True) as bar:
-        for block in blocks:
-            yield block
-            bar.update(block.end - bar.n)
+        for block, end in blocks:
+            yield block, end
+            bar.update(end - bar.n)
 
 
 def _row(record: Record, sep: str) -> Row:
@@ -224,7 +174,7 @@ def _row(record: Record, sep: str) -> Row:
     return Row(record.line, cells)
 
 
-def _ends_abruptly(content: bytes, rows: SplitRows) -> bool:
+def _ends_abruptly(content: bytes, rows: Block) -> bool:
     has_line_end = content.removesuffix(_DOS_END).endswith((b"\n", b"\r"))
     return not has_line_end and not is_remark(rows.columns[0][-1].as_py().strip())
 
@@ -241,9 +191,9 @@ def _blank_rows(columns: list[pa.ChunkedArray]) -> np.ndarray:
 
 
 def _without(block: Block, rows: np.ndarray) -> Block:
+    """Count `rows` as blank lines instead."""
     if not len(rows):
         return block
-    kept = np.ones(len(block.lines), bool)
-    kept[rows] = False
-    mask = pa.array(kept)
-    return block._replace(columns=[column.filter(mask) for column in block.columns], lines=block.lines[kept])
+    kept = np.delete(np.arange(len(block.lines)), rows)
+    columns = [column.take(kept) for column in block.columns]
+    return block._replace(columns=columns, lines=block.lines[kept], blank_lines=block.lines[rows].tolist())

@@ -13,12 +13,12 @@ from nbkit.data.reading.formats.typed_cells import cells_of_grid
 from nbkit.data.reading.limits import MOST_SHEET_CELLS, LimitError
 from nbkit.data.reading.notes import Notes
 from nbkit.data.reading.options import ReadOptions
+from nbkit.data.reading.syntax.numbers import LARGEST_EXACT
 from nbkit.data.reading.types.cells import Cells
 from nbkit.errors import InputError, counted, listing, unknown
 
 Grid = dict[int, list[Any]]  # The rows that are not blank, by their number from 1.
 
-_LARGEST_EXACT = 2**53
 _FEWEST_TABLE_CELLS = 4
 
 
@@ -128,4 +128,4 @@ def _fill_merged(grid: Grid, merged: list[Any]) -> int:
 
 def _with_whole_numbers(row: list[Any]) -> list[Any]:
     """A workbook stores every number as a float."""
-    return [int(x) if type(x) is float and x.is_integer() and abs(x) < _LARGEST_EXACT else x for x in row]
+    return [int(x) if type(x) is float and x.is_integer() and abs(x) < LARGEST_EXACT else x for x in row]

@@ -34,7 +34,7 @@ def first_records(content: bytes, sep: str, start: int = 0) -> list[Record]:
     sample: list[Record] = []
     comments = 0
     for record in records(content, sep, start, line=2 if start else 1):
-        if any(cell.strip() for cell in record.cells):
+        if any(map(bytes.strip, record.cells)):
             sample.append(record)
             comments += content.startswith(_MARKS, record.start) and comments < _MOST_COMMENTS
         enough = (

@@ -65,14 +65,16 @@ class Distinct:
         ends = {end for end in {word[-1] for word in spelled} if end in self.ends}
         if not (possible := [word for word in spelled if word[-1] in ends and word[0] in self.starts]):
             return self, set()
-        chunks, found = [], set()
-        for chunk in self.values.chunks:
-            is_gap = pc.is_in(chunk, pa.array(possible, pa.string()))
-            if is_gap.true_count:
-                found.update(chunk.filter(is_gap).unique().to_pylist())
-                chunk = with_nulls(chunk, ~is_gap.to_numpy(zero_copy_only=False))
-            chunks.append(chunk)
-        return replace(self, values=pa.chunked_array(chunks)), found
+        first, last = np.frombuffer(self.starts, np.uint8), np.frombuffer(self.ends, np.uint8)
+        kept, found = np.ones(len(first), bool), set()
+        for word in (word.decode() for word in possible if ((first == word[0]) & (last == word[-1])).any()):
+            if pc.any(is_word := pc.equal(self.values, word)).as_py():
+                found.add(word)
+                kept &= ~is_word.combine_chunks().fill_null(False).to_numpy(zero_copy_only=False)
+        if not found:
+            return self, found
+        masks = np.split(kept, np.cumsum(list(map(len, self.values.chunks))))
+        return replace(self, values=pa.chunked_array(map(with_nulls, self.values.chunks, masks))), found
 
     def spread(self, results: pa.ChunkedArray) -> pa.ChunkedArray:
         """Give each row the result for its value."""

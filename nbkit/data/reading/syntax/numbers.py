@@ -32,6 +32,7 @@ _IP_ADDRESS = re.compile(rf"{_OCTET}(?:\.{_OCTET}){{3}}")
 _FULL_WIDTH = dict(zip("０１２３４５６７８９．，－＋", "0123456789.,-+", strict=True))
 _TO_NARROW = str.maketrans(_FULL_WIDTH)
 _MOST_DIGITS = 18
+LARGEST_EXACT = 2**53  # A float holds every whole number up to this.
 _CODE = rf"0[\dxX].*|[-+]?\d{{{_MOST_DIGITS + 1},}}|\+\d{{10,}}"
 
 

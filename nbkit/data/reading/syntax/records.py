@@ -14,7 +14,7 @@ from nbkit.data.reading.limits import MOST_COLUMNS
 WHITESPACE = "whitespace"
 
 _LINE = re.compile(rb"([^\r\n]*+)(?:\r\n?|\n|\Z)")
-_WRAPPED_LINE = re.compile(rb'(?<![^\r\n])"((?:[^"\r\n]++|"")++)"[,;\t]*+(?![^\r\n])')
+_WRAPPED_LINE = re.compile(rb'"(?<![^\r\n]")((?:[^"\r\n]++|"")++)"[,;\t]*+(?![^\r\n])')
 
 
 class Record(NamedTuple):

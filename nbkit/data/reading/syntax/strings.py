@@ -1,7 +1,7 @@
 """Quick operations on columns of Arrow strings. Looking at their bytes is far quicker than any regex."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 import numpy as np
@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 Strings: TypeAlias = pa.ChunkedArray
+
+_TILE_BYTES = 1 << 20
 
 
 def strings_of(values: Iterable[str | bytes | None]) -> Strings:
@@ -24,6 +26,12 @@ def offsets_and_bytes(chunk: pa.StringArray) -> tuple[np.ndarray, np.ndarray]:
     return np.frombuffer(offsets, np.int32, len(chunk) + 1, chunk.offset * 4), np.frombuffer(data, np.uint8)
 
 
+def tiles(data: np.ndarray, overlap: int = 0) -> Iterator[tuple[int, np.ndarray]]:
+    """Runs of `data` with their offsets, so short that what is computed from one stays in the cache."""
+    for start in range(0, len(data), _TILE_BYTES):
+        yield start, data[start : start + _TILE_BYTES + overlap]
+
+
 def holds_any(values: Strings, characters: str) -> bool:
     """Whether any of `characters` occurs anywhere in `values`."""
     wanted = [character.encode() for character in characters]
@@ -35,6 +43,12 @@ def holds_any(values: Strings, characters: str) -> bool:
 
     # A value that was made null still has its bytes.
     return found(values) and (not values.null_count or found(values.drop_null()))
+
+
+def holds_line_breaks(values: Strings) -> bool:
+    return any(data.min(initial=255) <= ord("\r") for data in _used_bytes(values)) and holds_any(
+        values, "\r\n"
+    )
 
 
 def is_ascii(values: Strings) -> bool:

@@ -16,7 +16,7 @@ from nbkit.data.reading.notes import excerpt
 from nbkit.data.reading.syntax.dates import Date
 from nbkit.data.reading.syntax.distinct import Distinct
 from nbkit.data.reading.syntax.flags import without_flags
-from nbkit.data.reading.syntax.numbers import Number, first_code
+from nbkit.data.reading.syntax.numbers import LARGEST_EXACT, Number, first_code
 from nbkit.data.reading.syntax.strings import Strings, holds_any, is_ascii, offsets_and_bytes, only_where
 from nbkit.data.reading.syntax.tokens import TRUTH_BY_WORD
 from nbkit.errors import InputError
@@ -24,7 +24,6 @@ from nbkit.errors import InputError
 Place = Callable[[int], str]
 
 TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
-_LARGEST_EXACT_FLOAT = 2**53
 _SEPARATE_ACCENT = "[\u0300-\u036f\u3099\u309a\u1161-\u11c2]"
 _ACCENT_LEAD_BYTES = b"\xcc\xcd\xe1\xe3"  # How those characters start in UTF-8.
 _MORE_TRUTHS = {"yes": True, "no": False, "y": True, "n": False, "t": True, "f": False, "1": True, "0": False}
@@ -135,7 +134,7 @@ def to_series(values: pa.ChunkedArray) -> pd.Series:
         return pd.Series(pd.BooleanDtype().__from_arrow__(values))
     if values.null_count and pa.types.is_int64(values.type):
         extremes = pc.min_max(values).as_py().values()
-        if any(abs(extreme or 0) > _LARGEST_EXACT_FLOAT for extreme in extremes):
+        if any(abs(extreme or 0) > LARGEST_EXACT for extreme in extremes):
             return pd.Series(pd.Int64Dtype().__from_arrow__(values))
     # Arrow's own arrays are read-only. Joining the chunks makes the one copy that a frame needs.
     chunks = values.chunks or [pa.array([], values.type)]
@@ -145,7 +144,7 @@ def to_series(values: pa.ChunkedArray) -> pd.Series:
 
 def rounded_by_floats(column: pd.Series) -> pd.Series:
     """Which whole numbers a float cannot hold."""
-    return (column > _LARGEST_EXACT_FLOAT) | (column < -_LARGEST_EXACT_FLOAT)
+    return (column > LARGEST_EXACT) | (column < -LARGEST_EXACT)
 
 
 def _with_joined_accents(chunk: pa.StringArray) -> pa.StringArray:

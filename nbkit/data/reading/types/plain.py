@@ -6,7 +6,8 @@ Whatever is accepted here has the values that `find_candidates` would give the w
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Set
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +16,8 @@ import pyarrow.compute as pc
 from nbkit.data.reading.options import ReadOptions
 from nbkit.data.reading.syntax.dates import YEAR_FIRST, Date
 from nbkit.data.reading.syntax.distinct import Distinct
-from nbkit.data.reading.syntax.numbers import Number, first_code
-from nbkit.data.reading.syntax.strings import Strings, holds_any, offsets_and_bytes, try_cast
+from nbkit.data.reading.syntax.numbers import LARGEST_EXACT, Number, first_code
+from nbkit.data.reading.syntax.strings import Strings, holds_any, offsets_and_bytes, tiles, try_cast
 from nbkit.data.reading.syntax.tokens import GAPS
 from nbkit.data.reading.types.candidates import find_candidates
 from nbkit.data.reading.types.cells import Parsed
@@ -32,8 +33,6 @@ ARROW_TYPES = {
 NUMBER_KINDS = {"whole", ".", ","}
 _ALL_KINDS = frozenset(ARROW_TYPES)
 _BATCH_CELLS = 50_000
-_TILE_BYTES = 1 << 20
-_EXACT_BELOW = 2**53
 _GAPS = frozenset(word.encode() for word in GAPS)
 _WHOLE = rb"-?(?:0|[1-9]\d{0,14})"
 _NUMBERS = re.compile(rb"(?:%b(?:[.,]\d+)?(?:[eE][-+]?\d\d?)?\n)+" % _WHOLE)
@@ -50,11 +49,8 @@ class Spelling(NamedTuple):
     is_sure: bool = True  # Numbers such as 1.234 have a decimal point only if another column shows one.
 
 
-class Values(NamedTuple):
-    """Some rows of one column."""
-
-    array: np.ndarray
-    parsed: Parsed
+# An object for each column of a wide table would keep the garbage collector busy.
+_spelling = cache(Spelling)
 
 
 def plain_spellings(columns: Iterable[tuple[bytes, ...]]) -> dict[int, Spelling]:
@@ -66,14 +62,14 @@ def plain_spellings(columns: Iterable[tuple[bytes, ...]]) -> dict[int, Spelling]
             filled = [cell for cell in filled if cell not in _GAPS]
         text = b"\n".join(filled) + b"\n"
         if _ONLY_WHOLE.fullmatch(text):
-            found[position] = Spelling("whole", has_gap_words)
+            found[position] = _spelling("whole", has_gap_words)
         elif _NUMBERS.fullmatch(text) and (has_point := b"." in text) != (b"," in text):
             if (is_sure := bool(_NOT_THOUSANDS.search(text))) or has_point:
-                found[position] = Spelling("." if has_point else ",", has_gap_words, is_sure)
+                found[position] = _spelling("." if has_point else ",", has_gap_words, is_sure)
         elif _DATES.fullmatch(text):
-            found[position] = Spelling("date", has_gap_words)
+            found[position] = _spelling("date", has_gap_words)
         elif _TRUTHS.fullmatch(text) and len(filled) == len(cells):
-            found[position] = Spelling("truth", False)
+            found[position] = _spelling("truth", False)
     return found
 
 
@@ -104,18 +100,22 @@ def kinds_of(syntax: Syntax) -> Set[str]:
     return {"truth"} if isinstance(syntax, Boolean) else set()
 
 
-def parse_columns(columns: list[pa.ChunkedArray], plan: dict[int, Spelling]) -> dict[int, Values]:
-    """Parse the planned columns, unless Arrow has. Those that are not plain in these rows are left out."""
-    alike = defaultdict(list)
+def parse_columns(columns: list[Any], plan: dict[int, Spelling]) -> dict[int, Parsed]:
+    """Put NumPy arrays in place of the planned columns. Those that are not plain in these rows are left out."""
+    alike, found = defaultdict(list), {}
     for position, spelling in plan.items():
-        alike[spelling.kind].append(position)
-    found: dict[int, Values | None] = {}
+        if isinstance(columns[position], np.ndarray):
+            found[position] = parsed_as(spelling.kind)
+        else:
+            alike[spelling.kind, columns[position].type].append(position)
     size = max(_BATCH_CELLS // max(len(columns[0]), 1), 1)
-    for kind, positions in alike.items():
+    for (kind, _), positions in alike.items():
         for start in range(0, len(positions), size):
             batch = positions[start : start + size]
-            found |= dict(zip(batch, _parsed([columns[at] for at in batch], kind), strict=True))
-    return {position: values for position, values in found.items() if values}
+            for position, result in zip(batch, _parsed([columns[at] for at in batch], kind), strict=True):
+                if result:
+                    columns[position], found[position] = result
+    return found
 
 
 def hides_codes(content: bytes, start: int, end: int, sep: str, columns: list[pa.ChunkedArray]) -> bool:
@@ -125,21 +125,20 @@ def hides_codes(content: bytes, start: int, end: int, sep: str, columns: list[pa
     """
     data, edges = np.frombuffer(content, np.uint8, end - start, start), list(f'{sep}\r\n"'.encode())
     places = np.concatenate([[0], *_after_low_bytes(data, ord(sep), content.find(b"+", start, end) >= 0)])
-    places = places[_starts_code(data[places], data.take(places + 1, mode="clip"), sep)]
+    places = places[starts_code(data[places], data.take(places + 1, mode="clip"), sep)]
     is_padded = np.isin(data[places - 1], list(b" \t")) & np.isin(data[places - 2], [*edges, *b" \t"])
     count = np.count_nonzero(np.isin(data[places - 1], edges) | is_padded | (places < 2))
     strings = [column for column in columns if column.type == pa.string()] if count else []
     for part in (part for column in strings for part in column.chunks):
         offsets, text = offsets_and_bytes(part)
         starts = offsets[:-1][np.diff(offsets) > 1]
-        count -= np.count_nonzero(_starts_code(text[starts], text[starts + 1], sep))
+        count -= np.count_nonzero(starts_code(text[starts], text[starts + 1], sep))
     return bool(count)
 
 
 def _after_low_bytes(data: np.ndarray, sep: int, has_plus: bool) -> Iterator[np.ndarray]:
-    """Find what may be codes that follow a separator, a line end, a quote or a space. Tiles stay in the cache."""
-    for start in range(0, len(data), _TILE_BYTES):
-        tile = data[start : start + _TILE_BYTES + 2]
+    """Find what may be codes that follow a separator, a line end, a quote or a space."""
+    for start, tile in tiles(data, 2):
         before, first = tile[:-2], tile[1:-1]
         found = first == _ZERO
         found &= tile[2:] >= _ZERO
@@ -150,11 +149,22 @@ def _after_low_bytes(data: np.ndarray, sep: int, has_plus: bool) -> Iterator[np.
             yield np.flatnonzero(found) + start + 1
 
 
-def _starts_code(first: np.ndarray, second: np.ndarray, sep: str) -> np.ndarray:
+def starts_code(first: np.ndarray, second: np.ndarray, sep: str) -> np.ndarray:
+    """Which cells with these first two bytes may be codes."""
     return (first == _PLUS) | ((first == _ZERO) & (second >= _ZERO) & (second != ord(sep)))
 
 
-def _parsed(columns: list[pa.ChunkedArray], kind: str) -> list[Values | None]:
+def is_exact(values: np.ndarray) -> bool:
+    """Whether no number may be a long identifier, or a word such as NaN."""
+    return bool(-LARGEST_EXACT < values.min(initial=0) <= values.max(initial=0) < LARGEST_EXACT)
+
+
+@cache
+def parsed_as(kind: str, gap_words: frozenset[str] = frozenset()) -> Parsed:
+    return Parsed(frozenset([kind]), gap_words)
+
+
+def _parsed(columns: list[pa.ChunkedArray], kind: str) -> Iterable[tuple[np.ndarray, Parsed] | None]:
     """Each call into Arrow has a fixed cost, so short columns are parsed as one."""
     chunks = [chunk for column in columns for chunk in column.chunks]
     joined = pa.chunked_array([chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)])
@@ -169,14 +179,13 @@ def _parsed(columns: list[pa.ChunkedArray], kind: str) -> list[Values | None]:
     else:
         values = _exact(joined)
     if values is None and columns[1:]:
-        return [_parsed([column], kind)[0] for column in columns]
+        return (result for column in columns for result in _parsed([column], kind))
     if values is None:
         return [_by_the_rules(joined) if joined.type == pa.string() and kind in NUMBER_KINDS else None]
     rows = list(values.reshape(len(columns), -1))
     if columns[1:] and kind == "whole" and values.dtype.kind == "f":  # One column's gaps are not another's.
         rows = [row if np.isnan(row).any() else row.astype(np.int64) for row in rows]
-    parsed = {own: Parsed(frozenset([kind]), own) for own in set(words)}
-    return [Values(row, parsed[own]) for row, own in zip(rows, words, strict=True)]
+    return ((row, parsed_as(kind, own)) for row, own in zip(rows, words, strict=True))
 
 
 def _cast(text: Strings, kind: str) -> pa.ChunkedArray | None:
@@ -188,22 +197,19 @@ def _cast(text: Strings, kind: str) -> pa.ChunkedArray | None:
 
 
 def _exact(parsed: pa.ChunkedArray | None) -> np.ndarray | None:
-    """Return None if a number may be a long identifier or a word such as NaN, or if a truth is missing."""
+    """Return None unless the numbers are exact, or if a truth is missing."""
     if parsed is None or (parsed.type == pa.bool_() and parsed.null_count):
         return None
     values = (parsed.chunk(0) if parsed.num_chunks == 1 else parsed.combine_chunks()).to_numpy(
         zero_copy_only=False
     )
-    if (
-        values.dtype.kind in "bM"
-        or -_EXACT_BELOW < values.min(initial=0) <= values.max(initial=0) < _EXACT_BELOW
-    ):
+    if values.dtype.kind in "bM" or is_exact(values):
         return values
-    in_range = np.count_nonzero((values > -_EXACT_BELOW) & (values < _EXACT_BELOW))
+    in_range = np.count_nonzero((values > -LARGEST_EXACT) & (values < LARGEST_EXACT))
     return values if in_range == len(values) - parsed.null_count else None
 
 
-def _by_the_rules(text: Strings) -> Values | None:
+def _by_the_rules(text: Strings) -> tuple[np.ndarray, Parsed] | None:
     """For what the first rows did not show, such as fractions after whole numbers."""
     found = find_candidates(Distinct.of(text))
     if len(found.readings) != 1 or found.marks or found.flags:
@@ -211,4 +217,4 @@ def _by_the_rules(text: Strings) -> Values | None:
     ((syntax, parsed),) = found.readings.items()
     values = _exact(found.column.spread(parsed)) if isinstance(syntax, Number) and not syntax.unit else None
     kind = getattr(syntax, "decimal", "") if found.decides else "whole"
-    return None if values is None else Values(values, Parsed(frozenset([kind]), frozenset(found.gap_words)))
+    return None if values is None else (values, parsed_as(kind, frozenset(found.gap_words)))
