@@ -1,35 +1,24 @@
-"""Pictures of a search."""
+"""A search's learning curves, and its scores by one parameter."""
 
-import math
-from numbers import Real
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.colors import PowerNorm
-from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from nbkit.errors import InputError, unknown
-from nbkit.redaction import redacted
 from nbkit.tuning.curves import Measure, Outcome
 from nbkit.tuning.result import SearchResult
 from nbkit.tuning.stopping.rule import running_average
 from nbkit.tuning.trial import LEARNER
 from nbkit.ui.colours import BLUE, GREEN, GREY, ORANGE
-from nbkit.ui.html import cell_text
-from nbkit.ui.plots import LETTER, SHADES, axes, label_categories, legend_above, literal, room
-from nbkit.ui.views.tuning.gaps import fold_offset, gap, gap_text, is_partial, is_unfitted
+from nbkit.ui.plots import axes, label_categories, legend_above, literal, room
+from nbkit.ui.views.tuning.gaps import fold_offset, is_partial, is_unfitted
+from nbkit.ui.views.tuning.levels import levels_of
 
 _MOST_CURVES = 150
-_MOST_LEVELS, _BANDS = 12, 6
-_SMALLEST_TEXT = 7
-_Cell = tuple[int, int]
 _STYLES = {"pending": (GREY, "under way"), "stopped": (ORANGE, "stopped"), "completed": (BLUE, "completed")}
 _HOLLOW: dict[str, Any] = {"marker": "o", "markerfacecolor": "none", "linestyle": "none"}
-_HATCHING: dict[str, Any] = {"fill": False, "edgecolor": ORANGE, "linewidth": 0}
 
 
 def curves(result: SearchResult, ax: Axes | None) -> Axes:
@@ -106,7 +95,7 @@ def _zoom_on_the_ends(ax: Axes, lines: list[np.ndarray], maximize: bool) -> None
 
 def effect(result: SearchResult, name: str, ax: Axes | None, joined: bool = True) -> Axes:
     """Every point's score by one parameter. One on fewer folds is hollow, at its gap to the winner on those."""
-    labels, places = _levels(result, name)
+    labels, places = levels_of(result, name)
     ax, outcomes = axes(ax), result.outcomes
     scores = np.array([outcome.score + fold_offset(result, outcome) for outcome in outcomes])
     statuses = np.array([outcome.status for outcome in outcomes])
@@ -161,114 +150,3 @@ def _count_unfitted(ax: Axes, places: np.ndarray, levels: int, maximize: bool) -
     ax.plot(at, np.full(len(at), edge), marker, color=GREY, transform=frame, label="not fitted")
     for place, count in zip(at, counts, strict=True) if levels <= 12 else ():
         ax.text(place, edge, f"  {count:,}", transform=frame, va="center", color=GREY, fontsize=9)
-
-
-def heat_map(result: SearchResult, x: str, y: str, ax: Axes | None) -> Axes:
-    """The best completed score for each pair of values; or else, hatched, the nearest stopped point's gap."""
-    if x == y:
-        raise InputError(f"A heat map needs two different parameters, not {x!r} twice.")
-    (x_labels, columns), (y_labels, rows) = _levels(result, x), _levels(result, y)
-    ax, behind = axes(ax), np.full((len(y_labels), len(x_labels)), np.nan)
-    ordered = sorted(range(len(rows)), key=lambda at: _claim(result, result.outcomes[at]), reverse=True)
-    cells = {(rows[at], columns[at]): result.outcomes[at] for at in ordered}
-    for cell, outcome in cells.items():
-        behind[cell] = _behind(result, outcome)
-    norm = PowerNorm(0.5, 0, np.nanmax(behind, initial=0) or 1, clip=True)  # Small gaps matter most.
-    ax.imshow(behind, cmap=SHADES.reversed(), norm=norm, aspect="auto", origin="lower")
-    hatched = [cell for cell, each in cells.items() if each.status == "stopped" and np.isfinite(behind[cell])]
-    for row, column in hatched:
-        ax.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, alpha=0.6, hatch="//", **_HATCHING))
-    every = (len(y_labels) - 1) // _MOST_LEVELS + 1
-    ax.set_yticks(range(0, len(y_labels), every), y_labels[::every], fontsize=9)
-    label_categories(ax, x_labels)
-    ax.set(xlabel=literal(x), ylabel=literal(y))
-    scored = {cell: each for cell, each in cells.items() if np.isfinite(behind[cell])}
-    scores = {
-        cell: cell_text(each.score) if each.status == "completed" else gap_text(gap(result, each))
-        for cell, each in scored.items()
-    }
-    keys = [] if _write_cells(ax, scores, behind) else _shade_keys(ax, result, scored, behind)
-    rest = {
-        cell: "not fitted" if is_unfitted(each) else str(each.status)
-        for cell, each in cells.items()
-        if cell not in scored
-    }
-    if not _write_cells(ax, rest, behind):
-        keys += ax.plot(*np.array(list(rest)).T[::-1], "x", color=GREY, markersize=4, label="no score")
-    if hatched:
-        name = "stopped" if keys else "stopped: gap to the best on the same folds"
-        keys.append(Patch(label=name, hatch="////", **_HATCHING))
-    title = f"Best {literal(result.metric, 20)} for each pair; bluer is better"
-    across = 4 if room(ax)[0] > 330 else 2
-    ax.set_title(title, loc="left", fontsize=10, pad=6 + 15 * math.ceil(len(keys) / across))
-    if keys:
-        legend_above(
-            ax,
-            handles=keys,
-            ncols=across,
-            borderpad=0.1,
-            columnspacing=0.8,
-            handlelength=1,
-            handletextpad=0.4,
-        )
-    return ax
-
-
-def _write_cells(ax: Axes, texts: dict[_Cell, str], behind: np.ndarray) -> bool:
-    """Write the `texts` in their cells if all fit in a legible size, and say whether they do."""
-    width, height = np.divide(room(ax), behind.shape[::-1])
-    size = min(9, width / (LETTER * (max(map(len, texts.values()), default=0) + 0.5)), height / 2)
-    if texts and size < _SMALLEST_TEXT:
-        return False
-    for (row, column), text in texts.items():
-        box = {"facecolor": ax.images[-1].to_rgba(behind[row, column]), "linewidth": 0, "pad": 1}
-        colour = "black" if np.isfinite(behind[row, column]) else GREY
-        ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=size, bbox=box)
-    return True
-
-
-def _shade_keys(
-    ax: Axes, result: SearchResult, cells: dict[_Cell, Outcome], behind: np.ndarray
-) -> list[Artist]:
-    """For cells too small for numbers: a star on the winner, and keys that give the shades their scale."""
-    winner = result.outcomes[result.best_index]
-    row, column = min(cells, key=lambda cell: (cells[cell] is not winner, _claim(result, cells[cell])))
-    star = ax.plot(column, row, "*", color="black", label=f"best, {cell_text(winner.score)}")
-    palest = f"{gap_text(np.nanmax(behind))[1:]} worse"
-    return [*star, Patch(facecolor=SHADES(0.0), edgecolor=GREY, linewidth=0.5, label=palest)]
-
-
-def _behind(result: SearchResult, outcome: Outcome) -> float:
-    """How much worse than the winner a completed or stopped point is on the same folds."""
-    sign = -1 if result.maximize else 1
-    return np.nan if outcome.status == "pending" else sign * gap(result, outcome)
-
-
-def _claim(result: SearchResult, outcome: Outcome) -> tuple[bool, float, bool]:
-    """Sorts first the point that should stand for its cell."""
-    behind = _behind(result, outcome)
-    return outcome.status != "completed", behind if np.isfinite(behind) else np.inf, is_unfitted(outcome)
-
-
-def _levels(result: SearchResult, name: str) -> tuple[list[str], np.ndarray]:
-    """A parameter's values as labels, numbers in order, and each point's place among them."""
-    if name not in result.parameters:
-        raise unknown("parameter", name, result.parameters)
-    values = [redacted(point).get(name, "(default)") for point in result.points]
-    values = _banded(values) if result.is_drawn else values
-    by_label = {str(value): value for value in values}
-    numbers = {label: value for label, value in by_label.items() if isinstance(value, Real)}
-    labels = sorted(by_label, key=lambda label: numbers.get(label, np.inf))
-    place = {label: position for position, label in enumerate(labels)}
-    shown = [f"{by_label[label]:.4g}" if isinstance(by_label[label], float) else label for label in labels]
-    return [literal(label, 20) for label in shown], np.array([place[str(value)] for value in values])
-
-
-def _banded(values: list[Any]) -> list[Any]:
-    """Draws from a distribution hardly repeat, so each stands for the median of its band of neighbours."""
-    numbers = np.sort([value for value in values if isinstance(value, Real)])
-    if len(set(numbers)) <= max(_MOST_LEVELS, len(numbers) // 2):
-        return values
-    bands = np.array_split(numbers, _BANDS)
-    middle = {number: band[len(band) // 2].item() for band in bands for number in band}
-    return [middle.get(value, value) if isinstance(value, Real) else value for value in values]

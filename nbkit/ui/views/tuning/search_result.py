@@ -115,6 +115,7 @@ def _status(result: SearchResult, at: int) -> Markup:
 
 def plot(result: SearchResult, ax: Any = None, x: str | None = None, y: str | None = None) -> Any:
     from nbkit.ui.views.tuning import plots
+    from nbkit.ui.views.tuning.heat_map import heat_map
 
     if x is None and y is None and LEARNER in result.parameters and not result.criteria.by_rounds:
         return plots.by_learner(result, ax)
@@ -122,4 +123,4 @@ def plot(result: SearchResult, ax: Any = None, x: str | None = None, y: str | No
         return plots.curves(result, ax)
     if x is None or y is None:
         return plots.effect(result, x or y or "", ax)
-    return plots.heat_map(result, x, y, ax)
+    return heat_map(result, x, y, ax)
