@@ -11,9 +11,13 @@ import pandas as pd
 
 from nbkit.errors import InputError
 
+_ALWAYS_PLAIN = frozenset({str, int, bool, type(None)})
+
 
 def as_json(value: Any, other: Callable[[Any], Any]) -> Any:
     """Turn NumPy scalars into Python's and tuples into lists. `other` converts what strict JSON cannot hold."""
+    if type(value) in _ALWAYS_PLAIN:
+        return value
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, list | tuple):
         return [as_json(each, other) for each in value]
@@ -47,17 +51,15 @@ def plain_setting(value: Any) -> Any:
 
 def name_to_json(name: Any) -> Any:
     """Spell a column's name as JSON data, from which `name_from_json` gives an equal name."""
+    return as_json(name, _tagged)
 
-    def tagged(part: Any) -> Any:
-        if isinstance(part, datetime.date):
-            return {"timestamp" if isinstance(part, datetime.datetime) else "date": part.isoformat()}
-        if isinstance(part, float):
-            return part
-        raise InputError(
-            f"The column name {part!r} cannot be stored. Rename the column with text or a number."
-        )
 
-    return as_json(name, tagged)
+def _tagged(part: Any) -> Any:
+    if isinstance(part, datetime.date):
+        return {"timestamp" if isinstance(part, datetime.datetime) else "date": part.isoformat()}
+    if isinstance(part, float):
+        return part
+    raise InputError(f"The column name {part!r} cannot be stored. Rename the column with text or a number.")
 
 
 def name_from_json(stored: Any) -> Hashable:

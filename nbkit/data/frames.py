@@ -85,11 +85,16 @@ def require_column(data: pd.DataFrame, name: Any, role: str = "column") -> pd.Se
     return column
 
 
+def column_names(data: pd.DataFrame) -> list[Hashable]:
+    """The same as ``list(data)``, which takes a microsecond for each name that Arrow holds."""
+    return data.columns.to_numpy(dtype=object).tolist()
+
+
 def require_columns(data: pd.DataFrame, names: Iterable[Hashable], what: str = "The table") -> None:
     """Raise an error that lists those of the training table's `names` that `data` lacks."""
-    wanted, present = list(names), set(data.columns)
-    absent = [name for name in wanted if name not in present]
-    if absent:
+    wanted, present = list(names), set(column_names(data))
+    if not present.issuperset(wanted):
+        absent = [name for name in wanted if name not in present]
         extra = present.difference(wanted)
         hint = suggestion(absent[0], [name for name in data.columns if name in extra])
         fix = hint if hint.startswith("Did") else f"It has {listing(data.columns) or 'no columns'}."

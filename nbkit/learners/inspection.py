@@ -60,6 +60,7 @@ def parts(whole: Any) -> Iterator[Any]:
         elif isinstance(part, list | tuple | set):
             waiting += part
         elif isinstance(part, np.ndarray):
-            waiting += part.ravel().tolist() if part.dtype == object else []
+            cells = part.ravel().tolist() if part.dtype == object else []
+            waiting += [] if set(map(type, cells)) == {str} else cells
         elif not isinstance(part, pd.DataFrame | pd.Series | pd.Index):
             waiting += getattr(part, "__dict__", {}).values()

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nbkit.compat.pandas import TEXT, to_dates
+from nbkit.data.columns.blocks import map_columns
 from nbkit.data.columns.distributions import local_times, ticks
 from nbkit.data.columns.words import LEAST_ROWS, common_words
 from nbkit.plain import plain_label
@@ -34,12 +35,16 @@ class Clusters:
     ) -> "Clusters":
         """Describe the clusters. In the columns named in `texts`, no rare value is quoted."""
         weights = np.ones(len(X)) if weights is None else weights
-        centres = [
-            _typical_words(column, members, count)
-            if name in texts
-            else _centres(column, members, count, weights)
-            for name, column in X.items()
-        ]
+
+        def of_column(name: Hashable, column: pd.Series) -> list[Any]:
+            is_text = name in texts
+            return (
+                _typical_words(column, members, count)
+                if is_text
+                else _centres(column, members, count, weights)
+            )
+
+        centres = list(map_columns(X, of_column, lambda _, block: _means(block, members, count, weights)))
         dates = [dtype.kind == "M" for dtype in X.dtypes]
         return cls(np.bincount(members, minlength=count).tolist(), dates, centres)
 
@@ -74,16 +79,21 @@ def _typical_words(column: pd.Series, members: np.ndarray, count: int) -> list[A
     return [centre(texts[members[known] == cluster]) for cluster in range(count)]
 
 
+def _means(block: np.ndarray, members: np.ndarray, count: int, weights: np.ndarray) -> list[list[Any]]:
+    known, cells = np.isfinite(block), (members + count * np.arange(len(block))[:, None]).ravel()
+    totals, sizes = (
+        np.bincount(cells, (each * weights).ravel(), count * len(block)).reshape(-1, count)
+        for each in (np.where(known, block, 0), known)
+    )
+    return np.where(sizes, totals / np.where(sizes, sizes, 1), np.array(None)).tolist()
+
+
 def _centres(column: pd.Series, members: np.ndarray, count: int, weights: np.ndarray) -> list[Any]:
     if column.dtype.kind == "M":
         column = pd.Series(ticks(local_times(column), "s"))
         return [None if mean is None else round(mean) for mean in _centres(column, members, count, weights)]
     if column.dtype.kind in "biuf":
-        values = column.to_numpy(dtype=float, na_value=np.nan)
-        known = np.isfinite(values)
-        totals = np.bincount(members[known], (values * weights)[known], count)
-        sizes = np.bincount(members[known], weights[known], count)
-        return [float(total / size) if size else None for total, size in zip(totals, sizes, strict=True)]
+        return _means(column.to_numpy(dtype=float, na_value=np.nan)[None], members, count, weights)[0]
     codes, values = pd.factorize(column)
     known = codes >= 0
     votes = np.bincount(members[known] * len(values) + codes[known], weights[known], count * len(values))

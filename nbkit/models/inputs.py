@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nbkit.data.columns.targets import without_unlabelled
-from nbkit.data.frames import as_rows, numbered, require_column, require_columns, require_frame
+from nbkit.data.frames import as_rows, column_names, numbered, require_column, require_columns, require_frame
 from nbkit.data.splitting.holdout import Holdout
 from nbkit.errors import InputError, counted
 from nbkit.learners.predictions import Rows
@@ -127,5 +127,7 @@ def rows_for(data: Any, columns: list[Any]) -> pd.DataFrame:
 
 def feature_columns(rows: pd.DataFrame, features: list[Any], what: str = "The table") -> pd.DataFrame:
     """The model's columns, in training's order. A missing one is named."""
+    if column_names(rows) == features:
+        return rows
     require_columns(rows, features, what)
-    return rows if list(rows.columns) == features else rows.iloc[:, rows.columns.get_indexer(features)]
+    return rows.iloc[:, rows.columns.get_indexer(features)]

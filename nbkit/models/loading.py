@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from nbkit.data.columns.collector import collector_paused
 from nbkit.data.columns.distributions import Distributions
 from nbkit.files import PathLike, existing_file
 from nbkit.learners.problem import Problem
@@ -14,8 +15,9 @@ from nbkit.models.drift import OutputSummary
 from nbkit.models.ensemble import BLEND, Blend
 from nbkit.models.files.archives import read_archive
 from nbkit.models.files.estimators import read_estimator
-from nbkit.models.files.manifest import FORMAT, PLAIN_FIELDS
+from nbkit.models.files.manifest import FLOATS, FORMAT, PLAIN_FIELDS, column_lists
 from nbkit.models.files.members import Members, check_answers, opened
+from nbkit.models.files.transposed import restored
 from nbkit.models.history import History
 from nbkit.models.importance import Importance
 from nbkit.models.model import Model
@@ -45,9 +47,12 @@ def load_model(path: PathLike, *, trusted: bool = False) -> Model:
     return model_from(read_archive(existing_file(path), "model"), path, trusted)
 
 
+@collector_paused()
 def model_from(members: Members, path: PathLike, trusted: bool) -> Model:
     """Build a model from the members of its file. Errors name `path`."""
     with opened(members, "model", FORMAT, path) as manifest:
+        for part in column_lists(manifest):
+            part["columns"] = restored(part["columns"], members.get(FLOATS, b""))
         model = _model(manifest, members, trusted is True)
         check_answers(model.outputs, manifest)
     return model

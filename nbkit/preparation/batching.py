@@ -15,7 +15,7 @@ from nbkit.data.frames import as_pandas, is_lazy, require_column, require_column
 from nbkit.data.lazy.passes import header, results
 from nbkit.data.lazy.scanning import scan, with_target
 from nbkit.errors import counted, require_whole, warn
-from nbkit.preparation.preparer import PrepareLike, Preparer, keys_by_content, preparer_from
+from nbkit.preparation.preparer import PrepareLike, Preparer, keys_by_content, may_have_text, preparer_from
 from nbkit.preparation.supervision import Supervision
 
 _MIXED_PARTITIONS = 8
@@ -84,7 +84,8 @@ def batches(
         summary, features = summarize(data[target]), None
     if unfitted:
         X = sample.drop(columns=[target])
-        y = Supervision(sample[target], task_of(summary), keys=keys_by_content(X))
+        keys = keys_by_content(X) if may_have_text(X) else None
+        y = Supervision(sample[target], task_of(summary), keys=keys)
         preparer = preparer.fit_quietly(X, y) if features is None else preparer.fit_summaries(features, X, y)
         if preparer.notes_:
             warn(" ".join(preparer.notes_))

@@ -15,7 +15,7 @@ from nbkit.data.columns.kinds import as_meant, kind_of
 from nbkit.data.columns.summaries import ColumnSummary, summarize_columns
 from nbkit.data.columns.targets import labelled_rows, warn_of_unlabelled, without_unlabelled
 from nbkit.data.columns.values import as_numbers, label_of
-from nbkit.data.frames import as_pandas, is_lazy, require_columns, require_frame, without_attrs
+from nbkit.data.frames import as_pandas, column_names, is_lazy, require_columns, require_frame, without_attrs
 from nbkit.data.lazy.passes import header, load_notes, mapped, results, with_attrs
 from nbkit.data.lazy.scanning import scan, with_target
 from nbkit.errors import InputError, counted, listing
@@ -165,7 +165,8 @@ class Cleaning:
 
     def _tidied(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[Hashable, int]]:
         cleaned = frame.drop(columns=[name for name in self.dropped if name in frame.columns])
-        gaps = {name: int(cleaned[name].isna().sum()) for name in self.fills}
+        counts = dict(zip(column_names(cleaned), cleaned.isna().sum().tolist(), strict=True))
+        gaps = {name: counts[name] for name in self.fills}
         for name, fill in self.fills.items():
             if gaps[name]:
                 cleaned[name] = _filled(cleaned[name], fill)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from nbkit.data.columns.collector import collector_paused
 from nbkit.data.columns.kinds import (
     as_meant,
     has_sentences,
@@ -45,9 +46,10 @@ def fit_plan(
             raise unknown("column to keep", name, rows.columns)
     classes = _class_codes(known.y, len(rows)) if settings.discretize == "mdlp" else None
     columns, total = [], 0
-    for summary in summaries:
-        columns.append(_plan_column(summary, settings, rows, known))
-        total = summary.rows
+    with collector_paused(rows.shape[1]):
+        for summary in summaries:
+            columns.append(_plan_column(summary, settings, rows, known))
+            total = summary.rows
     plan = Plan(columns, total)
     if not plan.used:
         reasons = [f"{listing([column.name])} ({column.dropped})" for column in columns]

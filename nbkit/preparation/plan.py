@@ -9,18 +9,19 @@ import numpy as np
 import pandas as pd
 
 from nbkit.data.columns.arrivals import is_strangely_empty
+from nbkit.data.columns.blocks import frame_of
 from nbkit.data.columns.values import gaps_in
 from nbkit.data.frames import without_attrs
-from nbkit.plain import as_json, name_from_json, name_to_json
+from nbkit.plain import name_from_json, name_to_json
 from nbkit.preparation.encoders.base import ColumnEncoder, Surprises
 from nbkit.preparation.encoders.categories import CategoryEncoder
 from nbkit.preparation.encoders.dates import DateEncoder
 from nbkit.preparation.encoders.numbers import NumberEncoder, NumberSteps
 from nbkit.preparation.encoders.text.encoder import TextEncoder
 from nbkit.preparation.encoders.text.model import TextModel
+from nbkit.preparation.number_columns import NumberColumns
 from nbkit.preparation.supervision import RowKeys
 
-_STORED = "name kind gaps outliers dropped counter zone numbers categories indicator estimated"
 # Attributes of encoders, stored only where they are true.
 _SINCE_FORMAT_2 = ("pools_gaps", "from_text", "has_spare")
 
@@ -66,7 +67,8 @@ class ColumnPlan:
     @property
     def format(self) -> int:
         """The oldest format that can hold it."""
-        return 2 if self.is_text or any(getattr(self.encoder, key, False) for key in _SINCE_FORMAT_2) else 1
+        own = getattr(self.encoder, "__dict__", {})
+        return 2 if self.is_text or any(map(own.get, _SINCE_FORMAT_2)) else 1
 
     @property
     def is_text(self) -> bool:
@@ -87,41 +89,60 @@ class ColumnPlan:
 
     def __getstate__(self) -> dict[str, Any]:
         """The fields of format 1, in its order. The ids of stored models are digests of these."""
-        own = {"numbers": [], "categories": None, **(self.encoder.stored_fields() if self.encoder else {})}
-        return {key: own[key] if key in own else getattr(self, key) for key in _STORED.split()} | own
+        return {
+            "name": self.name,
+            "kind": self.kind,
+            "gaps": self.gaps,
+            "outliers": 0,
+            "dropped": self.dropped,
+            "counter": self.counter,
+            "zone": self.zone,
+            "numbers": [],
+            "categories": None,
+            "indicator": self.indicator,
+            "estimated": self.estimated,
+            **(self.encoder.stored_fields() if self.encoder else {}),
+        }
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        numbers, outliers, self.encoder = fields["numbers"], fields["outliers"], fields["categories"]
-        vars(self).update({key: fields[key] for key in fields.keys() & self.__dataclass_fields__.keys()})
+        numbers = fields["numbers"]
+        self.name, self.kind, self.gaps = fields["name"], fields["kind"], fields["gaps"]
+        self.dropped, self.counter, self.zone = fields["dropped"], fields["counter"], fields["zone"]
+        self.indicator, self.estimated = fields["indicator"], fields.get("estimated", False)
         if "text" in fields:
             self.encoder = TextEncoder(numbers, fields["text"], fields["floors"])
         elif numbers and self.kind == "date":
             self.encoder = DateEncoder(numbers, zone=self.zone)
         elif numbers:
-            self.encoder = NumberEncoder(numbers, outliers, self.kind == "boolean")
-        for key in fields.keys() & _SINCE_FORMAT_2:
-            setattr(self.encoder, key, fields[key])
+            self.encoder = NumberEncoder(numbers, fields["outliers"], self.kind == "boolean")
+        else:
+            self.encoder = fields["categories"]
+        for key in _SINCE_FORMAT_2:
+            if key in fields:
+                setattr(self.encoder, key, fields[key])
 
     def to_state(self) -> dict[str, Any]:
-        fields = self.__getstate__() | {"name": name_to_json(self.name)}
-        return {key: as_json(value, _plain) for key, value in fields.items() if key != "estimated" or value}
+        state = self.__getstate__()
+        state["name"], state["gaps"] = name_to_json(self.name), int(self.gaps)
+        state["numbers"] = [steps.to_state() for steps in state["numbers"]]
+        if state["categories"]:
+            state["categories"] = asdict(state["categories"])
+        if "text" in state:
+            state["text"], state["floors"] = state["text"].to_state(), list(state["floors"])
+        if not self.estimated:
+            del state["estimated"]
+        return state
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        column = cls(name_from_json(state["name"]), state["kind"])
-        numbers = [NumberSteps(**steps) for steps in state["numbers"]]
-        categories = state["categories"] and CategoryEncoder(**state["categories"])
-        text = {"text": TextModel.from_state(state["text"])} if "text" in state else {}
-        column.__setstate__(
-            state | text | {"name": column.name, "numbers": numbers, "categories": categories}
-        )
+        fields, column = dict(state), cls.__new__(cls)
+        fields["name"] = name_from_json(state["name"])
+        fields["numbers"] = [NumberSteps(**steps) for steps in state["numbers"]]
+        fields["categories"] = state["categories"] and CategoryEncoder(**state["categories"])
+        if "text" in state:
+            fields["text"] = TextModel.from_state(state["text"])
+        column.__setstate__(fields)
         return column
-
-
-def _plain(part: Any) -> Any:
-    if isinstance(part, TextModel):
-        return part.to_state()
-    return asdict(part) if hasattr(part, "__dataclass_fields__") else part
 
 
 @dataclass
@@ -134,7 +155,7 @@ class Plan:
 
     @cached_property
     def used(self) -> list[ColumnPlan]:
-        return [column for column in self.columns if column.suffixes]
+        return [column for column in self.columns if column.encoder or column.indicator]
 
     @cached_property
     def sources(self) -> dict[Hashable, Hashable]:
@@ -178,21 +199,55 @@ class Plan:
             start += len(column.suffixes)
         return found
 
-    def set_spares(self, wanted: bool) -> None:
+    def set_spares(self, wanted: bool) -> bool:
+        """Return whether that changed any column."""
+        has_changed = False
         for column in self.used:
             if isinstance(column.encoder, CategoryEncoder):
+                has_changed |= column.encoder.has_spare != (wanted and column.leaves_missing)
                 column.encoder.set_spare(wanted and column.leaves_missing)
+        return has_changed
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_layout"}
+
+    @cached_property
+    def _layout(self) -> tuple[NumberColumns, list[tuple[int, ColumnPlan]]]:
+        """The columns that are prepared together; and the others, each with the position of its first output."""
+        names, steps, indicators, others, start = list[Hashable](), [], dict[int, int](), [], 0
+        for column in self.used:
+            if type(column.encoder) is NumberEncoder and not column.encoder.from_text:
+                if column.indicator:
+                    indicators[len(names)] = start + 1
+                names.append(column.name)
+                steps.append(column.encoder.numbers[0])
+                start += 1 + column.indicator
+            else:
+                others.append((start, column))
+                start += len(column.suffixes)
+        return NumberColumns(names, steps, indicators), others
 
     def apply(self, rows: pd.DataFrame, surprises: Surprises, keys: RowKeys | None = None) -> pd.DataFrame:
-        outputs = self.filled(rows, surprises, keys)
-        if surprises.empty:
-            gaps = {column.name: column.gaps for column in self.used}
-            surprises.empty = [
-                name for name in surprises.empty if is_strangely_empty(len(rows), gaps[name], self.rows)
-            ]
+        rows = without_attrs(rows)
+        if self.imputer is None:
+            numbers, others = self._layout
+            block, outputs = numbers.prepared(rows, surprises)
+            for start, column in others:
+                outputs.update(enumerate(column.filled(rows[column.name], surprises, keys), start))
+        else:
+            block, outputs = np.zeros((0, len(rows))), dict(enumerate(self.filled(rows, surprises, keys)))
         for position, _, steps in self.number_outputs:
-            outputs[position] = steps.finished(outputs[position])
-        prepared = pd.DataFrame(dict(enumerate(outputs)), index=rows.index)
+            if position in outputs:
+                outputs[position] = steps.finished(outputs[position])
+        if surprises.empty or surprises.infinite:
+            empty, infinite = set(surprises.empty), set(surprises.infinite)
+            surprises.infinite = [column.name for column in self.used if column.name in infinite]
+            surprises.empty = [
+                column.name
+                for column in self.used
+                if column.name in empty and is_strangely_empty(len(rows), column.gaps, self.rows)
+            ]
+        prepared = frame_of(block, outputs, rows.index)
         prepared.columns = self._header.view()
         return prepared
 

@@ -139,11 +139,10 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
             return self._fit_lazily(X, y)
         X = as_pandas(X)
         rows = require_frame(X if isinstance(X, pd.DataFrame | str) else _numbered(X))
-        self.fit_summaries(summarize_columns(rows), rows, y)
-        return self._adopt(self.plan_, by_position=rows is not X)
+        return self._adopt(self._planned(summarize_columns(rows), rows, y), by_position=rows is not X)
 
     def _fit_lazily(self, X: Any, y: Any) -> Self:
-        settings, has_labels = self.check_settings(), any(dtype.kind in "OU" for dtype in header(X).dtypes)
+        settings, has_labels = self.check_settings(), may_have_text(header(X))
         scores_text = settings.text and has_labels and hasattr(y, "npartitions") and y.ndim == 1
         if y is None or not (scores_text or settings.discretize == "mdlp"):
             found = scan(X, "Fitting the preparation")
@@ -157,13 +156,16 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
 
     def fit_summaries(self, summaries: Iterable[ColumnSummary], rows: pd.DataFrame, y: Any = None) -> Self:
         """Fit on a table's column summaries. Only text, a user's imputer and MDLP need `rows`, a sample of it."""
+        return self._adopt(self._planned(summaries, rows, y), by_position=False)
+
+    def _planned(self, summaries: Iterable[ColumnSummary], rows: pd.DataFrame, y: Any) -> Plan:
         known = y if isinstance(y, Supervision) else Supervision(y)
-        return self._adopt(fit_plan(summaries, self.check_settings(), rows, known), by_position=False)
+        return fit_plan(summaries, self.check_settings(), rows, known)
 
     def set_spares(self, wanted: bool) -> Self:
         """Give or deny each categorical that training would leave missing a spare category for those rows."""
-        self._fitted_plan().set_spares(wanted)
-        return self._adopt(self.plan_, self._by_position)
+        has_changed = self._fitted_plan().set_spares(wanted)
+        return self._adopt(self.plan_, self._by_position) if has_changed else self
 
     def transform(self, X: RowsLike | np.ndarray) -> pd.DataFrame:
         """Prepare rows. One warning covers unseen categories and columns that arrive empty.
@@ -334,6 +336,11 @@ class Preparer(Displayable, TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+
+def may_have_text(rows: pd.DataFrame) -> bool:
+    """Say whether any column has a dtype that can hold text."""
+    return any(dtype.kind in "OUS" for dtype in rows.dtypes)
 
 
 def keys_by_content(rows: pd.DataFrame) -> RowKeys:

@@ -2,27 +2,30 @@
 
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
+from itertools import chain, repeat, starmap
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from nbkit.compat.pandas import TEXT, dtype_name, to_dates
+from nbkit.data.columns.blocks import frame_of, map_columns
+from nbkit.data.columns.collector import collector_paused
 from nbkit.data.columns.kinds import holds_text
+from nbkit.data.columns.quartiles import binned
 from nbkit.data.columns.summaries import ColumnSummary
 from nbkit.data.columns.values import as_numbers, typed
 from nbkit.data.columns.words import LEAST_ROWS, made_up_texts
+from nbkit.data.frames import without_attrs
 from nbkit.plain import name_from_json, name_to_json, plain_label
 
 MOST_CATEGORIES = 1000
-_FEW_NUMBERS = 5
 _FEW_CATEGORIES = 20
 _MADE_UP_ROWS = 16
 _WITHHELD = "(rare)"
-_QUARTILES = [25, 50, 75]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Bins:
     """A column of numbers, dates or durations. Bin ``i`` holds ``cuts[i - 1] < x <= cuts[i]``.
 
@@ -43,7 +46,7 @@ class Bins:
     stds: list[float]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Categories:
     """A column of categories, the most frequent first. `declared` are those of a categorical dtype."""
 
@@ -86,12 +89,25 @@ class Distributions:
         of common words stand in for the values of under five rows. Among ids, the empty text stands in for
         those that occur once.
         """
-        return cls(
-            [
-                _summarize(name, column, name in categorical, keep_unique, name in texts)
-                for name, column in X.items()
-            ]
-        )
+
+        def of_column(name: Hashable, column: pd.Series) -> Bins | Categories:
+            return _summarize(name, column, name in categorical, keep_unique, name in texts)
+
+        def of_block(names: list[Hashable], block: np.ndarray) -> list[Any]:
+            if block.dtype == bool:
+                return _booleans(names, block)
+            found = _bins(names, block.dtype, block.astype(float, copy=False), "number", None)
+            return (
+                [
+                    of_column(each.name, pd.Series(values)) if each.name in categorical else each
+                    for each, values in zip(found, block, strict=True)
+                ]
+                if len(categorical)
+                else found
+            )
+
+        with collector_paused(X.shape[1]):
+            return cls(list(map_columns(without_attrs(X), of_column, of_block)))
 
     @property
     def names(self) -> list[Hashable]:
@@ -109,8 +125,11 @@ class Distributions:
         Saved files hold a model's answers for these rows, so they must never change.
         """
         rows = np.arange(_MADE_UP_ROWS)
-        columns = [_typical(c, rows + (rows // 4 + 1) * at) for at, c in enumerate(self.columns)]
-        frame = pd.DataFrame(dict(enumerate(columns)))
+        picks = rows + (rows // 4 + 1) * np.arange(len(self.columns))[:, None]
+        numbers = {at: c for at, c in enumerate(self.columns) if isinstance(c, Bins) and c.kind == "number"}
+        others = {at: _typical(c, picks[at]) for at, c in enumerate(self.columns) if at not in numbers}
+        block = _typical_numbers(list(numbers.values()), picks[list(numbers)])
+        frame = frame_of(block, others, pd.RangeIndex(_MADE_UP_ROWS))
         return frame.set_axis(pd.Index(self.names, tupleize_cols=False), axis=1)
 
     def to_state(self) -> dict[str, Any]:
@@ -120,8 +139,12 @@ class Distributions:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """Rebuild what `to_state` described."""
-        columns = [{**column, "name": name_from_json(column["name"])} for column in state["columns"]]
-        return cls([Bins(**column) if "cuts" in column else Categories(**column) for column in columns])
+        columns = [
+            Bins(**column) if "cuts" in column else Categories(**column) for column in state["columns"]
+        ]
+        for column in columns:
+            column.name = name_from_json(column.name)
+        return cls(columns)
 
 
 def local_times(dates: pd.Series) -> np.ndarray:
@@ -135,14 +158,18 @@ def ticks(times: np.ndarray, unit: str) -> np.ndarray:
     return np.asarray((times - origin) / np.timedelta64(1, unit))  # type: ignore[call-overload]
 
 
+def _typical_numbers(columns: list[Bins], picks: np.ndarray) -> np.ndarray:
+    means = [each.means or [np.nan] for each in columns]
+    sizes = np.array(list(map(len, means)), np.intp)[:, None]
+    picked = np.fromiter(chain.from_iterable(means), float)[sizes.cumsum(axis=0) - sizes + picks % sizes]
+    return np.where(np.array([each.whole for each in columns], bool)[:, None], picked.round(), picked)
+
+
 def _typical(column: Bins | Categories, picks: np.ndarray) -> pd.Series:
-    values = (column.values if isinstance(column, Categories) else column.means) or [np.nan]
-    picked = pd.Series([values[pick % len(values)] for pick in picks])
     if isinstance(column, Categories):
-        return picked
-    picked = picked.round() if column.whole else picked
-    if column.kind == "number":
-        return picked
+        values = column.values or [np.nan]
+        return pd.Series([values[pick % len(values)] for pick in picks.tolist()])
+    picked = pd.Series(_typical_numbers([column], picks[None])[0])
     convert: Any = to_dates if column.kind == "date" else pd.to_timedelta
     return convert(picked, unit=column.unit)
 
@@ -171,44 +198,26 @@ def _summarize(
     elif held.startswith("timedelta"):
         kind, dtype, times = "duration", column.dtype, pd.to_timedelta(column).to_numpy()
     else:
-        return _bins(name, column.dtype, as_numbers(values), "number", None)
+        return _bins([name], column.dtype, as_numbers(values)[None], "number", None)[0]
     unit = next((unit for unit in ("D", "s", "ms") if not (ticks(times, unit) % 1 > 0).any()), "us")
-    return _bins(name, dtype, np.floor(ticks(times, unit)), kind, unit)
+    return _bins([name], dtype, np.floor(ticks(times, unit))[None], kind, unit)[0]
 
 
-def _bins(name: Hashable, dtype: object, numbers: np.ndarray, kind: str, unit: str | None) -> Bins:
-    values = np.sort(numbers[np.isfinite(numbers)])
-    whole = bool((values == np.floor(values)).all())
-    cuts = _cuts(values, whole)
-    parts = np.split(values, np.searchsorted(values, cuts, side="right")) if len(values) else []
-    return Bins(
-        name=name,
-        dtype=dtype_name(dtype),
-        missing=int(np.isnan(numbers).sum()) if len(values) else len(numbers),
-        counts=[len(part) for part in parts],
-        kind=kind,
-        unit=unit,
-        whole=whole,
-        cuts=cuts.tolist(),
-        lows=[float(part[0]) for part in parts],
-        highs=[float(part[-1]) for part in parts],
-        means=[float(part.mean()) for part in parts],
-        stds=[float(part.std()) for part in parts],
-    )
+def _bins(names: list[Hashable], dtype: object, block: np.ndarray, kind: str, unit: str | None) -> list[Bins]:
+    alike = {"dtype": repeat(dtype_name(dtype)), "kind": repeat(kind), "unit": repeat(unit)}
+    fields: dict[str, Any] = {"name": names, **alike, **binned(block)}
+    return list(starmap(Bins, zip(*(fields[key] for key in Bins.__dataclass_fields__), strict=False)))
 
 
-def _cuts(values: np.ndarray, whole: bool) -> np.ndarray:
-    """Cut sorted values at their quartiles. A value that fills two quartiles gets a bin to itself."""
-    distinct = np.unique(values)
-    if len(distinct) <= _FEW_NUMBERS:
-        return distinct[:-1]
-    cuts = np.percentile(values, _QUARTILES)
-    if cuts[1] in (cuts[0], cuts[2]):
-        spike = cuts[1]
-        cuts = np.r_[np.percentile(values[values != spike], _QUARTILES), np.nextafter(spike, -np.inf), spike]
-    cuts = np.unique(np.floor(cuts) if whole else cuts)
-    ends, first = np.unique(np.searchsorted(values, cuts, side="right"), return_index=True)
-    return cuts[first[(ends > 0) & (ends < len(values))]]  # No bin is empty.
+def _booleans(names: list[Hashable], block: np.ndarray) -> list[Categories]:
+    found = []
+    for name, true in zip(names, block.sum(axis=1, dtype=float).tolist(), strict=True):
+        counts = {False: block.shape[1] - true, True: true}
+        values = sorted(filter(counts.get, counts), key=lambda value: -counts[value])
+        found.append(
+            Categories(name, "bool", 0, [counts[each] for each in values], values, True, None, False)
+        )
+    return found
 
 
 def _categories(name: Hashable, column: pd.Series, keep_unique: bool, is_text: bool | None) -> Categories:

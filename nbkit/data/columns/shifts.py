@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import gammaln
 from scipy.stats import hypergeom
 
 from nbkit.data.columns.distributions import MOST_CATEGORIES, Bins, Categories, Distributions, ticks
@@ -82,6 +83,11 @@ def judged(shares: list[Share], chance: float) -> Shift:
     distances = np.sqrt(np.clip(1 - np.sqrt(new * old) - np.sqrt((1 - new) * (1 - old)), 0, 1))
     distances[[each.most is not None for each in shares] & (new < old)] = 0
     flagged = np.flatnonzero(distances >= LEAST_DISTANCE)
+    if len(flagged):  # A tail is slow to sum, and is at least the chance of these very counts.
+        exact = (
+            _log_choices(rows, now) + _log_choices(trained, then) - _log_choices(rows + trained, now + then)
+        )
+        flagged = flagged[~(1.99 * np.exp(exact[flagged]) * len(shares) > chance)]
     if len(flagged):
         table = (rows + trained)[flagged], (now + then)[flagged], rows[flagged]
         tails = np.minimum(hypergeom.cdf(now[flagged], *table), hypergeom.sf(now[flagged] - 1, *table))
@@ -91,6 +97,10 @@ def judged(shares: list[Share], chance: float) -> Shift:
     worst = max(causes or flagged.tolist() or range(len(shares)), key=distances.__getitem__)
     distance = distances[flagged].max() if len(flagged) else distances[worst]
     return Shift(float(distance), bool(len(flagged)), str(shares[worst]) if distance > 1e-7 else "")
+
+
+def _log_choices(among: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    return gammaln(among + 1) - gammaln(chosen + 1) - gammaln(among - chosen + 1)
 
 
 def numbers_of(known: Bins, column: pd.Series) -> np.ndarray:
@@ -195,7 +205,7 @@ def _common_counts(known: Categories) -> Counter[str | None]:
 def _shift_of_numbers(known: Bins, column: pd.Series, trained: int, chance: float, is_time: bool) -> Shift:
     numbers = numbers_of(known, column)
     values, total = numbers[np.isfinite(numbers)], sum(known.counts)
-    what = "empty" if column.isna().sum() == len(numbers) - len(values) else "empty or unreadable"
+    what = "empty" if pd.isna(column.array).sum() == len(numbers) - len(values) else "empty or unreadable"
     shares = [Share(what, len(numbers) - len(values), len(numbers), trained - total, trained)]
     if not total or not len(values):
         return judged(shares, chance)

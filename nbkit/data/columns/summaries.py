@@ -4,6 +4,7 @@ Summaries of chunks merge into the summary of the whole, so no rule needs the ta
 """
 
 import datetime
+import math
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nbkit.data.columns.blocks import map_columns, pieces, run_starts, stacked_pieces
 from nbkit.data.columns.spellings import quantities
 from nbkit.data.columns.values import ValueType, as_dates, typed
 from nbkit.data.frames import without_attrs
@@ -49,14 +51,21 @@ class Tally:
 
     @cached_property
     def mean(self) -> float:
-        return float(self.values.astype(float, copy=False) @ self.counts / self.total)
+        return float(self.values.astype(float, copy=False).dot(self.counts) / self.total)
 
     def std(self, ddof: int = 1) -> float:
         if self.total <= ddof:
             return np.nan
-        deviations = self.values - self.mean
-        unit = np.abs(deviations[[0, -1]]).max() or 1.0  # Keeps the squares from overflowing.
-        return float(unit * np.sqrt(np.square(deviations / unit) @ self.counts / (self.total - ddof)))
+        unit, squares = self._scatter
+        return unit * math.sqrt(squares / (self.total - ddof))
+
+    @cached_property
+    def _scatter(self) -> tuple[float, float]:
+        """A unit that keeps the squares from overflowing, and the sum of the squared deviations in it."""
+        scores = self.values - self.mean
+        unit = max(abs(scores.item(0)), abs(scores.item(-1))) or 1.0
+        scores /= unit
+        return unit, float(np.square(scores, out=scores).dot(self.counts))
 
     def quantiles(self, shares: Sequence[float] | np.ndarray) -> np.ndarray:
         """Interpolate linearly between neighbours, as pandas does."""
@@ -65,9 +74,11 @@ class Tally:
         below, above = self.values[around].astype(float)
         return np.asarray(below + (above - below) * (ranks - np.floor(ranks)))
 
-    @property
+    @cached_property
     def median(self) -> float:
-        return float(self.quantiles([0.5])[0])
+        ranks = (self.total - 1) // 2, self.total // 2
+        below, above = map(float, self.values[self.counts.cumsum().searchsorted(ranks, "right")].tolist())
+        return below + (above - below) / 2
 
     @property
     def lower_median(self) -> Any:
@@ -80,7 +91,14 @@ class Tally:
 
     def plus(self, value: float, count: int) -> "Tally":
         """Return the tally with `count` more rows of `value`."""
-        return Tally.of(np.append(self.values, value), np.append(self.counts, count))
+        values = self.values.astype(float, copy=False)
+        at = values.searchsorted(value)
+        if at < len(values) and values[at] == value:
+            counts = self.counts.copy()
+            counts[at] += count
+            return Tally(values, counts)
+        values = np.concatenate([values[:at], [value], values[at:]])
+        return Tally(values, np.concatenate([self.counts[:at], [count], self.counts[at:]]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +132,7 @@ class ColumnSummary:
 
     @property
     def distinct(self) -> int:
-        return len(self.values)
+        return len(self.counts)
 
     @property
     def singles(self) -> int:
@@ -158,8 +176,9 @@ class ColumnSummary:
         if unsorted and len(tied) > room:  # A column of ids is all ties, and sorting them is slow.
             tied = tied[pc.bottom_k_unstable(pa.array(self.values[tied].array), room).to_numpy()]
         chosen = np.concatenate([above, tied[:room]])
-        counts = pd.Series(self.counts[chosen], index=self.values[chosen])
-        return (counts.sort_index() if unsorted else counts).sort_values(ascending=False, kind="stable")
+        chosen = chosen[self.values[chosen].argsort()] if unsorted else chosen
+        chosen = chosen[np.argsort(-self.counts[chosen], kind="stable")]
+        return pd.Series(self.counts[chosen], index=self.values[chosen], copy=False)
 
     def numbers_beside(self, other: "ColumnSummary") -> "tuple[ColumnSummary, ColumnSummary] | None":
         """The `as_numbers` of two chunks, if together they are still numbers held as text."""
@@ -188,8 +207,77 @@ class ColumnSummary:
 
 
 def summarize_columns(data: pd.DataFrame) -> Iterator[ColumnSummary]:
-    """Summarize each column in turn, so that only one summary need be in memory."""
-    return (summarize(column) for _, column in without_attrs(data).items())
+    """Summarize each column in turn, so that few summaries need be in memory."""
+    return map_columns(without_attrs(data), lambda _, column: summarize(column), _summarize_block)
+
+
+class _BlockSummary(ColumnSummary):
+    """A summary that builds its index only if asked, since that takes longer than all the rest."""
+
+    @cached_property
+    def values(self) -> pd.Index:
+        numbers = self.tally.values
+        return pd.Index(numbers.astype(bool) if self.value_type == "boolean" else numbers, copy=False)
+
+
+def _summarize_block(names: list[Hashable], block: np.ndarray) -> list[ColumnSummary]:
+    kind = block.dtype.kind
+    ordered = np.sort(block.astype({"f": float, "b": np.int64}.get(kind, block.dtype), copy=False), axis=1)
+    infinite = np.isinf(ordered).sum(axis=1).tolist()
+    whole = ~(np.floor(ordered) < ordered).any(axis=1) if kind == "f" else np.full(len(names), kind != "b")
+    alike = {"value_type": "boolean" if kind == "b" else "number", "rows": block.shape[1]}
+    return [
+        _with(
+            _BlockSummary,
+            **alike,
+            name=name,
+            counts=tally.counts,
+            infinite=lost,
+            count=tally.total,
+            whole=is_whole,
+            tally=tally,
+        )
+        for name, tally, lost, is_whole in zip(
+            names, _tallies(ordered), infinite, whole.tolist(), strict=True
+        )
+    ]
+
+
+def _tallies(ordered: np.ndarray) -> list[Tally]:
+    """Tally each sorted column's finite values, and fill in the very statistics that it would find alone."""
+    is_first, finite = run_starts(ordered), np.isfinite(ordered)
+    starts = np.flatnonzero(is_first)
+    kept, sizes, totals = finite.ravel()[starts], (is_first & finite).sum(axis=1), finite.sum(axis=1)
+    values, counts = ordered.ravel()[starts[kept]], np.diff(starts, append=ordered.size)[kept]
+    middle = finite.argmax(axis=1)[:, None] + np.c_[np.maximum(totals - 1, 0), totals] // 2
+    below, above = np.take_along_axis(ordered, middle, axis=1).T.astype(float)
+    means, units, squares = np.full((3, len(ordered)), np.nan)
+    with np.errstate(over="ignore", invalid="ignore"):
+        medians = below + (above - below) / 2
+        for alike, own, weights in stacked_pieces(sizes.cumsum() - sizes, sizes, values, counts):
+            own, weights = own.astype(float, copy=False), weights.astype(float)
+            means[alike] = np.vecdot(own, weights) / totals[alike]
+            own -= means[alike, None]
+            reach = np.abs(own[:, [0, -1]]).max(axis=1)
+            units[alike] = np.where(reach, reach, 1)
+            own /= units[alike, None]
+            squares[alike] = np.vecdot(np.square(own, out=own), weights)
+    figures = (each.tolist() for each in (totals, medians, means, units, squares))
+    return [
+        _with(
+            Tally, values=own, counts=weights, total=total, median=median, mean=mean, _scatter=(unit, square)
+        )
+        for own, weights, total, median, mean, unit, square in zip(
+            pieces(values, sizes), pieces(counts, sizes), *figures, strict=True
+        )
+    ]
+
+
+def _with(kind: type, **attributes: Any) -> Any:
+    """An instance of a frozen dataclass with these fields and cached properties."""
+    made: Any = object.__new__(kind)
+    object.__setattr__(made, "__dict__", attributes)
+    return made
 
 
 def summarize(column: pd.Series) -> ColumnSummary:

@@ -1,14 +1,15 @@
 """Between raw rows and the matrix of floats that explainers work on."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from nbkit.data.columns.blocks import map_columns
 from nbkit.data.columns.distributions import Distributions
-from nbkit.data.frames import as_rows, require_columns
+from nbkit.data.frames import as_rows, require_columns, without_attrs
 from nbkit.data.levels.columns import CategoryColumn, NumberColumn, column_for
 from nbkit.errors import InputError, counted
 
@@ -123,8 +124,12 @@ class Encoding:
         require_columns(frame, names, "The row to explain" if len(frame) == 1 else "The table to explain")
         if len(frame) == 1:
             return frame.index, frame.to_numpy(dtype=object).T[frame.columns.get_indexer(self.names)]
-        columns = (frame[name] for name in names)
-        return frame.index, [c.to_numpy() if isinstance(c.dtype, np.dtype) else c.array for c in columns]
+        columns = without_attrs(frame).iloc[:, frame.columns.get_indexer(self.names)]
+        return frame.index, map_columns(columns, _raw_values, lambda _, block: list(block))
+
+
+def _raw_values(name: Hashable, column: pd.Series) -> Any:
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
 
 
 def _is_one_row(rows: Any) -> bool:

@@ -10,11 +10,11 @@ import pandas as pd
 from nbkit.annotations import Table
 from nbkit.data.columns.distributions import Distributions
 from nbkit.data.columns.summaries import ColumnSummary, summarize_columns
-from nbkit.data.frames import as_pandas, is_lazy, require_frame, without_attrs
+from nbkit.data.frames import as_pandas, column_names, is_lazy, require_frame, without_attrs
 from nbkit.data.lazy.passes import header
 from nbkit.data.lazy.scanning import SAMPLE_ROWS, sample_of, scan
 from nbkit.data.schema.lazy import lazy_violations
-from nbkit.data.schema.rules import ColumnRule, Violation
+from nbkit.data.schema.rules import ColumnRule, Violation, violations_by_column
 from nbkit.data.schema.training import training_violations
 from nbkit.display import Displayable
 from nbkit.errors import FormatError, InputError, counted, suggestion
@@ -103,14 +103,15 @@ class Schema(Displayable):
     def violations(self, data: Table) -> list[Violation]:
         """List every rule that `data` breaks. The order of its columns is free."""
         data = as_pandas(data)
-        present = set((header(data) if is_lazy(data) else require_frame(data)).columns)
+        names = column_names(header(data) if is_lazy(data) else require_frame(data))
+        present = set(names)
         rules = {name: rule for name, rule in self.columns.items() if name in present}
-        if is_lazy(data):
-            broken = lazy_violations(data, rules)
-        else:
-            data = without_attrs(data)
-            broken = {name: rule.violations(data[name]) for name, rule in rules.items()}
-        extra = [name for name in data.columns if name not in self.columns]
+        broken = (
+            lazy_violations(data, rules)
+            if is_lazy(data)
+            else violations_by_column(without_attrs(data), rules)
+        )
+        extra = [name for name in names if name not in self.columns]
         found = []
         for name in self.columns:
             if name in present:

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from nbkit.data.columns.blocks import map_columns
 from nbkit.data.columns.kinds import as_meant, is_counter, kind_of
 from nbkit.data.columns.summaries import ColumnSummary
 from nbkit.data.columns.values import as_dates, as_labels, as_numbers, label_of, typed
+from nbkit.data.frames import column_names
 from nbkit.errors import InputError, counted, listing, unknown
 
 _KINDS = ("numeric", "boolean", "date", "category", "text", "id", "any")
@@ -59,8 +61,11 @@ class ColumnRule:
     @classmethod
     def written(cls, name: Hashable, spec: Any) -> "ColumnRule":
         """Read a rule as users write it: a kind, or a dict of this class's fields."""
+        if isinstance(spec, ColumnRule):
+            return spec
+        if isinstance(spec, str) and spec in _KINDS:
+            return cls(spec)
         spec = {"kind": spec} if isinstance(spec, str) else spec
-        spec = asdict(spec) if isinstance(spec, ColumnRule) else spec
         where = f"for column {listing([name])}:"
         if not isinstance(spec, Mapping):
             raise InputError(
@@ -83,22 +88,34 @@ class ColumnRule:
         kind = kind_of(summary)
         if kind == "id" and as_meant(summary) is not summary:
             kind = "text"  # Amounts such as $1,200 may well repeat.
-        rule = cls("any" if kind == "empty" else kind, gaps=summary.missing > 0)
+        gaps = summary.missing > 0
         if kind == "numeric" and ranges and not summary.infinite and not is_counter(summary):
-            return replace(rule, min=summary.tally.values[0].item(), max=summary.tally.values[-1].item())
+            return cls(kind, summary.tally.values.item(0), summary.tally.values.item(-1), gaps=gaps)
+        rule = cls("any" if kind == "empty" else kind, gaps=gaps)
         if kind == "category" and summary.distinct <= _MOST_INFERRED_VALUES:
             return replace(rule, values=tuple(label_of(value) for value in summary.values.sort_values()))
         return replace(rule, unique=kind == "id" and summary.exact and summary.distinct == summary.count)
 
     def to_state(self) -> dict[str, Any]:
         """Return the kind, and the demands that are made, as JSON data."""
-        made = {key: value for key, value in asdict(self).items() if value != getattr(ColumnRule, key)}
+        made = {key: value for key, value in vars(self).items() if value != getattr(ColumnRule, key)}
         return {"kind": self.kind} | made | ({} if self.values is None else {"values": list(self.values)})
 
     def violations(self, column: pd.Series) -> list[Violation]:
         """Check a column, or one chunk of it."""
         checks = self._checks(column, column.isna().to_numpy())
         return [each for problem, broken in checks for each in Violation.of(column, problem, broken)]
+
+    def surely_admits(self, low: float, high: float, has_gaps: bool, is_boolean: bool) -> bool:
+        """Whether the ends of a column of numbers are enough to show that it has no `violations`."""
+        return (
+            (self.kind in ("numeric", "any") or (self.kind == "boolean" and is_boolean))
+            and self.values is None
+            and not self.unique
+            and (self.gaps or not has_gaps)
+            and (self.min is None or low >= self.min)
+            and (self.max is None or high <= self.max)
+        )
 
     def _normalized(self) -> "ColumnRule":
         if not isinstance(self.gaps, bool) or not isinstance(self.unique, bool):
@@ -151,6 +168,30 @@ class ColumnRule:
             if is_date and len(self.max) == len("2024-12-31"):
                 values = values.astype("datetime64[D]")  # The last day counts to its end.
             yield f"is above the maximum {self.max}", values > comparable(self.max)
+
+
+def violations_by_column(
+    data: pd.DataFrame, rules: Mapping[Hashable, ColumnRule]
+) -> dict[Hashable, list[Violation]]:
+    """Check each column of `data` that has a rule."""
+
+    def of_column(name: Hashable, column: pd.Series) -> list[Violation]:
+        return rules[name].violations(column) if name in rules else []
+
+    def of_block(names: list[Hashable], block: np.ndarray) -> list[list[Violation]]:
+        lows, highs = (each.reduce(block, axis=1).tolist() for each in (np.fmin, np.fmax))
+        found, is_boolean = (
+            zip(names, lows, highs, np.isnan(block).any(axis=1).tolist(), strict=True),
+            block.dtype == bool,
+        )
+        return [
+            []
+            if name not in rules or rules[name].surely_admits(low, high, has_gaps, is_boolean)
+            else of_column(name, data[name])
+            for name, low, high, has_gaps in found
+        ]
+
+    return dict(zip(column_names(data), map_columns(data, of_column, of_block), strict=True))
 
 
 def _bound(bound: Any, kind: str) -> Any:

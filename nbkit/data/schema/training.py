@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nbkit.data.columns.arrivals import is_strangely_empty
+from nbkit.data.columns.blocks import map_columns
 from nbkit.data.columns.distributions import Bins, Categories, Distributions
 from nbkit.data.columns.shifts import (
     FALSE_ALARMS,
@@ -17,6 +18,7 @@ from nbkit.data.columns.shifts import (
     training_rows,
 )
 from nbkit.data.columns.values import gaps_in
+from nbkit.data.frames import column_names
 from nbkit.data.schema.rules import Violation
 from nbkit.errors import listing
 
@@ -27,7 +29,13 @@ _CLOSED_ROWS, _CLOSED_SHARE = 20, 0.01
 def training_violations(known: Distributions, rows: pd.DataFrame) -> list[Violation]:
     """Check those of the model's columns that `rows` has."""
     trained, found = training_rows(known), []
-    for each in (each for each in known.columns if each.name in rows.columns):
+    has_numbers = map_columns(
+        rows, lambda *_: False, lambda _, block: (~np.isnan(block).all(axis=1)).tolist()
+    )
+    is_numeric = dict(zip(column_names(rows), has_numbers, strict=True))
+    for each in (each for each in known.columns if each.name in is_numeric):
+        if is_numeric[each.name] and isinstance(each, Bins) and each.kind == "number":
+            continue
         column = rows[each.name]
         gaps = gaps_in(column)
         old_gaps = each.missing if isinstance(each, Bins) else trained_counts(each)[None]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nbkit.data.columns.values import as_dates, as_numbers, typed
-from nbkit.data.frames import without_attrs
+from nbkit.data.frames import column_names, without_attrs
 from nbkit.data.lazy.hashing import value_hashes
 from nbkit.data.splitting import names
 from nbkit.data.splitting.copies import copied_share
@@ -73,9 +73,9 @@ def date_columns(rows: pd.DataFrame, target: Hashable) -> list[Hashable]:
     """The columns that could be the rows' own time, the likeliest first."""
     found = [
         name
-        for name, dtype in rows.dtypes.items()
+        for name, dtype in zip(column_names(rows), rows.dtypes.tolist(), strict=True)
         if name != target
-        and (names.is_epoch(name) if dtype.kind in "iuf" else _holds_dates(rows[name]))
+        and (names.is_epoch(name) if dtype.kind in "iuf" else dtype.kind != "b" and _holds_dates(rows[name]))
         and not names.is_attribute_date(name)
     ]
     return sorted(found, key=lambda name: not names.is_event_date(name))[:_MOST_CANDIDATES]
@@ -83,7 +83,7 @@ def date_columns(rows: pd.DataFrame, target: Hashable) -> list[Hashable]:
 
 def id_columns(rows: pd.DataFrame, target: Hashable) -> list[Hashable]:
     """The columns with an id's name."""
-    return [name for name in rows.columns if name != target and names.fewest_groups(name)]
+    return [name for name in column_names(rows) if name != target and names.fewest_groups(name)]
 
 
 def detect(

@@ -22,6 +22,9 @@ _ID_NAME = re.compile(
     rf"(.* )?(id|uid|uuid|guid)|id .*|.* {_ID}|{_ENTITY}({_ID}| code)|(sub|subj|cust|pat|p)id"
     r"|patient|subject|participant"
 )
+# One of these is in every such name. Looking for them spares a wide table's other names the patterns.
+_EPOCH_PART = re.compile("stamp|epoch|unix")
+_ID_PART = re.compile("id|#|no|nr|num|key|code|patient|subject|participant")
 _CATEGORY = re.compile(
     r"\b(category|type|class|status|plan|tier|level|group|segment|region|country|state|zone|channel|gender"
     r"|currency|language|day|week|month|year|quarter|hour|visit|page|line|room|floor|version)\b"
@@ -40,13 +43,12 @@ def is_event_date(name: Hashable) -> bool:
 
 def is_epoch(name: Hashable) -> bool:
     """Whether numbers under this name count time."""
-    return bool(_EPOCH.fullmatch(name_words(name)))
+    return bool(_EPOCH_PART.search(str(name).lower()) and _EPOCH.fullmatch(name_words(name)))
 
 
 def fewest_groups(name: Hashable) -> int | None:
     """How many values a column of this name needs to count as groups and not as categories; None if no id."""
-    words = name_words(name)
-    if not _ID_NAME.fullmatch(words):
+    if not _ID_PART.search(str(name).lower()) or not _ID_NAME.fullmatch(words := name_words(name)):
         return None
     if re.search(_ENTITY, words) and not re.fullmatch(_ENTITY, words) and not _CATEGORY.search(words):
         return 6

@@ -1,5 +1,6 @@
 """A fitted scikit-learn estimator."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from nbkit.learners.scaling import TargetScale, scale_state, unscaled
 from nbkit.learners.sklearn.private import without_indexes
 
 FLAGS = ("speaks_labels", "decides", "nameless")
+_MANY_COLUMNS = 50
 
 
 @dataclass(eq=False)
@@ -79,6 +81,10 @@ class FittedEstimator(Fitted):
     def ask(self, method: str, prepared: pd.DataFrame) -> np.ndarray:
         """Call one of the estimator's methods on prepared rows."""
         with as_input_error(f"{type(self.estimator).__name__} cannot predict these rows"):
+            if _takes_array(self.estimator, prepared):
+                unnamed = copy(self.estimator)
+                vars(unnamed).pop("feature_names_in_", None)
+                return np.asarray(getattr(unnamed, method)(prepared.copy().to_numpy()))
             return np.asarray(getattr(self.estimator, method)(estimator_input(prepared, self.nameless)))
 
     def _predicted(self, prepared: pd.DataFrame) -> np.ndarray:
@@ -134,10 +140,21 @@ class FittedEstimator(Fitted):
         return getattr(self.estimator, "importance_name", "impurity removed"), values
 
 
+def _takes_array(estimator: Any, prepared: pd.DataFrame) -> bool:
+    """Whether it is a linear model, which takes longer to check each column of a wide frame than to predict."""
+    return (
+        prepared.shape[1] > _MANY_COLUMNS
+        and type(estimator).__module__.startswith("sklearn.linear_model.")
+        and hasattr(estimator, "coef_")
+        and set(dtypes := prepared.dtypes.tolist()) <= {np.dtype(float), np.dtype(np.uint8)}
+        and float in dtypes
+    )
+
+
 def estimator_input(prepared: pd.DataFrame, nameless: bool) -> pd.DataFrame:
     """A copy, since an estimator with ``copy=False`` writes through pandas' read-only views.
 
     `nameless` numbers the columns, because XGBoost refuses names with ``[``, ``]`` or ``<``.
     """
-    copy = prepared.copy()
-    return copy.set_axis(range(copy.shape[1]), axis=1) if nameless else copy
+    own = prepared.copy()
+    return own.set_axis(range(own.shape[1]), axis=1) if nameless else own

@@ -46,6 +46,8 @@ DATA_CLASSES = [
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
 ]
+# In an array of text, each name takes the room of the longest.
+_MANY_NAMES, _LONGEST_NAME = 100, 200
 # What a tree estimator of scikit-learn 1.10 expects, and one of 1.9 lacks.
 _CATEGORY_ATTRIBUTES = ("is_categorical_", "_categorical_encoder", "_preprocessor", "_categorical_counts")
 
@@ -114,6 +116,32 @@ def without_indexes(estimator: Any) -> Any:
 def _indexed(estimator: Any) -> list[Any]:
     kinds = ("kd_tree", "ball_tree")
     return [part for part in parts(estimator) if getattr(part, "__dict__", {}).get("_fit_method") in kinds]
+
+
+def with_packed_names(whole: Any) -> Any:
+    """`whole`, or a copy whose long lists of column names are arrays of text. skops stores objects one by one."""
+    swaps: dict[int, Any] = {}
+    for names in (own["feature_names_in_"] for own in _named(whole, "O")):
+        if len(names) > _MANY_NAMES and max(len(str(name)) for name in names) <= _LONGEST_NAME:
+            packed = names.astype(str)
+            swaps |= {id(names): packed} if packed.tolist() == names.tolist() else {}
+    return copy.deepcopy(whole, swaps) if swaps else whole
+
+
+def unpack_names(whole: Any) -> None:
+    """Undo `with_packed_names`."""
+    for own in _named(whole, "U"):
+        own["feature_names_in_"] = own["feature_names_in_"].astype(object)
+
+
+def _named(whole: Any, kind: str) -> list[dict[str, Any]]:
+    """The attributes of scikit-learn's estimators whose column names are an array of this `kind`."""
+    found = (vars(part) for part in parts(whole) if _is_own_estimator(part))
+    return [own for own in found if np.asarray(own.get("feature_names_in_", 0)).dtype.kind == kind]
+
+
+def _is_own_estimator(part: Any) -> bool:
+    return isinstance(part, BaseEstimator) and type(part).__module__.startswith("sklearn.")
 
 
 def stops_itself(ensemble: Any, rows: int) -> bool:
@@ -195,7 +223,7 @@ def tree_from_data(data: dict[str, Any]) -> Any:
 def bring_up_to_date(whole: Any) -> None:
     """Give scikit-learn's estimators what its newer versions expect, with the values that change nothing."""
     for part in parts(whole):
-        if isinstance(part, BaseEstimator) and type(part).__module__.startswith("sklearn."):
+        if _is_own_estimator(part):
             kind: Any = type(part)
             expected = _defaults(kind)
             if hasattr(vars(part).get("tree_"), "_n_categories"):

@@ -72,7 +72,8 @@ def _scores(given: np.ndarray, floor: float | None) -> np.ndarray:
 
 
 def _with_zeros(scores: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.zeros(len(scores)), scores]) if scores.shape[1] == 1 else scores
+    # Laid out by column, since NumPy is slow to sum along rows of two.
+    return np.array([np.zeros(len(scores)), scores[:, 0]]).T if scores.shape[1] == 1 else scores
 
 
 def _pieces(scores: np.ndarray, knots: np.ndarray) -> list[np.ndarray]:
@@ -102,6 +103,7 @@ def _likeliest(
     doubt = 1 / (np.bincount(truth)[truth] + 2)
     targets = np.repeat(doubt[:, None] / (classes - 1), classes, axis=1)
     targets[np.arange(rows), truth] = 1 - doubt
+    targets = np.asfortranarray(targets) if width == 1 else targets
     ridge = float(width > 1)  # Among many classes, some have too few rows to settle an offset.
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:

@@ -16,7 +16,8 @@ def zipped(members: dict[str, bytes], packed: bool = True) -> bytes:
         for name, content in members.items():
             entry = zipfile.ZipInfo(name)
             entry.create_system, entry.external_attr = 3, 0o644 << 16
-            archive.writestr(entry, content, zipfile.ZIP_DEFLATED if packed else zipfile.ZIP_STORED, 1)
+            shrinks = packed and not name.endswith(".f64")  # The digits of floats do not.
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED if shrinks else zipfile.ZIP_STORED, 1)
     return buffer.getvalue()
 
 

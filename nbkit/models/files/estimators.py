@@ -25,7 +25,7 @@ def estimator_member(stem: str, estimator: Any, with_code: list[Any] | None = No
 
     estimator = private.without_indexes(estimator)
     try:
-        content = _without_addresses(dumps(with_portable_parts(estimator)))
+        content = _without_addresses(dumps(with_portable_parts(private.with_packed_names(estimator))))
         _from_skops(content)
     except Exception:  # skops has no one error for an object that it cannot take.
         from nbkit.models.files.dill_members import dilled
@@ -50,6 +50,7 @@ def read_estimator(
     else:
         raise UntrustedError(f"its {stem} is stored as Python code")
     private.bring_up_to_date(estimator)
+    private.unpack_names(estimator)
     private.rebuild_indexes(estimator)
     return estimator
 

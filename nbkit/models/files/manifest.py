@@ -4,22 +4,27 @@ import json
 from dataclasses import asdict
 from typing import Any
 
+from nbkit.data.columns.collector import collector_paused
 from nbkit.learners.sklearn.private import without_indexes
 from nbkit.models.core.predicting import PredictingModel
 from nbkit.models.files.members import Members, answers_of, members_of
+from nbkit.models.files.transposed import transposed
 from nbkit.models.training_span import TrainingSpan
 from nbkit.plain import name_to_json
 
 FORMAT = 2
+FLOATS, _MANY_COLUMNS = "columns.f64", 500
 PLAIN_FIELDS = ("versions", "params", "seed", "rows", "sampled", "baseline", "metrics", "scores")
 
 
+@collector_paused()
 def identifying_content(model: PredictingModel) -> Any:
     """What a model's version id is a digest of."""
     manifest, parts = _stored_form(model)
     return json.dumps(manifest), {name.partition(".")[0]: part for name, part in parts.items()}
 
 
+@collector_paused()
 def file_members(model: PredictingModel, include_rows: bool) -> Members:
     """The members of its file, or of a file that holds it."""
     manifest, parts = _stored_form(model)
@@ -32,7 +37,18 @@ def file_members(model: PredictingModel, include_rows: bool) -> Members:
         manifest["estimator_params"] = model.estimator_params
     if model.span != TrainingSpan():  # It changes no prediction, so it is no part of a version's id.
         manifest["span"] = model.span.to_state()
-    return {"model.json": json.dumps(manifest, indent=1).encode(), **members}
+    if len(model.schema) > _MANY_COLUMNS:
+        manifest["format"], floats = 2, bytearray()
+        for part in column_lists(manifest):
+            part["columns"] = transposed(part["columns"], floats)
+        members[FLOATS] = bytes(floats)
+    return {"model.json": json.dumps(manifest).encode(), **members}
+
+
+def column_lists(manifest: dict[str, Any]) -> list[dict[str, Any]]:
+    """The parts of a manifest that have a record for each of their ``columns``."""
+    preparations = [manifest["preparation"], *manifest["learner"].get("preparations", ())]
+    return [manifest["distributions"], *filter(None, preparations)]
 
 
 def _stored_form(model: PredictingModel) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -1,11 +1,14 @@
 """Makes a `Model` of a fitted learner, by adding what it keeps of its training rows."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from nbkit.compat.pandas import dtype_name
 from nbkit.data.columns.distributions import Distributions
+from nbkit.data.frames import column_names
 from nbkit.learners.fitted import Fitted, FittedConstant
 from nbkit.learners.predictions import Predictions, Rows
 from nbkit.models.clusters import Clusters
@@ -33,7 +36,7 @@ def assembled(
     model = Model(
         fitted=fitted,
         preparer=training.preparer,
-        schema={name: dtype_name(dtype) for name, dtype in X.dtypes.items()},
+        schema=_schema(X),
         distributions=Distributions.from_frame(X, texts=preparer.text_columns_ if preparer else ()),
         baseline=baseline,
         **fields,
@@ -50,3 +53,9 @@ def assembled(
         OutputSummary.of(outputs) if outputs is not None else OutputSummary.of_training(model.outputs, X)
     )
     return model
+
+
+def _schema(X: pd.DataFrame) -> dict[Any, str]:
+    spelt = cache(dtype_name)  # NumPy takes microseconds to spell a dtype.
+    dtypes = (spelt(each) if isinstance(each, np.dtype) else dtype_name(each) for each in X.dtypes.tolist())
+    return dict(zip(column_names(X), dtypes, strict=True))

@@ -1,7 +1,7 @@
 """One numeric feature: its outliers, gaps, and bins or scale, handled in that order."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -54,14 +54,12 @@ class NumberSteps:
             self.mean, self.std = scale_for_32_bits(filled.values) or (None, None)
         return self
 
+    def to_state(self) -> dict[str, Any]:
+        return asdict(self) if self.fences or self.cuts is not None else vars(self).copy()  # Far quicker.
+
     def fenced(self, values: np.ndarray) -> np.ndarray:
         """Move outliers to the nearest fence, or make them gaps."""
-        if self.fences is None:
-            return values
-        low, high = self.fences
-        if self.clip:
-            return np.clip(values, low, high)
-        return np.where((values < low) | (values > high), np.nan, values)
+        return values if self.fences is None else _fenced(values, self.fences[0], self.fences[1], self.clip)
 
     def filled(self, values: np.ndarray) -> np.ndarray:
         return values if self.fill is None else np.where(np.isnan(values), self.fill, values)
@@ -73,6 +71,39 @@ class NumberSteps:
         if self.mean is not None and self.std is not None:
             return (values - self.mean) / self.std
         return values
+
+
+class StackedSteps:
+    """The steps of many columns of numbers, to be taken on blocks that have a row for each column."""
+
+    def __init__(self, steps: list[NumberSteps]) -> None:
+        # A step that is skipped gets values that change nothing.
+        fences = np.array([each.fences or (-math.inf, math.inf) for each in steps]).reshape(-1, 2).T
+        self._fences = fences[..., None] if np.isfinite(fences).any() else None
+        self._clip = any(each.clip for each in steps)
+        self._fills, means, stds = np.array(
+            [[each.fill for each in steps], [each.mean for each in steps], [each.std for each in steps]],
+            float,
+        )[..., None]
+        is_scaled = ~np.isnan(means + stds)
+        self._scales = np.where(is_scaled, [means, stds], [[[0]], [[1]]]) if is_scaled.any() else None
+        self._binned = [(at, each) for at, each in enumerate(steps) if each.cuts is not None]
+
+    def apply(self, block: np.ndarray, run: slice) -> None:
+        """Take all steps on this `run` of the columns, in place."""
+        if self._fences is not None:
+            block[:] = _fenced(block, self._fences[0, run], self._fences[1, run], self._clip)
+        np.copyto(block, self._fills[run], where=np.isnan(block))
+        if self._scales is not None:
+            block -= self._scales[0, run]
+            block /= self._scales[1, run]
+        for at, steps in self._binned:
+            if run.start <= at < run.stop:
+                block[at - run.start] = steps.finished(block[at - run.start])
+
+
+def _fenced(values: np.ndarray, low: Any, high: Any, clip: bool) -> np.ndarray:
+    return np.clip(values, low, high) if clip else np.where((values < low) | (values > high), np.nan, values)
 
 
 @dataclass
