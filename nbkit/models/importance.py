@@ -1,8 +1,8 @@
 """How much each of the user's columns matters to a model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Self
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,16 +17,30 @@ _TRAINING_ROWS, _TRAINING_PREDICTIONS, _TRAINING_FEATURES = 300, 10_000, 200
 _GIVEN_ROWS, _CELLS_AT_ONCE = 5000, 2**22
 
 
-@dataclass
 class Importance:
-    """The name of a measure, and each feature's share of it."""
+    """The name of a measure, and each feature's share of it.
 
-    measure: str
-    shares: list[float]
+    A function for the `shares` is called on first need. It may hold training rows, so no pickle has it.
+    """
 
-    @classmethod
-    def of(cls, measure: str, values: np.ndarray) -> Self:
-        return cls(measure, (values / (values.sum() or 1)).tolist())
+    def __init__(self, measure: str, shares: list[float] | Callable[[], list[float]]) -> None:
+        self.measure, self._shares = measure, shares
+
+    @property
+    def shares(self) -> list[float]:
+        if callable(shares := self._shares):
+            shares = self._shares = shares()
+        return shares
+
+    def to_state(self) -> dict[str, Any]:
+        return {"measure": self.measure, "shares": self.shares}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Importance, (self.measure, self.shares)
+
+
+def _shares(values: np.ndarray) -> list[float]:
+    return (values / (values.sum() or 1)).tolist()
 
 
 def training_importance(fitted: Fitted, outputs: Outputs, rows: Rows, X: pd.DataFrame) -> Importance | None:
@@ -36,8 +50,8 @@ def training_importance(fitted: Fitted, outputs: Outputs, rows: Rows, X: pd.Data
         if X.shape[1] > _TRAINING_FEATURES:
             return None
         sample = _sample(X, min(_TRAINING_ROWS, _TRAINING_PREDICTIONS // X.shape[1]))
-        return _shuffled(outputs, sample, np.arange(X.shape[1]))
-    return Importance.of(own[0], np.bincount(_sources(rows.preparer, X), own[1], X.shape[1]))
+        return Importance(SHUFFLING, partial(_shuffled, outputs, sample, np.arange(X.shape[1])))
+    return Importance(own[0], _shares(np.bincount(_sources(rows.preparer, X), own[1], X.shape[1])))
 
 
 def given_importance(
@@ -49,8 +63,10 @@ def given_importance(
     """The shuffled importance for the user's rows, which are prepared once unless an imputer mixes columns."""
     sample = _sample(X, _GIVEN_ROWS)
     if preparer is not None and preparer.imputer_ is not None:
-        return _shuffled(lambda rows: fitted.outputs(prepare(rows)), sample, np.arange(X.shape[1]))
-    return _shuffled(fitted.outputs, prepare(sample), _sources(preparer, X))
+        shares = _shuffled(lambda rows: fitted.outputs(prepare(rows)), sample, np.arange(X.shape[1]))
+    else:
+        shares = _shuffled(fitted.outputs, prepare(sample), _sources(preparer, X))
+    return Importance(SHUFFLING, shares)
 
 
 def _sample(X: pd.DataFrame, limit: int) -> pd.DataFrame:
@@ -65,7 +81,7 @@ def _sources(preparer: Preparer | None, X: pd.DataFrame) -> np.ndarray:
     )
 
 
-def _shuffled(outputs: Outputs, sample: pd.DataFrame, sources: np.ndarray) -> Importance:
+def _shuffled(outputs: Outputs, sample: pd.DataFrame, sources: np.ndarray) -> list[float]:
     """How far the outputs move when the columns of one source are swapped between rows."""
     size, width = len(sample), int(sources.max()) + 1
     batch = max(min(_TRAINING_PREDICTIONS // size, _CELLS_AT_ONCE // sample.size, width), 1)
@@ -79,4 +95,4 @@ def _shuffled(outputs: Outputs, sample: pd.DataFrame, sources: np.ndarray) -> Im
             copies.isetitem(at, column.set_axis(copies.index))
         changed = outputs(copies).reshape(-1, *usual.shape)
         moved += list(np.abs(changed - usual).reshape(len(changed), -1).mean(axis=1))
-    return Importance.of(SHUFFLING, np.array(moved[:width], dtype=float))
+    return _shares(np.array(moved[:width], dtype=float))

@@ -67,7 +67,7 @@ def _stored_form(model: PredictingModel) -> tuple[dict[str, Any], dict[str, Any]
         "learner": {"name": model.learner, **model.fitted.to_state(parts)},
         "distributions": model.distributions.to_state(),
         "history": asdict(model.history),
-        "importance": model.known_importance and asdict(model.known_importance),
+        "importance": model.known_importance and model.known_importance.to_state(),
         "clusters": model.clusters and asdict(model.clusters),
     }
     if model.widths:

@@ -1,5 +1,6 @@
 """Makes a `Model` of a fitted learner, by adding what it keeps of its training rows."""
 
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -48,7 +49,8 @@ def assembled(
         )
     elif baseline is None:
         model.baseline = FittedConstant.of(fitted.problem, training.truth, training.weights).answer
-    model.known_importance = training_importance(fitted, model.outputs, training, X)
+    # A copy, since a cycle would keep a large model in memory long after its use.
+    model.known_importance = training_importance(fitted, replace(model).outputs, training, X)
     model.output_summary = (
         OutputSummary.of(outputs) if outputs is not None else OutputSummary.of_training(model.outputs, X)
     )
