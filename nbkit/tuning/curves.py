@@ -25,6 +25,10 @@ class Measure:
         """This column, turned so that lower is better."""
         return -values[..., self.column] if self.maximize else values[..., self.column]
 
+    def mean_loss(self, rows: np.ndarray) -> float:
+        """The mean of `as_loss` over a row for each fold."""
+        return sum(self.as_loss(rows).tolist()) / len(rows)
+
     def show(self, loss: float) -> str:
         """Spell a value of `as_loss` with its natural sign."""
         return shown((-loss if self.maximize else loss) + 0.0)

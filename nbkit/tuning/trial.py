@@ -1,6 +1,6 @@
 """The grid points that one fit per fold can serve, and the scores recorded for them so far."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -78,7 +78,7 @@ class TrialScores:
         """Where `mark` stands among the marks."""
         return self._positions[mark]
 
-    def goals(self, folds: Sequence[int], up_to: int) -> dict[int, int]:
+    def goals(self, folds: Iterable[int], up_to: int) -> dict[int, int]:
         """How far each of `folds` must be fitted so that no mark up to `up_to` is missing."""
         missing = ~self.known & (self.marks <= up_to)
         last = (missing * self.marks).max(axis=1).tolist()

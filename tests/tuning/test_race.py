@@ -79,16 +79,17 @@ def test_the_margin_is_what_the_remaining_folds_can_change(done, width):
     # Noise that both points share, however large, counts for nothing.
     leader = Leader(0.3, np.array([row(0.3, 5)] * done))
     values = np.array([[row(0.4, 5.01)]] * done)
-    assert Race(LOSS, LOSS).margins(LOSS, values, leader, 5) == pytest.approx([0.01 * width])
+    assert Race(LOSS, LOSS).margins(LOSS, values, [leader], 5).item() == pytest.approx(0.01 * width)
+    forecasts = Race(LOSS, LOSS).margins(LOSS, values, [leader], 5, forecast=True)
+    assert forecasts.item() == pytest.approx(0.01 * (width + 0.5 / done**0.5))
 
 
 def test_without_blocks_one_fold_proves_nothing_and_two_need_the_folds_spread():
     bare, race = Measure("loss", False), Race(LOSS, LOSS)
-    assert race.margins(bare, np.array([[[9.0]]]), Leader(0.3, np.array([[0.3]]), np.array([0.1])), 5) == [
-        np.inf
-    ]
-    two = race.margins(bare, np.full((2, 1, 1), 9.0), Leader(0.3, np.full((2, 1), 0.3), np.array([0.1])), 5)
-    assert two == pytest.approx([0.1 * 2.5 * math.sqrt(3 / 10)])
+    one = race.margins(bare, np.array([[[9.0]]]), [Leader(0.3, np.array([[0.3]]), np.array([0.1]))], 5)
+    assert one.item() == np.inf
+    two = race.margins(bare, np.full((2, 1, 1), 9.0), [Leader(0.3, np.full((2, 1), 0.3), np.array([0.1]))], 5)
+    assert two.item() == pytest.approx(0.1 * 2.5 * math.sqrt(3 / 10))
 
 
 def test_a_curve_is_extended_straight_until_it_has_flattened_and_then_in_log_rounds():
@@ -139,6 +140,22 @@ def test_a_point_gets_as_many_folds_as_it_stays_close_for():
     assert study.outcomes[2].reason.startswith(
         "on 1 of 5 folds: its loss is 0.9; the leader has 0.3, and noise"
     )
+
+
+@pytest.mark.parametrize(("rival_fails", "status"), [(False, "stopped"), (True, "completed")])
+def test_a_point_within_noise_of_the_leader_is_outclassed_by_one_that_is_like_it(rival_fails, status):
+    rows = [row(0.9), row(0.300, 0.02), row(0.305), row(0.31, 0.001)]
+    trials = [Trial({"id": at}, None, {1: [at]}) for at in range(4)]
+    study = RacingStudy("", Proposals(trials=trials), range(5), Criteria((LOSS,), Race(LOSS, LOSS)))
+    simulate(
+        study,
+        lambda params, fold, mark: rows[params["id"]],
+        engines=2,
+        kills=lambda piece: rival_fails and (piece.params["id"], piece.fold) == (2, 1),
+    )
+    assert (study.winner(), study.outcomes[3].status) == (1, status)
+    if not rival_fails:
+        assert "on 1 of 5 folds: its loss is 0.31; a better point has 0.305" in study.outcomes[3].reason
 
 
 @pytest.mark.parametrize("failure", [{"errors": {(1, 3)}}, {}])

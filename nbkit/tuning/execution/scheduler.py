@@ -206,7 +206,8 @@ class Scheduler:
         leads = {fit: state.held[fit] - self._front_of(fit) for fit in boosters}
         own, by_lead = sorted({fit.trial for fit in leads}), sorted(leads, key=leads.__getitem__)
         for number, place in own:
-            due = _fits(number, place, self.studies[number].waiting[place].due)
+            trial = self.studies[number].waiting.get(place)  # Another engine's turn may have paused it.
+            due = _fits(number, place, trial.due if trial else {})
             yield from (
                 each for each in due if each[0] in state.held or self._has_room(engine, (number, place))
             )

@@ -1,6 +1,7 @@
 """The rule behind ``stopping="auto"``: how far a point may trail the leader on the folds so far."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ _DEVIATIONS = 2.5
 # In standard errors of the gap so far. A curve that is cut short is uncertain even on all the folds, and
 # wanders more where the held-out rows are unlike those it trains on.
 _LEAST_MARGIN, _LEAST_UNSHUFFLED_MARGIN = 0.5, 1.0
+# A forecast has errors of its own, of so many least margins.
+_FORECAST_ERROR = 1
 # Between fewer folds than this, no spread can be measured.
 _FEWEST_FOLDS = 2
 # A heat's scores stay in memory, and its points complete only at its end.
@@ -72,42 +75,53 @@ class Race:
 
     def leader(self, rows: np.ndarray, other: Leader | None) -> Leader | None:
         """The point with these `rows` if it beats `other`, which is otherwise returned."""
-        loss = float(self.objective.as_loss(rows).mean())
+        loss = self.objective.mean_loss(rows)
         if not math.isfinite(loss) or (other and other.loss <= loss):
             return other
         return Leader(loss, rows, other and other.spread)
 
-    def margins(self, measure: Measure, values: np.ndarray, leader: Leader, folds: int) -> np.ndarray:
-        """The largest gap to the leader that might yet close, for each mark of ``values[fold, mark]``.
+    def margins(
+        self,
+        measure: Measure,
+        values: np.ndarray,
+        rivals: Sequence[Leader],
+        folds: int,
+        forecast: bool = False,
+    ) -> np.ndarray:
+        """The largest gap that might yet close, for each of the `rivals` and each mark of ``values[fold, mark]``.
 
         After ``j`` of ``K`` folds, the gap on all of them is uncertain by ``noise * sqrt((K - j) / (j * K))``.
         """
         done = len(values)
         deviations = _DEVIATIONS * math.sqrt(max(_ENOUGH_ROWS / (done * self.fold_rows), 1))
         least = _LEAST_MARGIN if self.shuffled else _LEAST_UNSHUFFLED_MARGIN
-        width = max(deviations * math.sqrt((folds - done) / folds), least) / math.sqrt(done)
-        with np.errstate(all="ignore"):
-            return width * self._noise(measure, values, leader)
-
-    def _noise(self, measure: Measure, values: np.ndarray, leader: Leader) -> np.ndarray:
-        """The standard deviation of one fold's gap. Both points saw the same rows, so much noise cancels."""
-        gaps, noise = values - leader.rows[:, None], np.full(values.shape[1], np.nan)
-        if measure.first_block is not None:
-            noise = _block_noise(gaps[..., measure.first_block : measure.first_block + BLOCKS])
-        if len(gaps) < _FEWEST_FOLDS:
-            return np.where(np.isnan(noise), np.inf, noise)
-        # A few gaps can agree by chance, so without blocks they count for no less than the folds' own spread.
-        spread = np.inf if leader.spread is None else leader.spread[measure.column]
-        return np.maximum(
-            np.where(np.isnan(noise), spread, noise), gaps[..., measure.column].std(axis=0, ddof=1)
+        width = (
+            max(deviations * math.sqrt((folds - done) / folds), least) + forecast * _FORECAST_ERROR * least
         )
+        gaps = values[:, None] - np.array([each.rows for each in rivals]).swapaxes(0, 1)[:, :, None]
+        with np.errstate(all="ignore"):
+            return width / math.sqrt(done) * _noise(measure, gaps, rivals[0].spread)
+
+
+def _noise(measure: Measure, gaps: np.ndarray, spread: np.ndarray | None) -> np.ndarray:
+    """The standard deviation of one fold's gap, from ``gaps[fold, ...]``. On the same rows, much noise cancels."""
+    if measure.first_block is None:
+        noise = np.full(gaps.shape[1:-1], np.nan)
+    else:
+        noise = _block_noise(gaps[..., measure.first_block : measure.first_block + BLOCKS])
+    if len(gaps) < _FEWEST_FOLDS:
+        return np.where(np.isnan(noise), np.inf, noise)
+    # A few gaps can agree by chance, so without blocks they count for no less than the folds' own spread.
+    noise = np.where(np.isnan(noise), np.inf if spread is None else spread[measure.column], noise)
+    whole = gaps[..., measure.column]
+    return np.maximum(noise, np.sqrt(np.square(whole - whole.sum(0) / len(gaps)).sum(0) / (len(gaps) - 1)))
 
 
 def _block_noise(gaps: np.ndarray) -> np.ndarray:
-    """From ``gaps[fold, mark, block]``; NaN where most blocks have no score."""
+    """From ``gaps[fold, ..., block]``; NaN where most blocks have no score."""
     known = np.isfinite(gaps)
-    counts, gaps = known.sum(axis=2), np.where(known, gaps, 0)
-    means = gaps.sum(axis=2) / np.maximum(counts, 1)
-    squares = np.square((gaps - means[..., None]) * known).sum(axis=(0, 2))
-    noise = np.sqrt(squares / (counts - 1).sum(axis=0) / counts.mean(axis=0))
-    return np.where(counts.min(axis=0) >= BLOCKS // 2, noise, np.nan)
+    counts, gaps = known.sum(-1), np.where(known, gaps, 0)
+    means = gaps.sum(-1) / np.maximum(counts, 1)
+    squares, total = np.square((gaps - means[..., None]) * known).sum((0, -1)), counts.sum(0)
+    noise = np.sqrt(squares / (total - len(gaps)) / total * len(gaps))
+    return np.where(counts.min(0) >= BLOCKS // 2, noise, np.nan)

@@ -13,8 +13,8 @@ from nbkit.tuning.stopping.rule import Criteria, best_so_far
 from nbkit.tuning.stopping.verdicts import leading, not_finite
 from nbkit.tuning.trial import Trial, TrialScores
 
-# A forecast has errors of its own, beside those of the folds.
-_FORECAST_MARGINS = 2
+# A point must not trail itself, or its equal, for the order in which their folds were added up.
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -90,24 +90,24 @@ class Stages:
         standing = standing.without(dict(self._not_finite(standing.live, folds)))
         return replace(standing, folds=folds, is_judged=False, grown=standing.grown or grown), {}
 
-    def judge(self, standing: Standing, leader: Leader | None) -> Standing:
-        """Drop the largest tree counts while they trail. Smaller ones go on, since they cost nothing more."""
-        if standing.is_judged or leader is None or not standing.live or standing.folds == self._folds:
+    def judge(self, standing: Standing, best: Sequence[Leader]) -> Standing:
+        """Drop the largest tree counts while they trail one of the `best` points, the leader first.
+
+        Smaller counts go on, since they cost nothing more.
+        """
+        if standing.is_judged or not best or not standing.live or standing.folds == self._folds:
             return standing
         measure, positions = self.race.objective, list(map(self.scores.position, standing.live))
         values, out = self.scores.values[: standing.folds, positions], {}
-        losses = measure.as_loss(values).mean(axis=0)
-        rivals = self._rivals(leader, self.best(standing, None))
-        margins = [self.race.margins(measure, values, rival, self._folds) for rival in rivals]
+        losses = measure.as_loss(values).sum(axis=0) / standing.folds
+        rivals = [*self._rivals(best[0], self.best(standing, None)), *best[1:]]
+        margins = self.race.margins(measure, values, rivals, self._folds)
+        is_beaten = losses - np.array([[each.loss] for each in rivals]) > margins + _ROUNDING * abs(losses)
         for at in reversed(range(len(positions))):
-            beaten = [
-                (each, m[at])
-                for each, m in zip(rivals, margins, strict=True)
-                if losses[at] - each.loss > m[at]
-            ]
-            if not beaten:
+            if not is_beaten[by := int(is_beaten[:, at].argmax()), at]:
                 break
-            why = f"{self._on(standing.folds)}: its {measure.name} is {_trailing(measure, losses[at], *beaten[0])}"
+            trailing = _trailing(measure, losses[at], rivals[by], margins[by, at])
+            why = f"{self._on(standing.folds)}: its {measure.name} is {trailing}"
             out[standing.live[at]] = self._outcome("stopped", standing.folds, positions[at], why)
         return standing.without(out)
 
@@ -155,10 +155,12 @@ class Stages:
         for count in reversed(live):
             for measure in reversed(self.race.judged):
                 loss, at = forecast(measure, self.trial.rate or 0, count, near, far)
-                [margin] = _FORECAST_MARGINS * self.race.margins(
-                    measure, near.values[:, [at]], leader, self._folds
+                if not (gap := loss - measure.mean_loss(leader.rows)) > 0:
+                    return
+                [[margin]] = self.race.margins(
+                    measure, near.values[:, [at]], [leader], self._folds, forecast=True
                 )
-                if not loss - measure.as_loss(leader.rows).mean() > margin:
+                if not gap > margin:
                     return
             rates = f"learning rates {far.rate:g} and {near.rate:g} {self._on(len(leader.rows))}"
             why = f"its {measure.name} is at best {_trailing(measure, loss, leader, margin)}"
@@ -180,7 +182,7 @@ class Stages:
                 (*miss, each) for each in rivals if (miss := self._first_miss(hopes, values, stretch, each))
             ]:
                 at, margin, rival = min(misses, key=lambda miss: miss[0])
-                now = f"its {measure.name} is {measure.show(measure.as_loss(values[:, at]).mean())}"
+                now = f"its {measure.name} is {measure.show(measure.mean_loss(values[:, at]))}"
                 pace = (
                     f"by round {live[-1]:,} at best {_trailing(measure, hopes[measure][at], rival, margin)}"
                 )
@@ -194,10 +196,10 @@ class Stages:
         self, hopes: dict[Measure, np.ndarray], values: np.ndarray, marks: np.ndarray, leader: Leader
     ) -> tuple[int, float] | None:
         for measure in reversed(hopes):
-            gaps = hopes[measure] - measure.as_loss(leader.rows).mean()
+            gaps = hopes[measure] - measure.mean_loss(leader.rows)
             if not len(marks := marks[gaps[marks] > 0]):
                 return None
-            margins = self.race.margins(measure, values[:, marks], leader, self._folds)
+            [margins] = self.race.margins(measure, values[:, marks], [leader], self._folds)
             marks, margins = marks[gaps[marks] > margins], margins[gaps[marks] > margins]
         return (int(marks[0]), float(margins[0])) if len(marks) else None
 
@@ -221,5 +223,5 @@ class Stages:
 
 
 def _trailing(measure: Measure, loss: float, leader: Leader, margin: float) -> str:
-    leading_loss = measure.show(measure.as_loss(leader.rows).mean())
+    leading_loss = measure.show(measure.mean_loss(leader.rows))
     return f"{measure.show(loss)}; {leader.name} has {leading_loss}, and noise allows {shown(margin, 2)}"

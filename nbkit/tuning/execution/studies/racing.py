@@ -13,8 +13,9 @@ from itertools import groupby, pairwise
 
 from nbkit.tuning.curves import Outcome
 from nbkit.tuning.execution.studies.study import Study
+from nbkit.tuning.stopping.forecasts import Sibling
 from nbkit.tuning.stopping.race import Leader, Race
-from nbkit.tuning.stopping.rivals import EarlyLeaders, Families, Turn
+from nbkit.tuning.stopping.rivals import BestPoints, EarlyLeaders, Families, Turn
 from nbkit.tuning.stopping.stages import Stages, Standing
 from nbkit.tuning.stopping.verdicts import TrialState
 from nbkit.tuning.trial import Trial
@@ -32,7 +33,8 @@ class _Group:
 class _Entrant:
     """A trial in an open heat. `expected` is what a provisional forecast leaves of it, until rivals change.
 
-    `first_best` is its best point in the first stage. `judged_by` sums up the rivals of its provisional verdicts.
+    `first_best` is its best point in the first stage. `judged_by` sums up the rivals of its provisional verdicts,
+    and `news` those of the latest one.
     """
 
     stages: Stages
@@ -42,6 +44,7 @@ class _Entrant:
     settled: Standing
     provisional: Standing
     expected: Standing | None = None
+    news: Hashable = None
     first_best: Leader | None = None
     judged_by: Hashable = None
     urgency: tuple[int, int, Turn] = (0, 0, (0, 0, 0, 0))
@@ -75,7 +78,12 @@ class RacingStudy(Study):
 
     def queue(self) -> Iterator[int]:
         self._queue = self._queue or self._by_urgency(self.waiting)
-        return filter(self.waiting.__contains__, self._queue)
+        for place in self._queue:
+            # Rivals change often, so a trial is judged afresh only when it is about to get more work.
+            if place in self.waiting and place != self._blocked_on and self._has_new_rivals(place):
+                self._look_ahead(place)
+            if place in self.waiting:
+                yield place
 
     def is_done_with(self, place: int, fold: int) -> bool:
         entrant = self._entrants.get(place)
@@ -102,7 +110,6 @@ class RacingStudy(Study):
             entrant = self._entrants[place]
             entrant.provisional, entrant.expected = entrant.settled, None
             self._look_ahead(place)
-            entrant.judged_by = self._rivals_of(place)
         self._has_news, self._queue = False, None
         return places
 
@@ -120,9 +127,13 @@ class RacingStudy(Study):
         first = entrant.group.early.before(self._turn(place, self._early_families), None)
         leaders = [
             first,
-            *(entrant.group.early.best.get(folds) for folds in range(entrant.provisional.folds + 1)),
+            *(
+                each.leader
+                for folds, each in entrant.group.early.best.items()
+                if folds <= entrant.provisional.folds
+            ),
         ]
-        return tuple(each and each.loss for each in leaders), len(self._early_families.curves[entrant.family])
+        return tuple(each and each.loss for each in leaders), len(self._faster_than(entrant))
 
     def _by_urgency(self, places: Iterable[int]) -> list[int]:
         return sorted(places, key=lambda place: (place != self._blocked_on, self._entrants[place].urgency))
@@ -156,6 +167,7 @@ class RacingStudy(Study):
                     self._groups[self.trials[place].group],
                 )
                 self._entrants[place] = _Entrant(stages, heat, group, self._family_of[place], start, start)
+        places = [place for place in places if not self._still_waits(place)]
         self._stale.update(places)
         self._queue = None
         while self._heats and (self._running is None or self._blocked_on in places):
@@ -190,7 +202,8 @@ class RacingStudy(Study):
                 families.curves.pop(entrant.family, None)
         self._heats.popleft()
         self._reorder_leaders()
-        self._reconsider(self.waiting)
+        for place in self.waiting:
+            self._entrants[place].news = None
 
     def _run_stages(self, heat: range, failed: dict[int, dict[int, Outcome]]) -> Generator[int, None, bool]:
         """Return ``False`` if a leader fails on a later fold: others may have dropped out because of it."""
@@ -199,23 +212,24 @@ class RacingStudy(Study):
             self._families.curves[entrant.family].pop(place, None)
             entrant.first_best = None
             self._fix(place, entrant.stages.start().without(failed[place]))
-        have_led: set[int] = set()
+        have_led: set[int | None] = set()
         for folds in range(self._first_folds, len(self.folds) + 1):
-            leader, is_void = self._champion_on(self._entrants[heat.start].group, folds), False
+            best, is_void = BestPoints(self._champion_on(self._entrants[heat.start].group, folds)), False
             live = [place for place in heat if self._entrants[place].settled.live]
             for place in self._in_turn(live) if folds == self._first_folds else live:
-                standing = yield from self._run_stage(place, leader)
+                standing = yield from self._run_stage(place, best.leader)
                 failures = {count: each for count, each in standing.out.items() if each.status == "failed"}
                 is_void |= place in have_led and len(failures) > len(failed[place])
                 failed[place] = failures
-                if (best := self._entrants[place].stages.best(standing, leader)) is not leader:
-                    leader = best
-                    have_led.add(place)
+                best.add(place, self._entrants[place].stages.best(standing, None))
+                have_led.update(best.places[:1])
             if is_void:
                 return False
+            have_led.update(best.places)
+            rivals = best.points
             for place in live:
                 entrant = self._entrants[place]
-                self._fix(place, replace(entrant.stages.judge(entrant.settled, leader), is_judged=True))
+                self._fix(place, replace(entrant.stages.judge(entrant.settled, rivals), is_judged=True))
         return True
 
     def _run_stage(self, place: int, leader: Leader | None) -> Generator[int, None, Standing]:
@@ -249,7 +263,7 @@ class RacingStudy(Study):
         if group.champion is None:
             return None
         rows = group.champion.rows[:folds]
-        return group.champion._replace(loss=float(self._race.objective.as_loss(rows).mean()), rows=rows)
+        return group.champion._replace(loss=self._race.objective.mean_loss(rows), rows=rows)
 
     def _fix(self, place: int, standing: Standing) -> None:
         entrant = self._entrants[place]
@@ -271,17 +285,17 @@ class RacingStudy(Study):
         if not standing.folds:
             turn = self._turn(place, self._early_families)
             leader = group.early.before(turn, self._champion_on(group, self._first_folds))
-            faster = self._early_families.faster(entrant.family, stages.trial.rate)
-            entrant.expected = entrant.expected or stages.forecast(standing, leader, faster)
+            if entrant.expected is None or self._has_new_rivals(place):
+                entrant.expected = stages.forecast(standing, leader, self._faster_than(entrant))
             standing, due = stages.advance(entrant.expected, leader)
         while standing.folds and not due:
             entrant.provisional = standing
             self._share(place, standing)
-            best, spread = group.early.best[standing.folds], group.champion and group.champion.spread
-            standing = stages.judge(standing, best and best._replace(spread=spread))
+            standing = stages.judge(standing, group.early.best[standing.folds].points)
             if not standing.live or standing.folds == len(self.folds):
                 break
             standing, due = stages.advance(standing)
+        entrant.news, entrant.judged_by = self._news_for(entrant), None if due else self._rivals_of(place)
         self._publish(place, standing, due)
         # Without blocks, nothing can be judged before a point has completed, so later folds may be wasted.
         if due and standing.folds and self._race.objective.first_block is None and not group.champion:
@@ -293,27 +307,40 @@ class RacingStudy(Study):
         stages, curves = entrant.stages, self._early_families.curves[entrant.family]
         if place not in curves and (sibling := stages.as_sibling(standing)):
             curves[place] = sibling
-            self._reconsider(
-                at for at in self.waiting if self._family_of[at] == entrant.family and at != place
-            )
         if not folds:
             return
         early = entrant.group.early
-        before = early.best.get(folds) or self._champion_on(entrant.group, folds)
-        best = early.best[folds] = stages.best(standing, before)
-        if best is not before:
-            self._reconsider(at for at in self.waiting if self._may_be_spared(self._entrants[at], folds))
-        if folds == self._first_folds and best and (own := stages.best(standing, None)):
-            entrant.first_best = own._replace(spread=best.spread)
+        best = early.best.setdefault(folds, BestPoints(self._champion_on(entrant.group, folds)))
+        best.add(place, own := stages.best(standing, None))
+        if folds == self._first_folds and own and best.leader:
+            entrant.first_best = own._replace(spread=best.leader.spread)
             early.add(self._turn(place, self._early_families), entrant.first_best)
 
-    def _reconsider(self, places: Iterable[int]) -> None:
-        for place in places:
-            self._entrants[place].expected = None
-            self._stale.add(place)
+    def _news_for(self, entrant: _Entrant) -> tuple[int, int]:
+        """It changes with whatever could spare a waiting trial its next fit."""
+        folds = entrant.provisional.folds
+        best = entrant.group.early.best.get(folds or self._first_folds)
+        if folds:
+            return folds, best.changes if best else 0
+        siblings = len(self._faster_than(entrant))
+        return -siblings, best.leaders if best and siblings > 1 else 0
 
-    def _may_be_spared(self, entrant: _Entrant, folds: int) -> bool:
-        """Whether a better leader on so many `folds` could spare a waiting trial its next fit."""
-        if entrant.provisional.folds or folds != self._first_folds:
-            return entrant.provisional.folds == folds
-        return len(self._early_families.faster(entrant.family, entrant.stages.trial.rate)) > 1
+    def _faster_than(self, entrant: _Entrant) -> list[Sibling]:
+        return self._early_families.faster(entrant.family, entrant.stages.trial.rate)
+
+    def _has_new_rivals(self, place: int) -> bool:
+        return self._entrants[place].news != self._news_for(self._entrants[place])
+
+    def _still_waits(self, place: int) -> bool:
+        """Strike off a trial's work that is done, if its next verdict waits for more."""
+        state, scores = self.waiting.get(place), self._scores[place]
+        if (
+            not (state and state.due)
+            or scores.errors
+            or not (due := scores.goals(state.due, max(state.due.values())))
+        ):
+            return False
+        self._show(
+            place, TrialState(state.outcomes, due, scores.goals(state.ahead, max(state.ahead.values())))
+        )
+        return True
