@@ -224,6 +224,13 @@ class Learner:
         """Whether it rounds features to 32-bit floats, so that rows may be kept as those."""
         return False
 
+    def binning(self, estimator: Any) -> Hashable:
+        """The settings under which `bin_rows` gives the same; ``None`` if it keeps no rows of its own."""
+        return None
+
+    def bin_rows(self, estimator: Any, problem: Problem, data: FitData) -> None:
+        """Put its own form of the training rows in the cache. Then `start` reads only their columns' types."""
+
     def reads_pages(self, estimator: Any) -> bool:
         """Whether `start` can train on `FitData.pages`."""
         return False

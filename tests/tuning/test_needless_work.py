@@ -1,5 +1,7 @@
 """A search computes only what its metrics need, and its scores still come true."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,8 @@ from sklearn import ensemble, tree
 from sklearn import model_selection as selection
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.metrics import get_scorer
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
+from xgboost import XGBRegressor
 
 import nbkit as nk
 from tests.tuning.support import classes, numbers
@@ -116,3 +119,31 @@ def test_each_tree_of_a_forest_is_asked_once(forest, kind, method, data, metrics
     result = nk.search(data, "y", grid, learner=estimator, metric=metrics, **EXHAUSTIVE)
     np.testing.assert_allclose(result.to_frame()["score"], expected, rtol=1e-12)
     assert len(calls) == 9 * 3
+
+
+def test_shuffled_importance_waits_until_it_is_asked_for_and_no_pickle_has_its_rows(monkeypatch):
+    data, calls = numbers(), calls_of(monkeypatch, SVR, "predict")
+    model = nk.train(data, "y", learner="svm")
+    assert len(calls) == 1
+    copy = pickle.loads(pickle.dumps(model.known_importance))
+    assert len(calls) > 1
+    assert vars(copy)["_shares"] == model.importance()[model.features].tolist()
+
+
+def test_points_that_bin_differently_each_get_their_own_bins():
+    data, grid = numbers(), {"max_bin": [4, 64], "n_estimators": [3, 6]}
+    expected = mean_scores(XGBRegressor(), grid, data, "neg_root_mean_squared_error")
+    result = nk.search(data, "y", grid, **EXHAUSTIVE | {"prepare": None})
+    np.testing.assert_allclose(result.to_frame()["score"], -expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("kind", [ensemble.RandomForestRegressor, ensemble.ExtraTreesRegressor])
+def test_a_forest_with_copied_trees_is_scikit_learns_own(kind):
+    data, forest = numbers(), kind(n_estimators=4, max_features=0.5, random_state=3)
+    ours = nk.train(data, "y", learner=forest, prepare=False).estimator
+    theirs = forest.fit(data.drop(columns="y"), data.y)
+    assert vars(ours).keys() == vars(theirs).keys()
+    assert [each.get_params() for each in ours] == [each.get_params() for each in theirs]
+    assert [each.tree_.threshold.tolist() for each in ours] == [
+        each.tree_.threshold.tolist() for each in theirs
+    ]

@@ -157,7 +157,8 @@ class EstimatorLearner(Learner):
 
     def quick_fitting(self, estimator: Any) -> AbstractContextManager[None]:
         """A block in which the estimator's own ``fit`` skips work that changes no result."""
-        return nullcontext()
+        is_forest = is_library_class(estimator, "(RandomForest|ExtraTrees)(Classifier|Regressor)")
+        return private.trees_copied(estimator) if is_forest else nullcontext()
 
     def takes_codes(self, estimator: Any) -> bool:
         """Whether it needs classes numbered from 0 without a gap."""
@@ -202,7 +203,8 @@ class EstimatorLearner(Learner):
 
     def fit(self, estimator: Any, problem: Problem, rows: Rows) -> Fitted:
         def fit(whole: Any, *arguments: Any) -> Any:
-            self.shortcuts.fit(whole, *arguments)
+            with self.quick_fitting(whole):
+                self.shortcuts.fit(whole, *arguments)
             return whole
 
         return self.fit_through(fit, estimator, problem, rows)

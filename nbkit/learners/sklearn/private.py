@@ -3,7 +3,8 @@
 import copy
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,6 +93,26 @@ def has_callbacks(estimator: Any, deep: bool = True) -> bool:
 def rows_for_trees(forest: Any, X: Any) -> Any:
     """The rows as a forest hands them to its trees."""
     return forest._validate_X_predict(X)
+
+
+@contextmanager
+def trees_copied(forest: Any) -> Iterator[None]:
+    """Within, a forest copies its unfitted trees, since cloning them takes a fifth of a small table's fit."""
+    plain = forest._make_estimator
+    first = functools.cache(lambda: plain(append=False))
+
+    def make(append: bool = True, random_state: Any = None) -> Any:
+        if append or random_state is None:
+            return plain(append, random_state)
+        tree = copy.copy(first())
+        tree.random_state = random_state.randint(np.iinfo(np.int32).max)
+        return tree
+
+    forest._make_estimator = make
+    try:
+        yield
+    finally:
+        del forest._make_estimator
 
 
 def output_setting(transformer: Any) -> str | None:

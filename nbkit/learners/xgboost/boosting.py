@@ -26,9 +26,9 @@ from nbkit.learners.predictions import Predictions, own_categories
 from nbkit.learners.problem import Problem
 from nbkit.learners.scaling import TargetScale, scale_state, stored_scale, unscaled
 from nbkit.learners.xgboost.contributions import booster_contributions
-from nbkit.learners.xgboost.matrices import build_matrices, plain_errors
+from nbkit.learners.xgboost.matrices import plain_errors, scoring_matrices, training_matrix
 from nbkit.learners.xgboost.params import booster_params, rounds_are_final, scaled_params
-from nbkit.learners.xgboost.private import skip_feature_checks
+from nbkit.learners.xgboost.private import predict, skip_feature_checks
 
 
 @dataclass(eq=False)
@@ -82,7 +82,7 @@ class FittedBooster(Fitted):
 
     def outputs_of(self, matrix: xgboost.DMatrix) -> np.ndarray:
         """The outputs for a matrix. For one that the booster watches, only the new trees are evaluated."""
-        return self._shaped(self.booster.predict(matrix, validate_features=False))
+        return self._shaped(predict(self.booster, matrix))
 
     def _shaped(self, raw: np.ndarray) -> np.ndarray:
         if self.problem.task == "regression" or raw.ndim == 2:
@@ -118,7 +118,8 @@ class Boosting(StagedFit):
         self, estimator: Any, problem: Problem, data: FitData, scale: TargetScale | None = None
     ) -> None:
         with data.building:
-            self._matrix, self._scored = build_matrices(estimator, data, scale)
+            self._matrix = training_matrix(estimator, data, scale)
+            self._scored = scoring_matrices(estimator, data, scale)
         self._can_cut, self._best = rounds_are_final(estimator), data.resume.get("best.ubj")
         self._gradients = estimator.objective if callable(estimator.objective) else None
         params, start = booster_params(estimator, problem, data.training), data.resume.get("booster.ubj")

@@ -1,6 +1,6 @@
 """The adapter for XGBoost: by name, or as one of its scikit-learn estimators."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from typing import Any
@@ -167,6 +167,14 @@ class XGBoost(Booster):
 
     def reads_32_bits(self, estimator: Any) -> bool:
         return _is_plain(estimator)
+
+    def binning(self, estimator: Any) -> Hashable:
+        return params.matrix_settings(estimator) if _is_plain(estimator) else None
+
+    def bin_rows(self, estimator: Any, problem: Problem, data: FitData) -> None:
+        from nbkit.learners.xgboost.matrices import training_matrix
+
+        training_matrix(estimator, data, self.target_scale(estimator, problem, data.training.truth))
 
     def reads_pages(self, estimator: Any) -> bool:
         return _is_plain(estimator) and params.is_quantized(estimator)

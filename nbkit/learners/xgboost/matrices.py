@@ -15,7 +15,9 @@ from nbkit.learners.arrays import feature_array
 from nbkit.learners.base import FitData
 from nbkit.learners.predictions import Rows, own_categories
 from nbkit.learners.scaling import TargetScale, scaled
-from nbkit.learners.xgboost.params import is_quantized
+from nbkit.learners.xgboost.params import is_quantized, matrix_settings
+
+_UNUSABLE = "XGBoost cannot use these rows"
 
 
 @contextmanager
@@ -28,30 +30,24 @@ def plain_errors(lead: str) -> Iterator[None]:
         raise InputError(f"{lead}: {' '.join(cause.split())}") from None
 
 
-def build_matrices(
-    estimator: Any, data: FitData, scale: TargetScale | None
-) -> tuple[xgboost.DMatrix, dict[str, xgboost.DMatrix]]:
-    """The matrix to train on, and one for each of ``data.scored``. Estimators that bin alike share them."""
-    weights = None if estimator.feature_weights is None else list(estimator.feature_weights)
-    key = repr(
-        (
-            is_quantized(estimator),
-            estimator.max_bin,
-            estimator.missing,
-            estimator.feature_types,
-            weights,
-            scale,
-        )
-    )
-    if key not in data.cache:
-        with plain_errors("XGBoost cannot use these rows"):
-            matrix = (_paged_matrix if data.pages else _training_matrix)(estimator, data, scale)
-            is_same = {name: rows is data.training and not data.pages for name, rows in data.scored.items()}
-            scored = {
-                name: matrix if is_same[name] else _scoring_matrix(estimator, data, name, scale)
-                for name in is_same
+def training_matrix(estimator: Any, data: FitData, scale: TargetScale | None) -> xgboost.DMatrix:
+    """The matrix to train on. Estimators that bin alike share it."""
+    if (key := ("training", matrix_settings(estimator), repr(scale))) not in data.cache:
+        with plain_errors(_UNUSABLE):
+            data.cache[key] = (_paged_matrix if data.pages else _whole_matrix)(estimator, data, scale)
+    return data.cache[key]
+
+
+def scoring_matrices(estimator: Any, data: FitData, scale: TargetScale | None) -> dict[str, xgboost.DMatrix]:
+    """A matrix for each of ``data.scored``, shared likewise."""
+    if (key := ("scored", matrix_settings(estimator), repr(scale))) not in data.cache:
+        with plain_errors(_UNUSABLE):
+            data.cache[key] = {
+                name: training_matrix(estimator, data, scale)
+                if rows is data.training and not data.pages
+                else _scoring_matrix(estimator, data, name, scale)
+                for name, rows in data.scored.items()
             }
-        data.cache[key] = matrix, scored
     return data.cache[key]
 
 
@@ -61,7 +57,7 @@ def _options(estimator: Any, rows: Rows) -> dict[str, Any]:
     return shared | {"feature_types": estimator.feature_types or types}
 
 
-def _training_matrix(estimator: Any, data: FitData, scale: TargetScale | None) -> xgboost.DMatrix:
+def _whole_matrix(estimator: Any, data: FitData, scale: TargetScale | None) -> xgboost.DMatrix:
     rows, options = data.training, _options(estimator, data.training)
     options |= {"weight": rows.weights, "feature_weights": estimator.feature_weights}
     features, truth = feature_array(rows.prepared), scaled(rows.truth, scale)

@@ -120,3 +120,10 @@ def rounds_are_final(estimator: Any) -> bool:
 
 def _native_params(estimator: Any) -> dict[str, Any]:
     return getattr(estimator, "kwargs", None) or {}
+
+
+def matrix_settings(estimator: Any) -> str:
+    """All of an estimator that goes into its matrices."""
+    weights = None if estimator.feature_weights is None else list(estimator.feature_weights)
+    binning = is_quantized(estimator), estimator.max_bin, estimator.missing, estimator.feature_types
+    return repr((*binning, weights, takes_scale(estimator)))

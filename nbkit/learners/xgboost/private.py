@@ -1,8 +1,26 @@
 """Every private name of XGBoost that nbkit relies on. After an upgrade, look here first."""
 
+import ctypes
+import json
 from typing import Any
 
+import numpy as np
 import xgboost
+from xgboost.core import _LIB, _check_call
+
+_ALL_TREES = json.dumps(
+    {"type": 0, "training": False, "iteration_begin": 0, "iteration_end": 0, "strict_shape": False}
+).encode()
+
+
+def predict(booster: xgboost.Booster, matrix: xgboost.DMatrix) -> np.ndarray:
+    """``booster.predict(matrix)`` by the C API. The wrapper holds the GIL for longer than ten new trees take."""
+    values, shape = ctypes.POINTER(ctypes.c_float)(), ctypes.POINTER(ctypes.c_uint64)()
+    answers = map(ctypes.byref, (shape, dimensions := ctypes.c_uint64(), values))
+    _check_call(_LIB.XGBoosterPredictFromDMatrix(booster.handle, matrix.handle, _ALL_TREES, *answers))
+    outputs = np.empty(shape[: dimensions.value], np.float32)
+    ctypes.memmove(outputs.ctypes.data, values, outputs.nbytes)
+    return outputs
 
 
 def skip_feature_checks(booster: xgboost.Booster) -> None:

@@ -97,7 +97,7 @@ class TableFitter:
         self._cache.clear()
 
     def _steps(self, recipe: Recipe, piece: Piece, singly: bool) -> Steps:
-        data = self._fold(recipe, piece.fold)
+        data = self._fold(recipe, piece.fold, is_staged=bool(recipe.auto_parameter or piece.count_name))
         watch, adapter, rounds = _Stopwatch(), self._adapter(recipe, piece, data), np.nan
         held_out, more_rows = data.scored[HELD_OUT], len(self.y) / len(data.training.truth)
         blocks = blocks_of(held_out.truth, recipe.problem.task == "classification")
@@ -161,8 +161,7 @@ class TableFitter:
             first = FirstSteps(
                 self._cache, piece.fold, piece.full_params, {"held out": held_out} if blind else {}
             )
-            with adapter.quick_fitting(estimator):
-                first.fit(estimator, source, params, form)
+            first.fit(estimator, source, params, form)
             first.turn_to(estimator, "held out")
 
         probabilities = (
@@ -173,9 +172,12 @@ class TableFitter:
         shares_steps = type(recipe.estimator) is Pipeline
         return adapter.taking(Shortcuts(fit if shares_steps else fit_whole, blind, probabilities))
 
-    def _fold(self, recipe: Recipe, fold: int) -> FitData:
+    def _fold(self, recipe: Recipe, fold: int, is_staged: bool = False) -> FitData:
         # Only the user's own metrics look at raw rows.
         is_slim = recipe.adapter.reads_32_bits(recipe.estimator) and all(map(is_registered, self.metrics))
+        binning = (
+            recipe.adapter.binning(recipe.estimator) if is_slim and is_staged and recipe.preparer else None
+        )
 
         def prepare() -> tuple[FitData, int]:
             watch = _Stopwatch()
@@ -189,12 +191,13 @@ class TableFitter:
                 )
             data.cache[_PREPARING] = watch.seconds
             parts = [data.training, *data.scored.values()]
-            return data, sum(
-                each.prepared.size + (0 if each.raw is None else each.raw.size) for each in parts
-            )
+            cells = sum(each.prepared.size + (0 if each.raw is None else each.raw.size) for each in parts)
+            return _binned(recipe, data) if binning else data, cells
 
         settings = recipe.preparer and cloudpickle.dumps(recipe.preparer.get_params(deep=False))
-        return self._cache.get((fold, settings, is_slim, recipe.adapter.wants_spare_categories()), prepare)
+        return self._cache.get(
+            (fold, settings, is_slim, binning, recipe.adapter.wants_spare_categories()), prepare
+        )
 
     def rows(self, positions: np.ndarray) -> tuple[pd.DataFrame, np.ndarray, np.ndarray | None]:
         """Some raw rows, their truth and their weights."""
@@ -203,6 +206,12 @@ class TableFitter:
             self.y[positions],
             None if self.weights is None else self.weights[positions],
         )
+
+
+def _binned(recipe: Recipe, data: FitData) -> FitData:
+    """The fold without its prepared training rows, which are four times the size of the learner's bins."""
+    recipe.adapter.bin_rows(recipe.estimator, recipe.problem, data)
+    return replace(data, training=replace(data.training, prepared=data.training.prepared.iloc[:0].copy()))
 
 
 def _sees_estimator(metric: Metric) -> bool:
