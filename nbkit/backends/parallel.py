@@ -201,7 +201,9 @@ class ParallelSession:
         return Left(engine, crashed and request is not None and request.step != "ping")
 
     def _report(self, engine: Engine, what: str) -> None:
-        sequel = "was replaced" if self._connection.replaces_engines else "the work went on without it"
+        # An MPI rank on a host that is cut off has no successor.
+        is_replaced = self._connection.replaces_engines and engine.host == socket.gethostname()
+        sequel = "was replaced" if is_replaced else "the work went on without it"
         self.notes.append(f"Engine {engine.id} (process {engine.pid} on {engine.host}) {what}, and {sequel}.")
 
     def _check_engines_remain(self) -> None:

@@ -44,7 +44,15 @@ def add_command(commands: Any) -> None:
     where = search.add_mutually_exclusive_group()
     where.add_argument("--engines", type=int, metavar="N", help="start N engines; 0 runs in this process")
     where.add_argument("--connect", metavar="FILE", help="join the cluster of this ipcontroller-client.json")
-    search.add_argument("--launcher", help="local, mpi, or another of ipyparallel's")
+    search.add_argument("--launcher", help="local, mpi, slurm, pbs, ssh, or another of ipyparallel's")
+    search.add_argument(
+        "--launcher-option",
+        action="append",
+        default=[],
+        type=_launcher_option,
+        metavar="NAME=VALUE",
+        help='such as queue=short; a list or a mapping is JSON: engines={"host": 8}',
+    )
     search.add_argument(
         "--controller-ip", metavar="ADDRESS", help="where engines on other hosts reach this one"
     )
@@ -54,6 +62,16 @@ def add_command(commands: Any) -> None:
     report = actions.add_parser("report", help="show a report as a table")
     report.add_argument("report", nargs="?", default="report.json")
     report.set_defaults(run=_report)
+
+
+def _launcher_option(text: str) -> tuple[str, Any]:
+    name, is_pair, value = text.partition("=")
+    if not is_pair or name in ("n", "launcher"):
+        raise argparse.ArgumentTypeError(f"expected a launcher's NAME=VALUE, not {text!r}")
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value
 
 
 def _dump(options: argparse.Namespace) -> int:
@@ -93,10 +111,11 @@ def _cluster(options: argparse.Namespace) -> Any:
         return nk.Cluster.connect(options.connect)
     if options.engines == 0:
         return "serial"
-    if options.engines is None and options.launcher is None:
+    if options.engines is None and options.launcher is None and not options.launcher_option:
         return None
     address = {"controller_ip": options.controller_ip} if options.controller_ip else {}
-    return nk.Cluster(options.engines, launcher=options.launcher or "local", **address)
+    settings = address | dict(options.launcher_option)
+    return nk.Cluster(options.engines, launcher=options.launcher or "local", **settings)
 
 
 def _report(options: argparse.Namespace) -> int:

@@ -121,7 +121,8 @@ class BackgroundRun(Watchable, Generic[Result]):
         return self.result()
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.state}, {self.progress.share:.0%} done)"
+        now = self.progress
+        return f"{type(self).__name__}({now.waiting or self.state}, {now.share:.0%} done)"
 
 
 class SearchRun(BackgroundRun[SearchResult]):

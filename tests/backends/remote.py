@@ -7,6 +7,9 @@ import pandas as pd
 import nbkit as nk
 from tests.tuning.support import SUBSAMPLED_GRID, classes
 
+# On a busy machine, the controller may be slower to answer a new engine than nbkit allows for.
+PATIENT = ["--timeout=200"]
+
 
 def assert_searches_as_here(cluster):
     here, there = (

@@ -13,6 +13,7 @@ from nbkit.backends.launchers.batch import JobState, Phase
 from nbkit.backends.launchers.pbs import PBSJob
 from nbkit.backends.launchers.settings import launch_settings
 from nbkit.backends.launchers.slurm import SlurmJob
+from nbkit.cli.main import main
 from nbkit.errors import ClusterError
 from tests.backends.remote import cluster_files
 from tests.support import descendants, wait_until
@@ -71,6 +72,12 @@ def test_a_launcher_that_lacks_what_it_needs_is_refused_at_once(commands, option
     Path("hosts").write_text(f"# mine\n{socket.gethostname()} slots=2\n\nfar slots=4\n")
     with pytest.raises(nk.NbkitError, match=message):
         nk.Cluster(**options)
+
+
+def test_the_command_line_passes_options_to_the_launcher(commands, capsys):
+    arguments = ["--launcher", "ssh", "--launcher-option", 'engines={"far": 2}', "--engines", "3"]
+    assert main(["grid", "search", "data", "grid.json", *arguments]) == 1
+    assert "room for 2 engines, not for 3" in capsys.readouterr().err
 
 
 def test_mpi_ranks_on_several_nodes_of_an_allocation_need_an_address(commands, monkeypatch):

@@ -14,7 +14,7 @@ import pytest
 import nbkit as nk
 from nbkit.errors import ClusterError, InputError
 from tests.backends.hosts import CHECKOUT, network, require, start_slurm
-from tests.backends.remote import assert_searches_as_here, cluster_files
+from tests.backends.remote import PATIENT, assert_searches_as_here, cluster_files
 from tests.support import alive, descendants, require_mpi, wait_until
 from tests.tuning.support import Probe, classes, fits_in, numbers
 
@@ -54,8 +54,15 @@ def test_a_queued_job_shows_as_queued_and_then_gives_the_table_that_this_process
     # As in a notebook that is itself a job.
     for name, value in {"JOB_ID": "9000", "MEM_PER_NODE": "99000", "NTASKS_PER_NODE": "7"}.items():
         monkeypatch.setenv(f"SLURM_{name}", value)
+    monkeypatch.setenv("SBATCH_ACCOUNT", "usual")
     monkeypatch.setenv("NBKIT_HOME", str(Path("100% mine", ".nbkit").absolute()))
-    options = {"queue": "short", "account": "lab", "timelimit": 30, "memory": "1500mb"}
+    options = {
+        "queue": "short",
+        "account": "lab",
+        "timelimit": 30,
+        "memory": "1500mb",
+        "engine_args": PATIENT,
+    }
     cluster = nk.Cluster(
         2, launcher="slurm", controller_ip=slurm.here, options='--hold --comment="a {b}"', **options
     )
@@ -65,7 +72,9 @@ def test_a_queued_job_shows_as_queued_and_then_gives_the_table_that_this_process
         queued = f"Slurm job {job} is queued (JobHeldUser)"
         wait_until(lambda: run.progress.waiting == queued)
         assert cluster.status == queued
-        assert all(queued in text for text in (repr(cluster), cluster._repr_html_(), run._repr_html_()))
+        assert all(
+            queued in text for text in (repr(cluster), repr(run), cluster._repr_html_(), run._repr_html_())
+        )
         shown = ask("scontrol", "show", "job", job)
         for setting in ("Account=lab", "TimeLimit=00:30:00", "MinMemoryCPU=1500M", "Comment=a {b}"):
             assert setting in shown
@@ -117,9 +126,9 @@ def test_a_job_that_is_ended_gives_the_cause_and_finished_work_is_kept(
     grid = [{"offset": [0.0, 1.0]}, {"offset": [2.0], "trouble": ["wait"]}]
     # With a timeout, each fit is answered by itself, so none waits behind the one that hangs.
     start = partial(nk.start_search, numbers(), "y", grid, learner=Probe(log=str(fits)), cv=2, timeout=900)
-    run = start(cluster=nk.Cluster(1, launcher="slurm", controller_ip=slurm.here))
+    run = start(cluster=nk.Cluster(1, launcher="slurm", controller_ip=slurm.here, engine_args=PATIENT))
     try:
-        wait_until(lambda: run.progress.slow or run.done, seconds=200)
+        wait_until(lambda: run.done or (fits.exists() and "\n2.0 " in fits.read_text()), seconds=200)
         subprocess.run(command.format(*jobs()).split(), check=True)
         with pytest.raises(ClusterError, match=f"(?s)has ended {words}"):
             run.result()
@@ -156,7 +165,7 @@ def test_the_manuals_job_script_runs_mpi_engines_on_the_nodes_of_its_allocation(
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("PYTHONPATH", str(CHECKOUT))
     ask("sbatch", "--ntasks=2", "--output=job.log", "job.sh")
-    wait_until(lambda: any("ipyparallel.engine" in line for line in slurm.nodes[1].commands()) or not jobs())
+    wait_until(lambda: "ipyparallel.engine" in " ".join(slurm.nodes[1].commands()) or not jobs(), seconds=200)
     assert jobs(), Path("job.log").read_text()
     wait_until(lambda: not jobs(), seconds=240)
     assert "The report is in report.json" in Path("job.log").read_text()

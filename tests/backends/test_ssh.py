@@ -11,8 +11,8 @@ import pytest
 import nbkit as nk
 from nbkit.backends.mapping import map_items
 from nbkit.errors import ClusterError
-from tests.backends.hosts import CHECKOUT, network, require, start_sshd
-from tests.backends.remote import assert_searches_as_here, cluster_files
+from tests.backends.hosts import network, require, start_sshd
+from tests.backends.remote import PATIENT, assert_searches_as_here, cluster_files
 from tests.support import descendants, require_mpi, wait_until
 from tests.tuning.support import Probe, numbers
 
@@ -34,7 +34,7 @@ def _daemons(tmp_path_factory):
     require("sshd", "ssh", "ssh-keygen")
     with network(1, ["alpha", "beta"]) as (here, hosts):
         arguments = start_sshd(hosts, tmp_path_factory.mktemp("ssh"))
-        options = {"ssh_args": arguments, "controller_ip": here, "environment": {"PYTHONPATH": CHECKOUT}}
+        options = {"ssh_args": arguments, "controller_ip": here, "engine_args": PATIENT}
         yield SimpleNamespace(here=here, hosts=hosts, arguments=arguments, options=options)
 
 
@@ -56,7 +56,7 @@ def test_two_hosts_give_the_table_that_this_process_does_also_if_one_is_cut_off(
         assert_searches_as_here(cluster)
 
         run = start_search(cluster)
-        wait_until(lambda: run.progress.slow)
+        wait_until(lambda: run.progress.share and cluster.engines().set_index("host").activity.beta != "idle")
         ssh.hosts[1].run("ip link set eth0 down")
         try:
             with pytest.warns(nk.NbkitWarning):

@@ -100,8 +100,7 @@ class BatchJob(ipp.BatchEngineSetLauncher):
         self.batch_file = str(Path(self.profile_dir, self.batch_file_name))
         is_the_users = any("output_file" in self.config[name] for name in self.section_names())
         self._log = Log(self.output_file, is_kept=is_the_users)
-        self._log.path.parent.mkdir(parents=True, exist_ok=True)
-        self._log.new_lines()  # Those of an earlier job.
+        self._log.create()
         self._faults: list[str] = []
         self._state: JobState | None = None
         self._parts_left = 1
@@ -168,7 +167,7 @@ class BatchJob(ipp.BatchEngineSetLauncher):
             return " It reached its time limit. Finished work is kept: run again, or raise timelimit=."
         if re.search(r"out.of.memory|resource \w*mem", state.words, re.IGNORECASE):
             return " It ran out of memory. Finished work is kept: raise memory=, and run again."
-        if not self._log.path.exists() and "CANCELLED" not in state.words:
+        if not self._log.tail() and "CANCELLED" not in state.words:
             return f" It wrote no log. If it had started, its hosts may not see {self._log.path.parent}."
         return ""
 

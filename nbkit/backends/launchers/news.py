@@ -10,6 +10,7 @@ from nbkit.home import workspace_folder
 
 # What a job's script, or the program on an SSH host, writes to the log. A number follows.
 EXITED = "nbkit: exit status"
+_FOLDER = "cluster-logs"
 _TAIL_BYTES, _TAIL_LINES = 4000, 15
 _UNREACHED = "Engines could not reach the controller. Set controller_ip= to an address that they can reach."
 
@@ -49,7 +50,7 @@ def summary_of(faults: Sequence[str]) -> str:
 
 def log_path(name: str) -> str:
     """Where the log of this name belongs. Other hosts write to it, so it is in the workspace."""
-    return str(workspace_folder() / "cluster-logs" / f"{name}.log")
+    return str(workspace_folder() / _FOLDER / f"{name}.log")
 
 
 class Log:
@@ -58,6 +59,12 @@ class Log:
     def __init__(self, path: str, is_kept: bool = False) -> None:
         self.path, self._is_kept = Path(path), is_kept
         self._read_bytes = 0
+
+    def create(self) -> None:
+        """Make the file, so that no other cluster removes its folder, and skip what it holds already."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self.path.touch()
+        self._read_bytes = self.path.stat().st_size
 
     def new_lines(self) -> list[str]:
         """The whole lines that have been added since the last call."""
@@ -93,3 +100,5 @@ class Log:
         with suppress(OSError):
             if not (self._is_kept and self.tail()):
                 self.path.unlink()
+                if self.path.parent.name == _FOLDER:
+                    self.path.parent.rmdir()

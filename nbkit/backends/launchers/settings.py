@@ -15,8 +15,10 @@ _CONTROLLER_ARGUMENTS = [
     "--IPController.broadcast_scheduler_depth=0",
 ]
 _LOCAL_ENGINE_ARGUMENTS = ["--IPEngine.wait_for_url_file=120", "--timeout=60"]
-# The controller is up before these engines start, so a longer silence means that they cannot reach it.
-_REMOTE_ENGINE_ARGUMENTS = ["--timeout=15"]
+_REMOTE_ENGINE_ARGUMENTS = [
+    "--timeout=15",  # The controller is up before they start, so a longer silence means that it is out of reach.
+    "--log-level=ERROR",  # A line for each request would bury the cause of a fault.
+]
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
 
 

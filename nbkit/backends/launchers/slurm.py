@@ -16,6 +16,13 @@ _PHASES = {
     Phase.ENDED: "BOOT_FAIL CANCELLED COMPLETED DEADLINE FAILED NODE_FAIL OUT_OF_MEMORY PREEMPTED TIMEOUT",
 }
 _PAST_LIMITS = re.compile(r"Partition(TimeLimit|NodeLimit|Config)|BadConstraints|Max\w+Per(Job|Node)")
+_OVERRIDES = {
+    "queue": "SBATCH_PARTITION",
+    "account": "SBATCH_ACCOUNT",
+    "qos": "SBATCH_QOS",
+    "timelimit": "SBATCH_TIMELIMIT",
+    "memory": "SBATCH_MEM_PER_",
+}
 # Of the variables that a job is given, those that say where Slurm is.
 _SITE_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
 
@@ -52,10 +59,17 @@ class SlurmJob(ScriptedJob, SlurmEngineSetLauncher):
 
     def submit_environment(self) -> dict[str, str]:
         # A notebook may be a job itself, and srun would take that job's memory and tasks for its own.
-        theirs = ("SQUEUE_", "SCANCEL_", *["SLURM_"] * ("SLURM_JOB_ID" in os.environ))
-        variables = super().submit_environment().items()
+        unwanted = ["SLURM_"] if "SLURM_JOB_ID" in os.environ else []
+        # These would hide the job from its commands, or override the options in its script.
+        unwanted += [
+            "SQUEUE_",
+            "SCANCEL_",
+            *(each for name, each in _OVERRIDES.items() if getattr(self, name)),
+        ]
         return {
-            name: value for name, value in variables if name in _SITE_VARIABLES or not name.startswith(theirs)
+            name: value
+            for name, value in super().submit_environment().items()
+            if name in _SITE_VARIABLES or not name.startswith(tuple(unwanted))
         }
 
     def parse_job_id(self, output: str) -> str:
@@ -85,6 +99,6 @@ def _state(row: str) -> JobState:
     state, _, reason = row.strip().partition(" ")
     phase = next((phase for phase, names in _PHASES.items() if state in names.split()), Phase.RUNNING)
     if phase == Phase.QUEUED and _PAST_LIMITS.search(reason):
-        reason += ": it asks for more than it can ever get"
+        reason += ": it asks for more than the limits allow"
     words = [state * (state != "PENDING"), reason * (reason != "None")]
     return JobState(phase, ", ".join(filter(None, words)))

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import os
 import re
 import shlex
 import shutil
@@ -90,13 +91,14 @@ class _Host:
     def __init__(self, plan: dict[str, Any], variables: dict[str, str], log: Log) -> None:
         self.label, self.log = plan["label"], log
         self.is_lost = False
-        log.path.parent.mkdir(exist_ok=True)
+        log.create()
         with log.path.open("ab") as output:
             self.process = subprocess.Popen(
                 plan["ssh"], stdin=subprocess.PIPE, stdout=output, stderr=output, bufsize=0
             )
         environment = {"PYTHONSAFEPATH": "1", **variables, **plan["environment"], HOST_VARIABLE: self.label}
         settings = {"environment": environment, "silent_seconds": _SILENT_SECONDS, "exited": EXITED}
+        settings |= {"python": sys.executable, "python_path": os.environ["PYTHONPATH"]}
         # The cluster's key goes through the connection: a command line is there for all users to read.
         lines = [inspect.getsource(ssh_host), {"n": plan["n"], "command": plan["command"], **settings}]
         opening = "".join(f"{json.dumps(line)}\n" for line in lines).encode()

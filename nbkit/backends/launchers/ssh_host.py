@@ -31,6 +31,8 @@ def main() -> None:
     threading.Thread(target=listen, daemon=True).start()
     program, *arguments = settings["command"]
     command = [program or sys.executable, *arguments]
+    if sys.executable == settings["python"]:  # The caller's own environment, so its modules may be here too.
+        os.environ.setdefault("PYTHONPATH", settings["python_path"])
     with tempfile.TemporaryDirectory(prefix="nbkit-engines-") as folder:
         variables = {**os.environ, "IPYTHONDIR": folder, "IPP_PROFILE_DIR": folder, **settings["environment"]}
         engines: set[subprocess.Popen[bytes]] = set()

@@ -137,5 +137,5 @@ def _engine_table(cluster: Cluster) -> Any:
     if not cluster.is_running:
         return card(None, notes(["The cluster is not running. Press Stop to let go of it, then start anew."]))
     engines = cluster.engines().astype({"pid": str})
-    title = f"{counted(len(engines), 'engine')} up ({cluster.launcher})"
+    title = f"{cluster.status} ({cluster.launcher})"
     return card(title, frame_table(engines, limit=64))
