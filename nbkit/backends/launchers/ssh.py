@@ -138,7 +138,7 @@ class _Host:
 class SSHEngines(EngineLauncher):
     """Runs engines on the hosts of `plan_hosts`. Nothing is copied to a host, and nothing stays there."""
 
-    hosts: List[dict[str, Any]] = List(config=True)
+    hosts: Any = List(config=True)
 
     def find_args(self) -> list[str]:
         return ["ssh"]
