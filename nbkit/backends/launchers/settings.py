@@ -13,6 +13,7 @@ _CONTROLLER_ARGUMENTS = [
     "--ping=100",  # An engine counts as up only after a heartbeat...
     "--HeartMonitor.max_heartmonitor_misses=300",  # ...but as dead only after 30 s without one.
     "--IPController.broadcast_scheduler_depth=0",
+    "--IPController.registration_timeout=120",  # An engine that loads slowly would be dropped after 30 s.
 ]
 _LOCAL_ENGINE_ARGUMENTS = ["--IPEngine.wait_for_url_file=120", "--timeout=60"]
 _REMOTE_ENGINE_ARGUMENTS = [
