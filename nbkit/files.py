@@ -4,7 +4,9 @@ import errno
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+import sys
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,10 @@ from typing import Any
 from nbkit.errors import FormatError, MissingFileError, NbkitError, StorageError, is_whole, suggestion
 
 PathLike = str | os.PathLike[str]
+
+# Windows neither replaces nor deletes an open file. A virus scanner or a reader lets go within these pauses.
+_IS_WINDOWS = sys.platform == "win32"
+_PAUSES = (0.01, 0.03, 0.1, 0.2, 0.4, 0.8, 1.5)
 
 
 @contextmanager
@@ -28,16 +34,40 @@ def written_aside(path: PathLike, synced: bool = True) -> Iterator[Path]:
         if synced:
             with scratch.open("rb+") as written:
                 os.fsync(written.fileno())
-        if target.is_file():
+        if target.is_file() and not _IS_WINDOWS:  # There the mode is a flag that would forbid the clean-up.
             shutil.copymode(target, scratch)
-        scratch.replace(target)
+        once_free(lambda: scratch.replace(target))
     except OSError as error:
         if isinstance(error, NbkitError):
             raise
         raise StorageError(f"Could not write {path}: {error.strerror or error}.") from error
     finally:
         with suppress(OSError):
-            scratch.unlink()
+            once_free(scratch.unlink)
+
+
+def once_free(change: Callable[[], object]) -> None:
+    """Rename or delete something. On Windows, give any program that has it open three seconds to close it."""
+    for pause in (*_PAUSES, None):
+        try:
+            change()
+            return
+        except PermissionError as error:
+            if not _IS_WINDOWS:
+                raise
+            if pause is None:
+                why = "it is read-only, or a program has it open"
+                raise PermissionError(error.errno, why, error.filename) from error
+            time.sleep(pause)
+
+
+def require_replaceable(path: PathLike) -> None:
+    """Refuse a file that another program keeps open, where that would make `written_aside` fail."""
+    if _IS_WINDOWS and (file := Path(path).expanduser()).is_file():
+        try:
+            once_free(lambda: file.open("rb+").close())
+        except OSError as error:
+            raise StorageError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def is_full_or_read_only(error: OSError) -> bool:
@@ -49,7 +79,7 @@ def is_full_or_read_only(error: OSError) -> bool:
 def write_text(path: PathLike, text: str) -> None:
     """Replace the file at `path` with UTF-8 `text`, whole or not at all."""
     with written_aside(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+        scratch.write_text(text, encoding="utf-8", newline="\n")
 
 
 def existing_file(path: PathLike) -> Path:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from nbkit.errors import InputError, StorageError
+from nbkit.files import require_replaceable
 
 # The exit codes beside 0, and 1 for a failure that may not happen again.
 BAD_INPUT, DRIFTED = 2, 3
@@ -56,3 +57,4 @@ def require_writable(output: str, inputs: Iterable[Any]) -> None:
     folder = next(each for each in path.parents if each.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise StorageError(f"Cannot write {output}: {folder} is not a folder that you can write to.")
+    require_replaceable(output)

@@ -4,6 +4,7 @@ import argparse
 import itertools
 import json
 import shlex
+import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -47,10 +48,21 @@ def _run(options: argparse.Namespace) -> int:
     names = f", names={options.names!r}" if options.names else ""
     source = f"nk.load({options.file!r}{names})" if options.file else 'nk.example("churn")'
     notebook = _save_notebook(source, target)
-    python = shlex.quote(sys.executable)
-    install = "" if find_spec("jupyterlab") else f"{python} -m pip install jupyterlab && "
+    python = _python_command()
+    install = "" if find_spec("jupyterlab") else f"{python} -m pip install jupyterlab\n"
     _section("The same in JupyterLab", f"{install}{python} -m jupyterlab {notebook}")
     return 0
+
+
+def _python_command() -> str:
+    """This Python, as the user's shell reads it."""
+    if sys.platform != "win32":
+        return shlex.quote(sys.executable)
+    # PowerShell runs no path in quotes, and a relative one seldom needs them.
+    path = Path(sys.executable)
+    return subprocess.list2cmdline(
+        [f".\\{path.relative_to(Path.cwd())}" if Path.cwd() in path.parents else path]
+    )
 
 
 def _section(title: str, *content: object) -> None:

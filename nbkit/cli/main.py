@@ -1,6 +1,8 @@
 """Reads the command line, and turns errors, warnings and signals into messages and exit codes."""
 
 import argparse
+import io
+import os
 import signal
 import sys
 import warnings
@@ -24,6 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     ``predict`` and ``search`` also give 2 for bad input, which running them again will not cure.
     """
+    _allow_any_text()
     summary = "From a raw table to a tuned, explained model."
     parser = argparse.ArgumentParser(prog="nbkit", description=summary)
     parser.add_argument("--version", action="version", version=f"nbkit {nbkit.__version__}")
@@ -44,6 +47,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 128 + (signal.SIGTERM if isinstance(interrupt, Terminated) else signal.SIGINT)
     finally:
         signal.signal(signal.SIGTERM, earlier_handler)
+
+
+def _allow_any_text() -> None:
+    """Write UTF-8 to a file or a pipe, to which Windows gives a code page that lacks most signs and scripts."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            is_chosen = stream.isatty() or os.environ.get("PYTHONIOENCODING")
+            stream.reconfigure(encoding=stream.encoding if is_chosen else "utf-8", errors="backslashreplace")
 
 
 def _terminate(*_: Any) -> None:

@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from nbkit.data.lazy.passes import own_dtypes, results
 from nbkit.data.loading import load
 from nbkit.data.reading.sources.locations import Source, explained, file_system, is_url
 from nbkit.errors import InputError, unknown
+from nbkit.files import once_free
 from nbkit.redaction import redacted
 
 _FORMATS = ("parquet", "csv")
@@ -67,7 +69,9 @@ class Destination:
             try:
                 parts = self._write_parts(data, str(aside))
                 with explained(self.folder, "write"):
-                    aside.replace(self.folder)
+                    with suppress(FileNotFoundError):
+                        Path(self.folder).rmdir()  # Windows renames onto no folder, not even an empty one.
+                    once_free(lambda: aside.replace(self.folder))
             finally:
                 shutil.rmtree(aside, ignore_errors=True)
         if self.format == "parquet":

@@ -158,10 +158,15 @@ def _imported(statement: Import, namespace: dict[str, Any]) -> list[tuple[str, o
     return members or [(statement.module, module)]
 
 
+def environment_among(texts: set[str]) -> list[tuple[str, str]]:
+    """The environment variables that `texts` name, with their values. Windows matches names in any case."""
+    return [(text, os.environ[text]) for text in sorted(texts) if text.isprintable() and text in os.environ]
+
+
 def _environment_used(hasher: Observer, reading: Reading) -> list[tuple[str, str]]:
     if not reading.names & {"environ", "getenv"}:
         return []
-    variables = [(name, os.environ[name]) for name in sorted(reading.texts & set(os.environ))]
+    variables = environment_among(reading.texts)
     for name, value in variables:
         hasher.note(f"the environment variable {name}", value)
     return variables

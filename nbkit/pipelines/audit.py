@@ -10,7 +10,8 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import pyarrow.parquet
 
@@ -125,7 +126,7 @@ def _report_read(watch: Watch, event: str, arguments: tuple[Any, ...]) -> None:
     elif event in _LISTINGS:
         watch.listed.setdefault(path, name)
     elif event == "sqlite3.connect":
-        watch.connected(unquote(urlsplit(name).path) if name.startswith("file:") else name)
+        watch.connected(url2pathname(urlsplit(name).path) if name.startswith("file:") else name)
     elif event == "nbkit.parquet":
         watch.parquet_read(name, is_local=arguments[1])
     else:

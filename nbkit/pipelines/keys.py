@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nbkit.fingerprints import Unfingerprintable, library_versions
+from nbkit.fingerprints.definitions import environment_among
 from nbkit.fingerprints.hasher import Hasher
 from nbkit.pipelines.calls import Call
 from nbkit.pipelines.dependencies import absolute, is_url
@@ -88,8 +89,8 @@ class Key:
     def _settings(self) -> Iterator[tuple[str, object]]:
         """Inputs that the code looks up by name: environment variables, and ``@name`` in `DataFrame.query`."""
         if self.facts.names("environ|getenv"):
-            for name in sorted({*self._call.paths, *self.facts.paths} & set(os.environ)):
-                yield f"the environment variable {name}", os.environ[name]
+            for name, value in environment_among({*self._call.paths, *self.facts.paths}):
+                yield f"the environment variable {name}", value
         if self.facts.names("query|eval"):
             texts = " ".join([*self._call.paths, *self.facts.paths])
             for name in sorted(set(re.findall(r"@(\w+)", texts))):

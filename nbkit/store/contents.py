@@ -71,7 +71,7 @@ def to_file(value: Any, files: Files, include_rows: bool = False) -> Description
         return {"type": "estimator", "file": add_file(files, archive, "zip")}
     if not (is_model(value) or is_search(value)):
         refuse(value)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         value.save(path := Path(folder, "model"), include_rows=include_rows)
         kind, suffix = ("model", "nbkit") if is_model(value) else ("search", "search")
         return {"type": kind, "file": add_file(files, path.read_bytes(), suffix)}
@@ -97,7 +97,7 @@ def from_file(description: Description, content: Content, trusted: bool = False)
 
             return estimator_from(unzipped(content), "estimator", trusted)
         case "model" | "search" as kind:
-            with tempfile.TemporaryDirectory() as folder:
+            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
                 (path := Path(folder, "model")).write_bytes(content)
                 return (nbkit.load_model if kind == "model" else nbkit.load_search)(path, trusted=trusted)
     frame = frame_from_parquet(content)

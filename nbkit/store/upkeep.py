@@ -7,11 +7,13 @@ import re
 import shutil
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from nbkit.errors import InputError, StorageError
+from nbkit.files import once_free
 from nbkit.store.database import FILE_NAME, Database
 from nbkit.store.runs import status_of
 
@@ -47,7 +49,7 @@ def clean(database: Database, cache: bool, runs: bool, searches: bool) -> int:
     try:
         if searches and (journals := database.folder / "searches").is_dir():
             freed += sum(map(_size, journals.rglob("*")))
-            shutil.rmtree(journals)
+            once_free(partial(shutil.rmtree, journals))
         if not database.index.exists:
             return freed
         freed += _sweep(database, spare_cache=not cache)
@@ -137,7 +139,7 @@ def _sweep(database: Database, spare_cache: bool = True) -> int:
         unused = [file for file in _stored_files(database) if file.name not in used]
         freed = sum(map(_size, unused))
         for file in unused:
-            file.unlink(missing_ok=True)
+            once_free(partial(file.unlink, missing_ok=True))
     return freed
 
 

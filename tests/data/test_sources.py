@@ -55,6 +55,7 @@ def test_a_name_with_brackets_is_that_file():
         ([], "empty"),
         (3, "type int"),
         ("a,b\n1,2", "StringIO"),
+        ("C:\\Data\new\table.csv", "Put r before the quotes"),
         ("nope://a.csv", "nope"),
     ],
 )

@@ -11,6 +11,7 @@ import pandas as pd
 import xgboost
 
 from nbkit.errors import InputError
+from nbkit.files import once_free
 from nbkit.learners.arrays import feature_array
 from nbkit.learners.base import FitData
 from nbkit.learners.predictions import Rows, own_categories
@@ -80,7 +81,7 @@ def _paged_matrix(estimator: Any, data: FitData, scale: TargetScale | None) -> x
     pages = _PageIterator(data.pages, scale, feature_types=types, feature_weights=weights)
     matrix = xgboost.ExtMemQuantileDMatrix(pages, max_bin=estimator.max_bin, **options)
     for file in data.pages:
-        file.unlink()
+        once_free(file.unlink)
     return matrix
 
 

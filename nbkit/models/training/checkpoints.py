@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from nbkit.errors import FormatError, InputError, StorageError, warn
-from nbkit.files import PathLike, check_format_version, is_full_or_read_only
+from nbkit.files import PathLike, check_format_version, is_full_or_read_only, once_free
 from nbkit.fingerprints import Unfingerprintable
 from nbkit.fingerprints.plain_data import plain_digest
 from nbkit.learners.base import Learner
@@ -121,9 +121,9 @@ class Checkpoint:
             with suppress(FileNotFoundError):
                 for file in list(self._own.iterdir()):
                     if _OWN_FILE.fullmatch(file.name):
-                        file.unlink()
+                        once_free(file.unlink)
                 if not any(self._own.iterdir()):
-                    self._own.rmdir()
+                    once_free(self._own.rmdir)
         except OSError as error:
             warn(
                 f"Training finished, but its checkpoint in {self._own} could not be removed: {error.strerror}."

@@ -123,7 +123,7 @@ class Worker:
         self.fitter.close()
 
     def _run(self, piece: Piece, deadline: float, threads: int) -> PieceResult:
-        started, fit, error = time.monotonic(), self._held.fits.get(piece.fit), None
+        started, fit, error = time.perf_counter(), self._held.fits.get(piece.fit), None
         before = fit.position if fit else 0
         with _caught_warnings() as caught:
             try:
@@ -141,7 +141,7 @@ class Worker:
         if is_over:
             self._drop(piece.fit)
         said = tuple({f"{each.category.__name__}: {each.message}": None for each in caught})
-        seconds = time.monotonic() - started
+        seconds = time.perf_counter() - started
         held_at = None if is_over else position
         return PieceResult(piece.fit, scores, held_at, seconds, position - before, error, said)
 

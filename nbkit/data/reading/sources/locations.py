@@ -17,6 +17,7 @@ from nbkit.files import existing_file
 from nbkit.redaction import redacted
 
 _URL = re.compile(r"([a-z][a-z0-9+.-]+::)*[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+_ESCAPED_PATH = re.compile(r"[A-Z]:(\\.*)?[\x00-\x1f].*\.\w+$")  # As "C:\temp\new.csv" is.
 _WEB = re.compile(r"https?://", re.IGNORECASE)
 _SCHEMES_BY_PACKAGE = {"s3fs": ("s3", "s3a"), "gcsfs": ("gs", "gcs"), "adlfs": ("az", "abfs")}
 
@@ -124,6 +125,8 @@ def _resolve_one(source: Any, storage_options: dict[str, Any], remote_folders: b
             "Pass a path, a glob, a URL, an open file, or a list of those."
         )
     text = os.fspath(source)
+    if _ESCAPED_PATH.match(text):
+        raise InputError(f"Python took a backslash in {text!r} for an escape. Put r before the quotes.")
     if "\n" in text or "\0" in text or not text:
         raise InputError("The source is not a path. To read a table from a string, wrap it in io.StringIO.")
     if _URL.match(text):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from statistics import fmean
 
 from nbkit.store.lineage import Lineage, Node
@@ -107,7 +108,7 @@ def _box(row: int, members: list[Node], statuses: Mapping[str, str]) -> Box:
         details = filter(None, [*states, shortened(node.detail, _LONGEST_TEXT)])
         title, subtitle = name, " · ".join(details) or node.kind
     elif node.kind == "source":
-        title, subtitle = shortened(node.name.rstrip("/").rpartition("/")[2], _LONGEST_TEXT), "source"
+        title, subtitle = shortened(PurePath(node.name).name, _LONGEST_TEXT), "source"
     else:
         title, subtitle = f"{name} {node.detail}", node.kind
     return Box(row, title or "?", subtitle, "\n".join(each.label for each in members[:20]), colour, is_code)
