@@ -138,7 +138,7 @@ def test_arrow_and_the_slow_parser_agree(pieces):
     with mock.patch.object(blocks.Splitter, "with_arrow", return_value=None):
         slow = split(content)
     assert split(content) == slow
-    with mock.patch.multiple(blocks, _BLOCK_BYTES=4, _BYTES_PER_COLUMN=1):
+    with mock.patch.multiple(blocks, _BLOCK_BYTES=4, _BYTES_PER_COLUMN=1, _FEW_ROWS=0):
         assert split(content) == slow
 
 

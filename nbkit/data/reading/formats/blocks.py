@@ -14,7 +14,7 @@ from pyarrow import csv
 from nbkit.data.reading.layout.headers import Layout
 from nbkit.data.reading.limits import MOST_COLUMNS
 from nbkit.data.reading.notes import excerpt
-from nbkit.data.reading.syntax.records import WHITESPACE, Record, records
+from nbkit.data.reading.syntax.records import WHITESPACE, Record, count_line_ends, records
 from nbkit.data.reading.syntax.strings import holds_line_breaks, strings_of, tiles
 from nbkit.data.reading.threads import in_order
 from nbkit.errors import InputError, counted
@@ -23,6 +23,7 @@ _BLOCK_BYTES = 1 << 22
 _BYTES_PER_COLUMN = 1 << 14  # Each column of each block has a fixed cost, so wide files get longer blocks.
 _LONGEST_BLOCK = 1 << 26
 _SMALL_BLOCKS = 64
+_FEW_ROWS = 1000  # Up to this, counting the lines is quicker than searching each column for line breaks.
 _LONGEST_REMARKS = 1 << 20
 _QUOTE = ord('"')
 _LINE_END = re.compile(rb"\r\n?|\n|\Z")
@@ -142,7 +143,8 @@ class Splitter:
             return None
         rows = len(columns[0])
         lines = np.arange(rows + 1)
-        for column in columns if quoted else ():
+        may_break = quoted and (rows > _FEW_ROWS or _has_more_lines(content[start:end], rows))
+        for column in columns if may_break else ():
             if column.type == pa.string() and holds_line_breaks(column):
                 lines[1:] += pc.count_substring_regex(column, r"\r\n?|\n").to_numpy().cumsum()
         columns = columns[:width] + [_blanks(rows) for _ in range(width - found)]
@@ -209,6 +211,10 @@ def cut(content: bytes, start: int, size: int) -> int:
         if quotes % 2 == 0:
             break
     return end
+
+
+def _has_more_lines(content: bytes, rows: int) -> bool:
+    return count_line_ends(content, 0, len(content)) + (not content.endswith((b"\n", b"\r"))) > rows
 
 
 def _quotes_are_regular(data: np.ndarray, sep: str) -> bool:
