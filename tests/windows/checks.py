@@ -78,7 +78,7 @@ class TestOneCluster:
         assert map_items(look, range(2), cluster) == [("mmap", 4_999_950_000)] * 2
         wait_until(lambda: scratch_files() <= before)
 
-    def test_stop_interrupts_the_fits_and_keeps_the_engines(self, cluster):
+    def test_stop_interrupts_the_fits(self, cluster):
         pids = set(cluster.engines().pid)
         run = search_endlessly(nk.start_search, cluster)
         wait_until(lambda: len(list(Path().glob("began-*"))) == 2, SECONDS)
@@ -91,7 +91,7 @@ class TestOneCluster:
         assert set(cluster.engines().pid) < {process.pid for process in processes}
         cluster.stop()
         wait_until(lambda: not running(processes))
-        assert len(folders - scratch_files()) >= 2  # The cluster's folder, and the watchdog's log.
+        assert len(folders - scratch_files()) == 1
 
 
 def test_a_killed_watchdog_takes_its_cluster_along():
