@@ -1,7 +1,7 @@
 """Cached steps beside joblib.Memory, and the time to list 10,000 runs.
 
 Small steps: a function of one number, called outside any pipeline, so that each call is a recorded run. Each
-figure is the mean of 600 calls, which takes in the moves of recent rows to the index, and the best of three.
+figure is the mean of 2,000 calls, which takes in a move of recent rows to the index, and the best of three.
 
 Hits: a step takes a 100 MB frame, of numbers or of mixed types, and returns either one number or a frame of
 the same size. Both caches are warm, in the same temporary folder, and joblib has its default settings (no
@@ -28,7 +28,7 @@ import nbkit as nk
 from benchmarks.common import best_seconds
 
 BYTES = 100_000_000
-SMALL_CALLS = 600
+SMALL_CALLS = 2000
 
 
 def frames() -> dict[str, pd.DataFrame]:

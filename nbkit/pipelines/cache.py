@@ -179,12 +179,12 @@ class Cache:
     def _differences(self, call: Call, key: Key) -> str:
         """Name what differs from the most similar of the step's recent entries."""
         query = "SELECT parts FROM cache WHERE step = ? ORDER BY used DESC LIMIT ?"
-        found = self._database.newest(query, call.definition.name, _ENTRIES_COMPARED)
-        rows = list(itertools.islice(found, _ENTRIES_COMPARED))
-        if not rows:
-            return "no cached result yet"
-        changes = min((_changes(json.loads(row["parts"]), key.parts) for row in rows), key=len)
-        return _some(changes or ["its code changed"])
+        rows, fewest = self._database.newest(query, call.definition.name, _ENTRIES_COMPARED), list[str]()
+        for row in itertools.islice(rows, _ENTRIES_COMPARED):
+            changes = _changes(json.loads(row["parts"]), key.parts) or ["its code changed"]
+            if len(fewest := min(fewest or changes, changes, key=len)) == 1:
+                break
+        return _some(fewest) or "no cached result yet"
 
 
 def _doubt(call: Event, max_age: float | None) -> tuple[str, bool]:

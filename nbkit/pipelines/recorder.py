@@ -22,7 +22,7 @@ from nbkit.store.registries import source_node
 from nbkit.store.runs import by_label
 
 # Recent rows are made safe from a power cut after so much work, which dwarfs the wait for the disk.
-_SYNC_SECONDS, _SYNC_RUNS = 2.0, 512
+_SYNC_SECONDS, _SYNC_RUNS = 2.0, 2000
 
 
 class RunRecord:
@@ -37,23 +37,23 @@ class RunRecord:
         self.row.update(
             parameters=json.dumps(parameters), scores="{}", host=socket.gethostname(), pid=os.getpid()
         )
-        self._pending: list[tuple[str, Event]] = []
+        self._pending: dict[tuple[str, int], Event] = {}
         self._warned: set[str] = set()
         self._start = self._synced = time.perf_counter()
 
     def put(self, table: str, **row: Any) -> None:
-        """Add a row at the next `flush`. Its ``run`` is filled in then."""
-        self._pending.append((table, row))
+        """Add a row at the next `flush`. Its ``run`` is filled in then. A step's row replaces its earlier one."""
+        self._pending[table, row["position"] if table == "steps" else len(self._pending)] = row
 
     def flush(self) -> None:
         """Write the rows that wait. They then survive a kill, and other processes see them."""
-        rows, self._pending, recent, id = self._pending, [], self.database.recent, self.row["id"]
+        rows, self._pending, recent, id = self._pending, {}, self.database.recent, self.row["id"]
         with self.tolerant():
             with recent.writing():
                 if id is None:
                     recent.put("runs", **self.row)
                     id = recent.execute("SELECT last_insert_rowid()")[0][0]
-                for table, row in rows:
+                for (table, _), row in rows.items():
                     recent.put(table, **row | ({"run": id} if "run" in row else {}))
             is_due = self.row["id"] is None and id % _SYNC_RUNS == 0
             self.row["id"] = id

@@ -6,6 +6,7 @@ to the index in batches, and before anything else reads their tables.
 """
 
 import datetime
+import functools
 import hashlib
 import os
 import re
@@ -83,8 +84,8 @@ class _Versioned(Index):
 class _Recent(_Versioned):
     """The rows that have yet to move to `index`. Its lock is never taken before that of `index`."""
 
-    def __init__(self, index: Index, patience: float, **pragmas: str) -> None:
-        super().__init__(index.path.with_name("recent.sqlite"), patience, **pragmas)
+    def __init__(self, path: Path, index: Index, patience: float, **pragmas: str) -> None:
+        super().__init__(path, patience, **pragmas)
         self._index = index
 
     def _connect(self) -> sqlite3.Connection:
@@ -103,6 +104,7 @@ class _Recent(_Versioned):
         tables = [
             f"{each} WITHOUT ROWID" if "PRIMARY KEY" in each and "AUTOINCREMENT" not in each else each
             for each in filter(_NAMES_RECENT_TABLE.search, _SCHEMA.split(";"))
+            if "logs_by_run" not in each
         ]
         return [*tables, f"INSERT INTO sqlite_sequence VALUES ('runs', {int(last)})"]
 
@@ -134,12 +136,13 @@ class Database:
 
     def __init__(self, folder: Path, is_full: bool = False) -> None:
         self.folder = folder
-        self.objects = folder / "objects"
+        self.objects, index, recent = _paths(folder)
         # These journals work on the network disks of clusters; SQLite's write-ahead log does not.
         self._journals = ("MEMORY", "MEMORY") if is_full else ("DELETE", "PERSIST")
-        path = Path(os.path.realpath(folder), "workspace.sqlite")
-        self.index = _Versioned(path, _WAIT_SECONDS, journal_mode=self._journals[0])
-        self.recent = _Recent(self.index, _WAIT_SECONDS, synchronous="OFF", journal_mode=self._journals[1])
+        self.index = _Versioned(index, _WAIT_SECONDS, journal_mode=self._journals[0])
+        self.recent = _Recent(
+            recent, self.index, _WAIT_SECONDS, synchronous="OFF", journal_mode=self._journals[1]
+        )
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -184,7 +187,9 @@ class Database:
         After a kill in between they are in both files, and moving them again changes nothing.
         """
         index = _Versioned(self.index.path, patience, journal_mode=self._journals[0])
-        recent = _Recent(index, patience, synchronous="FULL", journal_mode=self._journals[1])
+        recent = _Recent(
+            self.recent.path, index, patience, synchronous="FULL", journal_mode=self._journals[1]
+        )
         try:
             if recent.exists and recent.execute(_ANY_RECENT_ROW):
                 with ExitStack() as afterwards:
@@ -263,6 +268,12 @@ class Database:
         self.index.copy_into(copy) if self.index.exists else copy.executescript(_SCHEMA)
         _merge(rows, lambda statement, *parameters: copy.execute(statement, parameters))
         return copy
+
+
+@functools.lru_cache(maxsize=64)
+def _paths(folder: Path) -> tuple[Path, Path, Path]:
+    """Building these takes a twentieth of a small step's time."""
+    return folder / "objects", folder / "workspace.sqlite", folder / "recent.sqlite"
 
 
 def _merge(rows: dict[str, list[sqlite3.Row]], execute: Callable[..., object]) -> None:

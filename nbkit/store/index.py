@@ -1,5 +1,6 @@
 """One SQLite file: its connections, its transactions, and waits for its lock that an interrupt can end."""
 
+import functools
 import os
 import sqlite3
 import threading
@@ -25,10 +26,12 @@ class _Connections(threading.local):
 
 
 _connections = _Connections()
+# Two names for one file must share a transaction, or they deadlock.
+_real_path = functools.lru_cache(maxsize=64)(os.path.realpath)
 
 
 class Index:
-    """The file at `path`, which must be resolved: two names for one file must share a transaction, or deadlock.
+    """The file at `path`.
 
     Nothing stays open between uses, so any thread or forked process can use it, and its folder can be removed.
     `patience` is the most seconds to wait for a lock.
@@ -36,7 +39,7 @@ class Index:
 
     def __init__(self, path: Path, patience: float, **pragmas: str) -> None:
         self.path, self.patience, self._pragmas = path, patience, pragmas
-        self._identity = (str(path), *pragmas.values())
+        self._identity = (_real_path(str(path)), *pragmas.values())
 
     @property
     def exists(self) -> bool:

@@ -89,7 +89,9 @@ def limit_cache(database: Database, entry: str, size: int) -> None:
     Measuring the cache takes time, so it is done about once for each hundredth of the limit that is written.
     The entry's digest draws the lot, which needs no count that processes would have to share.
     """
-    if int(entry[:8], 16) / 16**8 * cache_limit() <= 100 * math.ceil(size / _BLOCK_BYTES) * _BLOCK_BYTES:
+    if (int(entry[:8], 16) + 1) / 16**8 * cache_limit() <= 100 * math.ceil(
+        size / _BLOCK_BYTES
+    ) * _BLOCK_BYTES:
         keys, is_over = _excess(database)
         if is_over:
             database.freeing(lambda each: _drop(each, keys, []))

@@ -86,6 +86,8 @@ class Workspace(Displayable):
     def clean(self, *, cache: bool = False, runs: bool = False, searches: bool = False) -> int:
         """Remove the files that nothing refers to, and return the bytes freed. It is safe while others write.
 
+        It also brings the cache within its limit, and it works on a disk with no free byte.
+
         Parameters
         ----------
         cache : bool, default False
