@@ -21,19 +21,18 @@ _PAUSES = (0.01, 0.03, 0.1, 0.2, 0.4, 0.8, 1.5)
 
 
 @contextmanager
-def written_aside(path: PathLike, synced: bool = True) -> Iterator[Path]:
+def written_aside(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path beside `path`, and rename it to `path` once the block has filled it.
 
-    A failure or a kill at any moment leaves what was at `path` whole. If `synced`, so does a power cut.
+    A failure or a kill at any moment leaves what was at `path` whole.
     """
     target = Path(path).expanduser().resolve()
     scratch = target.with_name(f".{secrets.token_hex(8)}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
-        if synced:
-            with scratch.open("rb+") as written:
-                os.fsync(written.fileno())
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
         if target.is_file() and not _IS_WINDOWS:  # There the mode is a flag that would forbid the clean-up.
             shutil.copymode(target, scratch)
         once_free(lambda: scratch.replace(target))

@@ -22,7 +22,7 @@ from nbkit.store.upkeep import cache_limit, limit_cache
 from nbkit.store.versions import Version
 from nbkit.typed_json import Unstorable, from_json, to_json
 
-_ENTRIES_COMPARED = 20
+_ENTRIES_COMPARED = 12
 _CAUSES_NAMED = 4
 
 

@@ -239,8 +239,10 @@ class Database:
     def _write(self, name: str, content: bytes, synced: bool) -> None:
         path = self.objects / name
         try:
+            if not synced and _created(path, content):
+                return
             if not (path.is_file() and path.read_bytes() == content):
-                with written_aside(path, synced) as scratch:
+                with written_aside(path) as scratch:
                     scratch.write_bytes(content)
             elif synced:  # The cache may have written it.
                 _sync(path, os.O_RDWR)
@@ -283,6 +285,20 @@ def _merge(rows: dict[str, list[sqlite3.Row]], execute: Callable[..., object]) -
     for table, own in rows.items():
         for row in own:
             execute(f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", *row)
+
+
+def _created(path: Path, content: bytes) -> bool:
+    """Write a new file in place. One that a kill leaves unfinished has no row, and the next writer replaces it."""
+    with suppress(FileExistsError, FileNotFoundError), path.open("xb", buffering=0) as file:
+        try:
+            rest = memoryview(content)
+            while rest:
+                rest = rest[file.write(rest) :]
+        except OSError:
+            file.truncate(0)  # By now, its name may be that of another writer's whole file.
+            raise
+        return True
+    return False
 
 
 def _sync(path: Path, flags: int) -> None:

@@ -60,6 +60,8 @@ def logged(database: Database, run: int, kind: str) -> dict[str, Any]:
 
 def by_label(names: dict[int, str], rows: Sequence[Any]) -> dict[str, Any]:
     """The last value logged under each name. If several calls used a name, each puts its label first."""
+    if not rows:
+        return {}
     totals, seen, labels = Counter(names.values()), Counter[str](), {}
     for position, name in sorted(names.items()):
         labels[position] = f"{name}[{seen[name]}]." if totals[name] > 1 else f"{name}."
