@@ -297,7 +297,7 @@ def test_90_percent_intervals_on_housing(tables):
     model = nk.train(rows, "median_house_value", params=TREES).with_intervals(held_out)
     assert 0.88 <= covered(model, test).mean() <= 0.92
     ends, errors = model.predict_interval(test), model.evaluate(test).predictions()["error"].abs()
-    by_width = errors.groupby(pd.qcut(ends["high"] - ends["low"], 4)).mean()
+    by_width = errors.groupby(pd.qcut(ends["high"] - ends["low"], 4), observed=True).mean()
     assert by_width.iloc[-1] > 2 * by_width.iloc[0]
     assert ends["low"].min() >= 0
 

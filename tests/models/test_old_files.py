@@ -113,7 +113,8 @@ def behaviour(opened):
             repr([opened.labels, opened.features, opened.best_round]),
             *opened.predict(rows[:8]).astype(str).str[:4],
         ]
-        text += [opened.centres.to_json()] if opened.task == "clustering" else []
+        if opened.task == "clustering":  # pandas 2.2 writes dates of other units wrongly.
+            text.append(opened.centres.astype({"joined": "datetime64[ns]"}).to_json())
         scores = opened.evaluate(rows).to_frame().select_dtypes("number")
         numbers += [opened.outputs(rows[:8]), opened.curves, opened.importance(), scores]
     return {"text": text, "numbers": np.concatenate([np.ravel(each) for each in numbers]).tolist()}

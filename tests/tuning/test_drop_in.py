@@ -12,7 +12,6 @@ import sklearn
 from scipy import sparse
 from sklearn import model_selection as selection
 from sklearn.base import clone
-from sklearn.callback import FitCallback
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -36,15 +35,6 @@ TREES = {"max_depth": [2, 3], "n_estimators": [2, 7]}
 XGB = XGBClassifier(n_jobs=1)
 FOREST = RandomForestClassifier(random_state=0)
 WEIGHTS = np.linspace(0.1, 2, len(Y))
-
-
-class Silent(FitCallback):
-    """The least that is a fit callback."""
-
-    def setup(self, estimator, context):
-        pass
-
-    teardown = on_fit_task_begin = on_fit_task_end = setup
 
 
 def both_scores(model, X, y):
@@ -206,6 +196,12 @@ def test_it_prints_scikit_learns_lines(verbose, options, capsys, local_cluster):
 
 @pytest.mark.parametrize("own", [{"stopping": "auto"}, {"cluster": 2}, {"timeout": 5}], ids=str)
 def test_callbacks_are_refused_where_they_could_not_follow_every_fit(own):
+    class Silent(pytest.importorskip("sklearn.callback", reason="needs scikit-learn 1.9").FitCallback):
+        def setup(self, estimator, context):
+            pass
+
+        teardown = on_fit_task_begin = on_fit_task_end = setup
+
     search = nk.GridSearchCV(SVC(), {"C": [1]}, **own).set_callbacks(Silent())
     with pytest.raises(nk.NbkitError, match=f"has no {next(iter(own))}="):
         search.fit(X, Y)

@@ -60,7 +60,7 @@ class FittedLightGBM(Fitted):
 
     @cached_property
     def native(self) -> lightgbm.Booster:
-        return lightgbm.Booster(model_str=self.trees) if isinstance(self.trees, str) else self.trees
+        return private.booster_of(self.trees) if isinstance(self.trees, str) else self.trees
 
     @property
     def text(self) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-import lightgbm
 import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
@@ -46,7 +45,7 @@ class LightGBMGrowth(Growth):
     def cut(self, rounds: int) -> Any:
         text = without_layout(self.grown.booster_.model_to_string(self._trees[rounds]))
         cut = private.with_own_params(copy.copy(self.grown)).set_params(n_estimators=rounds)
-        private.set_booster(cut, lightgbm.Booster(model_str=text))
+        private.set_booster(cut, private.booster_of(text))
         return cut
 
     def replay(self, X: Any) -> Replay:
@@ -71,7 +70,7 @@ def truncate_wrapper(estimator: Any) -> Callable[[int], None]:
 
     def truncate(count: int) -> None:
         estimator.set_params(n_estimators=count)
-        private.set_booster(estimator, lightgbm.Booster(model_str=whole.model_to_string(count)))
+        private.set_booster(estimator, private.booster_of(whole.model_to_string(count)))
 
     return truncate
 

@@ -61,7 +61,7 @@ class LightGBM(Booster):
     @staticmethod
     def part_from_data(name: str, data: dict[str, Any]) -> Any:
         if name == "lightgbm booster":
-            return import_module("lightgbm").Booster(model_str=data["text"].decode())
+            return private.booster_of(data["text"].decode())
         if name != "lightgbm" or data["class"] not in _WRAPPERS:
             return None
         wrapper = getattr(import_module("lightgbm"), data["class"])()

@@ -32,6 +32,15 @@ def native_objective(function: Callable[..., Any]) -> Callable[..., Any]:
     return _ObjectiveFunctionWrapper(function)
 
 
+def booster_of(text: str) -> Any:
+    """A booster from its text, with its ``params``, which LightGBM 4.6 leaves empty."""
+    from lightgbm import Booster
+
+    booster = Booster(model_str=text)
+    booster.params = booster.params or booster._get_loaded_param()
+    return booster
+
+
 def set_booster(estimator: Any, booster: Any) -> None:
     """Give one of LightGBM's estimators other trees."""
     estimator._Booster = booster
