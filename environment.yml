@@ -30,10 +30,9 @@ dependencies:
   - pyarrow>=18
   - scikit-learn>=1.6
   - scipy>=1.14
-  - skops>=0.16
   - threadpoolctl>=3.5
   - tqdm>=4.66
   - xgboost>=3.2
   - pip
-  - pip:  # nbkit itself, and a recent python-calamine
+  - pip:  # nbkit itself, and a recent skops and python-calamine
       - --editable .

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
+from nbkit.compat.pandas import zone_key, zone_named
 from nbkit.errors import FormatError, InputError
 
 
@@ -49,8 +50,8 @@ def _moment(kind: Any) -> tuple[Callable[[Any], Any], Callable[[Any], Any]]:
 
 
 def _timestamp(parts: list[Any]) -> pd.Timestamp:
-    instant = pd.Timestamp(parts[0])
-    return instant if parts[1] is None else instant.tz_localize("UTC").tz_convert(_zone(parts[1]))
+    instant, zone = pd.Timestamp(parts[0]), (zone_named if isinstance(parts[1], str) else _zone)(parts[1])
+    return instant if zone is None else instant.tz_localize("UTC").tz_convert(zone)
 
 
 def _period(parts: list[Any]) -> pd.Period:
@@ -91,7 +92,7 @@ _FORMS: dict[type, tuple[str, Callable[[Any], Any], Callable[[Any], Any]]] = {
     dt.timedelta: ("timedelta", lambda d: [d.days, d.seconds, d.microseconds], lambda p: dt.timedelta(*p)),
     type(pd.NA): ("pandas.NA", lambda _: None, lambda _: pd.NA),
     type(pd.NaT): ("pandas.NaT", lambda _: None, lambda _: pd.NaT),
-    pd.Timestamp: ("pandas.Timestamp", lambda t: [t.asm8, _zone_name(t.tzinfo)], _timestamp),
+    pd.Timestamp: ("pandas.Timestamp", lambda t: [t.asm8, zone_key(t.tz) or _zone_name(t.tz)], _timestamp),
     pd.Timedelta: ("pandas.Timedelta", lambda d: d.asm8, pd.Timedelta),
     pd.Period: ("pandas.Period", lambda p: [p.ordinal, p.freqstr], _period),
     pd.Interval: ("pandas.Interval", lambda i: [i.left, i.right, i.closed], lambda p: pd.Interval(*p)),

@@ -4,6 +4,7 @@ No option of pandas is set, since that would change the user's own code.
 """
 
 import datetime
+import zoneinfo
 from typing import Any, TypeVar
 
 import numpy as np
@@ -49,9 +50,29 @@ def with_usual_text(table: Table) -> Table:
     return table.astype(object) if table.dtype == TEXT else table
 
 
+def with_nan_gaps(frame: pd.DataFrame) -> pd.DataFrame:
+    """A copy whose text has NaN for gaps. pandas 2 also has ``None``, which scikit-learn takes for a value."""
+    frame = frame.copy()
+    for position in np.flatnonzero(frame.dtypes == np.dtype(object)) if _IS_OLD else ():
+        column = frame.iloc[:, position]
+        if pd.api.types.infer_dtype(column) == "string":
+            frame.isetitem(position, np.where(column.isna(), np.nan, column))
+    return frame
+
+
 def detached(table: Table) -> Table:
     """A copy that edits of `table` leave alone, and the other way round. It costs nothing in pandas 3."""
     return table.copy(deep=_IS_OLD)
+
+
+def zone_key(zone: datetime.tzinfo | None) -> str | None:
+    """The name of a time zone such as ``Asia/Tokyo``, from zoneinfo or from pandas 2's pytz."""
+    return getattr(zone, "key", None) or getattr(zone, "zone", None)
+
+
+def zone_named(key: str) -> Any:
+    """The time zone as this pandas would hold it."""
+    return pd.DatetimeTZDtype(tz=key).tz if _IS_OLD else zoneinfo.ZoneInfo(key)
 
 
 def factorized(values: Any) -> tuple[np.ndarray, Any]:

@@ -95,7 +95,7 @@ def _to_arrow(values: Any) -> tuple[Any, Layout]:
     dtype = values.dtype
     field = {"dtype": _dtype_layout(dtype)}
     if isinstance(dtype, pd.CategoricalDtype):
-        if isinstance(dtype.categories.dtype, pd.StringDtype):
+        if pd.api.types.infer_dtype(dtype.categories) == "string":
             return pa.array(values).cast(pa.large_string()), {**field, "as": "labels"}
         return pa.array(values.codes), {**field, "as": "codes"}
     if isinstance(dtype, pd.SparseDtype):

@@ -66,7 +66,9 @@ def answers(model, rows):
     numbers = model.predict_proba(rows) if model.task == "classification" else model.predict(rows)
     said = {"numbers": np.asarray(numbers).tolist()}
     if model.has_exact_contributions:
-        said["contributions"] = nk.explain(model, rows.iloc[0]).to_frame()["contribution"].tolist()
+        said["contributions"] = (
+            nk.explain(model, rows.iloc[0], method="shapley").to_frame()["contribution"].tolist()
+        )
     return said
 
 

@@ -60,12 +60,13 @@ def test_every_scorer_name_equals_scikit_learns(make_table, kind, weighted):
         scorer, sign = sk.get_scorer(ALIASES.get(name, name)), -1 if name == "mse" else 1
         try:
             expected[name] = sign * scorer(estimator, test[["x", "z"]], test["y"], **options)
-        except (TypeError, ValueError):  # It takes no weights.
-            with pytest.raises(nk.NbkitError, match=f"{name}.*sample_weight"):
+        except (TypeError, ValueError):  # It takes no weights or, in scikit-learn 1.6, only two classes.
+            cause = "1d array" if name == "neg_brier_score" else "sample_weight"
+            with pytest.raises(nk.NbkitError, match=f"{name}.*{cause}"):
                 model.evaluate(test, [name], **options)
     scores = model.evaluate(test, list(expected), **options).scores
     assert {name: scores[name] for name in expected} == pytest.approx(expected, abs=1e-12)
-    assert len(expected) >= (12 if kind == "regression" else 23)
+    assert len(expected) >= (12 if kind == "regression" else 20)
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+from nbkit.compat.pandas import dtype_named
 from nbkit.fingerprints import fingerprint
 from nbkit.store.contents import from_file, to_file
 from nbkit.typed_json import Unstorable, from_json, to_json
@@ -23,7 +24,10 @@ DAYS = pd.date_range("2020-03-28", periods=3, unit="s")
 COLUMNS = {
     **{kind: pd.Series([1, 0, 1]).astype(kind) for kind in ("int8", "uint64", "float16", "float32", "bool")},
     **{kind: pd.Series([1, None, 0], dtype=kind) for kind in ("Int16", "Float64", "boolean", "float64")},
-    **{kind: pd.Series(["é", None, ""], dtype=kind) for kind in ("str", "string", "object", "category")},
+    **{
+        kind: pd.Series(["é", None, ""], dtype=dtype_named(kind))
+        for kind in ("str", "string", "object", "category")
+    },
     "complex": pd.Series([1j, 2, 3]),
     "object with NaN": pd.Series(["a", np.nan, "b"], dtype=object),
     "object with two gaps": pd.Series(["a", np.nan, None], dtype=object),

@@ -21,17 +21,21 @@ import pytest
 from matplotlib.figure import Figure
 
 import nbkit as nk
+from nbkit.compat.pandas import TEXT
 from nbkit.store.database import FORMAT
 
 HERE = Path(__file__).parent.absolute()
+# The archives hold pandas 3's text, which comes back as such in pandas 2 too.
+LABELS = pd.Index(["b", "a", "c"], TEXT)
 TABLE = pd.DataFrame(
     {
         "x": [0.0, 1, 2, 3],
-        "plan": pd.Categorical(["b", "a", None, "a"], ["b", "a", "c"]),
+        "plan": pd.Categorical(["b", "a", None, "a"], LABELS),
         "y": [1.0, 3, 5, 7],
     },
     index=pd.date_range("2020-01-01", periods=4, unit="s", name="day"),
 )
+TABLE.columns = TABLE.columns.astype(TEXT)
 
 PLAIN = [
     *(None, True, 2**70, "é", float("inf"), 1j, (1, [2]), {1}, frozenset("a"), {1: "a"}, range(3), b"\xff"),
@@ -59,10 +63,10 @@ KINDS = pd.DataFrame(
         "float": np.array([0.5, np.nan, -np.inf], "float32"),
         "flag": [True, False, True],
         "masked": pd.array([1, None, 3], "Int64"),
-        "text": pd.array(["a", None, "ü"], "str"),
+        "text": pd.array(["a", None, "ü"], TEXT),
         "string": pd.array(["a", None, ""], "string[python]"),
         "objects": pd.Series(["a", None, "b"], dtype=object),
-        "labels": pd.Categorical(["b", None, "a"], ["b", "a", "c"], ordered=True),
+        "labels": pd.Categorical(["b", None, "a"], LABELS, ordered=True),
         "codes": pd.cut([1, 5, np.nan], [0, 2, 9]),
         "moment": DAYS.tz_localize("Europe/Paris"),
         "span": DAYS - DAYS[0],
@@ -72,8 +76,8 @@ KINDS = pd.DataFrame(
         "arrow": pd.array([[1], None, []], pd.ArrowDtype(pa.list_(pa.int32()))),
     }
 )
-KINDS.index = pd.MultiIndex.from_arrays([list("aab"), [1, 2, 1]], names=["group", None])
-KINDS.columns = pd.MultiIndex.from_product([KINDS.columns, [7]])
+KINDS.index = pd.MultiIndex.from_arrays([pd.Index(list("aab"), TEXT), [1, 2, 1]], names=["group", None])
+KINDS.columns = pd.MultiIndex.from_product([KINDS.columns.astype(TEXT), [7]])
 KINDS.attrs = {"load_notes": ["A note."]}
 
 

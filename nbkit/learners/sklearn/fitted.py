@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbkit.compat.pandas import with_nan_gaps
 from nbkit.errors import InputError, as_input_error
 from nbkit.learners.contributions import Contributions, linear_contributions
 from nbkit.learners.fitted import Fitted
@@ -156,5 +157,5 @@ def estimator_input(prepared: pd.DataFrame, nameless: bool) -> pd.DataFrame:
 
     `nameless` numbers the columns, because XGBoost refuses names with ``[``, ``]`` or ``<``.
     """
-    own = prepared.copy()
+    own = with_nan_gaps(prepared)
     return own.set_axis(range(own.shape[1]), axis=1) if nameless else own

@@ -49,6 +49,19 @@ DATA_CLASSES = [
 ]
 # In an array of text, each name takes the room of the longest.
 _MANY_NAMES, _LONGEST_NAME = 100, 200
+# scikit-learn 1.6 gives its compiled losses a module name that later versions lack. Files have the later
+# name, which skops trusts only there.
+MODULE_NAMES = {"_loss": "sklearn._loss._loss"}
+_LOSSES = ["AbsoluteError", "ExponentialLoss", "HalfBinomialLoss", "HalfGammaLoss", "HalfMultinomialLoss"]
+_LOSSES += [
+    "HalfPoissonLoss",
+    "HalfSquaredError",
+    "HalfTweedieLoss",
+    "HalfTweedieLossIdentity",
+    "HuberLoss",
+    "PinballLoss",
+]
+DATA_CLASSES += [f"sklearn._loss._loss.Cy{name}" for name in _LOSSES]
 # What a tree estimator of scikit-learn 1.10 expects, and one of 1.9 lacks.
 _CATEGORY_ATTRIBUTES = ("is_categorical_", "_categorical_encoder", "_preprocessor", "_categorical_counts")
 
@@ -144,7 +157,7 @@ def with_packed_names(whole: Any) -> Any:
     swaps: dict[int, Any] = {}
     for names in (own["feature_names_in_"] for own in _named(whole, "O")):
         if len(names) > _MANY_NAMES and max(len(str(name)) for name in names) <= _LONGEST_NAME:
-            packed = names.astype(str)
+            packed = names.astype(np.str_)
             swaps |= {id(names): packed} if packed.tolist() == names.tolist() else {}
     return copy.deepcopy(whole, swaps) if swaps else whole
 
@@ -192,6 +205,11 @@ def replayed_iterations(hist: Any, X: Any, threads: int) -> Callable[[int], np.n
         return loss.predict_proba(sums) if hasattr(hist, "classes_") else loss.link.inverse(sums.ravel())
 
     return outputs
+
+
+def plain_remainder(part: Any) -> list[Any] | None:
+    """The columns that a ``ColumnTransformer`` leaves, which scikit-learn 1.6 keeps in a class of its own."""
+    return list(part.data) if type(part).__name__ == "_RemainderColsList" else None
 
 
 def array_check_to_data(part: Any) -> dict[str, Any] | None:

@@ -73,6 +73,8 @@ def _without_addresses(content: bytes) -> bytes:
     def rename(node: dict[str, Any]) -> dict[str, Any]:
         if isinstance(node.get("__loader__"), str):
             node.pop("__id__", None)
+            if module := private.MODULE_NAMES.get(node.get("__module__", "")):
+                node["__module__"] = module
             if isinstance(node.get("file"), str):
                 held = members[node["file"]]
                 node["file"] = hashlib.sha256(held).hexdigest()[:32] + PurePath(node["file"]).suffix

@@ -43,7 +43,11 @@ def from_portable(data: dict[str, Any]) -> Any:
 
 def with_portable_parts(whole: Any) -> Any:
     """`whole`, or a copy of it in which data stands for each such part, at any depth."""
-    return _swapped(whole, lambda part: (data := to_portable(part)) and with_portable_parts(data))
+
+    def portable(part: Any) -> Any:
+        return with_portable_parts(data) if (data := to_portable(part)) else private.plain_remainder(part)
+
+    return _swapped(whole, portable)
 
 
 def with_rebuilt_parts(whole: Any) -> Any:
