@@ -1,5 +1,6 @@
 """Conformal intervals for any regressor: quantiles of held-out errors, in units of each row's expected error."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple, Self
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.feature_selection import r_regression
 
 from nbkit.errors import InputError, counted, warn
 from nbkit.learners.base import PartReader
@@ -27,7 +29,7 @@ _FOLDER = "intervals/"
 _PROBLEM = Problem("regression", "error")
 _TREES = {"n_estimators": 60, "learning_rate": 0.1, "max_depth": 4}
 _FOLDS, _FEWEST_ROWS, _FEWEST_FOR_TREES, _MOST_ROWS = 4, 19, 60, 100_000
-_LEAST_ROOT, _KEPT_RANKS = 0.2, 400
+_LEAST_ROOT, _KEPT_RANKS, _MOST_NUMBERS = 0.2, 400, 100
 
 
 class Difficulty(NamedTuple):
@@ -161,16 +163,40 @@ def _fit_difficulty(
     except InputError:  # No column tells one row from another.
         return None, 1.0
 
-    def fitted_on(some: np.ndarray) -> Fitted:
-        return adapter.fit(clone(estimator), _PROBLEM, Rows(prepared[some], roots[some], None, preparer))
+    def fitted_on(some: np.ndarray) -> tuple[Preparer, Fitted, pd.DataFrame]:
+        own, features = preparer, prepared
+        if idle := _idle_columns(prepared[some], roots[some], preparer):
+            own = clone(preparer).fit_quietly(rows.drop(columns=idle))
+            features = own.transform_quietly(rows)
+        return (
+            own,
+            adapter.fit(clone(estimator), _PROBLEM, Rows(features[some], roots[some], None, own)),
+            features,
+        )
 
     guesses = np.empty(len(rows))
     for fold in range(folds.max() + 1):
-        guesses[folds == fold] = fitted_on(folds != fold).outputs(prepared[folds == fold])
+        _, fitted, features = fitted_on(folds != fold)
+        guesses[folds == fold] = fitted.outputs(features[folds == fold])
     trust = float(np.clip((guesses - 1) @ (roots - 1) / (np.square(guesses - 1).sum() or 1), 0, 1))
     if not trust:
         return None, 1.0
-    return Difficulty(preparer, fitted_on(folds >= 0), trust), _sizes(guesses, trust)
+    return Difficulty(*fitted_on(folds >= 0)[:2], trust), _sizes(guesses, trust)
+
+
+def _idle_columns(prepared: pd.DataFrame, roots: np.ndarray, preparer: Preparer) -> list[Hashable]:
+    """Of very many raw columns of numbers, all but those whose values or deviations go most with the errors."""
+    is_number = np.array([dtype.kind == "f" for dtype in prepared.dtypes])
+    if is_number.sum() <= _MOST_NUMBERS:
+        return []
+    numbers = prepared.iloc[:, is_number]
+    centred = np.nan_to_num((numbers - numbers.mean()).to_numpy())
+    strengths = np.maximum(*(np.abs(r_regression(each, roots)) for each in (centred, np.abs(centred))))
+    ranked = [
+        preparer.source_columns_[name] for name in numbers.columns[np.argsort(-strengths, kind="stable")]
+    ]
+    kept = {"level", *ranked[:_MOST_NUMBERS]}
+    return [name for name in ranked if name not in kept]
 
 
 def _kept_ranks(rows: int) -> np.ndarray:
