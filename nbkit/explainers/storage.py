@@ -42,7 +42,7 @@ def save_explainer(path: PathLike, model: Any, background: Background, include_r
             "holds_rows": holds_rows,
             "answers": answers_of(partial(_outputs, model, background), manifest["distributions"], members),
         }
-    write_archive(path, {"explainer.json": json.dumps(manifest, indent=1).encode(), **members})
+    write_archive(path, {"explainer.json": json.dumps(manifest).encode(), **members})
 
 
 def load_explainer(path: PathLike, trusted: bool) -> tuple[Any, Background]:
@@ -57,7 +57,7 @@ def load_explainer(path: PathLike, trusted: bool) -> tuple[Any, Background]:
                 raise FormatError("it names an unknown kind of model")
             estimator = estimator_from(members, "estimator", trusted is True)
             model = getattr(estimator, method) if method else estimator
-            check_answers(partial(_outputs, model, background), manifest)
+            check_answers(partial(_outputs, model, background), background.encoding.distributions, manifest)
             return model, background
     return model_from(members, path, trusted), background
 

@@ -54,7 +54,7 @@ def model_from(members: Members, path: PathLike, trusted: bool) -> Model:
         for part in column_lists(manifest):
             part["columns"] = restored(part["columns"], members.get(FLOATS, b""))
         model = _model(manifest, members, trusted is True)
-        check_answers(model.outputs, manifest)
+        check_answers(model.outputs, model.distributions, manifest)
     return model
 
 

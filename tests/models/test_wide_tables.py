@@ -1,6 +1,7 @@
 """Models of many columns: their predictions, and their files, which store the columns' records by key."""
 
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -86,4 +87,20 @@ def test_a_file_that_lacks_some_floats_is_refused(tmp_path):
 @given(st.lists(JSON, max_size=5))
 def test_any_json_is_restored_exactly(values):
     stored = json.dumps(transposed(values, floats := bytearray()))
-    assert json.dumps(restored(json.loads(stored), bytes(floats))) == json.dumps(values)
+    assert json.dumps(list(restored(json.loads(stored), bytes(floats)))) == json.dumps(values)
+
+
+def test_intervals_find_the_one_column_of_many_that_sets_the_errors(tmp_path):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(3000, 150))).add_prefix("c").assign(plan=["a", "b"] * 1500)
+    X.iloc[::9, 140:145] = np.nan
+    rows = X.assign(y=5 * X["c0"] + random.normal(size=3000) * (0.2 + X["c130"].abs()))
+    with warnings.catch_warnings(action="error", category=RuntimeWarning):
+        model = nk.train(rows[:1000], "y", learner="linear").with_intervals(
+            rows[1000:1600].assign(c5=[1.0] + [0.0] * 599)
+        )
+    assert len(model.widths.difficulty.preparer.columns_used_) <= 102
+    new = rows[1600:]
+    found = nk.load_model(model.save(tmp_path / "ranges.nbkit")).predict_interval(new)
+    assert 0.87 < new["y"].between(found["low"], found["high"]).mean() < 0.93
+    assert (found["high"] - found["low"]).corr(new["c130"].abs()) > 0.6

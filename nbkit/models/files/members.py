@@ -63,12 +63,12 @@ def _versions_now(then: dict[str, str]) -> dict[str, str]:
     return library_versions() | library_versions(each.name for each in LIBRARIES if each.name in then)
 
 
-def check_answers(score: Scorer, manifest: dict[str, Any]) -> None:
+def check_answers(score: Scorer, distributions: Distributions, manifest: dict[str, Any]) -> None:
     """Refuse a model that other versions of the libraries read without complaint, but wrongly."""
     answers = manifest["answers"]
     if answers and answers["versions"] != _versions_now(answers["versions"]):
         then = np.array(answers["outputs"])
-        now = score(Distributions.from_state(manifest["distributions"]).made_up_rows())
+        now = score(distributions.made_up_rows())
         if not np.allclose(now, then, rtol=0, atol=_TOLERANCE * np.abs(then).max()):
             raise FormatError("it does not predict as it did when it was saved")
 

@@ -4,6 +4,7 @@ Spelling and parsing the floats of thousands of columns would be most of the tim
 """
 
 import sys
+from collections.abc import Iterable
 from itertools import chain, repeat
 from operator import itemgetter
 from typing import Any
@@ -42,14 +43,14 @@ def transposed(values: list[Any], floats: bytearray) -> Any:
     return {"order": order, "tables": tables}
 
 
-def restored(stored: Any, floats: bytes) -> list[Any]:
-    """Undo `transposed`. A list is its own form."""
+def restored(stored: Any, floats: bytes) -> Iterable[Any]:
+    """Undo `transposed`. A list is its own form. Records are made one at a time, and can be read only once."""
     if isinstance(stored, list):
         return stored
     if "floats" in stored:
         return np.frombuffer(floats, "<f8", stored["floats"], stored["offset"]).tolist()
     if "sizes" in stored:
-        return pieces(restored(stored["items"], floats), stored["sizes"])
+        return pieces(list(restored(stored["items"], floats)), stored["sizes"])
     # Python matches interned keys with a function's parameters several times as quickly.
     groups = [
         map(
@@ -62,4 +63,4 @@ def restored(stored: Any, floats: bytes) -> list[Any]:
         )
         for table in stored["tables"]
     ]
-    return [next(groups[number]) for number in stored["order"]]
+    return (next(groups[number]) for number in stored["order"])
