@@ -38,6 +38,12 @@ _MOVES = {
     "tuning.plan.Refit": "tuning.refit.Refit",
     "tuning.searching": "tuning.search",
     "tuning.stopping": "tuning.stopping.median",
+    "ui.widgets.cluster": "ui.widgets.panels.cluster",
+    "ui.widgets.data": "ui.widgets.panels.data",
+    "ui.widgets.explain": "ui.widgets.panels.explain",
+    "ui.widgets.model": "ui.widgets.panels.model",
+    "ui.widgets.prepare": "ui.widgets.panels.prepare",
+    "ui.widgets.search": "ui.widgets.panels.search",
 }
 _CURRENT = {f"nbkit.{old}": f"nbkit.{new}" for old, new in _MOVES.items()}
 _STORED = {new: old for old, new in _CURRENT.items()}
