@@ -27,7 +27,7 @@ _CAUSES_NAMED = 4
 
 
 @dataclass
-class Plan:
+class CallPlan:
     """What to do about a call: `reuse` an outcome, or run it and cache it under `key`. `header` says why."""
 
     header: Event
@@ -41,16 +41,16 @@ class Cache:
     def __init__(self, run: RunRecord) -> None:
         self._run, self._database, self._states = run, run.database, dict[str, str | None]()
 
-    def plan(self, call: Call, forced: bool) -> Plan:
+    def plan(self, call: Call, forced: bool) -> CallPlan:
         """Decide whether `call` has to run."""
         start, home = time.perf_counter(), self._database.folder
         if not call.definition.cache:
-            return Plan(call.header(home, "not cached (cache=False)"))
+            return CallPlan(call.header(home, "not cached (cache=False)"))
         try:
             key = Key(call)
             reason, reuse = ("a rerun was forced", None) if forced else self._look_up(call, key)
         except Unfingerprintable as error:
-            return Plan(call.header(home, f"not cached: {error}"))
+            return CallPlan(call.header(home, f"not cached: {error}"))
         except StorageError as error:
             reason, reuse = f"the cache could not be read: {error}", None
         header = call.header(home, reason, key.facts)
@@ -58,7 +58,7 @@ class Cache:
             reuse.event.update(header, status="reused", seconds=time.perf_counter() - start, error=None)
         else:
             cache_limit()  # A mistyped setting is refused before the work, not after it.
-        return Plan(header, key, reuse)
+        return CallPlan(header, key, reuse)
 
     def save(self, call: Call, key: Key, outcome: CallResult) -> None:
         """Cache an outcome whose events are recorded already, or put in it why that cannot be."""

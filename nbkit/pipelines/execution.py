@@ -6,7 +6,7 @@ from typing import Any
 
 from nbkit.errors import StorageError
 from nbkit.home import workspace_path
-from nbkit.pipelines.cache import Cache, Plan
+from nbkit.pipelines.cache import Cache, CallPlan
 from nbkit.pipelines.calls import Call, leaves
 from nbkit.pipelines.recorder import Recorder, RunRecord
 from nbkit.pipelines.scopes import CallResult, Scope, current_scope, failure
@@ -40,7 +40,7 @@ def execute(call: Call, parent: Scope, forced: bool, copy_frames: bool = False) 
     if parent.recorder:
         plan = Cache(parent.recorder.run).plan(call, forced)
     else:
-        plan = Plan(call.header(parent.home, "inside a step on an engine"))
+        plan = CallPlan(call.header(parent.home, "inside a step on an engine"))
     if plan.reuse:
         return settle(call, plan, plan.reuse, parent)
     scope = parent.child(call, plan.header, forced)
@@ -48,7 +48,7 @@ def execute(call: Call, parent: Scope, forced: bool, copy_frames: bool = False) 
     return _hand_over(call, plan, outcome, scope.recorder, parent)
 
 
-def settle(call: Call, plan: Plan, outcome: CallResult, parent: Scope) -> Any:
+def settle(call: Call, plan: CallPlan, outcome: CallResult, parent: Scope) -> Any:
     """Record a call that was reused or that ran on an engine, and return its value."""
     assert parent.recorder
     parent.catch_up()
@@ -60,7 +60,9 @@ def settle(call: Call, plan: Plan, outcome: CallResult, parent: Scope) -> Any:
     return _hand_over(call, plan, outcome, recorder, parent)
 
 
-def _hand_over(call: Call, plan: Plan, outcome: CallResult, recorder: Recorder | None, parent: Scope) -> Any:
+def _hand_over(
+    call: Call, plan: CallPlan, outcome: CallResult, recorder: Recorder | None, parent: Scope
+) -> Any:
     if recorder:
         if plan.key and not (plan.reuse or outcome.error):
             Cache(recorder.run).save(call, plan.key, outcome)
