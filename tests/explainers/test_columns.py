@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nbkit as nk
+from nbkit.compat.pandas import TEXT
 from nbkit.data.columns.distributions import Distributions
 from nbkit.data.levels.encoding import Encoding
 from nbkit.data.levels.sampling import draw_samples
@@ -24,7 +25,7 @@ KINDS = pd.DataFrame(
         "arrow": pd.array([None, *range(100)], dtype="int64[pyarrow]"),
         "flag": np.arange(101) % 2 == 0,
         "maybe": pd.array([None, *[True, False] * 50]),
-        "text": pd.array([None, *"ab" * 50], dtype="str"),
+        "text": pd.array([None, *"ab" * 50], dtype=TEXT),
         "objects": pd.Series([None, *"ab" * 50], dtype=object),
         "size": pd.Categorical([None, *"SL" * 50], list("SML"), ordered=True),
         "band": pd.cut(np.arange(101), 3),

@@ -23,6 +23,7 @@ from sklearn.random_projection import GaussianRandomProjection
 from xgboost import XGBClassifier
 
 import nbkit as nk
+from nbkit.learners.seeding import seed_unseeded
 from nbkit.tuning.execution.cache import FoldCache
 from nbkit.tuning.execution.messages import FitId, Piece
 from nbkit.tuning.sklearn.fitter import ArrayFitter
@@ -117,7 +118,8 @@ def searched(estimator, grid, metric="neg_log_loss", data=DATA, **options):
 
 SEVERAL = {"scoring": ["accuracy", "roc_auc"]}
 TRAIN = {"return_train_score": True}
-ENCODER = TargetEncoder(cv=selection.KFold(3, shuffle=True, random_state=0))
+ENCODER = TargetEncoder(cv=3)
+seed_unseeded(ENCODER, 0)  # How it takes a seed depends on scikit-learn's version.
 # A pipeline, a grid, and how often `Counting` is fitted on three folds.
 CASES = {
     "plain": (pipeline(Counting(), PCA(3)), STRENGTHS, 3),

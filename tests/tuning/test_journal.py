@@ -12,7 +12,7 @@ import sklearn
 from sklearn.model_selection import KFold
 
 import nbkit as nk
-from nbkit.backends import launch
+from nbkit.backends.launchers import launch
 from nbkit.learners.xgboost.boosting import Boosting
 from nbkit.tuning.execution.journal import Journal
 from tests.tuning.support import SUBSAMPLED_GRID, Probe, classes, fits_in, numbers

@@ -16,7 +16,7 @@ from sklearn.svm import SVC
 from xgboost import XGBClassifier, XGBRegressor
 
 import nbkit as nk
-from nbkit.backends import launch
+from nbkit.backends.launchers import launch
 from nbkit.errors import SearchError
 from tests.tuning.support import SUBSAMPLED_GRID, Probe, classes, fits_in, numbers
 

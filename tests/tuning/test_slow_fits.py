@@ -12,7 +12,8 @@ import psutil
 import pytest
 
 import nbkit as nk
-from nbkit.backends import launch, resources, sessions
+from nbkit.backends import resources, sessions
+from nbkit.backends.launchers import launch
 from nbkit.tuning.execution import timing
 from nbkit.ui.views.tuning.run import troubles
 from tests.support import alive, descendants, wait_until

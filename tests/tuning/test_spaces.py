@@ -20,9 +20,11 @@ def data():
     return nk.example("diabetes").iloc[:200]
 
 
+NEW_STYLE = [stats.Normal(mu=5, sigma=2)] if hasattr(stats, "Normal") else []  # Since SciPy 1.15.
+
+
 @pytest.mark.parametrize(
-    "distribution",
-    [stats.loguniform(1e-8, 1), stats.uniform(1000, 0.01), stats.norm(), stats.Normal(mu=5, sigma=2)],
+    "distribution", [stats.loguniform(1e-8, 1), stats.uniform(1000, 0.01), stats.norm(), *NEW_STYLE]
 )
 def test_random_draws_follow_their_distribution(distribution):
     space = Space([{"x": distribution}], "random", 0)
