@@ -36,15 +36,13 @@ def _members(model: Model) -> Markup:
     members = model.members
     rows = [
         (
-            learner,
-            h.right_aligned(f"{weight:.0%}"),
-            h.bar(weight, 120),
+            h.tag("div", learner) + h.settings(params),
+            h.stacked(f"{weight:.0%}", h.bar(weight, 80)),
             h.right_aligned(f"{time:,.0f}"),
-            h.settings(params),
         )
         for learner, weight, time, params in members.itertuples(index=False)
     ]
-    header = ["learner", h.right_aligned("weight"), "", h.right_aligned(members.columns[2]), "settings"]
+    header = ["learner", "weight", h.right_aligned(members.columns[2])]
     return h.heading("Members") + h.table(header, rows)
 
 
