@@ -136,7 +136,8 @@ def _connect(cluster: Any) -> Lease:
     if isinstance(cluster, SharedEngines):
         if cluster.n not in _pools:
             stop_shared_engines()
-        return _pools.setdefault(cluster.n, _Pool(cluster.n)).borrow()
+            _pools.setdefault(cluster.n, _Pool(cluster.n))
+        return _pools[cluster.n].borrow()
     if isinstance(cluster, Integral):
         cluster = Cluster(int(cluster))
     if isinstance(cluster, Cluster):
