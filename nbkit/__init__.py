@@ -49,6 +49,7 @@ _NAMES_BY_MODULE = {
     "ui.widgets.panels.search": ["SearchPanel"],
     "ui.widgets.panels.model": ["ModelPanel"],
     "ui.widgets.panels.explain": ["ExplainPanel"],
+    "ui.widgets.panels.predict": ["PredictPanel"],
 }
 _MODULE_BY_NAME = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 

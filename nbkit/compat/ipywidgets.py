@@ -1,14 +1,20 @@
 """ipywidgets 7, which Colab has, and 8."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 
-def take_uploads(upload: Any) -> list[tuple[str, memoryview]]:
-    """Empty a ``FileUpload``, so that the same file can come again. Return each file's name and content."""
+class Upload(NamedTuple):
+    name: str
+    type: str
+    content: memoryview
+
+
+def take_uploads(upload: Any) -> list[Upload]:
+    """Empty a ``FileUpload``, so that the same file can come again, and return its files."""
     files = upload.value
     if isinstance(files, dict):  # Version 7, in which the value cannot be assigned.
-        taken = [(name, memoryview(file["content"])) for name, file in files.items()]
+        taken = [Upload(name, f["metadata"]["type"], memoryview(f["content"])) for name, f in files.items()]
         files.clear()
         return taken
     upload.value = ()
-    return [(file.name, file.content) for file in files]
+    return [Upload(file.name, file.type, file.content) for file in files]

@@ -29,6 +29,16 @@ def mpi_command(command: list[str]) -> list[str]:
     return [program, *command[1:]]
 
 
+def known_refusal(output: str, n: int) -> str | None:
+    """The cause in a sentence, if mpiexec's `output` is one of its long refusals."""
+    if "not enough slots" not in output:
+        return None
+    return (
+        f"MPI has fewer cores than the {n} engines that were asked for: it counts physical cores, or the slots "
+        "of its hosts. Ask for fewer engines, or pass mpi_args=['--oversubscribe']."
+    )
+
+
 def other_hosts(n: int, arguments: list[str]) -> list[str]:
     """The other hosts that `n` ranks would run on, going by mpiexec's arguments or by Slurm's allocation."""
     entries: list[str] = []

@@ -24,6 +24,7 @@ import psutil
 from traitlets.config import Config
 
 from nbkit.backends import windows
+from nbkit.backends.launchers.mpi import known_refusal
 
 _TICK_SECONDS = 0.1
 _RESTARTS_PER_ENGINE = 3
@@ -89,7 +90,8 @@ class Watchdog:
         for name, engines in list(self.cluster.engines.items()):
             if engines.state == "after":
                 if not self.restarts_left:
-                    raise RuntimeError(f"Engines exited as they started.{_last_output(engines)}")
+                    cause = known_refusal(engines.get_output(), engines.n)
+                    raise RuntimeError(cause or f"Engines exited as they started.{_last_output(engines)}")
                 self.restarts_left -= 1
                 del self.cluster.engines[name]
                 await self.cluster.start_engines(engines.n)

@@ -16,7 +16,7 @@ from nbkit.errors import counted
 from nbkit.tuning.execution.messages import Batch, FitId, Piece
 from nbkit.tuning.execution.scheduler import Scheduler
 from nbkit.tuning.execution.state import Capacity, SearchState
-from nbkit.tuning.execution.timing import SlowFit, Timekeeper
+from nbkit.tuning.execution.timing import SlowFit, Timekeeper, seconds_left
 
 # Below this, a second thread costs a fit more than it saves.
 _CELLS_PER_THREAD = 100_000
@@ -96,9 +96,10 @@ class Runner:
         """How far the run has got. It is safe to call from any thread."""
         studies, now = list(self._scheduler.studies), self._ended or time.monotonic()
         size, done = sum(each.size for each in studies), sum(each.done for each in studies)
-        fitted = done - sum(each.recalled for each in studies)
+        # A resumed fit grows its first rounds again, which takes time but adds nothing to `done`.
+        fitted = max(done - sum(each.recalled for each in studies), self._scheduler.trees_fitted)
         since = self._working_since
-        left = (now - since) * (size - done) / fitted if since and fitted > 0 else None
+        left = seconds_left(now - since, fitted, size - done) if since else None
         finals = [search.final for search in self.searches.values()]
         statuses = Counter(outcome.status for final in finals for outcome in list(final.outcomes.values()))
         share = min(done / size, 1.0) if size else 1.0

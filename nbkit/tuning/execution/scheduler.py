@@ -171,6 +171,11 @@ class Scheduler:
             self._rebalance([engine for engine, state in idle.items() if not state.pieces])
         return [self._dispatch(engine, state) for engine, state in idle.items() if state.pieces]
 
+    @property
+    def trees_fitted(self) -> float:
+        """The trees that engines have grown, those that they grew again included."""
+        return sum(list(self._trees.values()))
+
     def seconds_left(self, untimed: float = 0.0) -> float:
         """The work left if nothing more is stopped, as seconds on one engine.
 

@@ -8,6 +8,18 @@ from nbkit.tuning.execution.messages import Batch, FitId, Piece, PieceResult
 
 # A piece or a fit is slow once it has taken this long, and so many times as long as any that has ended.
 SLOW_SECONDS, _SLOW_FACTOR = 5.0, 3
+# The first fits pay for imports and for preparing folds, so no time is foretold before one of these is reached.
+_TELLING_SHARE, _TELLING_SECONDS = 0.03, 30
+
+
+def seconds_left(worked: float, done: float, left: float) -> float | None:
+    """How long the trees that are `left` will take, if so many were `done` in `worked` seconds.
+
+    >>> seconds_left(0.5, 4, 12_000), seconds_left(3, 1200, 12_000)
+    (None, 30.0)
+    """
+    is_telling = done > 0 and (done >= _TELLING_SHARE * left or worked >= _TELLING_SECONDS)
+    return worked * left / done if is_telling else None
 
 
 @dataclass(frozen=True)

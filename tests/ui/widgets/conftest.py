@@ -10,10 +10,14 @@ from tests.support import wait_until
 MARKUP = "<img src=x>"
 
 
+def open_widgets():
+    return set(ipywidgets.Widget.get_manager_state()["state"])
+
+
 @pytest.fixture
 def opened():
     """Takes a panel and waits for it. Afterwards closes it, which must leave no thread and no widget."""
-    panels, threads, widgets = [], set(threading.enumerate()), set(ipywidgets.widgets.widget._instances)
+    panels, threads, widgets = [], set(threading.enumerate()), open_widgets()
 
     def open_panel(panel):
         panels.append(panel)
@@ -24,7 +28,7 @@ def opened():
     for panel in panels:
         panel.close()
     wait_until(lambda: not [t for t in set(threading.enumerate()) - threads if t.name.startswith("nbkit")])
-    assert set(ipywidgets.widgets.widget._instances) <= widgets
+    assert open_widgets() <= widgets
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""A private JupyterLab on loopback, driven through the system's chromium."""
+"""A private JupyterLab and Notebook on loopback, driven through the system's chromium."""
 
 import json
 import os
@@ -26,16 +26,39 @@ _SERVER = [
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     "--LabApp.extension_manager=readonly",
     "--LabApp.expose_app_in_browser=True",
+    "--JupyterNotebookApp.expose_app_in_browser=True",
 ]
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 _NOTEBOOK = "window.jupyterapp.shell.currentWidget"
+_DOCUMENT = f"{_NOTEBOOK}.content.model.sharedModel"
 
 
 class Lab:
     """One open notebook. Cells are added as they are run."""
 
-    def __init__(self, page, path):
-        self.page, self.path = page, path
+    def __init__(self, page, path, url):
+        self.page, self.path, self._url = page, path, url
+
+    def open(self, application="lab/tree"):
+        """Save the notebook if it is open, and load the page afresh. Notebook 7 is at "notebooks"."""
+        if self.page.url != "about:blank":
+            self.saved()
+        self.page.goto(self._url.format(f"{application}/{self.path.name}"))
+        self.wait_for_kernel()
+
+    def clear(self):
+        self.page.evaluate(f"() => {_DOCUMENT}.deleteCellRange(0, {_DOCUMENT}.cells.length)")
+
+    def cells(self):
+        """The kind and the source of each cell."""
+        listing = "map(cell => [cell.cell_type, cell.getSource()])"
+        return self.page.evaluate(f"() => {_DOCUMENT}.cells.{listing}")
+
+    def run_again(self, source):
+        """Run the cell that holds `source`."""
+        position = self.cells().index(["code", source])
+        self.page.evaluate(f"at => {{ {_NOTEBOOK}.content.activeCellIndex = at }}", position)
+        self.command("notebook:run-cell")
 
     def command(self, name, **arguments):
         self.page.evaluate("([n, a]) => { window.jupyterapp.commands.execute(n, a) }", [name, arguments])
@@ -53,6 +76,12 @@ class Lab:
             source,
         )
         self.command("notebook:run-cell")
+        return self._output_at(position)
+
+    def output_of(self, source):
+        return self._output_at(self.cells().index(["code", source]))
+
+    def _output_at(self, position):
         return self.page.locator(".jp-Notebook .jp-Cell").nth(position).locator(".jp-OutputArea").first
 
     def printed(self, source):
@@ -71,6 +100,12 @@ class Lab:
         status = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status"
         self.page.wait_for_function(f"() => {status} === 'idle'")
 
+    def saved_outputs(self, source):
+        """The data of the outputs that the file has for the cell that holds `source`."""
+        return [
+            each.data for each in next(cell for cell in self.saved().cells if cell.source == source).outputs
+        ]
+
     def saved(self):
         self.page.evaluate(f"() => {_NOTEBOOK}.context.save()")
         return nbformat.read(self.path, 4)
@@ -78,7 +113,7 @@ class Lab:
 
 @contextmanager
 def jupyter_lab(folder, chromium):
-    """Yield a `Lab` whose notebook is in `folder`, on a page 1,000 pixels wide."""
+    """Yield a `Lab` whose notebook is in `folder`, on a page 1,000 pixels wide with the file browser open."""
     path, token = folder / "test.ipynb", secrets.token_hex(16)
     kernel = {"name": "python3", "display_name": "Python 3"}
     nbformat.write(nbformat.v4.new_notebook(metadata={"kernelspec": kernel}), path)
@@ -86,10 +121,10 @@ def jupyter_lab(folder, chromium):
         browser = playwright.chromium.launch(executable_path=chromium, args=_QUIET)
         page = browser.new_page(viewport={"width": 1000, "height": 1400})
         page.set_default_timeout(120_000)
-        page.goto(f"{url}lab/tree/{path.name}?token={token}")
-        lab = Lab(page, path)
-        lab.wait_for_kernel()
-        page.evaluate("() => window.jupyterapp.shell.collapseLeft()")
+        page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        page.on("dialog", lambda dialog: dialog.accept())
+        lab = Lab(page, path, f"{url}{{}}?token={token}")
+        lab.open()
         yield lab
         browser.close()
 

@@ -1,5 +1,6 @@
 """Each panel alone, without a kernel."""
 
+import os
 import threading
 import warnings
 from pathlib import Path
@@ -10,26 +11,17 @@ from sklearn.linear_model import LinearRegression
 
 import nbkit as nk
 from nbkit.ui.widgets.state.jobs import STATE
-from tests.support import alive, controller_of, descendants, wait_until
+from tests.support import alive, controller_of, descendants, require_mpi, wait_until
+from tests.ui.widgets.clicking import after, dated_table, upload
 
 MARKUP, ESCAPED = "<img src=x>", "&lt;img src=x&gt;"
-
-
-def after(panel, *changes):
-    """Click each button, and give each (control, label or value) pair its value, waiting in between."""
-    for change in changes:
-        if isinstance(change, tuple):
-            setattr(change[0], "label" if hasattr(change[0], "index") else "value", change[1])
-        else:
-            change.click()
-        assert panel.wait(120)
 
 
 def test_data_loads_drops_and_splits_as_its_code_does(opened, rerun, churn):
     churn.to_csv("it's.csv", index=False)
     panel = opened(nk.DataPanel())
     after(panel, (panel.source, '"it\'s.csv"'), (panel.options, "na_values='north'"), panel.load_button)
-    after(panel, (panel.drop_choice, (MARKUP,)), (panel.target_choice, "plan"), (panel.test_percent, 10))
+    after(panel, (panel.drop_choice, (MARKUP,)), (panel.target_choice, "plan"), (panel.held_out, "10"))
     assert panel.data["region"].isna().sum() == (churn["region"] == "north").sum()
     assert (panel.target, len(panel.test), MARKUP in panel.train) == ("plan", 30, False)
     assert ESCAPED in panel.preview.value and MARKUP not in panel.preview.value
@@ -55,20 +47,69 @@ def test_a_target_that_cannot_be_used_leaves_no_split(opened, churn):
 def test_an_upload_replaces_no_file_and_its_code_finds_it(opened, rerun):
     Path("a.csv").write_text("mine")
     panel = opened(nk.DataPanel())
-    content = memoryview(b"x;y\n" + b"1;a\n2;b\n" * 5)
-    file = {"name": "../a.csv", "type": "", "size": 0, "content": content, "last_modified": 0}
-    # What the browser sends, in ipywidgets 8 and 7.
-    sent = {"metadata": [file], "data": [content], "_counter": 1}
-    panel.upload.set_state(sent if panel.upload.has_trait("_counter") else {"value": [file]})
-    assert panel.wait(60) and Path("a.csv").read_text() == "mine"
+    upload(panel, "../a.csv", b"x;y\n" + b"1;a\n2;b\n" * 5)
+    assert Path("a.csv").read_text() == "mine"
     assert rerun(panel)["data"].shape == panel.data.shape == (10, 2)
+
+
+def test_options_belong_to_their_file_and_a_reload_keeps_the_choices(opened):
+    Path("a.csv").write_text("".join(f"{n},{n % 2},{n * n},-1\n" for n in range(20)))
+    panel = opened(nk.DataPanel("a.csv"))
+    after(panel, (panel.target_choice, "column_2"), (panel.options, "names=[p, q, r, s]"), panel.load_button)
+    assert panel.target == "q" and "read with names=" in panel.preview.value
+    after(panel, (panel.drop_choice, ("s",)), panel.load_button)
+    assert (panel.target, list(panel.train)) == ("q", ["p", "q", "r"])
+    upload(panel, "b.csv", b"w,x,y,z\n" + b"1,2,3,a\n2,3,4,b\n" * 5)
+    assert (list(panel.train), panel.target, panel.options.value) == (list("wxyz"), "z", "")
+    after(panel, (panel.source, "a.csv"), panel.load_button)
+    assert list(panel.data) == list("pqrs")
+    after(panel, (panel.options, "drop='w'"))
+    upload(panel, "c.csv", b"w,x,z\n" + b"1,2,a\n2,3,b\n" * 5)
+    assert list(panel.data) == ["x", "z"]
+
+
+def test_a_file_that_the_page_held_back_is_named_and_the_next_loads(opened):
+    panel = opened(nk.DataPanel())
+    upload(panel, "big.csv", b"", kind="too-large/11000000")
+    assert "big.csv has 11.0 MB" in panel.errors[0] and "Path or URL" in panel.errors[0]
+    upload(panel, "small.csv", b"x,y\n" + b"1,a\n2,b\n" * 5)
+    assert panel.errors == [] and len(panel.data) == 10
+
+
+@pytest.mark.parametrize(("typed", "rows"), [("0.3", 90), ("30", 90), ("30 %", 90), ("7 rows", 7)])
+def test_the_held_out_share_as_people_type_it(opened, churn, typed, rows):
+    panel = opened(nk.DataPanel(churn[["age", "churn"]]))
+    after(panel, (panel.held_out, typed))
+    assert len(panel.test) == rows
+    after(panel, (panel.held_out, "150"))
+    assert "“Held out” takes" in panel.errors[0] and panel.test is None
+
+
+def test_rows_are_held_out_by_time_or_group_even_if_that_column_is_dropped(opened, rerun, churn):
+    panel = opened(nk.DataPanel(churn))
+    after(panel, (panel.time_choice, "signup_date"), (panel.drop_choice, ("signup_date", "age")))
+    assert not {"signup_date", "age"} & set(panel.train) and "by time" in panel.outcome.value
+    assert churn["signup_date"][panel.train.index].max() < panel.test["signup_date"].min()
+    pd.testing.assert_frame_equal(rerun(panel, data=churn)["train"], panel.train)
+    after(panel, (panel.time_choice, "(none)"), (panel.group_choice, "region"))
+    assert not set(panel.train["region"]) & set(panel.test["region"])
+    after(panel, (panel.time_choice, "plan"))
+    assert panel.errors[0].endswith("choose another “Time column”.")
+
+
+def test_a_time_that_was_found_is_told_once_with_the_control_that_undoes_it(opened):
+    panel = opened(nk.DataPanel(dated_table()))
+    assert "set “Time column” to (none)" in panel.outcome.value and not panel.messages.value
+    assert "time=" not in panel.outcome.value + panel.report.value
+    after(panel, (panel.time_choice, "(none)"))
+    assert "at random" in panel.outcome.value and "time=False" in panel.code
 
 
 def test_warnings_show_in_the_panel_each_time_and_nowhere_else(opened, churn):
     with warnings.catch_warnings(record=True) as elsewhere:
         warnings.simplefilter("default")
         panel = opened(nk.DataPanel(churn, "payment_method"))
-        after(panel, (panel.test_percent, 30))
+        after(panel, (panel.held_out, "30"))
         warnings.warn("the user's own", stacklevel=1)
     assert "with no value in the target" in panel.messages.value
     # Other kinds come from what earlier tests left to the garbage collector.
@@ -129,9 +170,21 @@ def test_cluster_starts_once_shows_its_engine_and_ends_with_the_panel(opened):
     wait_until(lambda: not alive(started))
 
 
+def test_more_mpi_engines_than_cores_are_refused_in_a_sentence(opened, monkeypatch):
+    require_mpi()
+    monkeypatch.setenv("OMPI_MCA_rmaps_base_oversubscribe", "0")
+    panel = opened(nk.ClusterPanel())
+    after(panel, (panel.kind, "MPI engines"), (panel.count, 4 * os.cpu_count()), panel.start_button)
+    [error] = panel.errors
+    assert error.startswith("MPI has fewer cores than") and error.endswith("Ask for fewer “Engines”.")
+
+
 @pytest.mark.parametrize(
     ("example", "learner"),
-    [("iris", name) for name in ("xgboost", "lightgbm", "linear", "forest", "mlp", "svm", "bayes")]
+    [
+        ("iris", name)
+        for name in ("xgboost", "lightgbm", "hist", "linear", "splines", "forest", "mlp", "svm", "bayes")
+    ]
     + [("diabetes", name) for name in ("xgboost", "linear", "forest", "mlp", "svm")],
 )
 def test_every_grid_that_is_filled_in_suits_its_learner(opened, example, learner):
@@ -139,7 +192,7 @@ def test_every_grid_that_is_filled_in_suits_its_learner(opened, example, learner
     settings = opened(nk.SearchPanel(table, learner=learner)).form.settings()
     params = {name: 2 if name == "n_estimators" else values[0] for name, values in settings["grid"].items()}
     with warnings.catch_warnings(action="ignore"):
-        model = nk.train(table.iloc[::5], "target", learner=learner, params=params, metric=settings["metric"])
+        model = nk.train(table.iloc[::5], "target", learner=learner, params=params)
     assert params.keys() <= model.params.keys()
 
 
@@ -147,11 +200,11 @@ def test_search_counts_fits_runs_once_and_matches_its_code(opened, rerun, churn)
     grid = {"max_depth": [1, 2, 3], "n_estimators": [5, 30]}
     panel = opened(nk.SearchPanel(churn, "churn", grid, prepare={"outliers": "clip"}, cluster="serial"))
     form = panel.form
-    after(panel, (form.folds, 3), (form.stopping, "published median rule"), (form.rule["margin"], 0.01))
+    after(panel, (form.folds, "3"), (form.stopping, "median rule"), (form.rule["margin"], 0.01))
     assert "6 points × 3 folds = <b>18 fits" in form.size.value
     after(panel, (form.metric, "auc"), panel.start_button)
     assert panel.result.metric == "auc" and "margin=0.01" in panel.code
-    assert panel.effect.value and panel.heat_map.value and panel.live.picture.value
+    assert panel.plots.effect.value and panel.plots.heat_map.value and panel.live.picture.value
     assert panel.resume_button.disabled and not panel.start_button.disabled
     pd.testing.assert_frame_equal(rerun(panel, data=churn)["result"].to_frame(), panel.result.to_frame())
 
@@ -160,15 +213,64 @@ def test_search_counts_fits_runs_once_and_matches_its_code(opened, rerun, churn)
     assert "Did you mean 'max_depth'?" in panel.errors[0] and "have changed" in panel.hint.value
     assert panel.result is result and "max_dept'" not in panel.code
     after(panel, (form.grid, "max_depth = 1"), (form.stopping, "none: fit all in full"), panel.start_button)
-    assert panel.errors == [] and "stopping=None" in panel.code and not panel.heat_map.value
+    assert panel.errors == [] and "stopping=None" in panel.code and not panel.plots.heat_map.value
 
 
 def test_a_search_that_fails_says_why_and_each_learner_keeps_its_grid(opened):
     panel = opened(nk.SearchPanel(nk.example("iris"), grid={"C": [-1]}, learner="linear", cluster="serial"))
     after(panel, panel.start_button)
-    assert "Every grid point failed" in panel.live.status.value and panel.result is None
+    assert "Every grid point failed" in panel.live.troubles.value and panel.result is None
     after(panel, (panel.form.learner, "bayes"), (panel.form.learner, "linear"))
     assert panel.form.grid.value == "C = -1" and not panel.start_button.disabled
+
+
+def test_a_learner_keeps_the_step_that_was_typed_for_it(opened):
+    panel = opened(nk.SearchPanel(nk.example("iris"), learner="xgboost"))
+    form, box = panel.form, panel.form.rule["min_steps"]
+    after(panel, (form.stopping, "median rule"), (box, 35), (form.learner, "linear"))
+    assert box.value == "2"
+    after(panel, (box, 3), (form.learner, "lightgbm"))
+    assert box.value == "35"
+    after(panel, (form.learner, "svm"))
+    assert form.settings()["stopping"]["min_steps"] == 3
+    after(panel, (box, "2.5"), panel.start_button)
+    assert panel.errors == ["“Judge from step” takes a whole number, 1 or more, not '2.5'."]
+
+
+@pytest.mark.parametrize(
+    ("table", "shown", "chosen"), [("churn", "yes", "no"), ("iris", "(all classes)", "setosa")]
+)
+def test_the_positive_class_is_shown_and_can_be_set(opened, table, shown, chosen):
+    panel = opened(
+        nk.SearchPanel(nk.example(table).iloc[::5, 1:], grid={"C": [1]}, learner="linear", cluster="serial")
+    )
+    assert panel.form.positive.label == shown
+    after(panel, (panel.form.positive, chosen), (panel.form.metric, "recall"), panel.start_button)
+    assert panel.result.best_model.problem.positive == chosen and f"positive={chosen!r}" in panel.code
+
+
+def test_a_budget_becomes_the_trials_that_repeat_the_search(opened, rerun, monkeypatch):
+    table = nk.example("diabetes").head(150)
+    panel = opened(nk.SearchPanel(table, cluster="serial"))
+    assert panel.form.settings() == {}
+    after(panel, (panel.form.learner, "linear"), (panel.form.budget, "soon"), panel.start_button)
+    assert "“Time budget” takes" in panel.errors[0]
+    after(panel, (panel.form.budget, "1 s"), panel.start_button)
+    assert f"trials={panel.result.trials}" in panel.code and "budget=" not in panel.live.table.value
+    monkeypatch.setenv("NBKIT_HOME", "no-journal")
+    assert rerun(panel, data=table)["result"].best_score == panel.result.best_score
+
+
+def test_past_searches_open_with_their_plots_and_code(opened, rerun):
+    iris = nk.example("iris")
+    first, second = (
+        nk.search(iris, "target", {"C": each}, learner="linear") for each in ([0.01, 0.1], [7, 9])
+    )
+    panel = opened(nk.SearchPanel())
+    after(panel, (panel.sections.choice, "Past searches"))
+    assert f"{second.best_score:.5g}" in panel.past_report.value and panel.plots.effect.value
+    after(panel, (panel.past, panel.past.options[1][0]))
+    assert rerun(panel)["past"].best_params == first.best_params and panel.result is None
 
 
 def test_model_evaluates_saves_and_registers(opened, rerun, model, churn):
@@ -179,10 +281,72 @@ def test_model_evaluates_saves_and_registers(opened, rerun, model, churn):
     Path("model.nbkit").write_text("mine")
     after(panel, panel.save_button, panel.save_button)
     assert "exists" in panel.errors[0] and Path("model.nbkit").read_text() == "mine"
-    after(panel, panel.replace_button, panel.register_button)
+    after(panel, panel.model_file.replace_button, panel.register_button, panel.report_file.button)
+    assert "<h1>" in Path("report.html").read_text(encoding="utf-8")
     for kept in (nk.load_model("model.nbkit"), nk.Workspace().models.get("model")):
         assert kept.predict(test).equals(model.predict(test))
     assert rerun(panel, model=model, test=test)["version"].id == panel.version.id
+
+
+def test_an_error_goes_once_the_user_has_moved_on(opened, model):
+    Path("a file").touch()
+    panel = opened(nk.ModelPanel(model))
+    after(panel, (panel.path, "a file/model.nbkit"), panel.save_button)
+    assert "Could not write" in panel.errors[0]
+    after(panel, panel.register_button)
+    assert panel.errors == [] and "Registered" in panel.status.value
+
+
+def test_a_model_with_rows_names_the_box_that_allows_them(opened):
+    panel = opened(nk.ModelPanel(nk.train(nk.example("iris"), "target", learner="svm")))
+    after(panel, panel.save_button)
+    assert panel.errors[0].endswith("tick “Allow training rows”.")
+    after(panel, (panel.include_rows, True), panel.save_button)
+    assert Path("model.nbkit").exists()
+
+
+def test_model_decides_by_costs_and_scores_segments_as_its_code_does(opened, rerun, churn):
+    train, test = nk.split(churn.drop(columns="customer_id"), "churn")
+    result = nk.search(train, "churn", {"C": [1]}, learner="linear", cv=3, cluster="serial")
+    panel = opened(nk.ModelPanel(result, test))
+    assert (
+        "linear with C=1" in panel.headline.value
+        and f"{panel.evaluation.scores['auc']:.3f}" in panel.headline.value
+    )
+    form = panel.decision
+    after(
+        panel,
+        (form.miss, 50),
+        (form.false_alarm, 5),
+        (form.calibrate, True),
+        (form.rule, "with the least cost"),
+    )
+    expected = result.best_model.calibrated().with_threshold(costs={"fn": 50, "fp": 5})
+    assert panel.model.threshold == expected.threshold and panel.cost_picture.value
+    assert "cost" in panel.headline.value and "from before" not in panel.headline.value
+    after(panel, (form.miss, "a lot"))
+    assert "“Cost of a miss” takes" in panel.errors[0] and panel.model.threshold == expected.threshold
+    after(panel, (panel.segment_by, "plan"))
+    again = rerun(panel, result=result, test=test)
+    assert again["evaluation"].scores == panel.evaluation.scores
+    assert again["segments"].equals(expected.evaluate(test, by="plan").segments)
+    assert "premium" in panel.segment_table.value and panel.segment_picture.value
+
+
+def test_predict_scores_a_file_names_its_drift_and_writes_inert_text(opened, rerun, model, churn):
+    new = churn.drop(columns="churn").assign(monthly_charge=churn["monthly_charge"] * 100, note="=1+1")
+    new.to_csv("new.csv", index=False)
+    panel = opened(nk.PredictPanel(model))
+    after(panel, (panel.source, "new.csv"), panel.load_button, (panel.reasons, "2"), panel.output.button)
+    assert (
+        panel.drift.columns == ["monthly_charge"] and MARKUP not in panel.preview.value + panel.report.value
+    )
+    written = pd.read_csv("predictions.csv")
+    assert written["prediction"].tolist() == model.predict(new).tolist() and set(written["note"]) == {"'=1+1"}
+    assert written["probability_yes"].to_numpy() == pytest.approx(model.predict_proba(new)["yes"].to_numpy())
+    assert rerun(panel, model=model)["scored"].equals(panel.predictions) and "reason_2" in written
+    after(panel, (panel.source, "predictions.csv"), panel.load_button)
+    assert "already" in panel.errors[0] and len(panel.predictions) == len(new)
 
 
 def test_register_straight_after_save_does_both(opened, model):
@@ -232,6 +396,18 @@ def test_explain_leads_with_exact_contributions_and_offers_lime(opened, model, c
     assert panel.wait(60) and panel.explanation.exact and "method='shapley'" in panel.code.replace('"', "'")
     after(panel, (panel.method, "LIME's conditions"))
     assert panel.explanation.to_frame().equals(nk.explain(model, churn.iloc[0]).to_frame())
+
+
+def test_explain_shows_the_rows_values_all_rows_and_one_column(opened, rerun, model, churn):
+    panel = opened(nk.ExplainPanel(model, churn))
+    assert all(str(churn.iloc[0][name]) in panel.values.value for name in ("churn", "plan", "monthly_charge"))
+    assert ESCAPED in panel.values.value
+    after(panel, (panel.sections.choice, "All rows"), (panel.sections.choice, "One column"))
+    assert panel.effect.column == model.importance().index[0] and "Importance" in panel.summary_report.value
+    after(panel, (panel.effect_column, "plan"))
+    again = rerun(panel, model=model, data=churn)
+    assert again["effect"].to_frame().equals(model.effects("plan", churn).to_frame())
+    assert len(again["overall"]) == len(churn)
 
 
 def test_explain_takes_any_estimator(opened):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from nbkit.errors import InputError
 from nbkit.ui.widgets.state.traces import given, script, traced
-from nbkit.ui.widgets.state.typed import grid_text, read_cell, read_grid, read_options
+from nbkit.ui.widgets.state.typed import grid_text, read_cell, read_grid, read_options, read_share
 
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text()
 VALUES = st.recursive(
@@ -73,6 +73,7 @@ def test_a_grid_survives_its_text():
         ("a = open('x')", "Line 1"),
         ("a = 0,1, 0,3", "0.1, not 0,1"),
         ("a = 1\na = 2", "twice"),
+        ("{'a': [1], 'b': [2], a: [3]}", "'a' is there twice"),
         ("{1, 2}", "needs a name"),
     ],
 )
@@ -85,6 +86,22 @@ def test_a_slip_in_a_grid_is_named(text, words):
 def test_options_are_plain_keywords_only(text):
     with pytest.raises(InputError, match="Options should read like"):
         read_options(text)
+
+
+def test_a_repeated_option_is_refused():
+    with pytest.raises(InputError, match="'sep' is there twice"):
+        read_options("sep=';', sep=','")
+
+
+@for_all(st.integers(1, 99))
+def test_a_share_is_the_same_however_it_is_typed(percent):
+    assert {read_share(text) for text in (f"{percent}", f"{percent}%", f"{percent / 100}")} == {percent / 100}
+
+
+@pytest.mark.parametrize("text", ["", "0", "-5", "100", "0,3", "nan", "2.5 rows", "3 days"])
+def test_what_is_no_share_is_refused(text):
+    with pytest.raises(InputError, match="Held out"):
+        read_share(text)
 
 
 def test_cells_take_their_columns_kind():

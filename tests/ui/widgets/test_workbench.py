@@ -2,12 +2,14 @@
 
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
 import nbkit as nk
 from nbkit.tuning.execution.worker import Worker
 from tests.support import wait_until
+from tests.ui.widgets.clicking import after, dated_table
 
 
 @pytest.fixture
@@ -72,9 +74,108 @@ def test_other_data_leaves_nothing_stale(bench, change):
     assert bench.wait(60)
     assert [bench.run, bench.result, bench.model, bench.evaluation, bench.explanation] == [None] * 5
     assert not any(word in bench.code for word in ("search", "model", "explain"))
-    assert not any(picture.value for picture in [*bench.model_panel.pictures, bench.search_panel.effect])
+    assert not any(
+        picture.value for picture in [*bench.model_panel.pictures, bench.search_panel.plots.effect]
+    )
     assert "Row" not in bench.explain_panel.report.value
     assert bench.search_panel.form.metric.value == ("logloss" if change == "drop" else "rmse")
+
+
+def test_one_button_goes_from_a_file_to_a_model_whose_code_has_no_idle_line(opened, monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    dated_table().to_csv("days.csv", index=False)
+    bench = nk.workbench("days.csv")
+    bench.build()  # Before the file has been read.
+    opened(bench)
+    assert bench._tab == "Model" and "by time" in bench.evaluation.holdout and bench.explanation
+    lines = bench.code.splitlines()
+    assert lines[2:7] == [
+        "data = nk.load('days.csv')",
+        "train, test = nk.split(data, 'sales')",
+        "result = nk.search(train, 'sales')",
+        "model = result.best_model",
+        "evaluation = model.evaluate(test)",
+    ]
+    assert [line.split()[0] for line in lines[7:]] == ["explainer", "row", "explanation"]
+    after(bench, (bench.model_panel.decision.ranges, True))
+    after(bench, (bench.predict_panel.source, "days.csv"), bench.predict_panel.load_button)
+    assert list(bench.predictions)[-3:] == ["prediction", "low", "high"] and bench.drift
+
+
+def test_each_tab_ends_in_the_next_step(opened, bench):
+    empty = opened(nk.workbench())
+    assert "Begin with a table" in empty.data_panel.preview.value and empty.next_button.disabled
+    empty.tabs.selected_index = 4
+    assert empty.next_button.description == "Next: load a table"
+    visited = []
+    for _ in range(6):
+        after(bench, bench.next_button)
+        visited.append(bench._tab)
+    assert visited == ["Prepare", "Search", "Model", "Explain", "Predict", "Model"]
+    assert bench.model_panel.sections.choice.value == "Save"
+
+
+def test_a_model_outlasts_a_failed_search_and_a_later_one(bench):
+    after(bench, bench.build_button)
+    result, model, code = bench.result, bench.model, bench.code
+    after(bench, (bench.search_panel.form.grid, "max_depth = -5"), bench.search_panel.start_button)
+    assert bench.run.state == "failed" and (bench.result, bench.model, bench.code) == (result, model, code)
+    after(bench, (bench.search_panel.form.grid, "max_depth = 1\nn_estimators = 2"), bench.build_button)
+    assert bench.model is not model and "failed" not in bench.search_panel.live.troubles.value
+    choice = bench.model_panel.search_choice
+    after(bench, (choice, choice.options[1][0]))
+    assert (bench.model, bench.code) == (model, code)
+
+
+def test_undo_brings_back_what_changes_of_the_data_took(bench):
+    after(bench, bench.build_button, (bench.model_panel.decision.rule, "with the best f1"))
+    result, threshold, code = bench.result, bench.model.threshold, bench.code
+    after(bench, (bench.data_panel.drop_choice, ("age",)), (bench.data_panel.example, "diabetes"))
+    assert bench.model is None and "set aside" in bench.undo_offer.words.value
+    after(bench, bench.undo_offer.accept)
+    assert bench.result is result and (bench.model.threshold, bench.code) == (threshold, code)
+    assert bench.data_panel.drop_choice.value == () and not bench.undo_offer.words.value
+    assert not bench.search_panel.hint.value
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_another_workbench_offers_the_unfinished_search(opened, churn, held, monkeypatch, is_named):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    churn.to_csv("churn.csv", index=False)
+    first = opened(nk.workbench("churn.csv"))
+    data, form = first.data_panel, first.search_panel.form
+    after(first, (data.target_choice, "plan"), (data.drop_choice, ("age",)), (data.held_out, "0.3"))
+    after(first, (first.prepare_panel.outliers, "clip them"), (form.positive, "plus"), (form.metric, "f1"))
+    after(first, (form.learner, "linear"), (form.grid, "C = 1, 2"), (form.folds, "2"))
+    start(first)
+    code = first.code
+    first.close()
+    held.set()
+
+    second = opened(nk.workbench("churn.csv" if is_named else None))
+    assert "&#39;plan&#39; in churn.csv" in second.resume_offer.words.value
+    if is_named:
+        assert (
+            second.search_panel.form.grid.value == "C = 1, 2"
+            and not second.search_panel.resume_button.disabled
+        )
+    after(second, second.resume_offer.accept)
+    assert second.run.state == "finished" and second.code.startswith(code) and second.model
+    assert not opened(nk.workbench()).resume_offer.words.value
+
+
+def test_an_unfinished_search_keeps_no_secret_and_can_be_dismissed(opened, churn, held, monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    monkeypatch.setattr(nk, "load", lambda *_, **__: churn, raising=False)
+    first = opened(nk.workbench("https://ann:hunter2@example.invalid/a.csv"))
+    start(first)
+    [file] = Path(".nbkit/searches/unfinished").iterdir()
+    assert "hunter2" not in file.read_text() + first.code + first.data_panel.preview.value
+    first.close()
+    assert not opened(nk.workbench()).resume_offer.words.value
+    second = opened(nk.workbench(churn))
+    after(second, second.resume_offer.decline)
+    assert not file.exists() and second.search_panel.resume_button.disabled
 
 
 def test_another_target_stops_the_search_under_way(bench, held):

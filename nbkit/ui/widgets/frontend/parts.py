@@ -1,89 +1,108 @@
 """The pieces from which panels are built. Users' text reaches the page only as escaped HTML or as options."""
 
-from dataclasses import replace
-from functools import partial
-from itertools import zip_longest
-from types import SimpleNamespace
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.resources import files
 from typing import Any
 
 import ipywidgets as w
-from matplotlib.figure import Figure
+import traitlets
+from markupsafe import Markup
 
-from nbkit.ui.colours import BLUE, RED
-from nbkit.ui.html import card, soft
-from nbkit.ui.plots import png
-from nbkit.ui.widgets.state.traces import Traced
+from nbkit.ui.html import card, tag
 
-_DARK = "[data-jp-theme-light=false]"
 # On a dark page a picture is inverted, and its hue rotated back so that each colour keeps its meaning.
-DARK_PICTURES = (
-    f"{_DARK} .nk-picture{{filter:invert(1) hue-rotate(180deg) brightness(1.25);mix-blend-mode:lighten}}"
+DARK_PICTURES = Markup(
+    "<style>[data-jp-theme-light=false] .nk-picture"
+    "{filter:invert(1) hue-rotate(180deg) brightness(1.25);mix-blend-mode:lighten}</style>"
 )
-_STYLE = (
-    "<style>"
-    ".nk-box .widget-html-content{min-width:0;line-height:1.45}"
-    ".nk-box .jupyter-button{border-radius:3px}"
-    ".nk-box .jupyter-button:disabled{opacity:.45}"
-    ".nk-box .nk-wide .nk-table td:not(.nk-num),.nk-box .nk-wide .nk-table th{white-space:nowrap}"
-    ".nk-box .nk-mono textarea,.nk-box .nk pre{font:12px/1.5 var(--jp-code-font-family,monospace)}"
-    ".nk-box .nk pre{margin:0;padding:8px 10px;background:#8881;border:1px solid #8884;border-radius:3px;"
-    "white-space:pre-wrap;user-select:all}"
-    f".nk-box .nk-error{{border-left:3px solid {RED};background:{RED}1c;padding:4px 8px;margin:4px 0;"
-    "white-space:pre-wrap}"
-    f".nk-box .nk-busy{{border-left:3px solid {BLUE};padding:1px 8px;margin:4px 0}}"
-    ".nk-box .widget-tab-contents{padding:10px 12px}"
-    ".nk-box .jupyter-widget-tab>.lm-TabBar .lm-TabBar-tab{flex:0 1 110px}"
-    ".nk-box .nk-picture{border-radius:4px;object-fit:contain;align-self:flex-start}"
-    ".nk-box .nk .nk-title{margin-top:8px}"
-    ".nk-box .widget-hprogress .progress{height:10px;border-radius:5px;overflow:hidden;align-self:center}"
-    # Hide the upload button's file count: the panel clears each upload at once, so it would always read (0).
-    ".nk-box .nk-upload{font-size:0;display:flex;align-items:center;justify-content:center}"
-    ".nk-box .nk-upload i{font-size:13px;margin-right:5px}"
-    ".nk-box .nk-upload::after{content:'Upload';font-size:13px}"
-    f"{_DARK} .nk-box{{color-scheme:dark}}"
-    f"{_DARK} .nk-box .widget-dropdown>select{{appearance:auto;background-image:none;padding-right:0}}"
-    f"{DARK_PICTURES}"
-    "</style>"
-)
+_PIXEL = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg'/%3E"
+_STYLE, _SCRIPT = (files(__package__).joinpath(name).read_text("utf-8") for name in ("style.css", "page.js"))
+Controls = Mapping[str, Any]
 
 
-def style_sheet() -> w.HTML:
-    """The rules for whatever is inside a widget of the class ``nk-box``."""
-    return w.HTML(_STYLE, layout={"display": "none"})
+def page_setup() -> w.HTML:
+    """The style and the script that a widget of the class ``nk-box`` needs."""
+    # A browser runs no script element that is put in as HTML, but it does run an image's handler.
+    loader = tag("img", src=_PIXEL, onload=_SCRIPT, alt="")
+    return w.HTML(tag("style", Markup(_STYLE)) + DARK_PICTURES + loader, layout={"display": "none"})
 
 
-def field(label: str, control: Any, width: int = 150, grow: bool = False) -> w.VBox:
-    """A control under its label."""
-    control.layout.width, control.layout.margin = "100%", "0"
-    caption = w.HTML(card(None, soft(label)), layout={"margin": "0 0 2px"})
-    layout = {"flex": f"{int(grow)} 1 {width}px", "margin": "0 10px 8px 0", "overflow": "hidden"}
-    return w.VBox([caption, control], layout=layout)
+def field(label: str, control: Any, width: int = 150, grow: bool = False) -> Any:
+    """Put a label above a control."""
+    control.description, control.layout.flex = label, f"{int(grow)} 1 {width}px"
+    return control.add_class("nk-field")
 
 
-def row(*children: Any, align: str = "flex-end") -> w.HBox:
+def row(*children: Any) -> w.HBox:
     """Widgets side by side, which wrap on a narrow page."""
-    return w.HBox(children, layout={"flex_flow": "row wrap", "align_items": align})
+    return w.HBox(children).add_class("nk-row")
 
 
 def button(label: str, icon: str = "", primary: bool = False, **options: Any) -> w.Button:
-    layout = {"width": "auto", "margin": "0 10px 8px 0", "padding": "0 14px", "flex": "none"}
-    style = "primary" if primary else ""
-    return w.Button(description=label, icon=icon, button_style=style, layout=layout, **options)
+    return w.Button(description=label, icon=icon, button_style="primary" if primary else "", **options)
+
+
+def checkbox(label: str) -> w.Checkbox:
+    return w.Checkbox(description=label, indent=False)
 
 
 def text() -> w.HTML:
     """A place for a card."""
-    return w.HTML(layout={"margin": "2px 0", "min_width": "0"})
+    return w.HTML(layout={"min_width": "0"})
+
+
+def invitation(words: str) -> Markup:
+    """What an empty panel shows: what to do first."""
+    return card(None, tag("div", words, class_="nk-empty"))
 
 
 def reveal(widget: Any, is_shown: object) -> None:
     widget.layout.display = None if is_shown else "none"
 
 
+def offer(choice: Any, options: Sequence[Any]) -> None:
+    """Give a list other options. It keeps its choice if that is among them, and otherwise takes the first."""
+    if list(choice.options) != list(options):
+        chosen, choice.options = choice.label, options
+        labels = _labels(choice)
+        choice.index = labels.index(chosen) if chosen in labels else 0 if labels else None
+
+
+def settings_of(controls: Controls) -> dict[str, Any]:
+    """What the controls show, as plain data."""
+    return {name: each.label if hasattr(each, "index") else each.value for name, each in controls.items()}
+
+
+def apply_settings(controls: Controls, settings: Mapping[str, Any]) -> None:
+    """The opposite of `settings_of`. A choice that is no longer on offer is left out."""
+    for name, control in controls.items():
+        if (shown := settings.get(name)) is None:
+            continue
+        if isinstance(control, w.SelectMultiple):
+            control.label = [each for each in shown if each in _labels(control)]
+        elif not hasattr(control, "index"):
+            control.value = shown
+        elif shown in _labels(control):
+            control.label = shown
+
+
+def _labels(choice: Any) -> list[str]:
+    return [each[0] if isinstance(each, tuple) else str(each) for each in choice.options]
+
+
+class NumberBox(w.Text):
+    """A number as it was typed. The stock boxes drop a decimal point, or clip to their limits, in silence."""
+
+    value = traitlets.CUnicode().tag(sync=True)
+
+    def __init__(self, value: object = "", **options: Any) -> None:
+        super().__init__(str(value), continuous_update=False, **options)
+
+
 class ImageBox(w.Image):
     """An image that takes no room while it is empty."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int = 640) -> None:
         super().__init__(layout={"width": f"{width}px", "max_width": "100%", "display": "none"})
         self.add_class("nk-picture")
 
@@ -92,25 +111,35 @@ class ImageBox(w.Image):
         reveal(self, image)
 
 
-def plotted(result: Traced, size: tuple[float, float], **options: Any) -> tuple[Traced, bytes]:
-    """Call ``result.plot`` without pyplot, which is not thread-safe. Return the traced call and the PNG."""
-    figure = Figure(figsize=size, layout="constrained")
-    on_figure = replace(result, value=SimpleNamespace(plot=partial(result.value.plot, figure.add_subplot())))
-    return on_figure.call("plot", **options), png(figure, dpi=150)
+def gallery(*pictures: ImageBox) -> w.Box:
+    """Pictures in as many columns as fit."""
+    return w.Box(pictures).add_class("nk-pictures")
 
 
-def show_plots(boxes: list[ImageBox], plots: list[tuple[Traced, bytes]]) -> list[Traced]:
-    """Put the results of `plotted` in `boxes`, and empty the remaining boxes. Return the traced calls."""
-    for box, image in zip_longest(boxes, [image for _, image in plots]):
-        box.show(image)
-    return [call for call, _ in plots]
+class Sections(w.VBox):
+    """Shows one of several widgets, under a line of their names."""
+
+    def __init__(self, sections: Mapping[str, Any]) -> None:
+        self.choice = w.ToggleButtons(options=list(sections)).add_class("nk-sections")
+        self._sections = sections
+        super().__init__([self.choice, *sections.values()])
+
+    def update(self, without: Sequence[str] = ()) -> None:
+        """Show the chosen section, and offer all but those named in `without`."""
+        offer(self.choice, [name for name in self._sections if name not in without])
+        for name, section in self._sections.items():
+            reveal(section, name == self.choice.value)
+
+
+def within(widget: Any) -> Iterator[Any]:
+    """All the widgets that `widget` is made of."""
+    for child in getattr(widget, "children", ()):
+        yield child
+        yield from within(child)
+    yield from (getattr(widget, name) for name in ("layout", "style") if hasattr(widget, name))
 
 
 def close_parts(widget: Any) -> None:
     """Free all that `widget` holds: ipywidgets keeps each widget alive until it is closed."""
-    for child in getattr(widget, "children", ()):
-        child.close()
-        close_parts(child)
-    for name in ("layout", "style"):
-        if hasattr(widget, name):
-            getattr(widget, name).close()
+    for part in list(within(widget)):
+        part.close()

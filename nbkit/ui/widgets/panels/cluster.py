@@ -12,13 +12,17 @@ from nbkit.backends.resources import usable_cores
 from nbkit.errors import InputError, counted
 from nbkit.ui.html import card, frame_table, notes
 from nbkit.ui.widgets.frontend import parts
-from nbkit.ui.widgets.panels.panel import Panel
+from nbkit.ui.widgets.panels.panel import OPEN_PANELS, Panel
 from nbkit.ui.widgets.state.jobs import STATE, Job
 from nbkit.ui.widgets.state.traces import NK, Traced, given, value_of
+from nbkit.ui.widgets.state.typed import read_number
 
 _TICK_SECONDS = 0.5
 _KINDS = [("local engines", "local"), ("MPI engines", "mpi"), ("a running cluster", "connect")]
-_NO_ENGINES = "No engines here. Without them a search picks for itself: this process, or local engines."
+_NO_ENGINES = (
+    "You can skip this: a search uses all of this machine's cores by itself. "
+    "Start engines to use MPI, or to keep a crash away from your kernel."
+)
 
 
 class ClusterPanel(Panel):
@@ -41,13 +45,13 @@ class ClusterPanel(Panel):
         if not isinstance(cluster, Cluster | None):
             raise InputError(f"Expected a nk.Cluster, but got {type(cluster).__name__}.")
         self.kind = w.Dropdown(options=_KINDS).add_class("nk-kind")
-        self.count = w.BoundedIntText(usable_cores(), min=1, max=100_000).add_class("nk-count")
+        self.count = parts.NumberBox(usable_cores()).add_class("nk-count")
         self.file = w.Text(placeholder="ipcontroller-client.json; empty for the default profile")
         self.start_button = parts.button("Start", "play", primary=True).add_class("nk-start")
         self.stop_button = parts.button("Stop", "stop").add_class("nk-stop")
         self.table = parts.text().add_class("nk-engines")
         self._count = parts.field("Engines", self.count, 90)
-        self._file = parts.field("Connection file", self.file, 350)
+        self._file = parts.field("Connection file", self.file, 180, grow=True)
         controls = [parts.field("Use", self.kind, 170), self._count, self._file]
         super().__init__("cluster", [parts.row(*controls, self.start_button, self.stop_button)], [self.table])
         self.engines: Traced | None = None
@@ -56,7 +60,8 @@ class ClusterPanel(Panel):
         self._unwatched = threading.Event()
         self._on(self._start, self.start_button)
         self._on(self._stop, self.stop_button)
-        self._on(lambda: self._jobs.drop("engines"), self.kind)
+        self._on_enter(self._start, self.file)
+        self._on(lambda: None, self.kind, self.count, self.file)
         if cluster:
             self._watch(given(cluster, "cluster"), is_own=False)
         self._refresh()
@@ -79,12 +84,13 @@ class ClusterPanel(Panel):
             control.disabled = is_taken
         self.stop_button.disabled = not is_taken
         if not self.engines:
-            self.table.value = "" if is_taken else card(None, subtitle=_NO_ENGINES)
+            self.table.value = "" if is_taken else parts.invitation(_NO_ENGINES)
 
     def _start(self) -> None:
         if self.engines or self._jobs.is_pending("engines"):
             return
-        kind, count, file = self.kind.value, self.count.value, self.file.value.strip().strip("\"'")
+        kind, file = self.kind.value, self.file.value.strip().strip("\"'")
+        count = 0 if kind == "connect" else read_number(self.count.value, "Engines", 1, whole=True)
 
         def work() -> Traced:
             if kind == "connect":
@@ -93,11 +99,16 @@ class ClusterPanel(Panel):
             return NK.call("Cluster", count, **launcher).call("start").named("cluster")
 
         label = "Connecting" if kind == "connect" else f"Starting {counted(count, 'engine')}"
-        self._do("engines", Job(label, work, self._watch, discard=lambda cluster: cluster.value.stop()))
+        self._do(
+            "engines", Job(label, work, self._watch, lambda cluster: cluster.value.stop(), is_command=True)
+        )
 
     def _stop(self) -> None:
         self._jobs.drop()
         if self.engines:
+            # A search that is stopped first keeps its results, and can be resumed.
+            for panel in OPEN_PANELS:
+                self._jobs.add_cleanup(panel._leave(self.engines.value))
             self._jobs.add_cleanup(self._detach(stop=True))
             self.engines = None
 

@@ -1,37 +1,67 @@
 """The Data panel: load a table, look at it, pick the target, and hold rows out."""
 
-import hashlib
-import inspect
 import os
-from collections.abc import Callable, Hashable
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import ipywidgets as w
 import pandas as pd
 
-from nbkit.compat.ipywidgets import take_uploads
 from nbkit.data.frames import as_pandas, require_column, require_frame
-from nbkit.data.loading import load
 from nbkit.data.profile.profiling import Profile
-from nbkit.errors import InputError, counted, listing, unknown
-from nbkit.files import PathLike, written_aside
-from nbkit.home import workspace_folder
-from nbkit.redaction import redacted
-from nbkit.ui.html import card, data_table, soft, tag
+from nbkit.data.splitting.structure import PartRecord
+from nbkit.errors import InputError, counted, listing
+from nbkit.files import PathLike
+from nbkit.ui.html import card, notes, tag
 from nbkit.ui.widgets.frontend import parts
-from nbkit.ui.widgets.panels.panel import Panel
+from nbkit.ui.widgets.panels.files import LoadingPanel, TypedFile, first_rows, load_notes
 from nbkit.ui.widgets.state.jobs import Job
-from nbkit.ui.widgets.state.traces import NK, Traced, confidential, given, value_of
-from nbkit.ui.widgets.state.typed import read_options
+from nbkit.ui.widgets.state.traces import NK, Traced, given, value_of
+from nbkit.ui.widgets.state.typed import read_share
+from nbkit.ui.widgets.state.unfinished import key_of
+from nbkit.ui.widgets.state.wording import for_panel
 
 _EXAMPLES = ("churn", "iris", "wine", "breast_cancer", "diabetes", "digits")
-_PREVIEW_ROWS, _PREVIEW_COLUMNS = 5, 40
+_DECIDE, _NONE, _USUAL_SHARE = -1, -2, 0.2
+_WELCOME = "Begin with a table: type its path and press Load, upload a file, or pick an example."
 
 
-class DataPanel(Panel):
+@dataclass(frozen=True, eq=False)
+class LoadedTable:
+    """A table and where it came from: a `file`, an `example`, or else the caller. See `key_of` for `key`."""
+
+    data: Traced
+    title: str
+    key: str
+    preview: str
+    file: TypedFile | None = None
+    example: str | None = None
+
+    @property
+    def names(self) -> list[Any]:
+        return self.data.value.columns.tolist()
+
+    @property
+    def source(self) -> dict[str, Any] | None:
+        """What `DataPanel.reload` needs, if it can be written down."""
+        if self.file:
+            return None if self.file.has_secret else asdict(self.file)
+        return {"example": self.example} if self.example else None
+
+
+@dataclass(frozen=True, eq=False)
+class SplitTable:
+    """The `train` and `test` rows that the controls' `settings` make of a table."""
+
+    loaded: LoadedTable
+    settings: dict[str, Any]
+    target: Hashable
+    train: Traced
+    test: Traced
+
+
+class DataPanel(LoadingPanel):
     """Load a path, a URL, an upload or an example; pick the target and the columns to drop; hold rows out.
 
     Parameters
@@ -50,156 +80,258 @@ class DataPanel(Panel):
     """
 
     def __init__(self, data: pd.DataFrame | PathLike | None = None, target: Hashable | None = None) -> None:
-        if not isinstance(data := as_pandas(data), str | os.PathLike | None):
-            target_of(data, target)
-        self.source = w.Text(placeholder="sales.csv, parts/*.parquet or a URL").add_class("nk-source")
-        self.options = w.Text(placeholder="sep=';', na_values=-200").add_class("nk-options")
-        self.load_button = parts.button("Load", "folder-open", primary=True).add_class("nk-load")
-        self.upload = w.FileUpload(description="Upload").add_class("nk-upload")
-        self.upload.tooltip = "Up to 10 MB"
+        data = checked_start(data, target)
         self.example = w.Dropdown(options=_EXAMPLES, value=None).add_class("nk-example")
         self.target_choice = w.Dropdown().add_class("nk-target")
-        self.drop_choice = w.SelectMultiple(rows=4).add_class("nk-drop")
-        self.test_percent = w.BoundedIntText(20, min=1, max=90).add_class("nk-test-size")
+        self.held_out = parts.NumberBox("20%").add_class("nk-held-out")
+        self.time_choice, self.group_choice = (
+            w.Dropdown().add_class("nk-time"),
+            w.Dropdown().add_class("nk-groups"),
+        )
+        self.drop_choice = w.SelectMultiple(rows=3).add_class("nk-drop")
+        self.outcome = parts.text().add_class("nk-outcome")
         self.preview, self.report = parts.text().add_class("nk-wide"), parts.text()
-        self._choices = parts.row(
-            parts.field("Target: the column to predict", self.target_choice, 220),
-            parts.field("Columns to drop (Ctrl-click for several)", self.drop_choice, 260),
-            parts.field("Held out for testing, %", self.test_percent, 150),
-            align="flex-start",
+        self.target_row = parts.row(parts.field("Target: what to predict", self.target_choice, 150))
+        holding_out = parts.row(
+            parts.field("Held out", self.held_out, 75),
+            parts.field("Time column", self.time_choice, 110),
+            parts.field("Group column", self.group_choice, 110),
+            parts.field("Columns to drop (Ctrl-click)", self.drop_choice, 195),
+        ).add_class("nk-from-top")
+        self._choices = w.VBox([self.target_row, holding_out]).add_class("nk-ruled")
+        example = parts.field("or an example", self.example, 100)
+        super().__init__(
+            "data", "Load", [example], [self._choices], [self.outcome, self.preview, self.report]
         )
-        sources = parts.row(
-            parts.field("Path or URL", self.source, 200, grow=True),
-            parts.field("Options of nk.load", self.options, 170),
-            self.load_button,
-            parts.field("or a file of yours", self.upload, 110),
-            parts.field("or an example", self.example, 120),
-        )
-        super().__init__("data", [sources, self._choices], [self.preview, self.report])
-        self._data: Traced | None = None
+        self._controls = {
+            "target": self.target_choice,
+            "drop": self.drop_choice,
+            "held_out": self.held_out,
+            "time": self.time_choice,
+            "groups": self.group_choice,
+        }
+        self.loaded: LoadedTable | None = None
+        self.split: SplitTable | None = None
         self._profile: Traced | None = None
-        self.halves: tuple[Traced, Traced] | None = None
-        self._on(self._load_source, self.load_button)
-        self._on(self._load_upload, self.upload)
         self._on(self._load_example, self.example)
-        self._on(self._choose, self.target_choice, self.drop_choice, self.test_percent)
-        for box in (self.source, self.options):
-            box.on_msg(lambda _, content, __: content.get("event") == "submit" and self.load_button.click())
-        if isinstance(data, str | os.PathLike):
-            self.source.value = os.fspath(data)
-            self._act(lambda: self._load_source(target))
-        elif data is not None:
-            table = given(data, "data")
-            self._load("Your table", lambda: table, target)
-        self._refresh()
+        self._on(self._choose, *self._controls.values())
+        self.begin_with(data, target)
 
     @property
     def data(self) -> pd.DataFrame | None:
         """The table as it was loaded."""
-        return value_of(self._data)
+        return self.loaded and self.loaded.data.value
 
     @property
     def target(self) -> Hashable | None:
         """The name of the column to predict."""
-        return self._data and self._data.value.columns.tolist()[self.target_choice.value]
+        return self.loaded and self.loaded.names[self.target_choice.value]
 
     @property
     def train(self) -> pd.DataFrame | None:
         """The rows to learn from, without the dropped columns."""
-        return self.halves and self.halves[0].value
+        return self.split and self.split.train.value
 
     @property
     def test(self) -> pd.DataFrame | None:
         """The rows that are held out."""
-        return self.halves and self.halves[1].value
+        return self.split and self.split.test.value
 
     @property
     def profile(self) -> Profile | None:
         """The table's `Profile`."""
         return value_of(self._profile)
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether no load or split is under way."""
+        return not (self._jobs.is_pending("load") or self._jobs.is_pending("split"))
+
+    def begin_with(self, data: pd.DataFrame | PathLike | None, target: Hashable | None) -> None:
+        """Load what the constructor takes.
+
+        Parameters
+        ----------
+        data : DataFrame, path, URL or None
+            The table.
+        target : column name or None
+            The column to predict.
+        """
+        if isinstance(data, str | os.PathLike):
+            self.source.value = os.fspath(data)
+            self._act(lambda: self._load_file(self._typed_file(), target))
+        elif data is not None:
+            table = given(data, "data")
+            self._load("your table", lambda: table, target)
+        self._refresh()
+
+    def reload(self, source: Mapping[str, Any]) -> None:
+        """Load a table again.
+
+        Parameters
+        ----------
+        source : dict
+            The ``source`` of what was `loaded`, perhaps in another kernel.
+        """
+        self._set({"source": self.source, "options": self.options, "example": self.example}, source)
+        self._act(self._load_example if "example" in source else self._load_source)
+
+    def apply(self, settings: Mapping[str, Any]) -> None:
+        """Make earlier choices again.
+
+        Parameters
+        ----------
+        settings : dict
+            The ``settings`` of a `split`.
+        """
+        before = parts.settings_of(self._controls)
+        self._set(self._controls, settings)
+        if parts.settings_of(self._controls) != before:
+            self._act(self._choose)
+
+    def restore(self, split: SplitTable) -> None:
+        """Go back to an earlier table and its rows.
+
+        Parameters
+        ----------
+        split : SplitTable
+            An earlier value of `split`.
+        """
+        with self._quietly():
+            self._forget()
+            self._show_table(split.loaded)
+            self.example.value = split.loaded.example
+            if file := split.loaded.file:
+                self.source.value, self.options.value = file.source, file.options
+                self._note_loaded(file)
+            parts.apply_settings(self._controls, split.settings)
+            self._show_split(split)
+            self._start_profile()
+        self._refresh()
+
     def traces(self) -> list[Traced | None]:
-        return [self._data, self._profile, *(self.halves or ())]
+        return [
+            self.loaded.data if self.loaded else None,
+            self._profile,
+            self.split.train if self.split else None,
+        ]
 
     def _update(self) -> None:
-        parts.reveal(self._choices, self._data)
+        parts.reveal(self._choices, self.loaded)
+        self.load_button.button_style = "" if self.loaded else "primary"
+        if not self.loaded:
+            self.preview.value = parts.invitation(_WELCOME) if self.is_settled else ""
 
-    def _load_source(self, target: Any = None) -> None:
-        # File managers put quotes around a path that they copy.
-        source, options = self.source.value.strip().strip("\"'"), read_options(self.options.value)
-        if not source:
-            raise InputError("Type a path or a URL first, or upload a file, or pick an example.")
-        known = list(inspect.signature(load).parameters)[1:]
-        for name in options.keys() - known:
-            raise unknown("option", name, known)
+    def _load_file(self, file: TypedFile, target: Any = None) -> None:
         with self._quietly():
             self.example.value = None
-        place = confidential(source)
-        if "storage_options" in options:
-            options["storage_options"] = confidential(options["storage_options"], "storage_options")
-        if isinstance(options.get("names"), str):
-            options["names"] = confidential(options["names"])
-        self._load(redacted(source), lambda: NK.call("load", place, **options).named("data"), target)
+        self._load(file.title, lambda: file.load().named("data"), target, file=file)
 
     def _load_example(self) -> None:
         if name := self.example.value:
-            self._load(f"The {name} example", lambda: NK.call("example", name).named("data"))
+            self._load(f"the {name} example", lambda: NK.call("example", name).named("data"), example=name)
 
-    def _load_upload(self) -> None:
-        def use(path: Path) -> None:
-            self.source.value = str(path)
-            self._act(self._load_source)
-
-        with self._quietly():
-            files = take_uploads(self.upload)
-        for name, content in files:
-            self._do("load", Job("Keeping the upload", partial(_store_upload, name, content), use))
-
-    def _load(self, title: str, read: Callable[[], Traced], target: Any = None) -> None:
+    def _load(self, title: str, read: Callable[[], Traced], target: Any = None, **origin: Any) -> None:
         """Load in the background. The old table stays until that succeeds, so a mistyped path loses nothing."""
 
-        def work() -> tuple[Traced, Any, str]:
+        def work() -> LoadedTable:
             data = read()
-            return data, target_of(data.value, target), _preview(title, data.value)
+            target_of(data.value, target)
+            preview = _preview(title, data.value, origin.get("file"))
+            return LoadedTable(data, title, key_of(data.value), preview, **origin)
 
-        def show(loaded: tuple[Traced, Any, str]) -> None:
-            self._data, chosen, self.preview.value = loaded
-            names = self._data.value.columns.tolist()
+        def show(loaded: LoadedTable) -> None:
+            before, place, settings = self.loaded, self.target_choice.value, parts.settings_of(self._controls)
+            if loaded.file:
+                self._note_loaded(loaded.file)
             with self._quietly():
-                options = [(str(name), at) for at, name in enumerate(names)]
-                self.drop_choice.value = ()
-                self.target_choice.options = self.drop_choice.options = options
-                self.target_choice.value = names.index(chosen)
+                self._show_table(loaded)
+                self.target_choice.value = loaded.names.index(target_of(loaded.data.value, target))
+                if before and _is_same_table(before, loaded):
+                    if len(before.names) == len(loaded.names):  # Its columns may have other names now.
+                        self.target_choice.value = place
+                    parts.apply_settings(self._controls, settings)
             self._act(self._choose)
 
-        self._do("load", Job("Loading", work, show))
+        self._do("load", Job("Loading", work, show, is_command=True))
+
+    def _show_table(self, loaded: LoadedTable) -> None:
+        self.loaded, self.preview.value = loaded, loaded.preview
+        columns = [(str(name), at) for at, name in enumerate(loaded.names)]
+        self.drop_choice.value = ()
+        self.target_choice.options = self.drop_choice.options = columns
+        for choice in (self.time_choice, self.group_choice):
+            choice.options = [("(auto)", _DECIDE), ("(none)", _NONE), *columns]
+            choice.value = _DECIDE
 
     def _choose(self) -> None:
-        self.halves, self._profile, self.report.value = None, None, ""
+        self.split, self._profile, self.outcome.value, self.report.value = None, None, "", ""
         self._jobs.drop("profile", "split")
-        if not (data := self._data):
+        if not (loaded := self.loaded):
             return
-        names, target, share = data.value.columns.tolist(), self.target, self.test_percent.value / 100
-        dropped = [names[at] for at in self.drop_choice.value]
+        target, settings, options = (
+            self.target,
+            parts.settings_of(self._controls),
+            self._split_options(loaded),
+        )
+        dropped = self._dropped(loaded)
         if target in dropped:
             raise InputError(f"{listing([target])} is the target, so it cannot be dropped.")
-        table = data.call("drop", columns=dropped).named("table") if dropped else data
+        # The split must still see a time or a group that is dropped.
+        keys = {loaded.names[at] for at in (self.time_choice.value, self.group_choice.value) if at >= 0}
+        before, after = ([name for name in dropped if (name in keys) == late] for late in (False, True))
 
-        def split() -> list[Traced]:
-            return NK.call("split", table, target, test_size=share).unpacked("train", "test")
+        def split() -> SplitTable:
+            table = _without(loaded.data, before, "table")
+            train, test = NK.call("split", table, target, **options).unpacked("train", "test")
+            return SplitTable(loaded, settings, target, _without(train, after, "train"), test)
 
-        def keep(halves: list[Traced]) -> None:
-            self.halves = halves[0], halves[1]
+        self._do("split", Job("Holding rows out", split, self._show_split))
+        self._start_profile()
+
+    def _dropped(self, loaded: LoadedTable) -> list[Any]:
+        names = loaded.names
+        return [names[at] for at in self.drop_choice.value]
+
+    def _split_options(self, loaded: LoadedTable) -> dict[str, Any]:
+        share = read_share(self.held_out.value)
+        options: dict[str, Any] = {} if share == _USUAL_SHARE else {"test_size": share}
+        for name, at in (("time", self.time_choice.value), ("groups", self.group_choice.value)):
+            if at != _DECIDE:
+                options[name] = False if at == _NONE else loaded.names[at]
+        return options
+
+    def _show_split(self, split: SplitTable) -> None:
+        self.split, record = split, PartRecord.of(split.test.value)
+        assert record
+        sizes = (
+            f"{counted(len(split.train.value), 'row')} to learn from, {len(split.test.value):,} to test on."
+        )
+        how = for_panel(record.structure.line())
+        lines = [tag("div", sizes), notes([how])] if record.structure.why else [f"{sizes} {how}"]
+        self.outcome.value = card(None, *lines)
+
+    def _start_profile(self) -> None:
+        assert self.loaded
+        data, dropped, target = self.loaded.data, self._dropped(self.loaded), self.target
 
         def profile() -> tuple[Traced, str]:
+            table = data.call("drop", columns=dropped) if dropped else data
             report = NK.call("profile", table, target=target).named("profile")
-            return report, replace(report.value, notes=[])._repr_html_()  # The preview has the notes.
+            # The preview has the notes.
+            return report, for_panel(replace(report.value, notes=[])._repr_html_())
 
         def show(profiled: tuple[Traced, str]) -> None:
             self._profile, self.report.value = profiled
 
-        self._do("split", Job("Holding rows out", split, keep))
         self._do("profile", Job("Profiling", profile, show))
+
+
+def checked_start(data: Any, target: Any) -> Any:
+    """Check what a panel is to begin with, unless that is yet to be loaded."""
+    if not isinstance(data := as_pandas(data), str | os.PathLike | None):
+        target_of(data, target)
+    return data
 
 
 def target_of(data: Any, target: Any) -> Any:
@@ -208,26 +340,17 @@ def target_of(data: Any, target: Any) -> Any:
     return last if target is None else require_column(data, target, "target").name
 
 
-def first_rows(table: pd.DataFrame) -> Any:
-    """The corner of a table, as HTML."""
-    rest = table.shape[1] - _PREVIEW_COLUMNS
-    corner = data_table(table.iloc[:_PREVIEW_ROWS, :_PREVIEW_COLUMNS])
-    scrolled = tag("div", corner, style="overflow-x:auto")
-    return scrolled + soft(f"… and {counted(rest, 'more column')}" if rest > 0 else None)
+def _is_same_table(old: LoadedTable, new: LoadedTable) -> bool:
+    """Whether the choices for one suit the other: it is the same file again, or has the same columns."""
+    return old.names == new.names or bool(old.file and new.file and old.file.source == new.file.source)
 
 
-def _preview(title: str, table: pd.DataFrame) -> str:
-    lines = table.attrs.get("load_notes", [])
-    summary = tag("summary", counted(len(lines), "load note"), style="cursor:pointer")
-    folded = tag("details", summary, *map(soft, lines), open="" if len(lines) <= 4 else None)
+def _without(table: Traced, columns: list[Any], name: str) -> Traced:
+    return table.call("drop", columns=columns).named(name) if columns else table
+
+
+def _preview(title: str, table: pd.DataFrame, file: TypedFile | None) -> str:
     shape = f"{counted(len(table), 'row')} × {counted(table.shape[1], 'column')}"
-    return card(title, first_rows(table), folded if lines else None, subtitle=shape)
-
-
-def _store_upload(name: str, content: memoryview) -> Path:
-    """Store an upload in the workspace, where the shown code finds it again and no other file is replaced."""
-    folder = workspace_folder() / "uploads" / hashlib.sha256(content).hexdigest()[:12]
-    path = folder / (Path(name).name.strip(". ") or "upload")
-    with written_aside(path) as scratch:
-        scratch.write_bytes(content)
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    options = f", read with {file.shown_options}" if file and file.shown_options else ""
+    heading = title if file else title[0].upper() + title[1:]
+    return card(heading, first_rows(table), load_notes(table), subtitle=shape + options)

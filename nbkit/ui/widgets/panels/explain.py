@@ -1,4 +1,4 @@
-"""The Explain panel: why a row got its prediction, and what would change it."""
+"""The Explain panel: why a row got its prediction, what would change it, and what drives the model overall."""
 
 from functools import partial
 from typing import Any
@@ -6,26 +6,32 @@ from typing import Any
 import ipywidgets as w
 import numpy as np
 import pandas as pd
+from markupsafe import Markup
 
 from nbkit.data.frames import require_frame
 from nbkit.errors import InputError, listing
 from nbkit.explainers.explanation import Explanation
 from nbkit.explainers.predictors import ModelLike
+from nbkit.models.effects import Effect
 from nbkit.models.model import Model
-from nbkit.ui.html import card, cell_text, table, tag
+from nbkit.ui.html import and_more, card, cell_text, shortened, table, tag, value_text
 from nbkit.ui.widgets.frontend import parts
+from nbkit.ui.widgets.panels.model import NO_MODEL
 from nbkit.ui.widgets.panels.panel import Panel
 from nbkit.ui.widgets.state.jobs import Job
 from nbkit.ui.widgets.state.traces import NK, Traced, given, value_of
 from nbkit.ui.widgets.state.typed import read_cell
+from nbkit.ui.widgets.state.wording import for_panel
 
-_MISTAKES, _SUGGESTIONS = 20, 50
+_MISTAKES, _SUGGESTIONS, _VALUES_SHOWN, _MOST_VALUES = 20, 50, 24, 500
+# Sampled contributions take far longer than exact ones, so the summary has fewer rows and walks.
+_EXACT_ROWS, _SAMPLED_ROWS, _SUMMARY_SAMPLES = 1000, 150, 256
 _PREDICTED: tuple[str, dict[str, Any]] = ("the predicted one", {})
-_METHODS = [("Contributions that add up", "shapley"), ("LIME's conditions", "lime")]
+_METHODS = [("contributions", "shapley"), ("LIME's conditions", "lime")]
 
 
 class ExplainPanel(Panel):
-    """Pick a row or one of the worst mistakes, pick a class and a method, edit values, and see why.
+    """See why a row got its prediction, and edit its values; see what drives all rows, and one column's effect.
 
     Parameters
     ----------
@@ -55,21 +61,39 @@ class ExplainPanel(Panel):
         self.new_value = w.Combobox(placeholder="a gap", continuous_update=False).add_class("nk-value")
         self.reset_button = parts.button("Undo edits", "undo").add_class("nk-reset")
         self.changes, self.report = parts.text().add_class("nk-changes"), parts.text().add_class("nk-why")
-        self._mistakes = parts.field("or one of the worst mistakes", self.mistakes, 300)
-        self._label = parts.field("Class to explain", self.label, 160)
-        picking = [parts.field("Row", self.row_name, 90), self.previous_button, self.next_button]
-        column = parts.field("What if", self.column, 220)
-        editing = parts.row(column, parts.field("were (press Enter)", self.new_value, 180), self.reset_button)
-        method = parts.field("Explain with", self.method, 210)
-        self._controls = w.VBox([parts.row(*picking, self._mistakes, self._label, method), editing])
-        super().__init__("explain", [self._controls], [self.changes, self.report])
+        self.values, self.invitation = parts.text().add_class("nk-row-values"), parts.text()
+        self.effect_column = w.Dropdown().add_class("nk-effect-column")
+        self.summary_report, self.effect_report = (
+            parts.text().add_class("nk-all"),
+            parts.text().add_class("nk-effect"),
+        )
+        picking = parts.row(
+            parts.field("Row", self.row_name, 80),
+            self.previous_button,
+            self.next_button,
+            parts.field("or one of the worst mistakes", self.mistakes, 260),
+        )
+        column = parts.field("What if", self.column, 190)
+        editing = parts.row(column, parts.field("were (press Enter)", self.new_value, 160), self.reset_button)
+        one_column = parts.row(parts.field("The effect of", self.effect_column, 220))
+        self.sections = parts.Sections(
+            {
+                "One row": w.VBox([picking, self.values, editing, self.changes, self.report]),
+                "All rows": self.summary_report,
+                "One column": w.VBox([one_column, self.effect_report]),
+            }
+        )
+        self._how = parts.row(
+            parts.field("Explain with", self.method, 150), parts.field("Class", self.label, 160)
+        )
+        super().__init__("explain", [self.invitation, self._how], [self.sections])
+        self._on(self._look_wider, self.sections.choice, self.effect_column)
         self._on(self._pick_by_name, self.row_name)
         self._on(lambda: self._pick(self._position - 1), self.previous_button)
         self._on(lambda: self._pick(self._position + 1), self.next_button)
         self._on(lambda: self._pick(self.mistakes.value or 0), self.mistakes)
         self._on(lambda: self._pick(self._position), self.reset_button)
-        self._on(self._explain, self.label)
-        self._on(self._explain, self.method)
+        self._on(self._explain_again, self.label, self.method)
         self._on(self._offer_value, self.column)
         self._on(self._edit, self.new_value)
         self.use(None if model is None else given(model, "model"), rows)
@@ -83,6 +107,11 @@ class ExplainPanel(Panel):
     def row(self) -> pd.DataFrame | None:
         """The explained row with its edits, as a frame."""
         return value_of(self._row)
+
+    @property
+    def effect(self) -> Effect | None:
+        """The `Effect` on show."""
+        return value_of(self._wider.get("One column"))
 
     def use(self, model: Traced | None, rows: Traced | None) -> None:
         """Work on another model.
@@ -102,8 +131,10 @@ class ExplainPanel(Panel):
             self._explanation: Traced | None = None
             self._row: Traced | None = None
             self.mistakes.options, self.label.options, self.column.options = (), [_PREDICTED], ()
-            self.changes.value = ""
-            self.report.value = "" if model else card(None, subtitle="Run a search to its end first.")
+            self._wider: dict[str, Traced] = {}
+            for place in (self.values, self.changes, self.report, self.summary_report, self.effect_report):
+                place.value = ""
+            self.invitation.value = "" if model else parts.invitation(NO_MODEL)
             if model and rows:
                 data = {} if isinstance(model.value, Model) else {"data": rows}
                 set_up = partial(NK.call, "Explainer", model, **data)
@@ -113,20 +144,28 @@ class ExplainPanel(Panel):
         self._refresh()
 
     def traces(self) -> list[Traced | None]:
-        return [self._explanation]
+        return [self._explanation, *self._wider.values()]
+
+    def _summary(self) -> Markup:
+        return Markup(self.report.value)
 
     def _update(self) -> None:
-        parts.reveal(self._controls, self._explainer)
-        parts.reveal(self._mistakes, self.mistakes.options)
-        parts.reveal(self._label, len(self.label.options) > 1)
+        self.sections.update(without=["One column"] * (not isinstance(value_of(self._model), Model)))
+        parts.reveal(self.sections, self._explainer)
+        parts.reveal(self._how, self._explainer)
+        parts.reveal(self.mistakes, self.mistakes.options)
+        parts.reveal(self.label, len(self.label.options) > 1)
+        self.method.disabled = self.sections.choice.value == "One column"
         self.reset_button.disabled = not self._edits
 
     def _begin(self, explainer: Traced) -> None:
         self._explainer = explainer.named("explainer")
         with self._quietly():
-            self.column.options = [(str(name), name) for name in explainer.value.distributions.names]
-            self.column.index = self.label.index = 0
+            names = _by_importance(value_of(self._model)) or explainer.value.distributions.names
+            self.column.options = self.effect_column.options = [(str(name), name) for name in names]
+            self.column.index = self.effect_column.index = self.label.index = 0
         self._pick(0)
+        self._look_wider()
 
     def _list(self, mistakes: list[tuple[str, int]]) -> None:
         with self._quietly():
@@ -164,6 +203,39 @@ class ExplainPanel(Panel):
         self._edits[name] = read_cell(self.new_value.value, value_of(self._rows)[name])
         self._explain()
 
+    def _explain_again(self) -> None:
+        self._wider.clear()
+        self._explain()
+        self._look_wider()
+
+    def _look_wider(self) -> None:
+        """Work out the section that is open, if it is about more than one row."""
+        section, model, explainer, rows = self.sections.choice.value, self._model, self._explainer, self._rows
+        self._jobs.drop("wider")
+        if not (model and explainer and rows) or section == "One row":
+            return
+        label, method, column = self.label.value, self.method.value, self.effect_column.value
+
+        def summarize() -> Traced:
+            is_slow = method == "shapley" and not getattr(model.value, "has_exact_contributions", False)
+            most, options = (_SAMPLED_ROWS, {"samples": _SUMMARY_SAMPLES}) if is_slow else (_EXACT_ROWS, {})
+            some = rows if len(rows.value) <= most else rows.call("sample", most, random_state=0)
+            return explainer.call("explain", some, method=method, **options, **label).named("overall")
+
+        def work() -> tuple[Traced, str]:
+            is_effect = section == "One column"
+            made = model.call("effects", column, rows, **label).named("effect") if is_effect else summarize()
+            return made, for_panel(made.value._repr_html_())
+
+        def show(found: tuple[Traced, str]) -> None:
+            self._wider[section], place.value = found
+
+        place = self.effect_report if section == "One column" else self.summary_report
+        if section == "One column" or section not in self._wider:
+            self._wider.pop(section, None)
+            place.value = ""
+            self._do("wider", Job("Explaining", work, show))
+
     def _explain(self) -> None:
         explainer, rows, position, edits = self._explainer, self._rows, self._position, dict(self._edits)
         if not (explainer and rows):
@@ -171,14 +243,18 @@ class ExplainPanel(Panel):
         options = {"method": self.method.value, **self.label.value}
         target = getattr(value_of(self._model), "target", None)
         self._explanation = self._row = None
+        self.values.value = _values(
+            rows.value.iloc[[position]], explainer.value.distributions.names, edits, target
+        )
 
         def work() -> tuple[Traced, Traced, str, str]:
-            row = rows.attribute("iloc").item([position]).named("row")
+            row = rows.attribute("iloc").item([position])
+            row = (row.call("copy") if edits else row).named("row")  # pandas 2 warns of an edited slice.
             for name, value in edits.items():
                 row = row.with_item(name, value)
             explanation = explainer.call("explain", row, **options).named("explanation")
-            changes = _changes(explainer.value, rows.value.iloc[[position]], edits, explanation.value, target)
-            return row, explanation, changes, explanation.value._repr_html_()
+            changes = _changes(explainer.value, rows.value.iloc[[position]], edits, explanation.value)
+            return row, explanation, changes, for_panel(explanation.value._repr_html_())
 
         def show(explained: tuple[Traced, Traced, str, str]) -> None:
             self._row, self._explanation, self.changes.value, self.report.value = explained
@@ -210,20 +286,41 @@ def _worst(model: Any, rows: pd.DataFrame) -> list[tuple[str, int]]:
     ]
 
 
-def _changes(explainer: Any, row: pd.DataFrame, edits: dict[Any, Any], now: Explanation, target: Any) -> str:
-    """The row's true target, and what the edits did to its prediction."""
-    knows = target is not None and target in row.columns
-    truth = f"Actual {target}: {_shown(row[target].iloc[0])}" if knows else None
+def _by_importance(model: Any) -> list[Any]:
+    return model.importance().index.tolist() if isinstance(model, Model) and model.known_importance else []
+
+
+def _values(row: pd.DataFrame, features: list[Any], edits: dict[Any, Any], target: Any) -> str:
+    """The row's true target and its values, with the edits marked. A wide row's later ones are folded away."""
+    names = [name for name in (target, *features) if name is not None and name in row.columns]
+    cells = []
+    for name in names[:_MOST_VALUES]:
+        value = _shown(edits[name] if name in edits else row[name].iloc[0])
+        title = tag("b", f"actual {name}") if name == target else tag("span", str(name), class_="nk-soft")
+        shown = tag("span", shortened(value, 60), class_="nk-edited" if name in edits else None)
+        cells.append(tag("div", title, shown, title=f"{name}: {shortened(value, 600)}"))
+    first, rest = (
+        tag("div", *part, class_="nk-values") for part in (cells[:_VALUES_SHOWN], cells[_VALUES_SHOWN:])
+    )
+    summary = tag("summary", f"{len(names) - _VALUES_SHOWN:,} more", style="cursor:pointer")
+    folded = tag("details", summary, rest, and_more(len(names) - len(cells)))
+    return card(None, first, folded if len(names) > _VALUES_SHOWN else None)
+
+
+def _changes(explainer: Any, row: pd.DataFrame, edits: dict[Any, Any], now: Explanation) -> str:
+    """What the edits did to the row's prediction."""
     if not edits:
-        return card(None, subtitle=truth)
+        return ""
     before = explainer.explain(row, method=now.method, label=now.label)
     lines = [[str(name), _shown(row[name].iloc[0]), _shown(value)] for name, value in edits.items()]
     output = now.subject.output(now.label).removeprefix("the ")
-    lines.append([tag("b", each) for each in (output, _shown(before.prediction), _shown(now.prediction))])
+    lines.append(
+        [tag("b", each) for each in (output, cell_text(before.prediction), cell_text(now.prediction))]
+    )
     if now.predicted is not None:
         lines.append([tag("b", each) for each in ("prediction", str(before.predicted), str(now.predicted))])
-    return card(None, table(["", "as it is", "with your edits"], lines), subtitle=truth)
+    return card(None, table(["", "as it is", "with your edits"], lines))
 
 
 def _shown(value: Any) -> str:
-    return cell_text(value) or "a gap"
+    return value_text(value) or "a gap"

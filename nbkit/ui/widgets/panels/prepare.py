@@ -1,6 +1,6 @@
 """The Prepare panel: gaps, outliers and scaling, with their effect."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from functools import partial
 from typing import Any
 
@@ -16,8 +16,10 @@ from nbkit.ui.widgets.frontend import parts
 from nbkit.ui.widgets.panels.panel import Panel
 from nbkit.ui.widgets.state.jobs import STATE, Job
 from nbkit.ui.widgets.state.traces import NK, Traced, given, value_of
+from nbkit.ui.widgets.state.typed import read_number
+from nbkit.ui.widgets.state.wording import for_panel
 
-_DEFAULT: tuple[str, dict[str, Any]] = ("as the learner needs", {})
+_DEFAULT: tuple[str, dict[str, Any]] = ("as needed", {})
 _GAPS = [
     _DEFAULT,
     *((f"fill with the {name}", {"impute": name}) for name in ("median", "mean", "mode")),
@@ -31,6 +33,8 @@ _OUTLIERS = [
     ("treat as gaps", {"outliers": "replace"}),
 ]
 _SCALING = [_DEFAULT, ("standardize", {"scale": True}), ("none", {"scale": False})]
+_USUAL_FENCE = 3
+_HINT = "You can skip this: each learner gets what it needs. Steps that you choose are fitted afresh on each fold."
 _UNTOUCHED = {"impute": None, "scale": False, "encode": None}
 
 
@@ -59,26 +63,28 @@ class PreparePanel(Panel):
         table = None if data is None else given(require_frame(data), "data")
         self.gaps = w.Dropdown(options=_GAPS).add_class("nk-gaps")
         self.outliers = w.Dropdown(options=_OUTLIERS).add_class("nk-outliers")
-        self.fence = w.BoundedFloatText(3, min=0.1, max=100, step=0.5).add_class("nk-fence")
+        self.fence = parts.NumberBox(_USUAL_FENCE).add_class("nk-fence")
         self.scaling = w.Dropdown(options=_SCALING).add_class("nk-scaling")
         self.column = w.Dropdown().add_class("nk-column")
-        self.hint, self.report, self.picture = parts.text(), parts.text(), parts.ImageBox(720)
-        controls = parts.row(
+        self.hint, self.report, self.picture = parts.text(), parts.text(), parts.ImageBox(640)
+        steps = parts.row(
             parts.field("Gaps", self.gaps, 170),
             parts.field("Outliers", self.outliers, 120),
-            parts.field("beyond, in IQRs", self.fence, 105),
-            parts.field("Scaling", self.scaling, 160),
-            parts.field("Show the effect on", self.column, 140, grow=True),
+            parts.field("Fence, IQRs", self.fence, 85),
+            parts.field("Scaling", self.scaling, 115),
         )
-        super().__init__("prepare", [controls, self.hint], [self.picture, self.report])
-        self._on(self._fit, self.gaps, self.outliers, self.fence, self.scaling)
+        self._effect = w.VBox([parts.row(parts.field("Show the effect on", self.column, 200)), self.picture])
+        super().__init__("prepare", [steps, self.hint], [self._effect.add_class("nk-ruled"), self.report])
+        self.controls = {name: getattr(self, name) for name in ("gaps", "outliers", "fence", "scaling")}
+        self._fence: float = _USUAL_FENCE
+        self._on(self._fit, *self.controls.values())
         self._on(self._pick, self.column)
         self.use(table, target)
 
     @property
     def prepare(self) -> dict[str, Any]:
         """The chosen settings, for the ``prepare=`` of `search` and `train`."""
-        fence = {"fence": self.fence.value} if self.outliers.value and self.fence.value != 3 else {}
+        fence = {"fence": self._fence} if self.outliers.value and self._fence != _USUAL_FENCE else {}
         return {**self.gaps.value, **self.outliers.value, **fence, **self.scaling.value}
 
     @property
@@ -99,18 +105,39 @@ class PreparePanel(Panel):
         with self._quietly():
             self._table, self._target = table, target
             self.column.options, self._picked = (), None
-            self._fit()
+            self._fit_again()
         self._refresh()
+
+    def apply(self, settings: Mapping[str, Any]) -> None:
+        """Make earlier choices again.
+
+        Parameters
+        ----------
+        settings : dict
+            What the `controls` are to show, by their names.
+        """
+        self._set(self.controls, settings)
+        self._act(self._fit)
 
     def traces(self) -> list[Traced | None]:
         return [self._preparer, self._prepared]
 
     def _update(self) -> None:
-        self.fence.disabled, self.column.disabled = not self.outliers.value, not self.column.options
-        hint = "Only the steps that you choose show here. A search fits them afresh on each fold."
-        self.hint.value = card(None, subtitle=hint if self._table else "Load a table first.")
+        self.fence.disabled = not self.outliers.value
+        parts.reveal(self._effect, self.column.options)
+        self.hint.value = (
+            card(None, subtitle=_HINT) if self._table else parts.invitation("Load a table first.")
+        )
 
     def _fit(self) -> None:
+        if self.outliers.value:
+            try:
+                self._fence = read_number(self.fence.value, "Fence, IQRs", 0.1, 100)
+            finally:
+                self._set(self.controls, {"fence": self._fence})
+        self._fit_again()
+
+    def _fit_again(self) -> None:
         self._forget()
         self._preparer: Traced | None = None
         self._prepared: Traced | None = None
@@ -124,7 +151,7 @@ class PreparePanel(Panel):
             features = table if target is None else table.call("drop", columns=[target]).named("features")
             preparer = NK.call("Preparer", **settings).call("fit_quietly", features).named("preparer")
             prepared = preparer.call("transform", features).named("prepared")
-            return preparer, prepared, preparer.value._repr_html_()
+            return preparer, prepared, for_panel(preparer.value._repr_html_())
 
         self._do("fit", Job("Preparing", work, self._show))
 

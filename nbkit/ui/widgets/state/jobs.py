@@ -20,12 +20,14 @@ class Job:
     """Background work. `work` runs without the lock, and its value goes to `show`, under the lock.
 
     If the job was replaced or dropped in the meantime, the value goes to `discard`, to be freed.
+    A job that `is_command` was asked for once, as saving is. Any other keeps a result in line with the controls.
     """
 
     label: str
     work: Callable[[], Any]
     show: Callable[[Any], None] = lambda value: None
     discard: Callable[[Any], None] = lambda value: None
+    is_command: bool = False
     is_done: bool = False
     error: str | None = None
     warnings: list[str] = field(default_factory=list)
@@ -63,6 +65,11 @@ class Jobs:
             for topic in topics or list(self.latest):
                 self.latest.pop(topic, None)
 
+    def drop_failed_commands(self) -> None:
+        """Forget the errors of what the user has since moved on from."""
+        with STATE:
+            self.latest = {key: job for key, job in self.latest.items() if not (job.is_command and job.error)}
+
     def join(self, timeout: float) -> None:
         if self._thread and self._thread is not threading.current_thread():
             self._thread.join(timeout)
@@ -80,6 +87,7 @@ class Jobs:
                 job = next((each for each in self.latest.values() if not each.is_done), None)
                 if not (cleanup or job):
                     self.is_busy = False
+                    self._on_change()
                     return
             if cleanup:
                 with suppress(NbkitError, OSError):

@@ -14,7 +14,7 @@ import nbkit
 from nbkit.compat.pandas import detached
 from nbkit.redaction import redacted
 
-_WIDTH = 80
+_WIDTH = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +37,17 @@ class Traced:
 
     def call(self, method: str, /, *args: Any, **options: Any) -> "Traced":
         """Call a method. Each argument is a plain value or a `Traced`."""
-        given, named = [traced(arg) for arg in args], {name: traced(arg) for name, arg in options.items()}
         value = getattr(self.value, method)(
-            *(arg.value for arg in given), **{name: arg.value for name, arg in named.items()}
+            *(traced(arg).value for arg in args), **{name: traced(arg).value for name, arg in options.items()}
         )
+        return self.written(value, method, *args, **options)
+
+    def written(self, value: Any, method: str, /, *args: Any, **options: Any) -> "Traced":
+        """The code of a call that gives `value`, without making the call."""
+        given, named = [traced(arg) for arg in args], {name: traced(arg) for name, arg in options.items()}
         words = [arg.expression for arg in given] + [f"{name}={a.expression}" for name, a in named.items()]
         inside = ", ".join(words)
-        if len(inside) > _WIDTH:
+        if len(self.expression) + len(method) + len(inside) > _WIDTH and len(words) > 1:
             inside = "\n" + "".join("    " + word.replace("\n", "\n    ") + ",\n" for word in words)
         return Traced(value, f"{self.expression}.{method}({inside})", _lines([self, *given, *named.values()]))
 
@@ -69,6 +73,7 @@ class Traced:
 
 
 NK = Traced(nbkit, "nk", ("import nbkit as nk",))
+PD = Traced(pd, "pd", ("import pandas as pd",))
 
 
 def traced(value: Any) -> Traced:
@@ -80,7 +85,7 @@ def traced(value: Any) -> Traced:
     if isinstance(value, float) and not math.isfinite(value):
         return Traced(value, f"float({str(value)!r})")
     if isinstance(value, pd.Timestamp | pd.Timedelta):
-        return Traced(value, f"pd.{type(value).__name__}({str(value)!r})", ("import pandas as pd",))
+        return Traced(value, f"pd.{type(value).__name__}({str(value)!r})", PD.lines)
     if isinstance(value, datetime.date):
         return Traced(value, repr(value), ("import datetime",))
     if isinstance(value, dict):
