@@ -41,7 +41,8 @@ def test_mpi_engines_are_the_ranks_of_one_world(mpi_cluster):
 
 def test_a_local_cluster_is_encrypted_and_listens_on_loopback_only(local_cluster):
     processes = descendants(controller_of(local_cluster).ppid())
-    listening = {c.laddr.ip for p in processes for c in p.net_connections() if c.status == psutil.CONN_LISTEN}
+    own = [each for each in psutil.net_connections() if each.pid in {process.pid for process in processes}]
+    listening = {each.laddr.ip for each in own if each.status == psutil.CONN_LISTEN}
     assert listening == {"127.0.0.1"}
     assert local_cluster.client.curve_serverkey
 

@@ -8,6 +8,7 @@ from nbkit.data.columns.collector import collector_paused
 from nbkit.learners.sklearn.private import without_indexes
 from nbkit.models.core.predicting import PredictingModel
 from nbkit.models.files.members import Members, answers_of, members_of
+from nbkit.models.files.portable import with_plain_lists
 from nbkit.models.files.transposed import transposed
 from nbkit.models.training_span import TrainingSpan
 from nbkit.plain import name_to_json
@@ -21,7 +22,9 @@ PLAIN_FIELDS = ("versions", "params", "seed", "rows", "sampled", "baseline", "me
 def identifying_content(model: PredictingModel) -> Any:
     """What a model's version id is a digest of."""
     manifest, parts = _stored_form(model)
-    return json.dumps(manifest), {name.partition(".")[0]: part for name, part in parts.items()}
+    return json.dumps(manifest), {
+        name.partition(".")[0]: with_plain_lists(part) for name, part in parts.items()
+    }
 
 
 @collector_paused()

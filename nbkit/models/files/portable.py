@@ -50,6 +50,11 @@ def with_portable_parts(whole: Any) -> Any:
     return _swapped(whole, portable)
 
 
+def with_plain_lists(whole: Any) -> Any:
+    """`whole`, or a copy of it that has plain lists wherever its file would give them back."""
+    return _swapped(whole, private.plain_remainder)
+
+
 def with_rebuilt_parts(whole: Any) -> Any:
     """Undo `with_portable_parts`."""
 
