@@ -127,6 +127,15 @@ def test_a_model_outlasts_a_failed_search_and_a_later_one(bench):
     assert (bench.model, bench.code) == (model, code)
 
 
+def test_a_slip_in_a_decision_can_be_corrected_for_the_next_model(bench):
+    panel, form = bench.model_panel, bench.model_panel.decision
+    after(bench, bench.build_button, (form.probability, "30"), (form.rule, "of my own"), bench.build_button)
+    assert "“Probability” takes" in panel.errors[0] and bench.model is None
+    assert panel.sections.layout.display is None and panel.sections.choice.value == "Decide"
+    after(bench, (form.probability, "0.3"))
+    assert panel.errors == [] and bench.model.threshold == 0.3
+
+
 def test_undo_brings_back_what_changes_of_the_data_took(bench):
     after(bench, bench.build_button, (bench.model_panel.decision.rule, "with the best f1"))
     result, threshold, code = bench.result, bench.model.threshold, bench.code

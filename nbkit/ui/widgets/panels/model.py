@@ -174,13 +174,14 @@ class ModelPanel(Panel):
             absent.append("Segments")
         if self._base and not self.decision.update(self._base.value):
             absent.append("Decide")
-        if self.trained:
-            self.sections.update(without=absent)
-        parts.reveal(self.sections, self.trained)
+        is_changing = self._jobs.is_pending("evaluate")
+        # If a decision fails on a new model, its controls must show, so that it can be undone.
+        if is_shown := self.trained or (self._base and not is_changing):
+            self.sections.update(without=absent if self.trained else [*absent, "Save"])
+        parts.reveal(self.sections, is_shown)
         parts.reveal(self.search_choice, len(self._sources) > 1)
         parts.reveal(self.report_file, has_scores)
         parts.reveal(self.segment_metric, "segments" in self._made)
-        is_changing = self._jobs.is_pending("evaluate")
         for button in (self.save_button, self.register_button, self.report_file.button):
             button.disabled = is_changing
 
@@ -209,12 +210,7 @@ class ModelPanel(Panel):
         if not self._base:
             return
         origin, rows = _origin(self._sources[self.search_choice.value][1].value), self._rows
-        try:
-            adjust = self.decision.adjustment(self._base)
-        except InputError:
-            if not self.trained:  # The form must show, for the slip to be corrected.
-                self._show(self._base, None, headline(self._base.value, None, origin), "")
-            raise
+        adjust = self.decision.adjustment(self._base)
 
         def evaluate() -> tuple[Traced, Traced | None, str, str]:
             model = adjust()
