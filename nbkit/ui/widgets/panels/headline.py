@@ -7,14 +7,14 @@ from markupsafe import Markup
 from nbkit.errors import counted
 from nbkit.models.evaluation.evaluation import Evaluation
 from nbkit.models.model import Model
-from nbkit.ui.html import card, cell_text, notes, shortened, soft, tag
+from nbkit.ui.html import card, cell_text, notes, soft, tag
 
 _LEADING = {
     "binary": ["cost", "auc", "accuracy", "recall", "precision"],
     "multiclass": ["accuracy", "f1_macro", "auc", "logloss"],
     "regression": ["mae", "rmse", "r2"],
 }
-_MOST_TILES = 4
+_MOST_TILES, _LONGEST_SETTINGS = 4, 60
 # It is shown in saved notebooks too, so it brings its own style.
 _STYLE = Markup(
     "<style>"
@@ -40,7 +40,11 @@ def model_name(model: Model) -> str:
             shares[member.learner] += member.weight
         return "A blend of " + ", ".join(f"{learner} {share:.0%}" for learner, share in shares.items())
     settings = ", ".join(f"{name}={cell_text(value)}" for name, value in model.params.items())
-    return f"{model.learner} with {shortened(settings, 90)}" if settings else model.learner
+    return (
+        f"{model.learner} with {settings}"
+        if 0 < len(settings) <= _LONGEST_SETTINGS
+        else f"One {model.learner} model"
+    )
 
 
 def headline(model: Model, evaluation: Evaluation | None, origin: str) -> Markup:
