@@ -179,7 +179,9 @@ def test_an_unfinished_search_keeps_no_secret_and_can_be_dismissed(opened, churn
     first = opened(nk.workbench("https://ann:hunter2@example.invalid/a.csv"))
     start(first)
     [file] = Path(".nbkit/searches/unfinished").iterdir()
-    assert "hunter2" not in file.read_text() + first.code + first.data_panel.preview.value
+    panel = first.data_panel
+    assert "hunter2" not in file.read_text() + first.code + panel.preview.value + panel.source.value
+    assert panel.loaded.file.source == "https://ann:hunter2@example.invalid/a.csv"
     first.close()
     assert not opened(nk.workbench()).resume_offer.words.value
     second = opened(nk.workbench(churn))

@@ -158,7 +158,7 @@ class DataPanel(LoadingPanel):
             The column to predict.
         """
         if isinstance(data, str | os.PathLike):
-            self.source.value = os.fspath(data)
+            self._show_source(os.fspath(data))
             self._act(lambda: self._load_file(self._typed_file(), target))
         elif data is not None:
             table = given(data, "data")
@@ -202,7 +202,8 @@ class DataPanel(LoadingPanel):
             self._show_table(split.loaded)
             self.example.value = split.loaded.example
             if file := split.loaded.file:
-                self.source.value, self.options.value = file.source, file.options
+                self._show_source(file.source)
+                self.options.value = file.options
                 self._note_loaded(file)
             parts.apply_settings(self._controls, split.settings)
             self._show_split(split)

@@ -76,6 +76,7 @@ class LoadingPanel(Panel):
         super().__init__(name, [self._file_row, *controls], results)
         self._options_of: dict[str, str] = {}
         self._options_are_for = ""
+        self._hidden_sources: dict[str, str] = {}
         self._on(self._load_source, self.load_button)
         self._on_enter(self._load_source, self.source, self.options)
         self._on(self._match_options, self.source)
@@ -91,7 +92,14 @@ class LoadingPanel(Panel):
     @property
     def _typed_source(self) -> str:
         # File managers put quotes around a path that they copy.
-        return self.source.value.strip().strip("\"'")
+        typed = self.source.value.strip().strip("\"'")
+        return self._hidden_sources.get(typed, typed)
+
+    def _show_source(self, source: str) -> None:
+        """Put a source in the box without its secrets, which a shared screen or a saved notebook would keep."""
+        if (shown := redacted(source)) != source:
+            self._hidden_sources[shown := f"{shown} (secret hidden)"] = source
+        self.source.value = shown
 
     def _match_options(self) -> None:
         """Options go with the file that they loaded. Those that were typed since are for the next one."""

@@ -38,7 +38,8 @@ def model_name(model: Model) -> str:
         shares: dict[str, float] = defaultdict(float)
         for member in model.blend.members:
             shares[member.learner] += member.weight
-        return "A blend of " + ", ".join(f"{learner} {share:.0%}" for learner, share in shares.items())
+        largest_first = sorted(shares, key=lambda learner: -shares[learner])
+        return "A blend of " + ", ".join(f"{learner} {shares[learner]:.0%}" for learner in largest_first)
     settings = ", ".join(f"{name}={cell_text(value)}" for name, value in model.params.items())
     return (
         f"{model.learner} with {settings}"
