@@ -13,7 +13,7 @@ dependencies:
   - filelock>=3.16
   - fsspec>=2025.2
   - ipyparallel>=8.8
-  - ipywidgets>=7.7.1
+  - ipywidgets>=8.1
   - joblib>=1.4
   - jupyterlab>=4.4
   - lightgbm>=4.6

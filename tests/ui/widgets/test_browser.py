@@ -2,6 +2,7 @@
 
 import shutil
 
+import ipywidgets
 import pytest
 from playwright.sync_api import expect
 
@@ -80,6 +81,8 @@ if "ungated" in dir():
 def _lab(tmp_path_factory):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium on PATH")
+    if ipywidgets.__version__.startswith("7."):
+        pytest.skip("needs ipywidgets 8, as JupyterLab 4 does")
     with jupyter_lab(tmp_path_factory.mktemp("lab"), chromium) as lab:
         yield lab
 
