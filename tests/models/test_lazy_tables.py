@@ -11,6 +11,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import nbkit as nk
+from nbkit.compat.pandas import with_usual_text
 from nbkit.models.training import pages
 
 pytestmark = pytest.mark.filterwarnings("ignore:Not used as features")
@@ -49,7 +50,7 @@ def test_adult_in_ten_files_agrees(adult, tables, scheduler):
     exact = nk.profile(adult, "income")
     assert_frame_equal(report.to_frame(), exact.to_frame(), rtol=1e-9, atol=0)
     assert (report.findings, report.estimates) == (exact.findings, [])
-    assert_frame_equal(cleaned.reset_index(drop=True), nk.clean(adult, target="income"))
+    assert_frame_equal(with_usual_text(cleaned.reset_index(drop=True)), nk.clean(adult, target="income"))
     eager = nk.train(adult, "income", params={"n_estimators": 30}).evaluate(test).scores["error"]
     assert error == pytest.approx(eager, abs=0.003)
 

@@ -1,3 +1,4 @@
+import inspect
 import pickle
 
 import numpy as np
@@ -8,7 +9,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cluster import KMeans
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import get_scorer
+from sklearn.metrics import brier_score_loss, get_scorer
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -63,7 +64,11 @@ def test_a_class_may_be_missing_from_a_fold(make_table, learner, absent):
     assert np.isfinite([recipe.metric(name).score(p) for name in ("logloss", "f1_macro", "auc")]).all()
     if len(absent) == 1:
         p = Predictions(fitted, training)
-        names = ("logloss", "auc", "neg_brier_score", "roc_auc_ovo", "average_precision")
+        names = ("logloss", "auc", "roc_auc_ovo", "average_precision")
+        if (
+            "labels" in inspect.signature(brier_score_loss).parameters
+        ):  # Many classes, since scikit-learn 1.7.
+            names += ("neg_brier_score",)
         assert np.isfinite([recipe.metric(name).score(p) for name in names]).all()
 
 
@@ -188,7 +193,7 @@ def test_a_pipeline_owns_its_step_called_prepare(make_table):
         ({"params": [1]}, "must be a dict"),
         ({"prepare": {"impute_": 1}}, "Did you mean 'impute'"),
         ({"prepare": "auto"}, "prepare takes"),
-        ({"prepare": False}, "'plan' holds str"),
+        ({"prepare": False}, "'plan' holds (str|object)"),
         ({"prepare": nk.Preparer(), "learner": make_pipeline(SVC())}, "first step"),
         ({"seed": None}, "seed must be"),
     ],

@@ -38,7 +38,7 @@ def test_intervals_agree_with_scipy(model, test):
     assert evaluation.intervals["accuracy_score"] == pytest.approx(tuple(wilson), abs=0.012)
     chances = model.predict_proba(test)["yes"].to_numpy()
     for name, function in (("auc", sk.roc_auc_score), ("aucpr", sk.average_precision_score)):
-        options = {"paired": True, "n_resamples": 80, "method": "percentile", "rng": 0}
+        options = {"paired": True, "n_resamples": 80, "method": "percentile", "random_state": 0}
         peer = stats.bootstrap((actual, chances), function, vectorized=False, **options)
         assert width(evaluation.intervals[name]) == pytest.approx(3.92 * peer.standard_error, rel=0.25)
     assert all(low < evaluation.scores[name] < high for name, (low, high) in evaluation.intervals.items())
