@@ -107,7 +107,7 @@ def simulated(recording: Recording, stopping: object, engines: int, scale: float
 
 def many_engines(name: str) -> None:
     recording = Recording(name, LARGE_GRID, {"cv": 3})
-    for stopping, scale in itertools.product((None, "auto"), (1, 30)):
+    for stopping, scale in itertools.product((None, "auto"), (1, 10, 30, 100)):
         seconds, share = sorted(simulated(recording, stopping, 64, scale) for _ in range(3))[1]
         print(
             f"64 engines, {name} ×{scale}, stopping={stopping}: {seconds:.1f} s, {share:.0%} useful",
