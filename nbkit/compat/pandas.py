@@ -5,6 +5,8 @@ No option of pandas is set, since that would change the user's own code.
 
 import datetime
 import zoneinfo
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -48,6 +50,18 @@ def with_usual_text(table: Table) -> Table:
     if isinstance(table.dtype, pd.CategoricalDtype) and table.cat.categories.dtype == TEXT:
         return table.cat.rename_categories(table.cat.categories.astype(object))
     return table.astype(object) if table.dtype == TEXT else table
+
+
+def with_usual_dates(frame: pd.DataFrame, is_free: Callable[[Any], bool]) -> pd.DataFrame:
+    """In pandas 2, hold dates in nanoseconds where they fit, in the columns whose dtype `is_free` to choose.
+
+    Code for pandas 2 takes that unit for granted, and so does its own ``to_json``.
+    """
+    for position, (name, dtype) in enumerate(frame.dtypes.items() if _IS_OLD else ()):
+        if dtype.kind == "M" and not isinstance(dtype, pd.ArrowDtype) and is_free(name):
+            with suppress(pd.errors.OutOfBoundsDatetime):
+                frame.isetitem(position, frame.iloc[:, position].dt.as_unit("ns"))
+    return frame
 
 
 def with_nan_gaps(frame: pd.DataFrame) -> pd.DataFrame:

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from nbkit.annotations import Table
-from nbkit.compat.pandas import with_usual_text
+from nbkit.compat.pandas import with_usual_dates, with_usual_text
 from nbkit.data.frames import as_pandas
 from nbkit.data.reading.formats.delimited import Planner
 from nbkit.data.reading.formats.detection import read_cells
@@ -149,6 +149,7 @@ def load(
         frame = load_lazily(sources, options, notes, partition_size)
     else:
         frame = with_usual_text(type_columns(_read_all(sources, options, notes), options, notes)[0])
+        frame = with_usual_dates(frame, lambda name: options.dtype_for(name) is None)
         pa.default_memory_pool().release_unused()
         frame.attrs["load_notes"] = notes.lines
         if isinstance(sources[0].location, str | Path):

@@ -138,3 +138,11 @@ def test_editing_the_frame_leaves_a_search_alone(table):
     result = search(edited)
     edited.loc[:, "tenure_months"] = 0
     assert_frame_equal(result.best_model.predict_proba(table), search(table).best_model.predict_proba(table))
+
+
+def test_loaded_dates_have_the_unit_of_this_pandas_unless_they_do_not_fit():
+    text = "day,end,own\n2024-01-31,9999-12-31,2024-01-31\n2024-02-01,2024-03-01,2024-02-01\n"
+    loaded = nk.load(io.StringIO(text), dtypes={"own": "datetime64[s]"})
+    theirs = pd.read_csv(io.StringIO(text), parse_dates=["day"])
+    assert loaded["day"].astype("int64").tolist() == theirs["day"].astype("int64").tolist()
+    assert (loaded["end"].dt.year.tolist(), loaded["own"].dt.unit) == ([9999, 2024], "s")
