@@ -6,12 +6,12 @@ import weakref
 import numpy as np
 import pandas as pd
 import pytest
-import xgboost
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import nbkit as nk
+from nbkit.learners.xgboost import boosting
 
 ENGINES = pytest.mark.parametrize("engine", ["fast", "lime"])
 
@@ -24,13 +24,13 @@ def assert_same(one, other):
 @pytest.fixture
 def scored(monkeypatch):
     """The number of rows in each prediction of any booster."""
-    sizes, predict = [], xgboost.Booster.predict
+    sizes, predict = [], boosting.predict
 
-    def counting(booster, matrix, **options):
+    def counting(booster, matrix):
         sizes.append(matrix.num_row())
-        return predict(booster, matrix, **options)
+        return predict(booster, matrix)
 
-    monkeypatch.setattr(xgboost.Booster, "predict", counting)
+    monkeypatch.setattr(boosting, "predict", counting)
     return sizes
 
 
