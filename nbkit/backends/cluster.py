@@ -9,11 +9,11 @@ from nbkit.backends.connection import Connection, Lease
 from nbkit.backends.launchers.launch import Launch
 from nbkit.backends.launchers.news import summary_of
 from nbkit.backends.launchers.settings import launch_settings
-from nbkit.backends.resources import usable_cores
 from nbkit.display import Displayable
 from nbkit.errors import ClusterError, InputError, counted, require_whole
 from nbkit.files import PathLike, existing_file
 from nbkit.progress import progress_bar
+from nbkit.resources import usable_cores
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,9 +12,9 @@ from nbkit.backends.connection import Connection, Lease
 from nbkit.backends.engine import is_serving
 from nbkit.backends.parallel import ParallelSession
 from nbkit.backends.protocol import Engine, Event, Left, Services, Session, Underway
-from nbkit.backends.resources import usable_cores, workers_that_fit
 from nbkit.backends.threads import ThreadSession
 from nbkit.errors import ClusterError, InputError, NbkitError
+from nbkit.resources import usable_cores, workers_that_fit
 
 # Work that takes one core less than this does not repay starting engines.
 WORTH_STARTING_SECONDS = 8.0

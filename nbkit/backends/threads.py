@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from nbkit.backends.protocol import Answered, Board, Engine, Event, Joined, Services, Underway
-from nbkit.backends.resources import usable_cores
+from nbkit.resources import usable_cores
 
 _JOIN_SECONDS = 1.0
 _RUNS_ON = (

@@ -12,7 +12,8 @@ import psutil
 import pytest
 
 import nbkit as nk
-from nbkit.backends import resources, sessions
+from nbkit import resources
+from nbkit.backends import sessions
 from nbkit.backends.launchers import launch
 from nbkit.tuning.execution import timing
 from nbkit.ui.views.tuning.run import troubles

@@ -15,7 +15,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from xgboost import XGBClassifier
 
 import nbkit as nk
-from nbkit.backends import resources, sessions
+from nbkit import resources
+from nbkit.backends import sessions
 from nbkit.learners.registry import LEARNERS
 from nbkit.learners.xgboost import matrices
 from nbkit.models.training.recipe import Recipe
@@ -118,7 +119,7 @@ def test_threads_are_no_more_than_the_memory_holds(monkeypatch):
 
 def test_each_fold_is_prepared_and_binned_once(monkeypatch):
     calls = []
-    for owner, name in ((Recipe, "fitted_preparer"), (matrices, "_training_matrix")):
+    for owner, name in ((Recipe, "fitted_preparer"), (matrices, "_whole_matrix")):
 
         def counting(*arguments, name=name, original=getattr(owner, name), **options):  # noqa: B008
             calls.append(name)
@@ -127,7 +128,7 @@ def test_each_fold_is_prepared_and_binned_once(monkeypatch):
 
         monkeypatch.setattr(owner, name, counting)
     finished(SUBSAMPLED_GRID, stopping=None)
-    assert sorted(calls) == ["_training_matrix"] * 3 + ["fitted_preparer"] * 3
+    assert sorted(calls) == ["_whole_matrix"] * 3 + ["fitted_preparer"] * 3
 
 
 def test_the_limit_on_blas_is_lifted_afterwards():

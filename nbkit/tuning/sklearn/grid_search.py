@@ -18,13 +18,13 @@ from sklearn.utils import indexable
 
 from nbkit.annotations import Estimator
 from nbkit.backends.cluster import Cluster
-from nbkit.backends.resources import usable_cores
 from nbkit.backends.sessions import SharedEngines, check_cluster
 from nbkit.errors import InputError, SearchError, warn
 from nbkit.learners.base import TreeCount
 from nbkit.learners.registry import adapter_of
 from nbkit.learners.sklearn import private
 from nbkit.metrics.registry import MetricLike
+from nbkit.resources import usable_cores
 from nbkit.tuning.curves import Measure
 from nbkit.tuning.execution.journal import ScoreLog
 from nbkit.tuning.execution.runner import Runner

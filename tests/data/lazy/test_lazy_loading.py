@@ -182,7 +182,7 @@ def test_a_second_load_is_not_mistaken_for_a_first_that_a_cluster_holds():
 def test_a_small_parquet_file_that_unpacks_past_memory_is_refused():
     pd.DataFrame({"zero": np.zeros(1_000_000)}).to_parquet("a.parquet")
     with (
-        mock.patch.object(memory, "free_bytes", return_value=10**7),
+        mock.patch.object(memory, "free_memory", return_value=10**7),
         pytest.raises(nk.NbkitError, match="will not fit.*lazy=True"),
     ):
         nk.load("a.parquet")
@@ -190,7 +190,7 @@ def test_a_small_parquet_file_that_unpacks_past_memory_is_refused():
 
 def test_an_eager_load_that_cannot_fit_is_refused_unread():
     with Path("huge.csv").open("wb") as sparse:
-        sparse.truncate(memory.free_bytes())
+        sparse.truncate(memory.free_memory())
     with pytest.raises(nk.NbkitError, match="huge.csv will not fit in memory.*lazy=True"):
         nk.load("huge.csv")
 
@@ -198,7 +198,7 @@ def test_an_eager_load_that_cannot_fit_is_refused_unread():
 def test_a_compressed_file_that_cannot_fit_is_refused():
     Path("a.gz").write_bytes(gzip.compress(np.random.default_rng(0).bytes(2_000_000), 1))
     with (
-        mock.patch.object(memory, "free_bytes", return_value=10**6),
+        mock.patch.object(memory, "free_memory", return_value=10**6),
         pytest.raises(nk.NbkitError, match="Unpack"),
     ):
         nk.load("a.gz", lazy=True)

@@ -8,8 +8,8 @@ from typing import Any
 import ipywidgets as w
 
 from nbkit.backends.cluster import Cluster
-from nbkit.backends.resources import usable_cores
 from nbkit.errors import InputError, counted
+from nbkit.resources import usable_cores
 from nbkit.ui.html import card, frame_table, notes
 from nbkit.ui.widgets.frontend import parts
 from nbkit.ui.widgets.panels.panel import OPEN_PANELS, Panel

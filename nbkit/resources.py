@@ -6,10 +6,14 @@ from pathlib import Path
 
 import psutil
 
-# For each kind of cgroup: the files of its limits, of its use, and the part of that which can be reclaimed.
+# For each kind of cgroup: the files of its limits, of its use, and the parts of that which only cache files.
 _MEMORY_FILES = {
-    "cgroup2": (("memory.max", "memory.high"), "memory.current", "inactive_file"),
-    "cgroup": (("memory.limit_in_bytes",), "memory.usage_in_bytes", "total_inactive_file"),
+    "cgroup2": (("memory.max", "memory.high"), "memory.current", ("active_file", "inactive_file")),
+    "cgroup": (
+        ("memory.limit_in_bytes",),
+        "memory.usage_in_bytes",
+        ("total_active_file", "total_inactive_file"),
+    ),
 }
 
 
@@ -29,7 +33,7 @@ def free_memory(process: Path = Path("/proc/self")) -> int:
             with suppress(OSError, ValueError):  # No limit is a missing file, or the word "max".
                 room = int((folder / limit).read_text()) - int((folder / used).read_text())
                 counts = dict(line.split() for line in _lines(folder / "memory.stat"))
-                rooms.append(room + int(counts.get(reclaimable, 0)))
+                rooms.append(room + sum(int(counts.get(part, 0)) for part in reclaimable))
     return max(min(rooms), 0)
 
 
