@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from nbkit.backends.threads import interrupt
+from nbkit.backends.interrupts import interrupt
 
 _POLL_SECONDS = 0.1
 _IDLE_SHARE = 0.05
@@ -62,7 +62,7 @@ class Conversation:
         """Interrupt unfinished work, and wait while it computes. One that sleeps ends when it wakes."""
         work, self._work = self._work, None
         if work and work.is_alive():
-            interrupt(work.ident or 0)
+            interrupt(work.ident)
         while work and work.is_alive():
             before = time.process_time()
             work.join(2 * _POLL_SECONDS)

@@ -6,8 +6,11 @@ from contextlib import ExitStack, contextmanager
 
 from threadpoolctl import ThreadpoolController
 
+from nbkit.backends.interrupts import shielded
+from nbkit.compat.threadpoolctl import disown_blas
+
 _lock = threading.Lock()
-_blas_users: set[int] = set()
+_blas_users: set[object] = set()
 _blas_limit = ExitStack()
 
 
@@ -19,20 +22,30 @@ class PoolLimit:
         self._blas, self._openmp = found.select(user_api="blas"), found.select(user_api="openmp")
 
     @contextmanager
+    @shielded
     def applied(self) -> Iterator[None]:
         """OpenMP's limit is each thread's own. That of BLAS is the process's, so the last to leave lifts it."""
+        user = object()
         try:
             with _lock:
                 if not _blas_users:
-                    _blas_limit.enter_context(self._blas.limit(limits=self._threads))
-                _blas_users.add(threading.get_ident())
+                    _limit_blas(self._blas, self._threads)
+                _blas_users.add(user)
             with self._openmp.limit(limits=self._threads):
                 yield
         finally:
             with _lock:
-                _blas_users.discard(threading.get_ident())
+                _blas_users.discard(user)
                 if not _blas_users:
                     _blas_limit.close()
 
     def __reduce__(self) -> tuple[type, tuple[int]]:
         return PoolLimit, (self._threads,)
+
+
+def _limit_blas(blas: ThreadpoolController, threads: int) -> None:
+    """Until `_blas_limit` is closed, which another thread may do."""
+    disown_blas()
+    restore = blas.limit(limits=threads).restore_original_limits
+    for step in (disown_blas, restore, disown_blas):
+        _blas_limit.callback(step)

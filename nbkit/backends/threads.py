@@ -1,6 +1,5 @@
 """The back end that works on threads of this process."""
 
-import ctypes
 import os
 import queue
 import socket
@@ -10,6 +9,7 @@ from collections.abc import Callable, Hashable
 from contextlib import suppress
 from typing import Any
 
+from nbkit.backends.interrupts import interrupt
 from nbkit.backends.protocol import Answered, Board, Engine, Event, Joined, Services, Underway
 from nbkit.resources import usable_cores
 
@@ -28,11 +28,6 @@ def drain(events: "queue.SimpleQueue[Any]", timeout: float) -> list[Any]:
         while True:
             items.append(events.get_nowait())
     return items
-
-
-def interrupt(thread_id: int) -> None:
-    """A thread gets no signals, so raise KeyboardInterrupt in it, when it next runs Python code."""
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread_id), ctypes.py_object(KeyboardInterrupt))
 
 
 class ThreadSession:
@@ -120,7 +115,7 @@ class _EngineThread(threading.Thread):
     def end(self) -> None:
         self._is_ending = True
         if self.busy_since is not None:
-            interrupt(self.ident or 0)
+            interrupt(self.ident)
         for service in list(self._used):
             self.retire(service)
         self._calls.put(None)

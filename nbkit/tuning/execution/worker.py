@@ -4,15 +4,15 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from typing import Any, Protocol
 
 import sklearn
 
+from nbkit.backends.interrupts import interrupt
 from nbkit.backends.pools import PoolLimit
 from nbkit.backends.protocol import announce
-from nbkit.backends.threads import interrupt
 from nbkit.errors import in_words
 from nbkit.learners.base import StagedFit
 from nbkit.tuning.execution.messages import Batch, FitId, Piece, PieceResult
@@ -62,7 +62,7 @@ class _Fit:
         except KeyboardInterrupt:
             if advancing.running():
                 interrupt(self._thread_id)
-            wait([advancing])
+            self._thread.shutdown()  # The future may never end, if the interrupt came just as it did.
             raise
         advancing.result()
 
@@ -130,6 +130,9 @@ class Worker:
                 fit = fit or _Fit(*self.fitter.steps(piece, threads), piece.marks[-1])
                 self._held.fits[piece.fit] = fit
                 fit.advance(piece.goal, deadline, self._config)
+            except KeyboardInterrupt:
+                self._drop(piece.fit)  # Its steps have ended, so it would have to start again.
+                raise
             except (Exception, SystemExit) as problem:
                 if self._raises:
                     raise
