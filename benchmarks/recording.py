@@ -91,7 +91,7 @@ class Recording:
         path = _CACHE / f"{self.name}-{fingerprint((self.grid, sorted(self.options.items())))[:12]}.pickle"
         if not path.exists():
             plan = self.plan(self.metrics[::-1], None)
-            fitter = plan.worker._fitter
+            fitter = plan.worker.fitter
             worker = Worker(replace(fitter, in_blocks=fitter.metrics))
             fits = {
                 repr(trial.params): [

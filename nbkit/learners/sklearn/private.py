@@ -135,7 +135,8 @@ def output_setting(transformer: Any) -> str | None:
 
 def forget_weights(forest: Any) -> None:
     """Drop the weight that a fitted forest keeps for each training row."""
-    forest._sample_weight = None
+    if hasattr(forest, "_sample_weight"):
+        forest._sample_weight = None
 
 
 def without_indexes(estimator: Any) -> Any:
