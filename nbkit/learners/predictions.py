@@ -57,6 +57,13 @@ class Predictions:
         margins = self.fitted.margins(self.rows.prepared)
         return self.outputs[:, 1] if margins is None else margins
 
+    def known_outputs(self) -> np.ndarray | None:
+        """The `outputs`, if they can be had without asking the learner again."""
+        has_classes = self.problem.task == "classification" and "predicted" in vars(self)
+        if has_classes and not self.fitted.has_probabilities:
+            return np.eye(len(self.problem.labels))[self.predicted]
+        return vars(self).get("outputs")
+
 
 def most_likely(probabilities: np.ndarray) -> np.ndarray:
     """The code of each row's most likely class, the first of a tie."""

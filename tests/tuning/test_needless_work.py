@@ -147,3 +147,12 @@ def test_a_forest_with_copied_trees_is_scikit_learns_own(kind):
     assert [each.tree_.threshold.tolist() for each in ours] == [
         each.tree_.threshold.tolist() for each in theirs
     ]
+
+
+def test_a_classifier_without_probabilities_predicts_its_training_rows_once(monkeypatch):
+    data, asked, predict = classes(), [], SVC.predict
+    monkeypatch.setattr(SVC, "predict", lambda self, X: asked.append(len(X)) or predict(self, X))
+    model = nk.train(data, "y", learner=SVC(), metric="accuracy")
+    assert asked == [len(data)]
+    shares = [(model.predict(data) == label).mean() for label in model.labels]
+    assert model.output_summary.means == pytest.approx(shares)

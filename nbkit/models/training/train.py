@@ -156,7 +156,7 @@ def _fit(job: TrainingSet, checkpoint: PathLike | None) -> Model:
         print(log_line(1, scores), flush=True)
     losses = fitted.loss_curve
     history = History(list(range(1, len(losses) + 1)), {"train-loss": losses} if losses else {})
-    return _model(job, fitted, scores, history, vars(predictions["train"]).get("outputs"))
+    return _model(job, fitted, scores, history, predictions["train"].known_outputs())
 
 
 def _model(
