@@ -118,7 +118,8 @@ class _EngineThread(threading.Thread):
             interrupt(self.ident)
         for service in list(self._used):
             self.retire(service)
-        self._calls.put(None)
+        for _ in range(2):  # An interrupt that comes late swallows one.
+            self._calls.put(None)
 
     def run(self) -> None:
         if self._openmp:

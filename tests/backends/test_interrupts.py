@@ -4,17 +4,21 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from types import SimpleNamespace
 
-import numpy  # noqa: F401  # It loads BLAS.
+import numpy as np
+import pandas as pd
 from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
+from xgboost import XGBRegressor
 
 from nbkit.backends.interrupts import interrupt
 from nbkit.backends.pools import PoolLimit
+from nbkit.learners.xgboost import matrices
 
 
-def ends_when_interrupted(step):
-    """Whether a thread that repeats `step` ends."""
-    ready = threading.Event()
+def ends_when_interrupted(step, after=0.001):
+    """Whether a thread that repeats `step` ends with KeyboardInterrupt."""
+    ready, ended = threading.Event(), threading.Event()
 
     def repeat():
         with suppress(KeyboardInterrupt):
@@ -22,14 +26,15 @@ def ends_when_interrupted(step):
             while True:
                 step()
                 time.sleep(0.0001)
+        ended.set()
 
     thread = threading.Thread(target=repeat, daemon=True)
     thread.start()
     ready.wait()
-    time.sleep(0.001)
+    time.sleep(after)
     interrupt(thread.ident)
     thread.join(10)
-    return not thread.is_alive()
+    return ended.is_set()
 
 
 def test_a_thread_that_starts_threads_gets_the_interrupt_itself():
@@ -54,6 +59,31 @@ def test_the_limit_on_blas_is_lifted_though_the_interrupt_falls_as_it_is_set(mon
         monkeypatch.setattr(ThreadpoolController, "limit", slowly)
         assert ends_when_interrupted(step)
         assert threadpool_info() == before
+
+
+def test_a_finalizer_does_not_swallow_the_interrupt():
+    class Slow:
+        def __del__(self):
+            time.sleep(0.05)
+
+    def step():
+        Slow()
+        time.sleep(0.05)
+
+    assert ends_when_interrupted(step)
+
+
+def test_xgboost_is_not_interrupted_while_it_bins_the_rows():
+    rows = pd.DataFrame(np.random.default_rng(0).random((30_000, 10)))
+    data = SimpleNamespace(training=SimpleNamespace(prepared=rows, truth=rows[0].to_numpy(), weights=None))
+    estimator, built = XGBRegressor(n_jobs=1), []
+
+    def step():
+        built.append(matrices._whole_matrix(estimator, data, None).num_row())
+        time.sleep(0.05)
+
+    step()
+    assert ends_when_interrupted(step, after=0.02) and set(built) == {len(rows)}
 
 
 def test_a_thread_that_has_ended_or_never_began_is_left_alone():

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xgboost
 
+from nbkit.backends.interrupts import shielded
 from nbkit.errors import InputError
 from nbkit.files import once_free
 from nbkit.learners.arrays import feature_array
@@ -58,6 +59,7 @@ def _options(estimator: Any, rows: Rows) -> dict[str, Any]:
     return shared | {"feature_types": estimator.feature_types or types}
 
 
+@shielded  # XGBoost calls back for the rows, and would take an interrupt there for their end.
 def _whole_matrix(estimator: Any, data: FitData, scale: TargetScale | None) -> xgboost.DMatrix:
     rows, options = data.training, _options(estimator, data.training)
     options |= {"weight": rows.weights, "feature_weights": estimator.feature_weights}
