@@ -3,6 +3,8 @@
 import io
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -11,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 import nbkit
+from nbkit.errors import StorageError
 from nbkit.models.files.archives import unzipped, zipped
 from nbkit.store.database import Content, Files, add_file
 from nbkit.store.parquet import frame_from_parquet, frame_to_parquet
@@ -69,12 +72,25 @@ def to_file(value: Any, files: Files, include_rows: bool = False) -> Description
 
         archive = zipped(estimator_member("estimator", value))
         return {"type": "estimator", "file": add_file(files, archive, "zip")}
-    if not (is_model(value) or is_search(value)):
+    if is_model(value):
+        return {"type": "model", "file": add_file(files, zipped(value._file_members_(include_rows)), "nbkit")}
+    if not is_search(value):
         refuse(value)
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        value.save(path := Path(folder, "model"), include_rows=include_rows)
-        kind, suffix = ("model", "nbkit") if is_model(value) else ("search", "search")
-        return {"type": kind, "file": add_file(files, path.read_bytes(), suffix)}
+    with _temporary_file() as path:
+        value.save(path, include_rows=include_rows)
+        return {"type": "search", "file": add_file(files, path.read_bytes(), "search")}
+
+
+@contextmanager
+def _temporary_file() -> Iterator[Path]:
+    """Where the workspace's disk is full, that of the temporary folder often is too."""
+    try:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            yield Path(folder, "search")
+    except StorageError:
+        raise
+    except OSError as error:
+        raise StorageError(f"Could not write a temporary file: {error.strerror}.") from error
 
 
 def holds_code(description: Description, content: bytes) -> bool:
@@ -96,10 +112,14 @@ def from_file(description: Description, content: Content, trusted: bool = False)
             from nbkit.models.loading import estimator_from
 
             return estimator_from(unzipped(content), "estimator", trusted)
-        case "model" | "search" as kind:
-            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-                (path := Path(folder, "model")).write_bytes(content)
-                return (nbkit.load_model if kind == "model" else nbkit.load_search)(path, trusted=trusted)
+        case "model":
+            from nbkit.models.loading import model_from
+
+            return model_from(unzipped(content), "The stored model", trusted)
+        case "search":
+            with _temporary_file() as path:
+                path.write_bytes(content)
+                return nbkit.load_search(path, trusted=trusted)
     frame = frame_from_parquet(content)
     frame.attrs = from_json(description["attrs"])
     if "comparison" in description:

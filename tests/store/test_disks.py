@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import tempfile
 import warnings
 from contextlib import suppress
 from pathlib import Path
@@ -84,6 +85,22 @@ def test_steps_go_on_where_no_workspace_can_be_made(disk, spoil):
     with pytest.warns(nk.NbkitWarning, match="not fully recorded|not cached"):
         assert len(noise(1)) == 20_000
     assert noise.last_run is None
+
+
+@pytest.mark.parametrize("spoil", [Disk.fill, Disk.protect])
+def test_models_and_searches_where_the_temporary_folder_is_on_the_same_disk(disk, spoil, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(disk.path))
+    table, options = nk.example("diabetes"), {"learner": "linear", "cv": 2, "cluster": "serial"}
+    fit = nk.step(lambda rows: nk.train(table[:rows], "target", params={"n_estimators": 2}), cache=True)
+    tune = nk.step(lambda: nk.search(table, "target", GRID, **options), cache=True)
+    answers, best = fit(99).predict(table), tune().best_params
+    nk.Workspace().models.add("m", fit(99))
+    spoil(disk)
+    assert nk.Workspace().models.get("m").predict(table).equals(answers)
+    with pytest.warns(nk.NbkitWarning):
+        assert fit(99).predict(table).equals(answers)
+        assert len(fit(50).predict(table)) == len(table)
+        assert tune().best_params == best
 
 
 def test_a_cache_that_has_filled_the_disk_can_be_cleaned(disk):
