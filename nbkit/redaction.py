@@ -13,6 +13,7 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SECRET_WORDS = {"pwd", "pass", "key", "auth", "cookie", "sig", "signature"}
 _SECRET_NAME = re.compile(
     r"(?i)secret|passw|passphrase|token$|credential|(api|access)[_-]?key|authorization|storage_options"
+    r"|odbc_connect"  # A connection string, percent-encoded in a URL.
 )
 # A password may hold a slash, which a port's number never does.
 _LOGIN = re.compile(r"(?<=://)(?:[^/\s:]*:(?!\d*[/\\])[^\s?]{0,200}|[^/\s]*)@")
@@ -20,9 +21,11 @@ _QUERY = re.compile(r"(?i)(https?://[^?\s]{0,2000})\?([^\s'\"]*)")
 # After a slash, name=value is the folder of a partition, and so is data.
 _NAME = re.compile(r"""(?<![\w/\\.])(?<!\w-)(\w[\w.-]{0,100})(["']?[ \t]*=[ \t]*|["']:[ \t]*|:[ \t]+)""")
 _VALUE = re.compile(
-    r"""\{(?:[^}]|\}\})*\}?|b?'[^']*'?|b?"[^"]*"?|(?:Bearer|Basic|Token) \S+|(?!\.(?:\s|$))[^\s;&]+"""
+    r"""\{(?:[^}]|\}\})*\}?|b?(?:'[^']*'?)+|b?(?:"[^"]*"?)+|(?:Bearer|Basic|Token) \S+"""
+    r"|(?!\.(?:\s|$))(?:[^\s;&]|&(?![\w.-]{1,100}=))+"
 )
 _UP_TO_SEMICOLON = re.compile(r"""[^{'";\n][^;\n]*""")
+_BEFORE_SETTING = re.compile(r"[^;\n]{1,200};\s*\w[\w ]{0,100}=")
 
 
 @functools.lru_cache(maxsize=1024)
@@ -88,9 +91,8 @@ def _settings(text: str) -> Iterator[re.Match[str]]:
         is_secret = _SECRET_NAME.search(name) if sign[0] == ":" else is_secret_name(name)
         if is_secret and setting.start() >= done and not name.endswith("Error"):
             # In a connection string, a password may hold spaces.
-            is_listed = "=" in sign and text[max(setting.start() - 2, 0) : setting.start()].rstrip().endswith(
-                ";"
-            )
+            is_later = text[max(setting.start() - 100, 0) : setting.start()].rstrip().endswith(";")
+            is_listed = "=" in sign and (is_later or _BEFORE_SETTING.match(text, setting.end()))
             whole = _UP_TO_SEMICOLON.match(text, setting.end()) if is_listed else None
             if secret := whole or _VALUE.match(text, setting.end()):
                 done = secret.end()

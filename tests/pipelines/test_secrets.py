@@ -28,6 +28,11 @@ def stored_bytes(folder="."):
     [
         ("Server=db;Uid=ann;Pwd=hunter2;Port=1", "Server=db;Uid=ann;Pwd=***;Port=1"),
         ("Server=db; Password = hunter2 and more;Port=1", "Server=db; Password = ***;Port=1"),
+        ("Pwd=hunter2 and more;Initial Catalog=sales", "Pwd=***;Initial Catalog=sales"),
+        ("Server=db;\n    Pwd=hunter2 and more", "Server=db;\n    Pwd=***"),
+        ("Server=db;Pwd='hun''ter2';Port=1", "Server=db;Pwd=***;Port=1"),
+        ("host=db password=hun&ter2 port=1", "host=db password=*** port=1"),
+        ("mssql+pyodbc:///?odbc_connect=UID%3Dann%3BPWD%3Dhunter2", "mssql+pyodbc:///?odbc_connect=***"),
         ("DSN=a;PWD={hun;ter}}2};Port=1", "DSN=a;PWD=***;Port=1"),
         ("host=db password='hunter 2' user=ann", "host=db password=*** user=ann"),
         ("AccountName=a;AccountKey=hun/ter+2==", "AccountName=a;AccountKey=***"),
