@@ -96,6 +96,9 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
     if not _running or event not in _EVENTS:
         return
     caller = sys._getframe(2) if event == "nbkit.parquet" else sys._getframe().f_back
+    if _current.get() is None and caller and caller.f_globals.get("__name__") == "nbkit.store.index":
+        for watch in list(_running):
+            watch.used_elsewhere()
     # fsspec makes all its connections on one thread, for nbkit and for others alike.
     is_fsspec = event in _NETWORK and threading.current_thread().name.startswith(("fsspecIO", "asyncio_"))
     # A thread that a step started has no context of its own, so every running step hears of it.

@@ -18,12 +18,13 @@ from nbkit.store import catalog
 from nbkit.store.catalog import LATEST, MissingVersionError
 from nbkit.store.contents import from_file, holds_code, to_file
 from nbkit.store.database import Files, add_file
-from nbkit.store.upkeep import cache_limit, limit_cache
+from nbkit.store.upkeep import cache_limit, forget, limit_cache
 from nbkit.store.versions import Version
 from nbkit.typed_json import Unstorable, from_json, to_json
 
 _ENTRIES_COMPARED = 12
 _CAUSES_NAMED = 4
+_FORCED = "a rerun was forced"
 
 
 @dataclass
@@ -48,7 +49,7 @@ class Cache:
             return CallPlan(call.header(home, "not cached (cache=False)"))
         try:
             key = Key(call)
-            reason, reuse = ("a rerun was forced", None) if forced else self._look_up(call, key)
+            reason, reuse = (_FORCED, None) if forced else self._look_up(call, key)
         except Unfingerprintable as error:
             return CallPlan(call.header(home, f"not cached: {error}"))
         except StorageError as error:
@@ -62,6 +63,9 @@ class Cache:
 
     def save(self, call: Call, key: Key, outcome: CallResult) -> None:
         """Cache an outcome whose events are recorded already, or put in it why that cannot be."""
+        if outcome.event["reason"] == _FORCED:  # The old result must go even if this one cannot replace it.
+            with self._run.tolerant(f"An earlier result of {call.definition.name} may still be reused."):
+                forget(self._database, key.digest)
         for event in all_events(outcome.event):
             if event["event"] == "blind" and ("at" not in event or call.definition.max_age is None):
                 hint = "; max_age= would allow its reuse" if "at" in event else ""
@@ -93,8 +97,7 @@ class Cache:
         limit_cache(self._database, name, size)
 
     def _look_up(self, call: Call, key: Key) -> tuple[str, CallResult | None]:
-        row = next(self._database.newest("SELECT * FROM cache WHERE key = ?", key.digest), None)
-        if not row:
+        if not (row := next(self._database.newest("SELECT * FROM cache WHERE key = ?", key.digest), None)):
             return self._differences(call, key), None
         try:
             entry = json.loads(bytes(self._database.read(row["file"])))

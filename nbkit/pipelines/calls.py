@@ -61,9 +61,7 @@ class Call:
 
     def header(self, home: Path, reason: str, hasher: Hasher | None = None) -> Event:
         """The start of the event that records this call. A `hasher` may have the arguments' digests at hand."""
-        plain = {
-            name: value for name, value in self.arguments.items() if not any(map(_is_traced, leaves(value)))
-        }
+        plain = {name: x for name, x in self.arguments.items() if not any(map(_is_traced, leaves(x)))}
         arguments = ", ".join(f"{name}={value}" for name, value in summarize_named(plain).items())
         return {
             "event": "call",

@@ -4,25 +4,34 @@ import functools
 import itertools
 import re
 import time
-from types import CodeType, FunctionType
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType
 
 from nbkit.fingerprints.bytecode import Operation, operations_of, read_code
 
 _OF_TIME = ("time", "time_ns", "localtime", "gmtime", "strftime", "ctime", "asctime")
+_OF_DATES = ("now", "today", "utcnow")
 _CLOCKS = {id(time), *(id(getattr(time, name)) for name in _OF_TIME)}
 _LOGGERS = {"print", "display", "getLogger", "log", "debug", "info", "warn", "warning", "error", "exception"}
-_PARSERS = {"Timestamp", "Period", "to_datetime", "datetime64", "date_range", "period_range"}
-_IN_SQL = re.compile(r"(?i)\(\s*'now'|\bcurrent_(date|timestamp)\b")
+PARSERS = ("Timestamp", "Period", "to_datetime", "datetime64", "date_range", "period_range")
+_IN_SQL = re.compile(r"(?i)[(,]\s*'now'|\bcurrent_(date|time|timestamp)\b|\s(date(time)?|unixepoch)\(\)")
 _ENDS_STATEMENT = ("STORE_", "POP_TOP", "RETURN_", "YIELD_", "RAISE_")
 _OPERATORS = {"CALL": ")", ("BINARY_OP", 10): "-"}
 
 
 def uses_the_clock(function: FunctionType) -> bool:
     """Say whether the result of `function` may depend on when it is called."""
-    names = (
-        name for name in read_code(function.__code__).names if id(function.__globals__.get(name)) in _CLOCKS
-    )
+    names = (name for name in read_code(function.__code__).names if _is_clock(function.__globals__.get(name)))
     return _reaches_result(function.__code__, frozenset(names))
+
+
+def means_now(text: str, is_parsed: bool) -> bool:
+    """Say whether `text` asks for the time: in SQL, or in code that parses dates."""
+    return (is_parsed and text in ("now", "today")) or bool(" " in text and _IN_SQL.search(text))
+
+
+def _is_clock(value: object) -> bool:
+    is_method = isinstance(value, BuiltinMethodType | MethodType)
+    return id(value) in _CLOCKS or (is_method and getattr(value, "__name__", "") in _OF_DATES)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -59,10 +68,9 @@ def _mark(statement: list[Operation], at: int, clocks: frozenset[str], variables
         return variables.get(value, "x")
     if name == "LOAD_ATTR":
         is_of_time = value in _OF_TIME and statement[at - 1].argument in {"time", *clocks}
-        return "N" * (is_of_time or value in ("now", "today", "utcnow"))
+        return "N" * (is_of_time or value in _OF_DATES)
     if name == "LOAD_CONST" and isinstance(value, str):
-        is_parsed = value in ("now", "today") and any(each.argument in _PARSERS for each in statement)
-        return "N" if is_parsed or (" " in value and _IN_SQL.search(value)) else "x"
+        return "N" if means_now(value, any(each.argument in PARSERS for each in statement)) else "x"
     if (name == "LOAD_GLOBAL" and value in clocks) or (name == "IMPORT_FROM" and value in _OF_TIME):
         return "x" if [each.name for each in statement[at + 1 : at + 2]] == ["LOAD_ATTR"] else "N"
     return _OPERATORS.get(name) or _OPERATORS.get((name, value)) or "x" * name.startswith("LOAD_")

@@ -111,9 +111,7 @@ def why_stale(event: Event, candidates: Iterable[object], states: dict[str, str 
     if wanted - _secrets.keys():
         return f"{name} cannot be checked: its query, login or storage options are not kept on disk"
     if (question := json.dumps([event["kind"], fields])) not in states:
-        location, options = (
-            each["plain"] if "plain" in each else _secrets[each["secret"]] for each in fields
-        )
+        location, options = (x["plain"] if "plain" in x else _secrets[x["secret"]] for x in fields)
         states[question] = state_of(event["kind"], location, options)
     if (state := states[question]) == event["state"]:
         return None

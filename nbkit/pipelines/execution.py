@@ -45,7 +45,7 @@ def execute(call: Call, parent: Scope, forced: bool, copy_frames: bool = False) 
         return settle(call, plan, plan.reuse, parent)
     scope = parent.child(call, plan.header, forced)
     outcome = scope.run(call, plan.header, plan.key, copy_frames or call.definition.cache)
-    return _hand_over(call, plan, outcome, scope.recorder, parent)
+    return _finish(call, plan, outcome, scope.recorder, parent)
 
 
 def settle(call: Call, plan: CallPlan, outcome: CallResult, parent: Scope) -> Any:
@@ -57,12 +57,10 @@ def settle(call: Call, plan: CallPlan, outcome: CallResult, parent: Scope) -> An
         if isinstance(leaf, Version):
             with suppress(LookupError, StorageError):  # Removed since: it says so when it is loaded.
                 leaf.record = parent.access.find_by_id(leaf.folder, leaf.id)
-    return _hand_over(call, plan, outcome, recorder, parent)
+    return _finish(call, plan, outcome, recorder, parent)
 
 
-def _hand_over(
-    call: Call, plan: CallPlan, outcome: CallResult, recorder: Recorder | None, parent: Scope
-) -> Any:
+def _finish(call: Call, plan: CallPlan, outcome: CallResult, recorder: Recorder | None, parent: Scope) -> Any:
     if recorder:
         if plan.key and not (plan.reuse or outcome.error):
             Cache(recorder.run).save(call, plan.key, outcome)

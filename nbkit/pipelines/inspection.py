@@ -15,7 +15,7 @@ from nbkit.fingerprints.bytecode import read_code
 from nbkit.fingerprints.hasher import Hasher
 from nbkit.fingerprints.libraries import is_library
 from nbkit.pipelines.calls import paths_in
-from nbkit.pipelines.clock import uses_the_clock
+from nbkit.pipelines.clock import PARSERS, means_now, uses_the_clock
 from nbkit.pipelines.dependencies import absolute
 
 # The functions of each library that open files without Python's knowing.
@@ -54,6 +54,7 @@ class CodeFacts(Hasher):
         super().__init__()
         self.functions: list[FunctionType] = []
         self.values: list[object] = []
+        self._constants: set[str] = set()
         self.readers: set[str] = set()
         self.streams: list[object] = []
         self.memos: list[Any] = []
@@ -63,7 +64,8 @@ class CodeFacts(Hasher):
             self.streams.append(value)
         if isinstance(value, FunctionType) and not is_library(value.__globals__.get("__name__")):
             self.functions.append(value)
-            self.values += sorted(read_code(value.__code__).texts)
+            self.values += sorted(texts := read_code(value.__code__).texts)
+            self._constants |= texts
             self.readers.update(_compiled_readers(value))
         if hasattr(type(value), "cache_clear") and not is_library(getattr(value, "__module__", None)):
             self.memos.append(value)
@@ -80,14 +82,16 @@ class CodeFacts(Hasher):
 
     def names(self, pattern: str) -> bool:
         """Say whether a global or an attribute in the code matches `pattern`."""
-        return any(
-            re.fullmatch(pattern, name) for each in self.functions for name in read_code(each.__code__).names
-        )
+        names = (name for each in self.functions for name in read_code(each.__code__).names)
+        return any(map(re.compile(pattern).fullmatch, names))
 
-    def unchecked(self, has_used_sqlite: bool) -> Iterator[str]:
+    def unchecked(self, given: list[str], has_used_sqlite: bool) -> Iterator[str]:
         """Once it has run: why the result may change although no input that can be checked does."""
         for function in filter(uses_the_clock, self.functions):
             yield f"{function.__name__} asks for today's date or the time"
+        is_parsed = self.names("|".join(PARSERS))
+        if any(means_now(text, is_parsed) for text in {*given, *(set(self.paths) - self._constants)}):
+            yield "an argument or a variable asks for today's date or the time"
         modules = (sys.modules.get(name.partition(".")[0]) for name in self.libraries)
         # Every driver has this attribute, and most connect in compiled code.
         drivers = {module.__name__ for module in modules if module and "paramstyle" in vars(module)}
@@ -96,8 +100,7 @@ class CodeFacts(Hasher):
 
     def joined(self, texts: list[str]) -> list[str]:
         """The paths that the code may build from a folder among `texts`, as in ``DATA / "raw" / "a.csv"``."""
-        constants = {text for function in self.functions for text in read_code(function.__code__).texts}
-        parts = sorted(filter(_PATH_PART.fullmatch, constants))
+        parts = sorted(filter(_PATH_PART.fullmatch, self._constants))
         folders, paths = list(filter(is_folder, texts) if parts else ()), []
         for number, folder in enumerate(folders):
             if number < _MOST_FOLDERS:

@@ -82,9 +82,7 @@ class Key:
     def possible_secrets(self) -> Iterator[object]:
         """The texts and dicts that the call is given or names, among which the secret of a URL may be."""
         yield from filter(is_url, [*self._call.paths, *self.facts.paths])
-        yield from (
-            each for each in [*self._call.arguments.values(), *self.facts.values] if isinstance(each, dict)
-        )
+        yield from (x for x in [*self._call.arguments.values(), *self.facts.values] if isinstance(x, dict))
 
     def _settings(self) -> Iterator[tuple[str, object]]:
         """Inputs that the code looks up by name: environment variables, and ``@name`` in `DataFrame.query`."""

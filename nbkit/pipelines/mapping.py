@@ -15,18 +15,11 @@ from nbkit.pipelines.scopes import CallResult, Scope
 
 
 def map_step(
-    definition: Definition,
-    items: list[Any],
-    shared: dict[str, Any],
-    parent: Scope,
-    cluster: Any,
-    forced: bool,
+    step: Definition, items: list[Any], shared: dict[str, Any], parent: Scope, cluster: Any, forced: bool
 ) -> list[Any]:
     """Return the step's value for each item. If some fail, the rest finish, and the first error is raised."""
     check_cluster(cluster)
-    worker = MapService(
-        definition, _item_parameter(definition, shared), shared, parent.home, parent.cacheable
-    )
+    worker = MapService(step, _item_parameter(step, shared), shared, parent.home, parent.cacheable)
     calls, values, errors = [worker.call_for(item) for item in items], [], []
 
     def collect(compute: Callable[[], Any]) -> None:
@@ -62,8 +55,7 @@ def map_step(
 def _item_parameter(definition: Definition, shared: dict[str, Any]) -> str | None:
     """An item goes to the first parameter that is not given by name."""
     parameters = inspect.signature(definition.function).parameters
-    free = [name for name in parameters if name not in shared]
-    if not free:
+    if not (free := [name for name in parameters if name not in shared]):
         return None
     is_first = free[0] == next(iter(parameters))
     return None if is_first and parameters[free[0]].kind != inspect.Parameter.KEYWORD_ONLY else free[0]

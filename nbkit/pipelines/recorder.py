@@ -230,8 +230,6 @@ class Recorder:
     def _write_row(self, state: Event) -> None:
         if self._position >= 0:
             call = self.run.steps[self._position] = {**self._header, **state, "events": None}
-            row = {
-                key: call.get(key) for key in ("name", "arguments", "status", "reason", "seconds", "error")
-            }
+            row = {x: call.get(x) for x in ("name", "arguments", "status", "reason", "seconds", "error")}
             place = {"run": None, "position": self._position, "depth": self._depth}
             self.run.put("steps", **place, **row, nodes=json.dumps(list(self._nodes)))

@@ -19,6 +19,7 @@ from nbkit.store.summaries import safe_text
 
 # A URL that only a compiled reader, or fsspec on a connection that it has open, may read unseen.
 _REMOTE = re.compile(r"(?i)(?!https?:|file:|sqlite:)[a-z][a-z0-9+.-]+://")
+_READERS = r"read_\w+|open"
 
 
 def uncacheable(reason: str, **facts: float) -> Event:
@@ -98,6 +99,11 @@ class Watch:
         else:
             self._note_tree(name) if is_folder(absolute(name)) else self.opened(name)
 
+    def used_elsewhere(self) -> None:
+        """Note that another thread opens a workspace. Its steps and versions are not among this call's events."""
+        if self._facts.names(r"Thread(Pool\w*)?|Parallel|thread_map|run_in_executor"):
+            self.unchecked.add("it uses threads, and a step or a version on another thread is not followed")
+
     def new_sources(self) -> Iterator[Event]:
         """The files and URLs met since the last time, for lineage."""
         for path, file in list(self._files.items()):
@@ -116,20 +122,18 @@ class Watch:
                 self._file(text).declared = True  # An output, which a reuse would not write again.
         for text in () if self.hosts else filter(is_url, self._given):
             self._note_url(text, None)
-        # What fsspec contacts is taken to be the URLs that are checked by their bytes, if there are any.
-        if not (
-            self.hosts
-            or self._urls
-            or any(each["event"] == "source" and is_url(each["name"]) for each in so_far)
-        ):
-            self.hosts |= self.fsspec_hosts or set(filter(_REMOTE.match, self._facts.paths))
+        sources = [*self._urls, *(each["name"] for each in so_far if each["event"] == "source")]
+        checked, remote = set(filter(is_url, sources)), set(filter(_REMOTE.match, self._facts.paths))
+        # What fsspec contacts is taken to be the URLs that are checked, unless the code may read another one.
+        if not (self.hosts or checked):
+            self.hosts |= self.fsspec_hosts or remote
+        elif checked and remote and self._facts.names(_READERS):
+            self.hosts |= {text for text in remote if not any(url.startswith(text) for url in checked)}
         self.unchecked |= {f"it connects to {host}, whose answers cannot be checked" for host in self.hosts}
-        listings = [
-            dependency("listing", name, state_of("listing", path)) for path, name in self.listed.items()
-        ]
+        listings = [dependency("listing", name, state_of("listing", at)) for at, name in self.listed.items()]
         files = [event for path in list(self._files) if (event := self._file_dependency(path))]
         self._note_unseen()
-        reasons = [*sorted(self.unchecked), *self._facts.unchecked(self._has_used_sqlite)]
+        reasons = [*sorted(self.unchecked), *self._facts.unchecked(self._given, self._has_used_sqlite)]
         urls = [event for event in self._urls.values() if event["state"]]
         return [*self._events, *urls, *listings, *files, *(uncacheable(x, at=self._started) for x in reasons)]
 
@@ -150,7 +154,7 @@ class Watch:
     def _note_unseen(self) -> None:
         """Compiled code and other processes open files unseen, so a folder that they may be given counts."""
         facts, touched = self._facts, [*filter(stamp, self._files), *self.listed]
-        reads_unseen = facts.readers or (facts.names(POOLS) and facts.names(r"read_\w+|load\w*|open"))
+        reads_unseen = facts.readers or (facts.names(POOLS) and facts.names(rf"{_READERS}|load\w*"))
         texts = [*self._given, *([*facts.paths, *self.listed.values()] if reads_unseen else ())]
         folders = list(filter(is_folder, dict.fromkeys(texts)))
         for folder in folders:
@@ -158,9 +162,8 @@ class Watch:
                 self._note_tree(folder)
         unopened = [file for file in self._files.values() if file.stamp and not (file.read or file.written)]
         if facts.readers and not (folders or unopened or self._urls):
-            self.unchecked.add(
-                f"the file that {min(facts.readers)} reads is not known; pass it in, or use nk.load"
-            )
+            reader = min(facts.readers)
+            self.unchecked.add(f"the file that {reader} reads is not known; pass it in, or use nk.load")
 
     def _note_tree(self, folder: str) -> None:
         if state := state_of("tree", folder):
@@ -169,8 +172,7 @@ class Watch:
             self.unchecked.add(f"the folder {folder} is too large to check")
 
     def _file(self, name: str) -> _File:
-        path = absolute(name)
-        if path not in self._files:
+        if (path := absolute(name)) not in self._files:
             self._files[path] = _File(name, stamp(path))
         return self._files[path]
 

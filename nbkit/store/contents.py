@@ -115,7 +115,7 @@ def from_file(description: Description, content: Content, trusted: bool = False)
         case "model":
             from nbkit.models.loading import model_from
 
-            return model_from(unzipped(content), "The stored model", trusted)
+            return model_from(unzipped(content), "a stored model", trusted)
         case "search":
             with _temporary_file() as path:
                 path.write_bytes(content)

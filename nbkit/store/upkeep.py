@@ -101,6 +101,11 @@ def limit_cache(database: Database, entry: str, size: int) -> None:
                 _sweep(database)
 
 
+def forget(database: Database, key: str) -> None:
+    """Drop one cached result, even on a full disk."""
+    database.freeing(lambda each: _drop(each, [key], []))
+
+
 def _excess(database: Database) -> tuple[list[str], bool]:
     """The cached results that do not fit in the limit, and whether they or replaced ones take it past that."""
     others = {row["file"] for row in database.execute("SELECT file FROM uses WHERE kind != 'cache'")}

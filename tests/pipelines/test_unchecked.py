@@ -220,6 +220,58 @@ def test_which_uses_of_the_clock_count(notebook, body, counts):
     assert uses_the_clock(notebook(IMPORTS, f"def f(t): {body}")("f")) == counts
 
 
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "def f(day='today'): return str(pd.Timestamp(day))",
+        "AS_OF = 'now'\ndef f(): return str(pd.to_datetime(AS_OF))",
+        "clock = datetime.datetime.now\ndef f(): return clock()",
+        "QUERY = \"SELECT date('now')\"\ndef f(): return ask(QUERY)",
+        "def f(query='SELECT CURRENT_TIME'): return ask(query)",
+        "def f(): return ask(\"SELECT strftime('%Y', 'now')\")",
+        "def f(): return ask('SELECT date()')",
+    ],
+)
+def test_the_clock_under_another_name(notebook, cell):
+    kernel = notebook(
+        IMPORTS, "ask = lambda query: sqlite3.connect(':memory:').execute(query).fetchall()", cell
+    )
+    assert "asks for today's date" in kernel.why("[nk.step(f, cache=True)() for _ in range(2)]")["f"]
+
+
+def test_a_column_that_is_named_today_is_no_clock(notebook):
+    kernel = notebook("def g(t): day = t['today']; return pd.Timestamp(day)", "f = nk.step(g, cache=True)")
+    assert kernel.why("f({'today': '2020'}), f({'today': '2020'})") == {}
+
+
+@pytest.mark.parametrize("read", ["nk.step(get)", "nk.step(get, cache=True)", "get"])
+def test_steps_and_versions_on_a_thread_of_the_step(notebook, read):
+    kernel = notebook(IMPORTS, "get = lambda name: len(nk.Workspace().datasets.get(name))", f"read = {read}")
+    kernel.run("total = nk.step(lambda: sum(ThreadPoolExecutor().map(read, 'd')), cache=True)")
+    for rows in (1, 2):
+        nk.Workspace().datasets.add("d", nk.example("iris")[:rows])
+        assert kernel("total()") == rows
+    assert "on another thread" in reason(kernel("total"))
+
+
+def test_steps_on_threads_side_by_side_are_cached(notebook):
+    kernel = notebook(IMPORTS, "slow = nk.step(lambda n: time.sleep(0.1 * n), cache=True)")
+    kernel("[list(ThreadPoolExecutor(2).map(slow, (3, 0, 1))) for _ in range(2)]")
+    assert nk.Workspace().runs.list()["reused"].sum() == 3
+
+
+def test_a_remote_file_that_pandas_reads_beside_one_that_nbkit_loads(notebook):
+    kernel = notebook(IMPORTS, "files = fsspec.filesystem('memory'); OTHER = 'memory://beside/b.csv'")
+    kernel.run("one = nk.step(lambda n='a': len(nk.load(f'memory://beside/{n}.csv')), cache=True)")
+    kernel.run("both = nk.step(lambda: one() + len(pd.read_csv(OTHER)), cache=True)")
+    kernel("files.pipe('/beside/a.csv', b'a,b\\n1,2\\n')")
+    for rows in (1, 2):
+        kernel(f"files.pipe(OTHER, b'a' + b'\\n1' * {rows})")
+        assert kernel("both()") == 1 + rows
+    assert kernel.why("one()") == {}
+    kernel("files.rm('/beside', recursive=True)")
+
+
 def test_a_helper_that_asks_for_the_date(notebook):
     kernel = notebook(IMPORTS, "def age(year): return date.today().year - year", "f = lambda: age(2000)")
     why = kernel.why("[nk.step(f, cache=True)() for _ in range(2)]")

@@ -176,6 +176,14 @@ def test_the_cache_drops_what_was_used_longest_ago(monkeypatch):
     assert ran()[5:] == [5]
 
 
+def test_a_rerun_that_cannot_be_cached_does_not_leave_the_old_result(disk):
+    fresh = nk.step(lambda: os.urandom(100_000), cache=True)
+    old = fresh()
+    disk.fill()
+    with pytest.warns(nk.NbkitWarning):
+        assert old not in (fresh.rerun(), fresh())
+
+
 def test_replaced_results_count_towards_the_limit(monkeypatch):
     monkeypatch.setenv("NBKIT_CACHE_GB", "0.0005")
     fresh = nk.step(lambda: os.urandom(100_000), cache=True)
