@@ -7,9 +7,9 @@ from typing import Any
 
 def in_notebook() -> bool:
     """Whether this process is a notebook's kernel."""
-    # Another thread may be halfway through importing IPython, as ipyparallel does. A kernel has long had it.
-    get_shell = getattr(sys.modules.get("IPython"), "get_ipython", None)
-    return get_shell is not None and hasattr(get_shell(), "kernel")
+    # Another thread may be halfway through importing IPython, as ipyparallel does, so nothing here imports it.
+    shell = getattr(sys.modules.get("IPython.core.interactiveshell"), "InteractiveShell", None)
+    return shell is not None and shell.initialized() and hasattr(shell.instance(), "kernel")
 
 
 def progress_bar(description: str, total: float | None, unit: str = "it", **options: Any) -> Any:
@@ -17,10 +17,11 @@ def progress_bar(description: str, total: float | None, unit: str = "it", **opti
     defaults = {"desc": description, "total": total, "unit": unit, "delay": 2, "leave": False}
     # Nobody watches an engine, which must load no widgets. A panel's thread has no cell to show a bar in.
     if "ipyparallel.engine.kernel" in sys.modules or threading.current_thread().name == "nbkit-panel":
-        from tqdm import tqdm
+        options["disable"] = True
+    elif in_notebook():
+        from tqdm import auto
 
-        return tqdm(**defaults | options | {"disable": True})
-    from tqdm import auto
+        return auto.tqdm(**defaults | options)
+    from tqdm import tqdm
 
-    is_log = not sys.stderr.isatty() and not in_notebook()
-    return auto.tqdm(**defaults | {"mininterval": 5 if is_log else 0.1} | options)
+    return tqdm(**defaults | {"mininterval": 0.1 if sys.stderr.isatty() else 5} | options)

@@ -11,7 +11,7 @@ import pytest
 import nbkit as nk
 from nbkit.backends.mapping import map_items
 from nbkit.cli.main import main
-from nbkit.progress import in_notebook
+from nbkit.progress import in_notebook, progress_bar
 from tests.support import descendants
 from tests.tuning.support import classes
 
@@ -71,8 +71,12 @@ def test_the_demo_names_bad_input(arguments, message, capsys):
 
 
 def test_a_half_imported_ipython_is_no_notebook(monkeypatch):
-    monkeypatch.setitem(sys.modules, "IPython", types.ModuleType("IPython"))
-    assert not in_notebook()
+    for name in ("IPython", "IPython.core.interactiveshell"):
+        monkeypatch.setitem(sys.modules, name, types.ModuleType(name))
+    asked = []
+    sys.modules["IPython"].get_ipython = lambda: asked.append("which would import the rest")
+    progress_bar("", 1).close()
+    assert not in_notebook() and not asked
 
 
 SOURCES = sorted((ROOT / "nbkit").rglob("*.py"))

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import tqdm
 from pandas.testing import assert_frame_equal
-from tqdm import auto
 
 import nbkit as nk
 from nbkit.data.reading.formats import delimited
@@ -114,8 +114,8 @@ def test_progress_shows_only_once_a_load_is_long(capsys, monkeypatch):
     nk.load("a.csv")
     assert capsys.readouterr().err == ""
     monkeypatch.setattr(delimited, "_BRIEF_BYTES", 0)
-    bar = auto.tqdm
-    monkeypatch.setattr(auto, "tqdm", lambda **options: bar(**{**options, "delay": 0, "mininterval": 0}))
+    bar = tqdm.tqdm
+    monkeypatch.setattr(tqdm, "tqdm", lambda **options: bar(**{**options, "delay": 0, "mininterval": 0}))
     nk.load("a.csv")
     shown = capsys.readouterr().err
     assert "Reading a.csv: 100%" in shown and "Typing columns: 100%" in shown
