@@ -224,6 +224,19 @@ def test_a_search_that_fails_says_why_and_each_learner_keeps_its_grid(opened):
     assert panel.form.grid.value == "C = -1" and not panel.start_button.disabled
 
 
+def test_a_look_at_another_plan_or_task_changes_no_setting(opened, churn):
+    panel = opened(nk.SearchPanel(churn))
+    form = panel.form
+    after(panel, (form.plan, "a grid of my own"), (form.plan, "the best blend"))
+    assert form.settings() == {}
+    after(panel, (form.learner, "bayes"), (form.metric, "auc"), (form.task, "regression"))
+    assert form.settings() == {"task": "regression"}
+    after(panel, (form.task, "classification"))
+    assert form.settings() == {"learner": "bayes", "metric": "auc"}
+    after(panel, (form.task, "regression"), (form.learner, "svm"), (form.task, "classification"))
+    assert form.learner.value == "svm"
+
+
 def test_a_learner_keeps_the_step_that_was_typed_for_it(opened):
     panel = opened(nk.SearchPanel(nk.example("iris"), learner="xgboost"))
     form, box = panel.form, panel.form.rule["min_steps"]

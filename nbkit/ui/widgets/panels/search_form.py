@@ -1,7 +1,7 @@
 """The controls that spell out a search's arguments."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -77,6 +77,7 @@ class SearchForm(w.VBox):
         self._inferred, self._classes = "classification", Problem("classification")
         self._grid_is_for: tuple[str, str] | None = None
         self._typed_grids: dict[tuple[str, str], str] = {}
+        self._displaced: dict[w.Dropdown, tuple[str, str]] = {}
         # Without boosting rounds a step is a fold, and a search rarely has twenty folds.
         self._by_rounds, self._first_steps = True, {False: "2"}
         self.update(is_locked=False)
@@ -95,11 +96,11 @@ class SearchForm(w.VBox):
         """Bring the controls into line with each other. Each learner keeps what was typed for it."""
         task, has_grid = self.task.value, self.plan.value == "grid"
         is_binary = self.positive.value not in (None, -1)
-        parts.offer(
+        self._offer(
             self.metric, _METRICS[task if task == "regression" else "binary" if is_binary else "multiclass"]
         )
         learners = [(name, name) for name, learner in LEARNERS.items() if task in learner.grids]
-        parts.offer(self.learner, learners if has_grid else [("several", ""), *learners])
+        self._offer(self.learner, learners if has_grid else [("several", ""), *learners])
         learner = LEARNERS[self.learner.value or DEFAULT_LEARNER]
         usual = grid_text(dict(learner.grids[task]))
         if (wanted := (learner.name, usual)) != self._grid_is_for:
@@ -139,6 +140,15 @@ class SearchForm(w.VBox):
         if self.stopping.value != "auto":
             settings["stopping"] = self._median_rule() if self.stopping.value else None
         return settings
+
+    def _offer(self, choice: w.Dropdown, options: Sequence[Any]) -> None:
+        """A choice that goes off the list comes back with it, unless the user has made another since."""
+        wanted, stand_in = self._displaced.pop(choice, (None, None))
+        wanted = wanted if wanted and choice.label == stand_in else choice.label
+        parts.offer(choice, options)
+        parts.apply_settings({"choice": choice}, {"choice": wanted})
+        if wanted and choice.label != wanted:
+            self._displaced[choice] = wanted, choice.label
 
     def _median_rule(self) -> dict[str, Any]:
         return {
