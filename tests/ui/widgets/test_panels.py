@@ -310,6 +310,21 @@ def test_an_error_goes_once_the_user_has_moved_on(opened, model):
     assert panel.errors == [] and "Registered" in panel.status.value
 
 
+def test_an_error_stays_for_as_long_as_its_box_is_wrong(opened, model, churn):
+    data = opened(nk.DataPanel(churn))
+    after(data, (data.held_out, "a third"), (data.source, "other.csv"))
+    assert data.train is None and ["“Held out” takes" in each for each in data.errors] == [True]
+    after(data, (data.held_out, "30"))
+    assert data.errors == [] and len(data.test) == 90
+
+    panel = opened(nk.ModelPanel(model))
+    form = panel.decision
+    after(panel, (form.rule, "of my own"), (form.probability, "30"), (panel.sections.choice, "Save"))
+    assert ["“Probability” takes" in each for each in panel.errors] == [True]
+    after(panel, (form.probability, "0.3"))
+    assert panel.errors == [] and panel.model.threshold == 0.3
+
+
 def test_a_model_with_rows_names_the_box_that_allows_them(opened):
     panel = opened(nk.ModelPanel(nk.train(nk.example("iris"), "target", learner="svm")))
     after(panel, panel.save_button)

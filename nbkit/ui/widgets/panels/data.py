@@ -270,14 +270,11 @@ class DataPanel(LoadingPanel):
         self._jobs.drop("profile", "split")
         if not (loaded := self.loaded):
             return
-        target, settings, options = (
-            self.target,
-            parts.settings_of(self._controls),
-            self._split_options(loaded),
-        )
-        dropped = self._dropped(loaded)
-        if target in dropped:
-            raise InputError(f"{listing([target])} is the target, so it cannot be dropped.")
+        target, settings, dropped = self.target, parts.settings_of(self._controls), self._dropped(loaded)
+        with self._jobs.reading_for("split"):
+            options = self._split_options(loaded)
+            if target in dropped:
+                raise InputError(f"{listing([target])} is the target, so it cannot be dropped.")
         # The split must still see a time or a group that is dropped.
         keys = {loaded.names[at] for at in (self.time_choice.value, self.group_choice.value) if at >= 0}
         before, after = ([name for name in dropped if (name in keys) == late] for late in (False, True))

@@ -210,7 +210,8 @@ class ModelPanel(Panel):
         if not self._base:
             return
         origin, rows = _origin(self._sources[self.search_choice.value][1].value), self._rows
-        adjust = self.decision.adjustment(self._base)
+        with self._jobs.reading_for("evaluate"):
+            adjust = self.decision.adjustment(self._base)
 
         def evaluate() -> tuple[Traced, Traced | None, str, str]:
             model = adjust()

@@ -2,12 +2,12 @@
 
 import threading
 import warnings
-from collections.abc import Callable, Hashable
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from nbkit.errors import NbkitError, NbkitWarning, in_words
+from nbkit.errors import InputError, NbkitError, NbkitWarning, in_words
 
 # Every panel's state changes under this one lock, and never for long. Panels feed each other, and locks
 # of their own could deadlock.
@@ -52,6 +52,16 @@ class Jobs:
             self.latest.pop(topic, None)
             self.latest[topic] = job
             self._wake()
+
+    @contextmanager
+    def reading_for(self, topic: Hashable) -> Iterator[None]:
+        """Read the controls of a job. A slip in them stays on show as its error, until the next of `topic`."""
+        try:
+            yield
+        except InputError as error:
+            with STATE:
+                self.latest[topic] = Job("", lambda: None, is_done=True, error=in_words(error))
+            raise
 
     def add_cleanup(self, cleanup: Callable[[], None]) -> None:
         """Queue a function that frees a resource. It runs before any job, and is never dropped."""
