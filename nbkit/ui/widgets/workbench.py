@@ -16,7 +16,7 @@ from nbkit.ui.widgets.frontend import parts
 from nbkit.ui.widgets.panels.cluster import ClusterPanel
 from nbkit.ui.widgets.panels.data import DataPanel, SplitTable, checked_start
 from nbkit.ui.widgets.panels.explain import ExplainPanel
-from nbkit.ui.widgets.panels.model import ModelPanel
+from nbkit.ui.widgets.panels.model import ModelPanel, Offered
 from nbkit.ui.widgets.panels.panel import Panel
 from nbkit.ui.widgets.panels.predict import PredictPanel
 from nbkit.ui.widgets.panels.prepare import PreparePanel
@@ -71,7 +71,7 @@ class _SetAside(NamedTuple):
 
     split: SplitTable
     search: StartedSearch | None
-    decision: dict[str, Any]
+    models: Offered
 
 
 class _Offer(w.HBox):
@@ -250,7 +250,7 @@ class Workbench(Panel):
         if aside := self._set_aside:
             self._set_aside = None
             self.data_panel.restore(aside.split)
-            self.model_panel.apply(aside.decision)
+            self.model_panel.restore(aside.models)
             if aside.search:
                 self.search_panel.restore(aside.search)
 
@@ -293,8 +293,7 @@ class Workbench(Panel):
         if self._is_new("rows", split):
             has_better = self._set_aside and self._set_aside.search and not search.last_finished
             if before and search.started and not has_better:
-                decision = parts.settings_of(self.model_panel.decision.controls)
-                self._set_aside = _SetAside(before, search.last_finished, decision)
+                self._set_aside = _SetAside(before, search.last_finished, self.model_panel.offered)
             self._awaits_model = False
             train, target = (split.train, split.target) if split else (None, None)
             search.use(train, target)

@@ -147,6 +147,15 @@ def test_undo_brings_back_what_changes_of_the_data_took(bench):
     assert not bench.search_panel.hint.value
 
 
+def test_undo_brings_back_every_model_and_shows_the_one_that_was_chosen(bench):
+    choice = bench.model_panel.search_choice
+    after(bench, bench.build_button, (bench.search_panel.form.grid, "n_estimators = 2"), bench.build_button)
+    after(bench, (choice, choice.options[1][0]))
+    model, code, options = bench.model, bench.code, choice.options
+    after(bench, (bench.data_panel.drop_choice, ("age",)), bench.undo_offer.accept)
+    assert (bench.model, bench.code, choice.options) == (model, code, options)
+
+
 @pytest.mark.parametrize("is_named", [True, False])
 def test_another_workbench_offers_the_unfinished_search(opened, churn, held, monkeypatch, is_named):
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")

@@ -1,7 +1,6 @@
 """The Model panel: scores on held-out rows, decisions, segments, and keeping the model and its report."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import ipywidgets as w
 import pandas as pd
@@ -27,6 +26,15 @@ from nbkit.ui.widgets.state.wording import for_panel
 _SIZE, _WIDE = (3.4, 2.9), (6.4, 3.0)
 _SEARCHES_KEPT, _SEGMENTS_SHOWN = 5, 30
 NO_MODEL = "There is no model yet. Run a search to its end first."
+
+
+class Offered(NamedTuple):
+    """The models on offer, which of them is `chosen`, how many `searches` there were, and the `decision`."""
+
+    sources: list[tuple[str, Traced]]
+    chosen: int | None
+    searches: int
+    decision: dict[str, Any]
 
 
 class ModelPanel(Panel):
@@ -118,6 +126,12 @@ class ModelPanel(Panel):
         """The version that Register made."""
         return value_of(self._made.get("register"))
 
+    @property
+    def offered(self) -> Offered:
+        """What `restore` needs."""
+        decision = parts.settings_of(self.decision.controls)
+        return Offered(self._sources, self.search_choice.index, self._searches, decision)
+
     def use(self, source: Traced | None, rows: Traced | None) -> None:
         """Work on another model, or another search's winner. The last few for the same rows stay on offer.
 
@@ -128,6 +142,8 @@ class ModelPanel(Panel):
         rows : Traced or None
             The held-out rows to score it on. ``None`` shows the model without scores.
         """
+        if source and rows is self._rows and any(each.value is source.value for _, each in self._sources):
+            return
         with self._quietly():
             if rows is not self._rows:
                 self._rows, self._sources, self._searches = rows, [], 0
@@ -142,20 +158,22 @@ class ModelPanel(Panel):
                 self._searches += 1
                 self._sources = [(_described(source.value, self._searches), source), *self._sources]
             self._sources = self._sources[: _SEARCHES_KEPT if source else 0]
-            self.search_choice.options = [(label, at) for at, (label, _) in enumerate(self._sources)]
-            self.search_choice.index = 0 if source else None
-            self._pick()
+            self._offer(0 if source else None)
         self._refresh()
 
-    def apply(self, settings: Mapping[str, Any]) -> None:
-        """Make earlier decisions again, for the next model.
+    def restore(self, offered: Offered) -> None:
+        """Go back to earlier models of the same rows.
 
         Parameters
         ----------
-        settings : dict
-            What the controls of `decision` are to show, by their names.
+        offered : Offered
+            An earlier value of `offered`.
         """
-        self._set(self.decision.controls, settings)
+        with self._quietly():
+            self._sources, self._searches = offered.sources, offered.searches
+            parts.apply_settings(self.decision.controls, offered.decision)
+            self._offer(offered.chosen)
+        self._refresh()
 
     def traces(self) -> list[Traced | None]:
         return [self.trained, self._evaluation, *self._plots, *self._made.values()]
@@ -184,6 +202,11 @@ class ModelPanel(Panel):
         parts.reveal(self.segment_metric, "segments" in self._made)
         for button in (self.save_button, self.register_button, self.report_file.button):
             button.disabled = is_changing
+
+    def _offer(self, chosen: int | None) -> None:
+        self.search_choice.options = [(label, at) for at, (label, _) in enumerate(self._sources)]
+        self.search_choice.index = chosen
+        self._pick()
 
     def _pick(self) -> None:
         self._forget()
