@@ -28,6 +28,15 @@ def test_data_loads_drops_and_splits_as_its_code_does(opened, rerun, churn):
     pd.testing.assert_frame_equal(rerun(panel)["train"], panel.train)
 
 
+@pytest.mark.parametrize("name", ["train", "table"])
+def test_the_code_does_not_write_over_the_table_that_was_passed_in(opened, rerun, churn, monkeypatch, name):
+    monkeypatch.setattr(f"__main__.{name}", churn, raising=False)
+    panel = opened(nk.DataPanel(churn))
+    after(panel, (panel.drop_choice, ("age",)))
+    again = rerun(panel, **{name: churn})
+    assert again[name] is churn and again["train_rows"].equals(panel.train)
+
+
 def test_a_failed_load_says_why_and_keeps_the_table(opened, churn):
     panel = opened(nk.DataPanel(churn))
     after(panel, (panel.source, f"{MARKUP}.csv"), panel.load_button)

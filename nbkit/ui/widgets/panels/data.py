@@ -280,9 +280,12 @@ class DataPanel(LoadingPanel):
         before, after = ([name for name in dropped if (name in keys) == late] for late in (False, True))
 
         def split() -> SplitTable:
-            table = _without(loaded.data, before, "table")
-            train, test = NK.call("split", table, target, **options).unpacked("train", "test")
-            return SplitTable(loaded, settings, target, _without(train, after, "train"), test)
+            # The code must not write over the user's table, or a second run would split what the first left.
+            ending = "_rows" if loaded.data.expression in ("table", "train", "test") else ""
+            table = _without(loaded.data, before, f"table{ending}")
+            halves = NK.call("split", table, target, **options)
+            train, test = halves.unpacked(f"train{ending}", f"test{ending}")
+            return SplitTable(loaded, settings, target, _without(train, after, train.expression), test)
 
         self._do("split", Job("Holding rows out", split, self._show_split))
         self._start_profile()
