@@ -14,7 +14,7 @@ from nbkit.files import PathLike
 from nbkit.ui.html import card, tag
 from nbkit.ui.widgets.frontend import parts
 from nbkit.ui.widgets.panels.cluster import ClusterPanel
-from nbkit.ui.widgets.panels.data import DataPanel, SplitTable, checked_start
+from nbkit.ui.widgets.panels.data import DataPanel, LoadedTable, SplitTable, checked_start
 from nbkit.ui.widgets.panels.explain import ExplainPanel
 from nbkit.ui.widgets.panels.model import ModelPanel, Offered
 from nbkit.ui.widgets.panels.panel import Panel
@@ -64,6 +64,12 @@ def workbench(data: pd.DataFrame | PathLike | None = None, target: Hashable | No
 
 def _alias(path: str) -> Any:
     return property(attrgetter(path), doc=f"The same as ``{path}``.")
+
+
+def _is_of(search: Unfinished, loaded: LoadedTable) -> bool:
+    """Whether `search` was of the same table, or of the same file read with other options."""
+    source = (search.source or {}).get("source")
+    return search.table == loaded.key != "" or bool(loaded.file and loaded.file.source == source)
 
 
 class _SetAside(NamedTuple):
@@ -132,6 +138,7 @@ class Workbench(Panel):
         self._passed_on: dict[str, Any] = {}
         self._set_aside: _SetAside | None = None
         self._resuming: Unfinished | None = None
+        self._is_first_table = True
         self._is_building = self._awaits_model = self._is_passing = self._has_news = False
         self._on(self._build, self.build_button)
         self._on(self._go_on, self.next_button)
@@ -176,12 +183,15 @@ class Workbench(Panel):
 
     @property
     def _offered(self) -> Unfinished | None:
-        """The unfinished search of these rows or, before there are any, the latest whose table can be loaded."""
+        """The unfinished search of these rows, or else of this table; with no table, any that can be loaded."""
         if self._is_building or self.search_panel.is_searching:
             return None
-        if self.data_panel.loaded or not self.data_panel.is_settled:
+        if self.search_panel.unfinished or not self.data_panel.is_settled:
             return self.search_panel.unfinished
-        return next((each for each in self._searches if each.source), None)
+        loaded = self.data_panel.loaded
+        return next(
+            (each for each in self._searches if (_is_of(each, loaded) if loaded else each.source)), None
+        )
 
     def _next_step(self) -> tuple[str, Callable[[], None] | None]:
         """The words on the button below the tabs, and what it does, if that is possible yet."""
@@ -235,8 +245,10 @@ class Workbench(Panel):
 
     def _resume(self) -> None:
         if search := self._offered:
+            loaded, is_of_rows = self.data_panel.loaded, search is self.search_panel.unfinished
             self._resuming, self._is_building = search, True
-            if not self.data_panel.loaded:
+            self._passed_on.pop("settings", None)
+            if not (loaded and (is_of_rows or search.table == loaded.key)):
                 self.data_panel.reload(search.source or {})
             self._pass_on()
 
@@ -275,15 +287,19 @@ class Workbench(Panel):
     def _take_up_settings(self) -> None:
         """The first table gets the choices that its unfinished search had, as does one that is resumed."""
         loaded = self.data_panel.loaded
-        if not loaded or self._jobs.is_pending("recall"):
+        if (
+            not loaded
+            or self._jobs.is_pending("recall")
+            or (self._resuming and not self.data_panel.is_settled)
+        ):
             return
         target = None if self._given_target is None else str(self._given_target)
         own = [
             each
             for each in self._searches
-            if each.table == loaded.key != "" and target in (None, each.target)
+            if self._is_first_table and each.table == loaded.key != "" and target in (None, each.target)
         ]
-        search, self._searches = self._resuming or next(iter(own), None), []
+        search, self._is_first_table = self._resuming or next(iter(own), None), False
         if search and self._is_new("settings", search):
             self.data_panel.apply(search.settings.get("data", {}))
             self.prepare_panel.apply(search.settings.get("prepare", {}))
@@ -299,6 +315,8 @@ class Workbench(Panel):
             search.use(train, target)
             self.prepare_panel.use(train, target)
             self.model_panel.use(None, split.test if split else None)
+        if search.started:  # The user has moved on from the searches of other workbenches.
+            self._searches = []
         search.share(self.prepare, self.cluster_panel.engines, self._context(split) if split else {})
 
     def _context(self, split: SplitTable) -> dict[str, Any]:

@@ -182,6 +182,28 @@ def test_another_workbench_offers_the_unfinished_search(opened, churn, held, mon
     assert not opened(nk.workbench()).resume_offer.words.value
 
 
+@pytest.mark.parametrize("options", ["", "na_values='north'"])
+def test_the_same_cell_offers_a_search_that_had_other_options_or_another_target(
+    opened, churn, held, monkeypatch, options
+):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    churn.to_csv("churn.csv", index=False)
+    first = opened(nk.workbench("churn.csv", "churn"))
+    data, form = first.data_panel, first.search_panel.form
+    after(first, (data.options, options), data.load_button, (data.target_choice, "plan"))
+    after(first, (form.learner, "linear"), (form.grid, "C = 1, 2"), (form.folds, "2"))
+    start(first)
+    code = first.code
+    first.close()
+    held.set()
+
+    second = opened(nk.workbench("churn.csv", "churn"))
+    assert second.target == "churn" and "&#39;plan&#39; in churn.csv" in second.resume_offer.words.value
+    after(second, second.resume_offer.accept)
+    assert second.run.state == "finished" and second.code.startswith(code)
+    assert not second.resume_offer.words.value
+
+
 def test_an_unfinished_search_keeps_no_secret_and_can_be_dismissed(opened, churn, held, monkeypatch):
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
     monkeypatch.setattr(nk, "load", lambda *_, **__: churn, raising=False)
