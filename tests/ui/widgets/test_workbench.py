@@ -127,6 +127,27 @@ def test_a_model_outlasts_a_failed_search_and_a_later_one(bench):
     assert (bench.model, bench.code) == (model, code)
 
 
+def test_advice_on_gap_codes_groups_and_costs_names_the_controls(opened, churn, bench):
+    after(bench, bench.build_button)
+    form = bench.model_panel.decision
+    after(bench, (form.rule, "with the least cost"), (form.miss, "0"))
+    assert bench.model_panel.errors == [
+        "“Cost of a miss” and “Cost of a false alarm” must both be more than 0."
+    ]
+
+    other = opened(
+        nk.workbench(
+            churn.assign(age=churn["age"].mask(churn.index < 30, -999), half=churn.index % 2), "churn"
+        )
+    )
+    data = other.data_panel
+    assert "na_values=… in “Options”" in data.report.value
+    after(other, (data.group_choice, "churn"))
+    assert data.errors[0].startswith("“Group column” cannot be the target")
+    after(other, (data.group_choice, "half"), other.build_button)
+    assert other.search_panel.errors[0].endswith("Choose another “Group column”, or (none).")
+
+
 def test_a_slip_in_a_decision_can_be_corrected_for_the_next_model(bench):
     panel, form = bench.model_panel, bench.model_panel.decision
     after(bench, bench.build_button, (form.probability, "30"), (form.rule, "of my own"), bench.build_button)

@@ -8,6 +8,11 @@ _ADVICE = [
     (r"pass time=False(?: to split)?", "set “Time column” to (none)"),
     (r"pass groups=False(?: to split)?", "set “Group column” to (none)"),
     (r"Keep the column, or pass (time|groups)=", "Do not drop that column"),
+    (r"groups cannot be the target", "“Group column” cannot be the target"),
+    (r"Pass finer groups, or False", "Choose another “Group column”, or (none)"),
+    (r"which split, train and search keep together", "which are held out together"),
+    (r"by which split, train and search hold out", "by which they are held out"),
+    (r"which load\(na_values=…\) reads", "which na_values=… in “Options” reads"),
     (r"convert it with pandas\.to_datetime", "choose another “Time column”"),
     (r"Lower test_size, or split without a target", "Lower “Held out”"),
     (r"test_size=\S+ holds out", "“Held out” takes"),
@@ -19,7 +24,7 @@ _ADVICE = [
     (r"Pass one of them as metric=", "Choose one of them as “Metric”"),
     (r"pass n_estimators='auto'", "type n_estimators = auto"),
     (r"Pass MedianStopping\(min_steps=(\d+)\)", r"Set “Judge from step” to \1"),
-    (r"In place of budget=\S+, trials=(\d+) repeats", r"The shown code, with its \1 trials, repeats"),
+    (r"In place of budget=\S+, trials=\d+ repeats", "The shown code repeats"),
     (r"A larger budget", "A larger “Time budget”"),
     (r"Run the search again to go on", "Press Resume to go on"),
     (r"Raise timeout= if they are busy\.[^<]*", "Try fewer “Engines”."),
@@ -28,6 +33,10 @@ _ADVICE = [
     (r"Drop it if it is one; otherwise name it in Preparer\(keep=\[\.\.\.\]\)", "If it is one, drop it"),
     (r", or name columns to use in Preparer\(keep=\.\.\.\)", ", or drop fewer columns"),
     (r" The scores here are from before that; evaluate gives new ones\.", ""),  # A panel shows the new ones.
+    (
+        r"With costs=\{.*?\} one answer is never worse than the other[^<]*",
+        "“Cost of a miss” and “Cost of a false alarm” must both be more than 0.",
+    ),
     (r"pass include_rows=True", "tick “Allow training rows”"),
     (
         r"\w+ needs rows with the target that the model was not trained on: pass them as data=[^<]*",
