@@ -325,12 +325,13 @@ class Workbench(Panel):
         return {"table": loaded.key, "title": loaded.title, "source": loaded.source, "settings": settings}
 
     def _pass_model(self) -> None:
-        test = self.data_panel.split.test if self.data_panel.split else None
+        split = self.data_panel.split
+        test, file = (split.test, split.loaded.file) if split else (None, None)
         if self._is_new("result", result := self.search_panel.finished):
             self.model_panel.use(result, test)
         if self._is_new("model", model := self.model_panel.trained):
             self.explain_panel.use(model, test)
-            self.predict_panel.use(model)
+            self.predict_panel.use(model, file.shown_options if file else "")
             if model and self._awaits_model and self._tab == "Search":
                 self._open("Model")
             self._awaits_model &= model is None

@@ -102,6 +102,16 @@ def test_one_button_goes_from_a_file_to_a_model_whose_code_has_no_idle_line(open
     assert list(bench.predictions)[-3:] == ["prediction", "low", "high"] and bench.drift
 
 
+def test_predict_recalls_the_options_that_the_training_table_needed(bench, churn):
+    churn.fillna({"age": -200}).to_csv("coded.csv", index=False)
+    data, predict = bench.data_panel, bench.predict_panel
+    after(bench, (data.source, "coded.csv"), (data.options, "na_values=-200"), data.load_button)
+    after(bench, bench.build_button, (predict.source, "coded.csv"), predict.load_button)
+    assert "was read with na_values=-200" in predict.messages.value
+    after(bench, (predict.options, "na_values=-200"), predict.load_button)
+    assert "was read with" not in predict.messages.value and predict.errors == []
+
+
 def test_each_tab_ends_in_the_next_step(opened, bench):
     empty = opened(nk.workbench())
     assert "Begin with a table" in empty.data_panel.preview.value and empty.next_button.disabled

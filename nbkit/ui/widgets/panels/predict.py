@@ -6,7 +6,7 @@ import ipywidgets as w
 import pandas as pd
 
 from nbkit.data.streaming import part_writer
-from nbkit.errors import InputError, counted, listing
+from nbkit.errors import InputError, counted, listing, warn
 from nbkit.models.drift import Drift
 from nbkit.models.model import Model
 from nbkit.ui.html import card, cell_text, tag
@@ -20,6 +20,7 @@ from nbkit.ui.widgets.state.wording import for_panel
 _INVITATION = (
     "Name or upload a file of new rows. They get predictions, and are compared with the training rows."
 )
+_REMINDER = "The training table was read with {}. If this file is written alike, put that in “Options” too."
 _PREVIEW_DECIMALS = 4
 
 
@@ -72,17 +73,19 @@ class PredictPanel(LoadingPanel):
         """Their `Drift` from the training rows."""
         return value_of(self._drift)
 
-    def use(self, model: Traced | None) -> None:
+    def use(self, model: Traced | None, options: str = "") -> None:
         """Work with another model. The last file's answers were another model's, so they go.
 
         Parameters
         ----------
         model : Traced or None
             The `Model`, with the code that made it. ``None`` empties the panel.
+        options : str, default ""
+            The options that its training table was read with, of which a file with none gets a reminder.
         """
         with self._quietly():
             self._forget()
-            self._model, self._file = model, None
+            self._model, self._file, self._training_options = model, None, options
             self._show((None, None, parts.invitation(_INVITATION if model else NO_MODEL), ""))
         self._refresh()
 
@@ -103,8 +106,11 @@ class PredictPanel(LoadingPanel):
         model, reasons = self._model, self.reasons.value
         if not model:
             raise InputError(NO_MODEL)
+        forgotten = "" if file.options.strip() else self._training_options
 
         def work() -> tuple[Traced, Traced, str, str]:
+            if forgotten:  # As a warning it also shows beside an error that the missing options cause.
+                warn(_REMINDER.format(forgotten))
             rows = file.load(like=model).named("new")
             answers = _answers(model, rows, reasons)
             own = pd.concat([each.value for each in answers], axis=1)
