@@ -447,6 +447,15 @@ def test_explain_shows_the_rows_values_all_rows_and_one_column(opened, rerun, mo
     assert len(again["overall"]) == len(churn)
 
 
+def test_explain_warns_only_of_the_row_on_show(opened, model, churn):
+    rows = churn.tail(20).astype({"region": object}).reset_index(drop=True)
+    rows.loc[1, "region"] = "Atlantis"
+    panel = opened(nk.ExplainPanel(model, rows))
+    assert "Atlantis" not in panel.messages.value
+    after(panel, panel.next_button)
+    assert "Atlantis" in panel.messages.value + panel.report.value
+
+
 def test_explain_takes_any_estimator(opened):
     table = nk.example("diabetes")
     features = table[["bmi", "bp"]]

@@ -140,7 +140,8 @@ class ExplainPanel(Panel):
                 set_up = partial(NK.call, "Explainer", model, **data)
                 find_mistakes = partial(_worst, model.value, rows.value)
                 self._do("set up", Job("Explaining", set_up, self._begin))
-                self._do("mistakes", Job("Looking for mistakes", find_mistakes, self._list))
+                # Its warnings are about all the rows, and would be read as being about the one on show.
+                self._do("mistakes", Job("Looking for mistakes", find_mistakes, self._list, is_quiet=True))
         self._refresh()
 
     def traces(self) -> list[Traced | None]:

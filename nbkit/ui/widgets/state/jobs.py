@@ -21,6 +21,7 @@ class Job:
 
     If the job was replaced or dropped in the meantime, the value goes to `discard`, to be freed.
     A job that `is_command` was asked for once, as saving is. Any other keeps a result in line with the controls.
+    The warnings of one that `is_quiet` are not shown.
     """
 
     label: str
@@ -28,6 +29,7 @@ class Job:
     show: Callable[[Any], None] = lambda value: None
     discard: Callable[[Any], None] = lambda value: None
     is_command: bool = False
+    is_quiet: bool = False
     is_done: bool = False
     error: str | None = None
     warnings: list[str] = field(default_factory=list)
@@ -106,7 +108,7 @@ class Jobs:
                 self._run(job)
 
     def _run(self, job: Job) -> None:
-        _collect_warnings(job.warnings)
+        _collect_warnings([] if job.is_quiet else job.warnings)
         try:
             value = job.work()
             with STATE:
