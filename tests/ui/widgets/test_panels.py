@@ -295,6 +295,15 @@ def test_past_searches_open_with_their_plots_and_code(opened, rerun):
     assert rerun(panel)["past"].best_params == first.best_params and panel.result is None
 
 
+def test_a_large_score_is_written_out(opened):
+    table = dated_table(100).drop(columns="date").eval("sales = sales * 1e4")
+    result = nk.search(table, "sales", {"alpha": [1]}, learner="linear", cv=2, cluster="serial")
+    model, search = opened(nk.ModelPanel(result)), opened(nk.SearchPanel())
+    after(search, (search.sections.choice, "Past searches"))
+    for text in (model.headline.value, model.search_choice.label, search.past.label):
+        assert f"rmse {result.best_score:,.0f}" in text
+
+
 def test_model_evaluates_saves_and_registers(opened, rerun, model, churn):
     test = churn.tail(100)
     panel = opened(nk.ModelPanel(model, test))

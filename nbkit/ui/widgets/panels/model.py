@@ -12,7 +12,7 @@ from nbkit.models.evaluation.evaluation import Evaluation
 from nbkit.models.model import Model
 from nbkit.store.versions import Version
 from nbkit.tuning.result import SearchResult
-from nbkit.ui.html import card, frame_table, heading, shortened, soft, tag
+from nbkit.ui.html import card, cell_text, frame_table, heading, shortened, soft, tag
 from nbkit.ui.widgets.frontend import parts
 from nbkit.ui.widgets.panels.decision_form import DecisionForm
 from nbkit.ui.widgets.panels.files import OutputFile
@@ -326,13 +326,14 @@ class ModelPanel(Panel):
 def _described(source: Model | SearchResult, number: int) -> str:
     if isinstance(source, Model):
         return source.learner
-    return f"search {number}: {source.metric} {source.best_score:.4g} with {shortened(source._winner(), 70)}"
+    score = f"{source.metric} {cell_text(source.best_score)}"
+    return f"search {number}: {score} with {shortened(source._winner(), 70)}"
 
 
 def _origin(source: Model | SearchResult) -> str:
     if isinstance(source, Model):
         return ""
-    score = f"{source.metric} {source.best_score:.4g} on {counted(source.fold_count, 'fold')}"
+    score = f"{source.metric} {cell_text(source.best_score)} on {counted(source.fold_count, 'fold')}"
     return f"From a search of {counted(len(source.points), 'point')}, in which it had {score}."
 
 

@@ -17,7 +17,7 @@ from nbkit.store.workspace import Workspace
 from nbkit.tuning.result import SearchResult
 from nbkit.tuning.run import SearchRun
 from nbkit.tuning.sampling.grid import GridLike, grid_lines
-from nbkit.ui.html import card, notes, shortened
+from nbkit.ui.html import card, cell_text, notes, shortened
 from nbkit.ui.widgets.frontend import parts
 from nbkit.ui.widgets.live import LiveRun, overview
 from nbkit.ui.widgets.panels.data import target_of
@@ -418,7 +418,7 @@ def _past_searches() -> list[tuple[str, int]]:
     return [
         (
             f"{each.started:%Y-%m-%d %H:%M} · {shortened(each.target, 24)} in {shortened(each.data, 30)} · "
-            f"{each.metric} {each.score:.4g}{'' if each.status == 'finished' else ', ' + each.status}",
+            f"{each.metric} {cell_text(each.score)}{'' if each.status == 'finished' else ', ' + each.status}",
             int(each.Index),
         )
         for each in searches.itertuples()
