@@ -31,6 +31,8 @@ def mpi_command(command: list[str]) -> list[str]:
 
 def known_refusal(output: str, n: int) -> str | None:
     """The cause in a sentence, if mpiexec's `output` is one of its long refusals."""
+    if "attempt to run as root" in output:
+        return "Open MPI refuses to run as root. Use another user, or local engines."
     if "not enough slots" not in output:
         return None
     return (

@@ -1,6 +1,7 @@
 """Each panel alone, without a kernel."""
 
 import os
+import subprocess
 import threading
 import warnings
 from pathlib import Path
@@ -186,6 +187,16 @@ def test_more_mpi_engines_than_cores_are_refused_in_a_sentence(opened, monkeypat
     after(panel, (panel.kind, "MPI engines"), (panel.count, 4 * os.cpu_count()), panel.start_button)
     [error] = panel.errors
     assert error.startswith("MPI has fewer cores than") and error.endswith("Ask for fewer “Engines”.")
+
+
+def test_open_mpis_refusal_of_root_is_a_sentence(opened, monkeypatch):
+    require_mpi()
+    if os.geteuid() or b"OpenRTE" not in subprocess.check_output(["mpiexec", "--version"]):
+        pytest.skip("needs root and Open MPI 4")
+    monkeypatch.delenv("OMPI_ALLOW_RUN_AS_ROOT")
+    panel = opened(nk.ClusterPanel())
+    after(panel, (panel.kind, "MPI engines"), (panel.count, 1), panel.start_button)
+    assert panel.errors == ["Open MPI refuses to run as root. Use another user, or local engines."]
 
 
 @pytest.mark.parametrize(
