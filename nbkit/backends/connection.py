@@ -16,10 +16,11 @@ from nbkit.backends.launchers.launch import Launch
 from nbkit.backends.launchers.news import News
 from nbkit.backends.probe import probe_call, version_mismatch
 from nbkit.backends.protocol import Engine
+from nbkit.compat.ipyparallel import ping
 from nbkit.errors import ClusterError
 
 _TICK_SECONDS = 0.05
-_SILENT_SECONDS = 10
+_PING_SECONDS, _SILENT_SECONDS = 1, 10
 _FROZEN_SECONDS = 3
 # An engine that is fitting puts SIGTERM off, and so holds the nodes of a cancelled job until it is killed.
 _END_ON_SIGTERM = "import signal; signal.signal(signal.SIGTERM, signal.SIG_DFL)"
@@ -45,6 +46,7 @@ class Connection:
         self._owns_client = owns_client
         self._probes: dict[int, Future[Any]] = {}
         self._silent_seconds = 0.0
+        self._ping: Future[Any] | None = None
         self._lock = threading.RLock()
         self._closed = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="nbkit-connection", daemon=True)
@@ -130,7 +132,6 @@ class Connection:
     def _watch(self) -> None:
         try:
             self._connect()
-            threading.Thread(target=self._ping, name="nbkit-ping", daemon=True).start()
             while not self._closed.is_set():
                 self._check_controller()
                 self._end_frozen_engines()
@@ -152,19 +153,17 @@ class Connection:
         if not self._closed.is_set():
             self.client = Client(self.launch.connection, timeout=_SILENT_SECONDS)
 
-    def _ping(self) -> None:
-        # This call has no time limit, so it needs a thread that can be left behind.
-        with suppress(Exception):
-            while not self._closed.wait(1):
-                self.client.queue_status()
-                self._silent_seconds = 0
-
     def _check_controller(self) -> None:
         if self.launch and self.launch.error:
             raise ClusterError(self.launch.error)
         # Counting ticks, not the clock, keeps a laptop's sleep from looking like a dead controller.
         self._silent_seconds += _TICK_SECONDS
-        if self._silent_seconds > _SILENT_SECONDS:
+        if self._silent_seconds > _PING_SECONDS and self._ping is None:
+            with self._lock:
+                self._ping = ping(self.client)
+        elif self._ping is not None and self._ping.done():
+            self._silent_seconds, self._ping = 0.0, None
+        elif self._silent_seconds > _SILENT_SECONDS:
             raise ClusterError(f"The cluster's controller has not answered for {_SILENT_SECONDS} s.")
 
     def _end_frozen_engines(self) -> None:
