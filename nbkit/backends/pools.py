@@ -6,8 +6,8 @@ from contextlib import ExitStack, contextmanager
 
 from threadpoolctl import ThreadpoolController
 
-from nbkit.backends.interrupts import shielded
 from nbkit.compat.threadpoolctl import disown_blas
+from nbkit.interrupts import shielded
 
 _lock = threading.Lock()
 _blas_users: set[object] = set()

@@ -9,8 +9,8 @@ from collections.abc import Callable, Hashable
 from contextlib import suppress
 from typing import Any
 
-from nbkit.backends.interrupts import interrupt
 from nbkit.backends.protocol import Answered, Board, Engine, Event, Joined, Services, Underway
+from nbkit.interrupts import interrupt
 from nbkit.resources import usable_cores
 
 _JOIN_SECONDS = 1.0

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import xgboost
 
-from nbkit.backends.interrupts import shielded
 from nbkit.errors import InputError
 from nbkit.files import once_free
+from nbkit.interrupts import shielded
 from nbkit.learners.arrays import feature_array
 from nbkit.learners.base import FitData
 from nbkit.learners.predictions import Rows, own_categories

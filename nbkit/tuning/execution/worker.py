@@ -10,10 +10,10 @@ from typing import Any, Protocol
 
 import sklearn
 
-from nbkit.backends.interrupts import interrupt
 from nbkit.backends.pools import PoolLimit
 from nbkit.backends.protocol import announce
 from nbkit.errors import in_words
+from nbkit.interrupts import interrupt
 from nbkit.learners.base import StagedFit
 from nbkit.tuning.execution.messages import Batch, FitId, Piece, PieceResult
 from nbkit.waiting import wait_for

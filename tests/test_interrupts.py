@@ -11,8 +11,8 @@ import pandas as pd
 from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 from xgboost import XGBRegressor
 
-from nbkit.backends.interrupts import interrupt
 from nbkit.backends.pools import PoolLimit
+from nbkit.interrupts import interrupt
 from nbkit.learners.xgboost import matrices
 
 
