@@ -1,6 +1,7 @@
 """Fixtures for the tests, the docstring examples and the tutorials."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -13,6 +14,8 @@ matplotlib.use("agg")
 os.environ.pop("MPLBACKEND", None)  # The tutorials' kernels must draw inline.
 # Tests run side by side, and OpenMP threads that spin for a busy core make a fit forty times slower.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+# Tests interrupt themselves, and a shell's background job starts with that signal ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 # Containers often run tests as root, which Open MPI refuses unless told twice.
 os.environ.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)

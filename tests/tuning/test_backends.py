@@ -128,7 +128,6 @@ def test_stop_keeps_the_results_so_far_and_a_rerun_goes_on(backend, tmp_path):
 
 
 def test_an_interrupt_stops_the_search_and_carries_the_results_so_far(backend, tmp_path):
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job inherits it ignored.
     threading.Thread(target=lambda: (held_engine(tmp_path), os.kill(os.getpid(), signal.SIGINT))).start()
     options = {"cv": 3, "cluster": backend, "metric": gate(tmp_path)}
     with pytest.raises(KeyboardInterrupt) as interrupt:
