@@ -12,8 +12,8 @@ from nbkit.backends.launchers.settings import launch_settings
 from nbkit.display import Displayable
 from nbkit.errors import ClusterError, InputError, counted, require_whole
 from nbkit.files import PathLike, existing_file
+from nbkit.process.resources import usable_cores
 from nbkit.progress import progress_bar
-from nbkit.resources import usable_cores
 
 if TYPE_CHECKING:
     import pandas as pd

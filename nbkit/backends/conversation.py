@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from nbkit.interrupts import interrupt
+from nbkit.process.interrupts import interrupt
 
 _POLL_SECONDS = 0.1
 _IDLE_SHARE = 0.05

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from threadpoolctl import ThreadpoolController
 
 from nbkit.compat.threadpoolctl import disown_blas
-from nbkit.interrupts import shielded
+from nbkit.process.interrupts import shielded
 
 _lock = threading.Lock()
 _blas_users: set[object] = set()

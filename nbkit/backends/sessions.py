@@ -14,7 +14,7 @@ from nbkit.backends.parallel import ParallelSession
 from nbkit.backends.protocol import Engine, Event, Left, Services, Session, Underway
 from nbkit.backends.threads import ThreadSession
 from nbkit.errors import ClusterError, InputError, NbkitError
-from nbkit.resources import usable_cores, workers_that_fit
+from nbkit.process.resources import usable_cores, workers_that_fit
 
 # Work that takes one core less than this does not repay starting engines.
 WORTH_STARTING_SECONDS = 8.0

@@ -10,8 +10,8 @@ from contextlib import suppress
 from typing import Any
 
 from nbkit.backends.protocol import Answered, Board, Engine, Event, Joined, Services, Underway
-from nbkit.interrupts import interrupt
-from nbkit.resources import usable_cores
+from nbkit.process.interrupts import interrupt
+from nbkit.process.resources import usable_cores
 
 _JOIN_SECONDS = 1.0
 _RUNS_ON = (

@@ -22,7 +22,7 @@ from nbkit.data.reading.options import ReadOptions
 from nbkit.data.reading.sources.locations import Source
 from nbkit.errors import InputError
 from nbkit.files import PathLike, written_aside
-from nbkit.waiting import result_of
+from nbkit.process.waiting import result_of
 
 _PART_BYTES, _PARTS_AHEAD = 1 << 23, 2
 _SUFFIXES = (".csv", ".csv.gz", ".parquet")

@@ -9,12 +9,12 @@ import pandas as pd
 
 from nbkit.display import Watchable
 from nbkit.errors import SearchError, warn
+from nbkit.process.waiting import result_of, wait_for
 from nbkit.tuning.execution.runner import Progress, Runner
 from nbkit.tuning.execution.state import SearchState
 from nbkit.tuning.files.listing import Entry
 from nbkit.tuning.refit import Refit
 from nbkit.tuning.result import SearchResult, spelled
-from nbkit.waiting import result_of, wait_for
 
 Result = TypeVar("Result")
 _AFTER_AN_INTERRUPT = (

@@ -12,9 +12,9 @@ import psutil
 import pytest
 
 import nbkit as nk
-from nbkit import resources
 from nbkit.backends import sessions
 from nbkit.backends.launchers import launch
+from nbkit.process import resources
 from nbkit.tuning.execution import timing
 from nbkit.ui.views.tuning.run import troubles
 from tests.support import alive, descendants, wait_until

@@ -15,11 +15,11 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from xgboost import XGBClassifier
 
 import nbkit as nk
-from nbkit import resources
 from nbkit.backends import sessions
 from nbkit.learners.registry import LEARNERS
 from nbkit.learners.xgboost import matrices
 from nbkit.models.training.recipe import Recipe
+from nbkit.process import resources
 from nbkit.tuning.execution import cache
 from nbkit.tuning.execution.cache import FoldCache
 from tests.support import descendants

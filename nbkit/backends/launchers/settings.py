@@ -6,7 +6,7 @@ from typing import Any
 from nbkit.backends.launchers import mpi
 from nbkit.backends.launchers.addresses import controller_address, is_loopback, is_this_host, unreachable
 from nbkit.errors import InputError, unknown
-from nbkit.resources import usable_cores
+from nbkit.process.resources import usable_cores
 
 _CONTROLLER_ARGUMENTS = [
     "--nodb",  # The task database would keep every payload.

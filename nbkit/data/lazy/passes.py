@@ -13,8 +13,8 @@ import pandas as pd
 
 from nbkit.data.frames import as_rows
 from nbkit.data.reading.threads import thread_count
+from nbkit.process.waiting import result_of
 from nbkit.progress import progress_bar
-from nbkit.waiting import result_of
 
 Result = TypeVar("Result")
 

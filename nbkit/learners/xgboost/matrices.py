@@ -12,12 +12,12 @@ import xgboost
 
 from nbkit.errors import InputError
 from nbkit.files import once_free
-from nbkit.interrupts import shielded
 from nbkit.learners.arrays import feature_array
 from nbkit.learners.base import FitData
 from nbkit.learners.predictions import Rows, own_categories
 from nbkit.learners.scaling import TargetScale, scaled
 from nbkit.learners.xgboost.params import is_quantized, matrix_settings
+from nbkit.process.interrupts import shielded
 
 _UNUSABLE = "XGBoost cannot use these rows"
 

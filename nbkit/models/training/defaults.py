@@ -18,7 +18,7 @@ from nbkit.learners.predictions import Rows
 from nbkit.models.training.auto_rounds import AUTO, HELD_OUT, agreed_rounds
 from nbkit.models.training.options import TrainingSet
 from nbkit.models.training.recipe import Recipe
-from nbkit.waiting import result_of
+from nbkit.process.waiting import result_of
 
 _FOLDS = 5
 # Pilots use as many of the folds as hold out so many rows, of a sample of at most so many.

@@ -23,6 +23,7 @@ from nbkit.models.model import Model
 from nbkit.models.training.assembly import assembled
 from nbkit.models.training_span import TrainingSpan
 from nbkit.plain import plain_setting
+from nbkit.process.waiting import result_of
 from nbkit.redaction import redacted
 from nbkit.tuning.blending.blender import Blender, Goal
 from nbkit.tuning.blending.choice import Choice
@@ -36,7 +37,6 @@ from nbkit.tuning.refit import Refit
 from nbkit.tuning.sampling.members import MOST_MEMBERS
 from nbkit.tuning.sampling.sampler import Proposals
 from nbkit.tuning.trial import Trial
-from nbkit.waiting import result_of
 
 
 class Blends:

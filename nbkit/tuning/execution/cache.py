@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from nbkit.resources import free_memory, usable_cores
+from nbkit.process.resources import free_memory, usable_cores
 
 T = TypeVar("T")
 

@@ -13,10 +13,10 @@ import sklearn
 from nbkit.backends.pools import PoolLimit
 from nbkit.backends.protocol import announce
 from nbkit.errors import in_words
-from nbkit.interrupts import interrupt
 from nbkit.learners.base import StagedFit
+from nbkit.process.interrupts import interrupt
+from nbkit.process.waiting import wait_for
 from nbkit.tuning.execution.messages import Batch, FitId, Piece, PieceResult
-from nbkit.waiting import wait_for
 
 # Yields the tree count whenever the fit can be paused, with the scores if that count is a mark.
 Steps = Generator[tuple[int, Sequence[float] | None], None, None]

@@ -24,7 +24,8 @@ from nbkit.learners.base import TreeCount
 from nbkit.learners.registry import adapter_of
 from nbkit.learners.sklearn import private
 from nbkit.metrics.registry import MetricLike
-from nbkit.resources import usable_cores
+from nbkit.process.resources import usable_cores
+from nbkit.process.waiting import result_of
 from nbkit.tuning.curves import Measure
 from nbkit.tuning.execution.journal import ScoreLog
 from nbkit.tuning.execution.runner import Runner
@@ -41,7 +42,6 @@ from nbkit.tuning.stopping.race import Race
 from nbkit.tuning.stopping.rule import Criteria
 from nbkit.tuning.stopping.selection import StoppingLike, check_stopping, make_rule
 from nbkit.tuning.trial import FoldScores, Point
-from nbkit.waiting import result_of
 
 
 class GridSearchCV(model_selection.GridSearchCV):

@@ -1,7 +1,7 @@
 """Refuses at once a load that cannot fit in memory."""
 
 from nbkit.errors import InputError
-from nbkit.resources import free_memory
+from nbkit.process.resources import free_memory
 
 _SURELY_FITS = 1 << 20
 _LEAST_COPIES = 2  # A load holds at least the stored bytes and the cells made from them.

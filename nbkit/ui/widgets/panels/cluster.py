@@ -9,7 +9,7 @@ import ipywidgets as w
 
 from nbkit.backends.cluster import Cluster
 from nbkit.errors import InputError, counted
-from nbkit.resources import usable_cores
+from nbkit.process.resources import usable_cores
 from nbkit.ui.html import card, frame_table, notes
 from nbkit.ui.widgets.frontend import parts
 from nbkit.ui.widgets.panels.panel import OPEN_PANELS, Panel

@@ -12,8 +12,8 @@ from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limi
 from xgboost import XGBRegressor
 
 from nbkit.backends.pools import PoolLimit
-from nbkit.interrupts import interrupt
 from nbkit.learners.xgboost import matrices
+from nbkit.process.interrupts import interrupt
 
 
 def ends_when_interrupted(step, after=0.001):

@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from nbkit.resources import free_memory
+from nbkit.process.resources import free_memory
 
 LAYOUTS = {
     "v2": ("0::/job/step/task", "cgroup2 cgroup2 rw", "memory.max", "memory.current", "", "max"),

@@ -1,0 +1,1 @@
+"""This process: its cores and memory, its waits, and interrupting its threads."""
