@@ -16,7 +16,13 @@ _SECRET_NAME = re.compile(
     r"|odbc_connect"  # A connection string, percent-encoded in a URL.
 )
 # A password may hold a slash, which a port's number never does.
-_LOGIN = re.compile(r"(?<=://)(?:[^/\s:]*:(?!\d*[/\\])[^\s?]{0,200}|[^/\s]*)@")
+_URL_LOGIN = r"(?<=://)(?:[^/\s:]*:(?!\d*[/\\])[^\s?]{0,200}|[^/\s]*)@"
+# With no scheme, as for Oracle and MySQL, only a port or a bracket after the @ tells a login from a file's name.
+_BARE_LOGIN = (
+    r"(?<![\w/\\.-])\w{1,64}[:/](?![/\\])[^\s'\"]{1,200}@"
+    r"(?=(?:tcp|unix)?\(|(?://)?(?:[A-Za-z][\w.-]{0,200}|\d+(?:\.\d+){3}):\d{2,5}\b)"
+)
+_LOGIN = re.compile(f"{_URL_LOGIN}|{_BARE_LOGIN}")
 _QUERY = re.compile(r"(?i)(https?://[^?\s]{0,2000})\?([^\s'\"]*)")
 # After a slash, name=value is the folder of a partition, and so is data.
 _NAME = re.compile(r"""(?<![\w/\\.])(?<!\w-)(\w[\w.-]{0,100})(["']?[ \t]*=[ \t]*|["']:[ \t]*|:[ \t]+)""")
@@ -43,7 +49,7 @@ def is_secret_name(name: str) -> bool:
 def redacted(value: Any, name: object = "") -> Any:
     """Return `value`, which goes by `name`, without its secrets.
 
-    Text loses the logins and queries of its URLs, and the values of settings such as ``Pwd=…``. Text
+    Text loses its logins, the queries of its URLs, and the values of settings such as ``Pwd=…``. Text
     under a secret's name is hidden whole, also inside dicts, lists and tuples. Anything else stays as it is.
 
     >>> redacted("https://ann:hunter2@example.org/a.csv?signature=1"), redacted("Server=db;Pwd=hunter2;Port=1")
@@ -77,7 +83,7 @@ def secrets_in(values: Mapping[Any, Any], depth: int = 3) -> Iterator[str]:
                 yield text
             elif isinstance(text, str):
                 text = text[:10_000]
-                passwords = [login[:-1].partition(":")[2] for login in _LOGIN.findall(text)]
+                passwords = [re.sub("^[^:/]*.?", "", login[:-1]) for login in _LOGIN.findall(text)]
                 yield from (*passwords, *map(unquote, passwords), *(url[1] for url in _QUERY.findall(text)))
                 yield from (secret[0].strip("{}'\"") for secret in _settings(text))
 

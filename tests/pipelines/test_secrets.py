@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 
 import nbkit as nk
 from nbkit.errors import in_words
-from nbkit.redaction import redacted
+from nbkit.redaction import redacted, secrets_in
 
 
 def stored_bytes(folder="."):
@@ -47,6 +47,10 @@ def stored_bytes(folder="."):
         ("Authorization: Bearer hunter2", "Authorization: ***"),
         ("Client(pwd='hunter2', n=1)", "Client(pwd=***, n=1)"),
         ("dump --password=hunter2 sales", "dump --password=*** sales"),
+        ("ann/hunter2@db.example.org:1521/sales", "db.example.org:1521/sales"),
+        ("sqlplus ann/hun@ter2@//10.0.0.7:1521/sales", "sqlplus //10.0.0.7:1521/sales"),
+        ("ann/hunter2@(DESCRIPTION=(ADDRESS=(HOST=db)))", "(DESCRIPTION=(ADDRESS=(HOST=db)))"),
+        ("dsn='ann:hun/ter:2@tcp(db:3306)/sales'", "dsn='tcp(db:3306)/sales'"),
     ],
 )
 def test_secrets_in_text(text, shown):
@@ -62,6 +66,9 @@ def test_secrets_in_text(text, shown):
         "http://example.org:8080/@ann/a.csv",
         "monkey=1 passengers=2 bypass=3 max_tokens=4",
         "Pass credentials in storage_options=.",
+        "plots/loss@2x.png runs/a@10:30.csv mailto:ann@example.org",
+        "python:3.11@sha256:12ab34cd",
+        "https://example.org/a@b:80",
     ],
 )
 def test_what_only_looks_like_a_secret_stays(text):
@@ -71,6 +78,11 @@ def test_what_only_looks_like_a_secret_stays(text):
 @given(st.text(st.characters(min_codepoint=33, max_codepoint=126, exclude_characters=";{'\""), max_size=9))
 def test_any_password_leaves_a_connection_string(part):
     assert redacted(f"Server=db;Pwd=x{part};Port=1").startswith("Server=db;Pwd=***")
+
+
+@pytest.mark.parametrize("text", ["oracle://ann:hun/ter2@db", "ann/hun/ter2@db:1521", "ann:hun/ter2@tcp(db)"])
+def test_a_login_s_password_is_known_by_itself(text):
+    assert set(secrets_in({"address": text})) == {"hun/ter2"}
 
 
 def test_a_foreign_error_is_shown_without_its_url_s_secrets():
