@@ -1,11 +1,12 @@
 """Arrow and NumPy release the GIL, so blocks and columns are worked on side by side."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
+
+from nbkit.process.resources import usable_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -14,8 +15,7 @@ _MOST_THREADS = 8
 
 
 def thread_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, _MOST_THREADS)
+    return min(usable_cores(), _MOST_THREADS)
 
 
 def in_order(function: Callable[[Item], Result], items: Iterable[Item], threaded: bool) -> Iterator[Result]:
@@ -23,10 +23,10 @@ def in_order(function: Callable[[Item], Result], items: Iterable[Item], threaded
     if not threaded:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(thread_count())
+    pool = ThreadPoolExecutor(threads := thread_count())
     try:
         waiting = (pool.submit(function, item) for item in items)
-        running = deque(islice(waiting, thread_count() + 1))
+        running = deque(islice(waiting, threads + 1))
         while running:
             running.extend(islice(waiting, 1))
             yield running.popleft().result()
