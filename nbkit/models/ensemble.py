@@ -1,7 +1,7 @@
 """A blend: the weighted mean of several fitted learners, each with its own preparation."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -30,6 +30,18 @@ class Member:
     weight: float
     fitted: Fitted
     preparer: Preparer | None
+
+
+def shares_in_words(weights: Iterable[tuple[str, float]]) -> str:
+    """Each learner's whole share of a blend, the largest first.
+
+    >>> shares_in_words([("splines", 0.4), ("lightgbm", 0.35), ("lightgbm", 0.25)])
+    'lightgbm 60%, splines 40%'
+    """
+    shares: dict[str, float] = {}
+    for learner, weight in weights:
+        shares[learner] = shares.get(learner, 0) + weight
+    return ", ".join(f"{name} {shares[name]:.0%}" for name in sorted(shares, key=lambda name: -shares[name]))
 
 
 @dataclass(eq=False)

@@ -13,6 +13,7 @@ import pandas as pd
 from nbkit.display import Plottable
 from nbkit.errors import SearchError, counted
 from nbkit.files import PathLike
+from nbkit.models.ensemble import shares_in_words
 from nbkit.models.files.archives import write_archive
 from nbkit.models.model import Model
 from nbkit.redaction import redacted
@@ -283,10 +284,11 @@ class SearchResult(Plottable):
         return lines
 
     def _choice_line(self) -> str:
-        weights = self._blends.choice("best").weights
-        names = [self.points[each.position][LEARNER] for each in weights]
-        shares = ", ".join(f"{name} {share:.0%}" for name, share in zip(names, weights.values(), strict=True))
-        what = f"a blend of {shares}" if names[1:] else f"{names[0]} alone"
+        what = (
+            self._winner()
+            if self.is_blended
+            else f"{self.points[self._chosen_positions()[0]][LEARNER]} alone"
+        )
         return (
             f"Best: {self.metric} {self.best_score:.5g} with {what}, scored on folds that had no say in it."
         )
@@ -295,7 +297,10 @@ class SearchResult(Plottable):
         if not self.is_blended:
             [position] = self._chosen_positions()
             return spelled(self.points[position])
-        return "a blend of " + ", ".join(self.points[at][LEARNER] for at in self._chosen_positions())
+        weights = self._blends.choice("best").weights
+        return "a blend of " + shares_in_words(
+            (self.points[each.position][LEARNER], weights[each]) for each in weights
+        )
 
     def _chosen_positions(self) -> list[int]:
         if not self._blends.is_chosen:

@@ -1,10 +1,9 @@
 """The card that a model opens with: which model it is, and its few scores that matter most."""
 
-from collections import defaultdict
-
 from markupsafe import Markup
 
 from nbkit.errors import counted
+from nbkit.models.ensemble import shares_in_words
 from nbkit.models.evaluation.evaluation import Evaluation
 from nbkit.models.model import Model
 from nbkit.ui.html import card, cell_text, notes, soft, tag
@@ -35,11 +34,7 @@ def leading_metrics(evaluation: Evaluation) -> list[str]:
 def model_name(model: Model) -> str:
     """What a model is made of, in a few words."""
     if model.blend:
-        shares: dict[str, float] = defaultdict(float)
-        for member in model.blend.members:
-            shares[member.learner] += member.weight
-        largest_first = sorted(shares, key=lambda learner: -shares[learner])
-        return "A blend of " + ", ".join(f"{learner} {shares[learner]:.0%}" for learner in largest_first)
+        return "A blend of " + shares_in_words((each.learner, each.weight) for each in model.blend.members)
     settings = ", ".join(f"{name}={cell_text(value)}" for name, value in model.params.items())
     return (
         f"{model.learner} with {settings}"
