@@ -53,6 +53,10 @@ class Blender:
     def has_finalists(self) -> bool:
         return bool(self._usable())
 
+    @property
+    def size(self) -> float:
+        return self._most_members * len(self.table.y) / len(self.table.splits[self.folds[0]][0])
+
     def enter(self, trials: Sequence[Trial], outcomes: Mapping[int, Outcome]) -> None:
         """Take in the settled `trials`, which are those taken in before and maybe more."""
         for trial in trials[len(self._finalists) :]:

@@ -25,6 +25,7 @@ _GRACE_SECONDS = 0.7
 _WORKING_BYTES_PER_CELL = 24
 _WATCH_SECONDS = 0.02
 _MOST_ENGINE_NOTES = 5
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -95,14 +96,15 @@ class Runner:
     def progress(self) -> Progress:
         """How far the run has got. It is safe to call from any thread."""
         studies, now = list(self._scheduler.studies), self._ended or time.monotonic()
-        size, done = sum(each.size for each in studies), sum(each.done for each in studies)
+        work = [search.done_and_left() for search in self.searches.values()]
+        done, to_do = sum(each for each, _ in work), sum(each for _, each in work)
         # A resumed fit grows its first rounds again, which takes time but adds nothing to `done`.
         fitted = max(done - sum(each.recalled for each in studies), self._scheduler.trees_fitted)
         since = self._working_since
-        left = seconds_left(now - since, fitted, size - done) if since else None
+        left = seconds_left(now - since, fitted, to_do) if since else None
         finals = [search.final for search in self.searches.values()]
         statuses = Counter(outcome.status for final in finals for outcome in list(final.outcomes.values()))
-        share = min(done / size, 1.0) if size else 1.0
+        share = done / (done + to_do) if to_do > _ROUNDING else 1.0
         for budget in [each.budget for each in self.searches.values() if each.budget and not self._ended]:
             share, left = min(budget.spent / budget.seconds, 0.99), max(budget.seconds - budget.spent, 0.0)
         engines, waiting = len(self._engines), session.waiting if (session := self._session) else None

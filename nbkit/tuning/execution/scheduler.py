@@ -182,9 +182,7 @@ class Scheduler:
         Until a piece of a study has been timed, each of its fits counts for `untimed` seconds.
         """
         return sum(
-            (each.size - each.done) * pace
-            if (pace := self._pace(each))
-            else len(each.trials) * len(each.folds) * untimed
+            each.left * pace if (pace := self._pace(each)) else len(each.trials) * len(each.folds) * untimed
             for each in self._running.values()
         )
 

@@ -55,6 +55,10 @@ class Capacity(NamedTuple):
 class FollowUp(Protocol):
     """Asks for more fits once a search's final study is over."""
 
+    @property
+    def size(self) -> float:
+        """How many fits on a fold its work is worth, at a guess."""
+
     def receive(self, entries: Sequence[FoldScores]) -> None:
         """Hear of new scores, and what they carry."""
 
@@ -102,12 +106,22 @@ class SearchState:
     @property
     def guessed_seconds(self) -> float:
         """A rough guess at the work left on one core, made before anything is timed."""
-        trees, cells = sum(study.size - study.done for study in self.studies), self.plan.cells
+        trees, cells = sum(study.left for study in self.studies), self.plan.cells
         if self.plan.criteria.by_rounds:
             return trees * (1e-4 + 5e-9 * cells)
         return (
             trees * cells * (1e-7 if any(each.count_name for each in self.studies[-1].trials[:1]) else 2e-6)
         )
+
+    def done_and_left(self) -> tuple[float, float]:
+        """The work in trees, counting the studies that have yet to begin."""
+        own = [self.final, *self.inner, *self.outer.values()]
+        done, left = sum(each.done for each in own), sum(each.left for each in own)
+        if not self.follow_up:
+            return done, left
+        latest, size = self.studies[-1], self.follow_up.size
+        share = float(not self._is_choosing) if latest is self.final else latest.done / latest.size
+        return done + share * size, left + (1 - share) * size
 
     def keep(self, entries: Sequence[FoldScores]) -> None:
         """Log new scores. A full disk costs the journal, never the search."""

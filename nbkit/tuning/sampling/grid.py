@@ -138,6 +138,9 @@ class GridSampler(Sampler):
     def __init__(self, points: list[Point], by_learner: bool = False) -> None:
         self._points, self._by_learner = points, by_learner
 
+    def trials_to_come(self) -> int:
+        return len(self._points)
+
     def group_of(self, point: Point) -> Hashable:
         return point[LEARNER] if self._by_learner else None
 

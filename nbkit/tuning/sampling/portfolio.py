@@ -35,6 +35,9 @@ class Portfolio(Sampler):
     def examples(self) -> Sequence[Point]:
         return [*self._due, *self._fixed.later(None)]
 
+    def trials_to_come(self) -> int | None:
+        return None if self._method else len(self._due) + self._has_later * len(self._fixed.later(None))
+
     def group_of(self, point: Point) -> Hashable:
         return point[LEARNER] + " with extra trees" * bool(point.get("extra_trees"))
 

@@ -47,6 +47,10 @@ class Sampler:
         """Points that stand for the later ones, so that those are checked and planned for from the start."""
         return ()
 
+    def trials_to_come(self) -> int | None:
+        """How many more trials it has in mind; ``None`` if it goes on until it is stopped."""
+        return None
+
     def group_of(self, point: Point) -> Hashable:
         """A race compares a point only with those of its group."""
         return None
@@ -78,6 +82,13 @@ class Proposals:
             trials=[*self.trials],
             batch_ends=[*self.batch_ends],
         )
+
+    @property
+    def expected(self) -> int:
+        """How many trials there will probably be in the end."""
+        sampler, count = self.sampler, len(self.trials)  # Another thread may end the sampler meanwhile.
+        to_come = sampler.trials_to_come() if sampler else 0
+        return min(filter(None, [self.limit, None if to_come is None else count + to_come]), default=count)
 
     def extend(self, settled: int = 0, result_at: Any = None) -> list[Trial]:
         """Ask for more, and return the new trials. ``result_at(position)`` gives the rest of an `Observation`."""

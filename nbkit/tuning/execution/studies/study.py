@@ -57,6 +57,11 @@ class Study:
         return self._proposals.sampler is None and self.settled == len(self.trials)
 
     @property
+    def left(self) -> float:
+        """The trees still to grow if nothing more is stopped. Trials to come count as average ones."""
+        return self.size * self._proposals.expected / max(len(self.trials), 1) - self.done
+
+    @property
     def is_drawn(self) -> bool:
         """Whether its points came one after another, and not as one grid."""
         return len(self._proposals.batch_ends) > 1
