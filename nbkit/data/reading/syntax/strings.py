@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 Strings: TypeAlias = pa.ChunkedArray
 
-_TILE_BYTES = 1 << 20
+_TILE_BYTES = 1 << 19
 
 
 def strings_of(values: Iterable[str | bytes | None]) -> Strings:
