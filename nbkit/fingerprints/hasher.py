@@ -72,6 +72,10 @@ class Hasher:
         except Exception as error:  # A foreign object's pickling hooks may raise anything.
             raise Unfingerprintable(str(error).replace("pickle", "fingerprint")) from error
 
+    def met(self) -> list[Any]:
+        """Every value that it has digested, but for plain scalars."""
+        return [value for value, _ in self._done.values()]
+
     def library_name(self, module: str, name: str) -> tuple[str, str, str]:
         """Stand for a library's object by its name."""
         self.libraries.add(module)

@@ -104,10 +104,8 @@ def leaves(value: Any) -> Iterator[Any]:
 def _parts(value: Any) -> list[Any] | None:
     if isinstance(value, list | tuple | set | frozenset):
         return list(value)
-    if isinstance(value, dict):
-        return list(value.values())
-    if isinstance(value, SimpleNamespace):
-        return list(vars(value).values())
+    if isinstance(value, dict | SimpleNamespace):
+        return list((value if isinstance(value, dict) else vars(value)).values())
     if hasattr(type(value), "__dataclass_fields__") and not is_model(value):
         return [getattr(value, field.name, None) for field in dataclasses.fields(value)]
     return None

@@ -21,11 +21,9 @@ from nbkit.store.summaries import safe_text
 _URL = re.compile(r"([a-z][a-z0-9+.-]+::)*[a-z][a-z0-9+.-]+://\S+", re.IGNORECASE)
 _MOST_FILES = 10_000
 _PHRASES = {
-    "content": "the content of {} changed",
     "matches": "the files that match {} changed",
     "listing": "the files in {} changed",
     "tree": "the content of the folder {} changed",
-    "log": "the content of {} changed",
 }
 
 # URLs with a login or a query, and storage options, by fingerprint. They are never written to disk.
@@ -115,7 +113,7 @@ def why_stale(event: Event, candidates: Iterable[object], states: dict[str, str 
         states[question] = state_of(event["kind"], location, options)
     if (state := states[question]) == event["state"]:
         return None
-    phrase = "{} has appeared" if event["state"] is None else _PHRASES[event["kind"]]
+    phrase = _PHRASES.get(event["kind"], "the content of {} changed") if event["state"] else "{} has appeared"
     return f"{name} can no longer be read" if state is None else phrase.format(name)
 
 

@@ -2,20 +2,17 @@
 
 import functools
 import os
-import random
 import re
 import sys
 from collections.abc import Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
-import numpy as np
-
 from nbkit.fingerprints.bytecode import read_code
 from nbkit.fingerprints.hasher import Hasher
 from nbkit.fingerprints.libraries import is_library
 from nbkit.pipelines.calls import paths_in
-from nbkit.pipelines.clock import PARSERS, means_now, uses_the_clock
+from nbkit.pipelines.clock import PARSERS, is_clock, means_now, uses_the_clock
 from nbkit.pipelines.dependencies import absolute
 
 # The functions of each library that open files without Python's knowing.
@@ -46,8 +43,6 @@ class CodeFacts(Hasher):
         The constants, globals and closures that the functions use.
     readers
         The compiled functions among their calls that read files.
-    streams, memos
-        The random generators and iterators, and the functions under `functools.cache`.
     """
 
     def __init__(self) -> None:
@@ -56,19 +51,13 @@ class CodeFacts(Hasher):
         self.values: list[object] = []
         self._constants: set[str] = set()
         self.readers: set[str] = set()
-        self.streams: list[object] = []
-        self.memos: list[Any] = []
 
     def content(self, value: Any) -> object:
-        if isinstance(value, np.random.Generator | np.random.RandomState | random.Random | Iterator):
-            self.streams.append(value)
         if isinstance(value, FunctionType) and not is_library(value.__globals__.get("__name__")):
             self.functions.append(value)
             self.values += sorted(texts := read_code(value.__code__).texts)
             self._constants |= texts
             self.readers.update(_compiled_readers(value))
-        if hasattr(type(value), "cache_clear") and not is_library(getattr(value, "__module__", None)):
-            self.memos.append(value)
         return super().content(value)
 
     def note_variable(self, name: str, value: object) -> None:
@@ -89,9 +78,13 @@ class CodeFacts(Hasher):
         """Once it has run: why the result may change although no input that can be checked does."""
         for function in filter(uses_the_clock, self.functions):
             yield f"{function.__name__} asks for today's date or the time"
-        is_parsed = self.names("|".join(PARSERS))
-        if any(means_now(text, is_parsed) for text in {*given, *(set(self.paths) - self._constants)}):
-            yield "an argument or a variable asks for today's date or the time"
+        is_parsed, texts = self.names("|".join(PARSERS)), {*given, *(set(self.paths) - self._constants)}
+        followed = {id(value) for each in self.functions for value in each.__globals__.values()}
+        clocks = [x for x in self.met() if callable(x) and is_clock(x) and id(x) not in followed]
+        if clocks or any(means_now(text, is_parsed) for text in texts):
+            yield "an argument, a variable or a query asks for today's date or the time"
+        if has_used_sqlite and re.search(r"(?i)\battach\s", " ".join([*given, *self.paths])):
+            yield "it attaches a database, which cannot be checked"
         modules = (sys.modules.get(name.partition(".")[0]) for name in self.libraries)
         # Every driver has this attribute, and most connect in compiled code.
         drivers = {module.__name__ for module in modules if module and "paramstyle" in vars(module)}

@@ -1,6 +1,7 @@
 """The cache key of a call, and the named parts that it is made of."""
 
 import os
+import random
 import re
 import sys
 from collections.abc import Iterator
@@ -10,12 +11,14 @@ import numpy as np
 from nbkit.fingerprints import Unfingerprintable, library_versions
 from nbkit.fingerprints.definitions import environment_among
 from nbkit.fingerprints.hasher import Hasher
+from nbkit.fingerprints.libraries import is_library
 from nbkit.pipelines.calls import Call
 from nbkit.pipelines.dependencies import absolute, is_url
 from nbkit.pipelines.inspection import POOLS, CodeFacts
 
 # Besides those that nbkit computes with, the libraries that are known to read nothing unseen.
 _TRANSPARENT = {"lightgbm", "catboost", "matplotlib", "joblib", "dateutil", "IPython"}
+_STREAM = np.random.Generator | np.random.RandomState | random.Random | Iterator
 _RULES = "2"  # Raised when an entry that was sound by the earlier rules may not be by the new ones.
 
 
@@ -58,8 +61,9 @@ class Key:
     def prepare_to_run(self) -> None:
         """Note the generators' states, and clear the user's memoized functions, so that what they read is seen."""
         self._stream_states = self._streams()
-        for memo in self.facts.memos:
-            memo.cache_clear()
+        for each in self.facts.met():
+            if hasattr(type(each), "cache_clear") and not is_library(getattr(each, "__module__", None)):
+                each.cache_clear()
 
     def has_used_streams(self) -> bool:
         """Say whether a generator or an iterator from outside has moved on. A reuse would not move it."""
@@ -102,7 +106,8 @@ class Key:
         """Digest the generators' states. NumPy's global one counts if it was seeded outside the step."""
         shared = np.random.mtrand.get_bit_generator()
         is_input = shared.seed_seq is None and not self.facts.names("seed")
-        return Hasher().fingerprint([self.facts.streams, shared.state if is_input else None])
+        streams = [each for each in self.facts.met() if isinstance(each, _STREAM)]
+        return Hasher().fingerprint([streams, shared.state if is_input else None])
 
     def _digest(self, what: str, value: object) -> str:
         try:

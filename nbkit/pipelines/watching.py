@@ -133,7 +133,8 @@ class Watch:
         listings = [dependency("listing", name, state_of("listing", at)) for at, name in self.listed.items()]
         files = [event for path in list(self._files) if (event := self._file_dependency(path))]
         self._note_unseen()
-        reasons = [*sorted(self.unchecked), *self._facts.unchecked(self._given, self._has_used_sqlite)]
+        sql = [Path(at).read_text("latin-1") for at in self._files if at.endswith(".sql") and stamp(at)]
+        reasons = [*sorted(self.unchecked), *self._facts.unchecked(self._given + sql, self._has_used_sqlite)]
         urls = [event for event in self._urls.values() if event["state"]]
         return [*self._events, *urls, *listings, *files, *(uncacheable(x, at=self._started) for x in reasons)]
 

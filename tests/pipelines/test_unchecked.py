@@ -207,6 +207,12 @@ def test_a_log_that_goes_to_a_server_does_not_count(notebook, counter):
         ("import time; return time.time()", True),
         ("return 1 if date.today().weekday() else 2", True),
         ("return t.execute(\"SELECT * FROM t WHERE day < date('now')\")", True),
+        ("return t[t.due < 'today']", True),
+        ("return t.query(\"due >= 'now'\")", True),
+        ("return t.due.between('2020', 'today')", True),
+        ("print('As of', date.today(), file=t)", True),
+        ("print('As of', date.today(), file=sys.stderr); return t", False),
+        ("return t[t['today'] > 3]", False),
         ("print(f'{datetime.datetime.now():%H:%M} begins'); return t", False),
         ("stamp = time.strftime('%H'); log.info('at %s', stamp); return t", False),
         ("start = time.time(); n = len(t); nk.log(seconds=time.time() - start); return n", False),
@@ -230,6 +236,12 @@ def test_which_uses_of_the_clock_count(notebook, body, counts):
         "def f(query='SELECT CURRENT_TIME'): return ask(query)",
         "def f(): return ask(\"SELECT strftime('%Y', 'now')\")",
         "def f(): return ask('SELECT date()')",
+        "def f(clock=datetime.datetime.now): return clock()",
+        "import functools\nutc = functools.partial(datetime.datetime.now, datetime.UTC)\ndef f(): return utc()",
+        "from dataclasses import *\n@dataclass\nclass Run:\n day: date = field(default_factory=date.today)\n"
+        "def f(): return Run().day",
+        "with open('q.sql', 'w') as file: file.write('SELECT CURRENT_DATE')\n"
+        "def f():\n with open('q.sql') as file: return ask(file.read())",
     ],
 )
 def test_the_clock_under_another_name(notebook, cell):
@@ -237,6 +249,28 @@ def test_the_clock_under_another_name(notebook, cell):
         IMPORTS, "ask = lambda query: sqlite3.connect(':memory:').execute(query).fetchall()", cell
     )
     assert "asks for today's date" in kernel.why("[nk.step(f, cache=True)() for _ in range(2)]")["f"]
+
+
+@pytest.mark.parametrize("clock", ["seconds", "time.time", "datetime.datetime.now"])
+def test_a_step_that_times_itself_is_reused(notebook, clock):
+    kernel = notebook(IMPORTS, f"def g(): start = {clock}(); print({clock}() - start)")
+    assert kernel.why("[nk.step(g, cache=True)() for _ in range(2)]") == {}
+
+
+def test_a_database_that_a_query_attaches(notebook):
+    kernel = notebook(IMPORTS, "other = sqlite3.connect('other.db', isolation_level=None)")
+    kernel.run(
+        "@nk.step(cache=True)\ndef count():\n"
+        "    main = sqlite3.connect(':memory:')\n"
+        "    main.execute(\"ATTACH DATABASE 'other.db' AS o\")\n"
+        "    return main.execute('SELECT count(*) FROM o.t').fetchone()[0]"
+    )
+    kernel("other.execute('CREATE TABLE t (x)')")
+    for rows in (1, 2):
+        kernel("other.execute('INSERT INTO t VALUES (0)')")
+        assert kernel("count()") == rows
+    assert "it attaches a database" in reason(kernel("count"))
+    kernel("other.close()")
 
 
 def test_a_column_that_is_named_today_is_no_clock(notebook):
