@@ -3,12 +3,14 @@
 import functools
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import unquote
 
 HIDDEN = "***"
 _MOST_SETTINGS = 1000  # A larger dict is data.
+_MOST_ITEMS = 16
+_LABEL = re.compile(r"[\w-]{1,100}")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SECRET_WORDS = {"pwd", "pass", "key", "auth", "cookie", "sig", "signature"}
 _SECRET_NAME = re.compile(
@@ -17,12 +19,17 @@ _SECRET_NAME = re.compile(
 )
 # A password may hold a slash, which a port's number never does.
 _URL_LOGIN = r"(?<=://)(?:[^/\s:]*:(?!\d*[/\\])[^\s?]{0,200}|[^/\s]*)@"
+# Database drivers also take a password that looks like a port and a path, or that holds spaces.
+_DATABASE_LOGIN = (
+    r"(?<=://)(?<!http://)(?<!https://)(?<!hdfs://)(?<!ftp://)(?<!ssh://)\w[^/\s:@]{0,64}:"
+    r"(?:[^\s?]{1,200}|(?!\d+\s)(?:[^\s/@]{1,64} ){1,5}[^\s/@]{1,64})@"
+)
 # With no scheme, as for Oracle and MySQL, only a port or a bracket after the @ tells a login from a file's name.
 _BARE_LOGIN = (
     r"(?<![\w/\\.-])\w{1,64}[:/](?![/\\])[^\s'\"]{1,200}@"
     r"(?=(?:tcp|unix)?\(|(?://)?(?:[A-Za-z][\w.-]{0,200}|\d+(?:\.\d+){3}):\d{2,5}\b)"
 )
-_LOGIN = re.compile(f"{_URL_LOGIN}|{_BARE_LOGIN}")
+_LOGIN = re.compile(f"{_URL_LOGIN}|{_DATABASE_LOGIN}|{_BARE_LOGIN}")
 _QUERY = re.compile(r"(?i)(https?://[^?\s]{0,2000})\?([^\s'\"]*)")
 # After a slash, name=value is the folder of a partition, and so is data.
 _NAME = re.compile(r"""(?<![\w/\\.])(?<!\w-)(\w[\w.-]{0,100})(["']?[ \t]*=[ \t]*|["']:[ \t]*|:[ \t]+)""")
@@ -30,6 +37,7 @@ _VALUE = re.compile(
     r"""\{(?:[^}]|\}\})*\}?|b?(?:'[^']*'?)+|b?(?:"[^"]*"?)+|(?:Bearer|Basic|Token) \S+"""
     r"|(?!\.(?:\s|$))(?:[^\s;&]|&(?![\w.-]{1,100}=))+"
 )
+_LINE_START = re.compile(r"(?m)^[ \t]*\Z")
 _UP_TO_SEMICOLON = re.compile(r"""[^{'";\n][^;\n]*""")
 _BEFORE_SETTING = re.compile(r"[^;\n]{1,200};\s*\w[\w ]{0,100}=")
 
@@ -73,13 +81,30 @@ def redacted(value: Any, name: object = "") -> Any:
     return "".join([*pieces, text[done:]])
 
 
+def named_items(items: Sequence[Any]) -> list[tuple[str, Any]]:
+    """Each item with the name that it goes by, if any: as a field, as the second of a pair, or after an option.
+
+    >>> named_items(("Authorization", "x"))[-1], named_items(["psql", "--password", "x"])[-1]
+    (('Authorization', 'x'), ('--password', 'x'))
+    """
+    texts = [item if isinstance(item, str) and _LABEL.fullmatch(item) else "" for item in items]
+    # Two columns, as in ["key", "value"], are no pair, so that takes a name which leaves no doubt.
+    names = [
+        text * (text[:1] == "-" or (len(items) == 2 and bool(_SECRET_NAME.search(text)))) for text in texts
+    ]
+    return list(zip(getattr(items, "_fields", ["", *names]), items, strict=False))
+
+
 def secrets_in(values: Mapping[Any, Any], depth: int = 3) -> Iterator[str]:
     """The secrets themselves among named values, so that they are known where they turn up without a name."""
     for name, value in itertools.islice(values.items(), _MOST_SETTINGS):
         if isinstance(value, Mapping) and depth:
             yield from secrets_in(value, depth - 1)
-        for text in value[:8] if isinstance(value, list | tuple) else [value]:
-            if isinstance(text, str) and is_secret_name(str(name)):
+        items = value if isinstance(value, list | tuple) else [value]
+        for own, text in named_items(items if len(items) <= _MOST_ITEMS else items[:_MOST_ITEMS]):
+            if isinstance(text, list | tuple) and depth:
+                yield from secrets_in({name: text}, depth - 1)
+            elif isinstance(text, str) and (is_secret_name(str(name)) or is_secret_name(own)):
                 yield text
             elif isinstance(text, str):
                 text = text[:10_000]
@@ -94,7 +119,10 @@ def _settings(text: str) -> Iterator[re.Match[str]]:
     for setting in _NAME.finditer(text):
         name, sign = setting.groups()
         # In "Unknown key: age", the colon is punctuation.
-        is_secret = _SECRET_NAME.search(name) if sign[0] == ":" else is_secret_name(name)
+        is_prose = sign[0] == ":" and not _LINE_START.search(
+            text, max(setting.start() - 40, 0), setting.start()
+        )
+        is_secret = _SECRET_NAME.search(name) if is_prose else is_secret_name(name)
         if is_secret and setting.start() >= done and not name.endswith("Error"):
             # In a connection string, a password may hold spaces.
             is_later = text[max(setting.start() - 100, 0) : setting.start()].rstrip().endswith(";")

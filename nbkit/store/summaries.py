@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbkit.redaction import HIDDEN, is_secret_name, redacted, secrets_in
+from nbkit.redaction import HIDDEN, is_secret_name, named_items, redacted, secrets_in
 from nbkit.store.versions import Version
 
 _LONGEST = 200
@@ -75,7 +75,8 @@ def _words(value: Any, depth: int) -> str:
         return str(getattr(value, "__name__", type(value).__name__))
     if len(value) > _MOST_ITEMS or not depth:
         return f"{type(value).__name__} of {len(value):,}"
+    named = list(value.items()) if isinstance(value, dict) else named_items(value)
+    words = [HIDDEN if _is_secret(name, item) else _words(item, depth - 1) for name, item in named]
     if isinstance(value, dict):
-        pairs = (f"{k}: {HIDDEN if _is_secret(k, v) else _words(v, depth - 1)}" for k, v in value.items())
-        return f"{{{', '.join(pairs)}}}"
-    return f"[{', '.join(_words(item, depth - 1) for item in value)}]"
+        return f"{{{', '.join(f'{name}: {text}' for name, text in zip(value, words, strict=True))}}}"
+    return f"[{', '.join(words)}]"

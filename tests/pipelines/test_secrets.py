@@ -1,6 +1,7 @@
 """Nothing that nbkit stores or shows by default holds a password, a key or a signature."""
 
 import zipfile
+from collections import namedtuple
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,9 @@ def stored_bytes(folder="."):
         ("Authorization: Bearer hunter2", "Authorization: ***"),
         ("Client(pwd='hunter2', n=1)", "Client(pwd=***, n=1)"),
         ("dump --password=hunter2 sales", "dump --password=*** sales"),
+        ("user: ann\n  pwd: hunter2\nport: 1", "user: ann\n  pwd: ***\nport: 1"),
+        ("postgresql://ann:my hunter 2@db:5432/sales", "postgresql://db:5432/sales"),
+        ("postgresql://ann:12/hunter2@db/sales", "postgresql://db/sales"),
         ("ann/hunter2@db.example.org:1521/sales", "db.example.org:1521/sales"),
         ("sqlplus ann/hun@ter2@//10.0.0.7:1521/sales", "sqlplus //10.0.0.7:1521/sales"),
         ("ann/hunter2@(DESCRIPTION=(ADDRESS=(HOST=db)))", "(DESCRIPTION=(ADDRESS=(HOST=db)))"),
@@ -69,6 +73,8 @@ def test_secrets_in_text(text, shown):
         "plots/loss@2x.png runs/a@10:30.csv mailto:ann@example.org",
         "python:3.11@sha256:12ab34cd",
         "https://example.org/a@b:80",
+        "hdfs://node:8020/user/ann@corp/a.csv",
+        "postgresql://db:5432 refused ann@corp",
     ],
 )
 def test_what_only_looks_like_a_secret_stays(text):
@@ -128,6 +134,26 @@ def test_arguments_by_name(name):
     step = nk.step(lambda **options: 1, cache=True)
     step(**{name: "hunter2"}, passengers="Ann"), step(settings={name: "hunter2"})
     assert nk.Workspace().runs[0].parameters == {name: "***", "passengers": "Ann"}
+    assert b"hunter2" not in stored_bytes()
+
+
+@pytest.mark.parametrize(
+    ("value", "shown"),
+    [
+        (namedtuple("Login", "user password")("ann", "hunter2"), "['ann', ***]"),
+        ([("Authorization", "Bearer hunter2")], "[['Authorization', ***]]"),
+        (["psql", "--pwd", "hunter2", "sales"], "['psql', '--pwd', ***, 'sales']"),
+        (["key", "value"], "['key', 'value']"),
+    ],
+)
+def test_secrets_in_sequences(value, shown):
+    @nk.step
+    def connect(given):
+        raise PermissionError(f"refused {given}")
+
+    with pytest.raises(PermissionError):
+        connect(value)
+    assert connect.last_run.parameters == {"given": shown}
     assert b"hunter2" not in stored_bytes()
 
 
