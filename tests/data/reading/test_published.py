@@ -47,6 +47,16 @@ HEADERS = {
         [["Id", "How?", "Drinks", ""], ["", "Response", "Tea", "Milk"]],
         {"Id": IDS, "How?": WAYS, "Drinks Tea": TICKS["Tea"], "Drinks Milk": TICKS["Milk"]},
     ),
+    "more boxes than questions": (
+        [["Id", "Age?", "Drinks?", "", ""], ["", "Response", "Tea", "Milk", "Ale"]],
+        {
+            "Id": IDS,
+            "Age?": A,
+            "Drinks? Tea": TICKS["Tea"],
+            "Drinks? Milk": TICKS["Milk"],
+            "Drinks? Ale": ["Ale"] * 24,
+        },
+    ),
     "codes, questions and import ids": (
         [
             ["ResponseId", "Q1", "Q2"],
@@ -109,6 +119,19 @@ def test_column_levels_of_pandas(level_names, index_name, writer):
 )
 def test_a_first_row_with_gaps_is_data(load, first):
     assert len(load(text_of([["place", "way", "n"], first, *zip(PLACES, WAYS, A, strict=True)]))) == 25
+
+
+def test_a_survey_with_two_answers(load):
+    header, _ = HEADERS["codes, questions and import ids"]
+    assert load(text_of([*header, ["R_1", "walk", 31], ["R_2", "ride", 44]]))["Q2"].tolist() == [31, 44]
+
+
+@pytest.mark.parametrize("words", [["not known", "not taken"], ["Too low", "see note"], ["TBA", "TBA"]])
+@pytest.mark.parametrize("at", [1, 25])
+def test_a_row_with_words_for_its_numbers_is_data(load, words, at):
+    rows = [*TABLE[:at], ["Zone: the new one", *words], *TABLE[at:]]
+    with pytest.warns(nk.NbkitWarning, match=f"line {at + 1} of table.csv is not a number"):
+        assert load(text_of(rows)).iloc[at - 1].tolist() == rows[at]
 
 
 TABLE = [["place", "in", "out"], *zip(PLACES, A, B, strict=True)]
@@ -202,10 +225,25 @@ def test_marks_and_flags_in_later_or_new_rows():
         ["720p", "1080p", "480p"],
         ["2 bed", "3 bed", "4 bed"],
         ["12 E", "14 W", "3 E"],
+        ["£1.20", "85p", "£2.00"],
+        ["300 m", "1.2 b", "450 m"],
+        ["45 s", "3 d", "12 s"],
     ],
 )
 def test_letters_that_are_no_flags(load, cells):
     assert load(text_of([["n", "x"], *enumerate(cells)]))["x"].tolist() == cells
+
+
+@pytest.mark.parametrize("cells", [["1.5% p", "2.5%", "3.5% e"], ["1.5 p", "2.5 e", "3.5 b"]])
+def test_flags_beside_a_unit_or_on_every_number(load, cells):
+    assert load(text_of([["n", "x"], *enumerate(cells)]))["x"].tolist() == [1.5, 2.5, 3.5]
+
+
+def test_one_file_s_decimal_comma_does_not_shrink_another_s_thousands():
+    Path("de.csv").write_text("n;x\na;1,5\nb;2,25\n")
+    Path("us.csv").write_text('n,x\nc,"1,234"\nd,980\n')
+    with pytest.raises(nk.NbkitError, match=r"decimals in de\.csv, but may group thousands in us\.csv"):
+        nk.load(["de.csv", "us.csv"])
 
 
 @pytest.mark.parametrize(

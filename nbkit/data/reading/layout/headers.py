@@ -131,6 +131,11 @@ def _find_top(rows: list[Row], body: Body, options: ReadOptions) -> tuple[int, i
         if levels > max(fullest - start, 1):
             last = start + levels - 1
             return (last, 1) if stands_alone(rows[last]) and body.labels(rows[last]) else (start, levels)
+    # A survey names its first column, the respondent, only in the upper of its two rows.
+    upper, lower = rows[fullest - 1], rows[fullest]
+    is_upper = fullest > top and upper.line + 1 == lower.line and 2 * body.fullness(upper) > len(body.used)
+    if is_upper and upper.cell(0) and not lower.cell(0) and _extends([upper], rows[fullest:], body):
+        return fullest - 1, 1
     return fullest, 1
 
 

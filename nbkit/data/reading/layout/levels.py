@@ -9,6 +9,8 @@ from nbkit.data.reading.syntax.tokens import is_value, is_word
 
 _MOST_LEVELS = 6
 _FEWEST_ROWS = 3
+# What stands in a row of data in place of a number, such as "not taken" or "too low".
+_EXCUSE = re.compile(r"(?i)(not?|too|below|above|under|over|see|don'?t|did not|to be) (?!of ).*")
 _QUESTION_MARKS = ("?", "？", "؟")
 
 
@@ -36,7 +38,8 @@ def count_levels(rows: list[Row], body: Body) -> int:
 def continues_header(header: list[Row], row: Row, below: list[Row], body: Body) -> bool:
     """Whether a row without values says more about the columns, as the second row of a survey's export does."""
     filled = [position for position in body.used if row.cell(position)]
-    if len(below) < _FEWEST_ROWS or not filled or any(is_value(row.cell(position)) for position in filled):
+    is_short = len(below) < _FEWEST_ROWS and not (header[1:] and row.cell(0).startswith("{"))
+    if is_short or not filled or any(is_value(row.cell(position)) for position in filled):
         return False
     shared = _sharing_a_name(header, body)
     seen = {
@@ -58,7 +61,9 @@ def continues_header(header: list[Row], row: Row, below: list[Row], body: Body) 
     if header[1:] and (0 < len(words) == len(body.typed) or sum(len(a) > 3 and a in b for a, b in pairs) > 1):
         return True
     if 1 < len(words) == len(body.typed) == len({row.cell(position) for position in words}):
-        return len(filled) == len(body.used) and all(" " in row.cell(position) for position in words[1:])
+        is_excuse = any(_EXCUSE.fullmatch(row.cell(position)) for position in words)
+        is_wordy = all(" " in row.cell(position) for position in words[1:])
+        return len(filled) == len(body.used) and is_wordy and not is_excuse
     # The row is unlike the data if it has no category's usual values, or if it leaves the first column empty.
     is_category = any(len(column) >= 4 * len(set(column)) > 0 for column in seen.values())
     parts_them, lead = bool(shared) and shared <= set(filled), body.used[0]

@@ -127,6 +127,8 @@ def _starts_remarks(
         typed = is_word(cells[1].strip()) and all(map(is_value, filter(None, nearby(columns[1], row))))
         if not (is_split or typed or misfit or _HEADING.match(first)):
             return False
+        if len(cells) > 2 and all(cells) and not (is_split or misfit or set_apart or _HEADING.match(first)):
+            return False  # A remark does not fill every column.
         if first in ("1", "a"):
             return typed and bool(_PROSE.match(cells[1]))
         first = ",".join(cells).strip(" ,")

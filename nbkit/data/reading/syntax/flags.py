@@ -49,3 +49,16 @@ def without_flags(column: Distinct) -> tuple[Distinct, set[str], set[str]]:
         marks,
         flags,
     )
+
+
+def are_units(flags: set[str], written: Distinct, bare: Distinct, unit: str) -> bool:
+    """Whether the `flags` that came off a column's numbers are rather units, of which it then mixes several.
+
+    They are if they stand in place of the other numbers' `unit`, as in "£1.20" and "85p". They also are if
+    each number has one of several letters, as in "45 s" and "3 d", and none is "estimated" or "provisional".
+    """
+    is_flagged = pc.not_equal(written.values, bare.values)
+    if unit:
+        return not pc.all(pc.match_substring(bare.values.filter(is_flagged), unit)).as_py()
+    are_letters = len(flags) > 1 and all(len(flag) == 1 and flag not in "ep" for flag in flags)
+    return are_letters and bool(pc.all(is_flagged).as_py())

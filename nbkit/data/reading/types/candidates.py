@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from nbkit.data.reading.syntax.dates import COMPACT, SERIAL, YEAR_LAST, Date, last_year_for, spelling_of
 from nbkit.data.reading.syntax.distinct import Distinct
-from nbkit.data.reading.syntax.flags import is_gap_mark, unflagged, without_flags
+from nbkit.data.reading.syntax.flags import are_units, is_gap_mark, unflagged, without_flags
 from nbkit.data.reading.syntax.numbers import Number, first_code, is_ip_address, looks_numeric, unit_of
 from nbkit.data.reading.syntax.strings import holds_any, matching
 from nbkit.data.reading.syntax.tokens import GAPS, TRUTH_BY_WORD, is_word
@@ -50,9 +50,11 @@ def find_candidates(column: Distinct, name: str = "", decimal: str | None = None
         looks_numeric(unflagged(cell)) or spelling_of(cell) or is_gap_mark(cell) for cell in column.sample
     ):
         return found
-    bare, marks, flags = without_flags(column.without(GAPS)[0].deduplicated())
+    written = column.without(GAPS)[0].deduplicated()
+    bare, marks, flags = without_flags(written)
     again = _as_written(bare, name, decimal) if marks or flags else found
-    if again.readings:
+    unit = getattr(next(iter(again.readings), None), "unit", "")
+    if again.readings and not (flags and are_units(flags, written, bare, unit)):
         return replace(again, gap_words=column.without(GAPS)[1], marks=marks, flags=flags)
     return replace(found, near_miss=again.near_miss) if marks or found.near_miss else found
 

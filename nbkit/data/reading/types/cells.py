@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from nbkit.compat.pandas import TEXT
 from nbkit.data.reading.notes import Notes
 from nbkit.data.reading.options import ReadOptions
-from nbkit.data.reading.syntax.strings import strings_of
+from nbkit.data.reading.syntax.strings import matching, strings_of
 from nbkit.data.reading.types.column_types import rounded_by_floats
 from nbkit.errors import InputError, listing
 
@@ -86,6 +86,8 @@ def combine(tables: list[Cells], options: ReadOptions, notes: Notes) -> Cells:
         return first
     for table in tables[1:]:
         require_same_columns(first.columns, first.origins[0].file, table.columns, table.origins[0].file)
+    if options.decimal is None and len({table.sep for table in tables}) > 1:
+        _require_one_meaning_of_commas(tables)
     spelt = {
         name
         for table in tables
@@ -156,6 +158,24 @@ def require_same_columns(wanted: Collection[str], first: str, found: Collection[
             f"{file} has other columns than {first}: "
             f"it {' and '.join(differences)}. Load the files one by one, or pass names= or drop=."
         )
+
+
+def _require_one_meaning_of_commas(tables: list[Cells]) -> None:
+    """Files with different separators have different writers, so one's decimal comma says nothing of another."""
+
+    def showing(name: str, pattern: str, has_commas: bool) -> str | None:
+        alike = (each for each in tables if (each.sep == ",") == has_commas)
+        texts = (each for each in alike if isinstance(each.columns[name], pa.ChunkedArray))
+        found = (each for each in texts if pc.any(matching(each.columns[name], pattern)).as_py())
+        return next((each.origins[0].file for each in found), None)
+
+    for name in tables[0].columns:
+        grouped = showing(name, r"\D?[1-9]\d{0,2},\d{3}", True)
+        if grouped and (other := showing(name, r"\D?[\d.]+,(\d\d?|\d{4,})", False)):
+            raise InputError(
+                f"In column {name!r}, a comma marks decimals in {other}, but may group thousands in {grouped}. "
+                "Load the files one by one."
+            )
 
 
 def _has_fractions(column: pd.Series) -> bool:
