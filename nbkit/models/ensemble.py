@@ -37,10 +37,14 @@ def shares_in_words(weights: Iterable[tuple[str, float]]) -> str:
 
     >>> shares_in_words([("splines", 0.4), ("lightgbm", 0.35), ("lightgbm", 0.25)])
     'lightgbm 60%, splines 40%'
+    >>> shares_in_words([("lightgbm", 0.7), ("lightgbm", 0.3)])
+    'lightgbm models'
     """
     shares: dict[str, float] = {}
     for learner, weight in weights:
         shares[learner] = shares.get(learner, 0) + weight
+    if len(shares) == 1:
+        return f"{learner} models"
     return ", ".join(f"{name} {shares[name]:.0%}" for name in sorted(shares, key=lambda name: -shares[name]))
 
 
