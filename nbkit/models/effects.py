@@ -127,6 +127,8 @@ class EffectCurves:
             shown = np.sort(known[np.argsort(-counts[known], kind="stable")[:_MOST_CATEGORIES]])
             if not len(shown):
                 raise InputError(f"data has no value of {listing([self._column.name])} that training saw.")
+            if (labels := pd.Index([*self._column.values, np.nan])).dtype.kind == "f":
+                shown = shown[labels.to_numpy()[shown].argsort()]
             if rest := round(counts.sum() - counts[shown].sum()):
                 self._notes.append(f"Rare or unseen values are left out ({counted(rest, 'row')}).")
             return shown.astype(float), np.maximum(np.rint(counts[shown]), 1).astype(int)

@@ -59,7 +59,9 @@ def plan_search(
     """Plan the search of one table. A `detached` one works on a copy of the user's code and its globals."""
     options = options.checked()
     budget = Budget(options.budget) if options.budget else None
-    table = search_table(data, target, options)
+    table, notes = search_table(data, target, options), list[str]()
+    if grid is None and options.learner is None and options.prepare is None and target is not None:
+        table, notes = table.with_codes_as_categories()
     size = TableSize.of(table.problem, table.X, table.y) if grid is None else None
     recipes, sampler, limit = _sampling(grid, size, table, options)
 
@@ -71,7 +73,8 @@ def plan_search(
     objective = checker.least_able.metric(options.metric)
     if _tunes_threshold(options.threshold, objective, checker.least_able, size is not None):
         objective = TunedMetric.of(objective)
-    folds, notes = table.folds(options, partial(_can_score, recipes.base, objective), size)
+    folds, notes_on_folds = table.folds(options, partial(_can_score, recipes.base, objective), size)
+    notes += notes_on_folds
     metrics, criteria = _criteria(checker, objective, options, folds)
     _check_size(proposals, criteria, folds)
 

@@ -1,7 +1,7 @@
 """The table of a search: its problem, its features, its weights, and how its rows are held out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,12 @@ from nbkit.compat.pandas import detached
 from nbkit.data.frames import require_frame
 from nbkit.data.splitting.holdout import Holdout, settle_holdout
 from nbkit.data.splitting.structure import PartRecord
-from nbkit.errors import InputError
+from nbkit.errors import InputError, listing
 from nbkit.learners.problem import Problem
 from nbkit.models.inputs import names_a_column, weights_of
 from nbkit.models.training.task import define_problem
+from nbkit.preparation.codes import code_columns
+from nbkit.preparation.supervision import Supervision
 from nbkit.tuning.folds import FoldPlan, FoldPlanner, is_time_splitter, kinds_to_find, time_order
 from nbkit.tuning.options import USUAL_FOLDS, SearchOptions
 from nbkit.tuning.sampling.members import TableSize
@@ -33,6 +35,20 @@ class SearchTable:
     weights: np.ndarray | None
     holdout: Holdout
     order: np.ndarray | None  # What sorts the rows, for a splitter that takes their order for time.
+
+    def with_codes_as_categories(self) -> tuple["SearchTable", list[str]]:
+        """The table in which whole numbers that are codes are categories, and a note if there are any."""
+        if "groups" in self.holdout.structure.kinds:  # A new group would bring new codes.
+            return self, []
+        known = Supervision(self.y, self.problem.task, self.weights)
+        if not (names := code_columns(self.X, known, self.holdout.times)):
+            return self, []
+        dtypes = dict.fromkeys(names, "category")
+        note = (
+            f"The numbers in {listing(names)} were used as categories, since each has an effect of its own, "
+            "unlike its neighbours'. To use them as numbers, pass prepare={}."
+        )
+        return replace(self, rows=self.rows.astype(dtypes), X=self.X.astype(dtypes)), [note]
 
     def folds(
         self, options: SearchOptions, can_score: Callable[[np.ndarray], bool], size: TableSize | None
