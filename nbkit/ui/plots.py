@@ -8,12 +8,13 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.ticker import ScalarFormatter
 
 from nbkit.ui.html import shortened
+from nbkit.ui.ticks import LETTER, TickFormatter
 
 # From the page's colour to a blue that black text is legible on. Inverted for a dark page, more is still bluer.
 SHADES = LinearSegmentedColormap.from_list("shades", ["#f4f8fc", "#5a9fe0"])
-LETTER = 0.62  # About the width of a digit, beside the font's size.
 _TICK_SIZE = 9
 
 
@@ -24,6 +25,19 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 3.8)) -> Axes:
 
         ax = pyplot.subplots(figsize=size, layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
+    for axis in (ax.xaxis, ax.yaxis):
+        if axis.isDefault_majfmt and type(axis.get_major_formatter()) is ScalarFormatter:
+            axis.set_major_formatter(TickFormatter())
+            axis.isDefault_majfmt = True  # Dates must still bring their own.
+    return ax
+
+
+def fit_y_title(ax: Axes) -> Axes:
+    """On a figure with fixed margins, narrow `ax` if long ticks push its y title over the edge."""
+    figure = ax.figure.figure
+    if figure.get_layout_engine() is None and (labels := ax.yaxis.get_tightbbox()) and labels.x0 < 0:
+        box, shift = ax.get_position(), (2 - labels.x0) / figure.bbox.width
+        ax.set_position((box.x0 + shift, box.y0, box.width - shift, box.height))
     return ax
 
 

@@ -13,9 +13,11 @@ from matplotlib.ticker import MaxNLocator
 from nbkit.data.columns.distributions import local_times
 from nbkit.data.columns.values import typed
 from nbkit.ui import html as h
+from nbkit.ui.ticks import tick_labels
 
 _WIDTH, _HEIGHT = 560, 250
-_LEFT, _RIGHT, _TOP, _BOTTOM = 62, 30, 24, 40
+_LEAST_LEFT, _LEAST_RIGHT, _TOP, _BOTTOM = 62, 30, 24, 40
+_DIGIT, _SHORT_LABEL = 8, 8  # A digit's pixels in a wide font, and the letters that fit between two ticks.
 
 
 def coordinates(values: pd.Series) -> np.ndarray | None:
@@ -57,12 +59,12 @@ class Axis:
             labels = list(times.strftime(spelling))
         else:
             whole = bool((np.nan_to_num(positions) % 1 == 0).all())
-            at = MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high)
             unit = " days" if like is not None and like.dtype.kind == "m" else ""
-            labels = [
-                f"{tick:{',' if abs(tick) >= 1e4 else ''}.12g}{unit}".replace("-", "−")
-                for tick in np.add(at, 0.0)
-            ]
+            for bins in (6, 3):
+                at = MaxNLocator(bins, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high)
+                labels = [label + unit for label in tick_labels(list(at))]
+                if max(map(len, labels)) <= _SHORT_LABEL:
+                    break
         return cls(
             low, high, {float(t): text for t, text in zip(at, labels, strict=True) if low <= t <= high}
         )
@@ -72,6 +74,11 @@ class Axis:
         return type(self)(
             self.low, self.high, {at: text for at, text in self.ticks.items() if low <= at <= high}
         )
+
+    @property
+    def label_width(self) -> int:
+        """The most pixels that a label may take."""
+        return _DIGIT * max(map(len, self.ticks.values()), default=0)
 
     def share(self, positions: Any) -> Any:
         """How far along the axis each position lies, from 0 to 1."""
@@ -110,26 +117,30 @@ class Chart:
 
     def html(self, marks: Iterable[Markup], x_title: str, y_title: str) -> Markup:
         """The whole chart."""
-        bottom, right = _HEIGHT - _BOTTOM, _WIDTH - _RIGHT
+        bottom, (left, right) = _HEIGHT - _BOTTOM, self._sides
         xs, ys = self._pixels(list(self.x.ticks), list(self.y.ticks))
-        grid = "".join(f"M{_LEFT} {y:.1f}H{right}" for y in ys) + "".join(f"M{x:.1f} {bottom}v4" for x in xs)
+        grid = "".join(f"M{left} {y:.1f}H{right}" for y in ys) + "".join(f"M{x:.1f} {bottom}v4" for x in xs)
         parts = [
-            h.tag("path", d=f"{grid}M{_LEFT} {bottom}H{right}", stroke="#8886", fill="none"),
+            h.tag("path", d=f"{grid}M{left} {bottom}H{right}", stroke="#8886", fill="none"),
             *(
                 _text(text, x, bottom + 16, "middle")
                 for text, x in zip(self.x.ticks.values(), xs, strict=True)
             ),
-            *(
-                _text(text, _LEFT - 6, y + 4, "end")
-                for text, y in zip(self.y.ticks.values(), ys, strict=True)
-            ),
-            _text(h.shortened(x_title, 70), (_LEFT + right) / 2, _HEIGHT - 6, "middle"),
+            *(_text(text, left - 6, y + 4, "end") for text, y in zip(self.y.ticks.values(), ys, strict=True)),
+            _text(h.shortened(x_title, 70), (left + right) / 2, _HEIGHT - 6, "middle"),
             _text(h.shortened(y_title, 90), 0, 12, "start"),
         ]
         return picture(_WIDTH, _HEIGHT, f"{y_title} against {x_title}", *parts, *marks, shrinks=True)
 
+    @property
+    def _sides(self) -> tuple[int, int]:
+        """Where the marks begin and end, so that every label is whole."""
+        overhang = self.x.label_width // 2
+        return max(_LEAST_LEFT, self.y.label_width + 6, overhang), _WIDTH - max(_LEAST_RIGHT, overhang)
+
     def _pixels(self, x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-        across = _LEFT + self.x.share(x) * (_WIDTH - _LEFT - _RIGHT)
+        left, right = self._sides
+        across = left + self.x.share(x) * (right - left)
         return across, _HEIGHT - _BOTTOM - self.y.share(y) * (_HEIGHT - _TOP - _BOTTOM)
 
 

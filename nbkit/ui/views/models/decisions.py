@@ -11,6 +11,7 @@ from nbkit.metrics.costs import OUTCOMES, checked_costs, outcomes_at
 from nbkit.metrics.thresholds import USUAL_THRESHOLD, candidate_thresholds
 from nbkit.models.evaluation.evaluation import Evaluation
 from nbkit.ui.colours import BLUE, GREY, ORANGE
+from nbkit.ui.html import cell_text
 from nbkit.ui.plots import literal
 from nbkit.ui.views.models.panels import titled
 
@@ -64,7 +65,7 @@ def cost(evaluation: Evaluation, costs: Mapping[str, float] | None, ax: Axes) ->
         (int(np.searchsorted(thresholds, own)), "the model's", {"color": ORANGE}),
         (int(means.argmin()), "best in hindsight", {"color": "none", "edgecolors": GREY, "s": 110}),
     ):
-        text = f"{name}, {thresholds[at]:.3g}: {means[at]:.4g}"
+        text = f"{name}, {thresholds[at]:.3g}: {cell_text(means[at])}"
         ax.scatter(thresholds[at], means[at], zorder=3, label=text, **style)
     ax.legend(frameon=False, fontsize="small")
     spelled = ", ".join(f"{name} {price:g}" for name, price in prices.items() if price)

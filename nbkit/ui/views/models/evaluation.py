@@ -9,7 +9,6 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from nbkit.models.evaluation.evaluation import Evaluation
@@ -200,9 +199,6 @@ def _scatter(ax: Axes, x: np.ndarray, y: np.ndarray) -> str:
     alpha = float(np.clip(14 / np.sqrt(len(shown)), 0.15, 0.8))
     ax.scatter(x[shown], y[shown], s=12, color=BLUE, alpha=alpha, linewidths=0, zorder=2)
     ax.locator_params(nbins=5)
-    for axis, values in ((ax.xaxis, x), (ax.yaxis, y)):
-        if np.ptp(values) >= 100_000:
-            axis.set_major_formatter(EngFormatter(sep=""))
     return f" ({len(shown):,} of {len(x):,} rows)" if len(shown) < len(x) else ""
 
 

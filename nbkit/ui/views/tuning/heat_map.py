@@ -14,7 +14,8 @@ from nbkit.tuning.curves import Outcome
 from nbkit.tuning.result import SearchResult
 from nbkit.ui.colours import GREY, ORANGE
 from nbkit.ui.html import cell_text
-from nbkit.ui.plots import LETTER, SHADES, axes, label_categories, legend_above, literal, room
+from nbkit.ui.plots import SHADES, axes, label_categories, legend_above, literal, room
+from nbkit.ui.ticks import LETTER
 from nbkit.ui.views.tuning.gaps import gap, gap_text, is_unfitted
 from nbkit.ui.views.tuning.levels import levels_of
 

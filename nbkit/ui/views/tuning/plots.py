@@ -12,7 +12,7 @@ from nbkit.tuning.result import SearchResult
 from nbkit.tuning.stopping.rule import running_average
 from nbkit.tuning.trial import LEARNER
 from nbkit.ui.colours import BLUE, GREEN, GREY, ORANGE
-from nbkit.ui.plots import axes, label_categories, legend_above, literal, room
+from nbkit.ui.plots import axes, fit_y_title, label_categories, legend_above, literal, room
 from nbkit.ui.views.tuning.gaps import fold_offset, is_partial, is_unfitted
 from nbkit.ui.views.tuning.levels import levels_of
 
@@ -50,7 +50,7 @@ def curves(result: SearchResult, ax: Axes | None) -> Axes:
     if any(group for (_, partial), group in lines.items() if partial):
         how = "at its gap to the best on those" if result.ranking else "which may be easier or harder"
         ax.set_xlabel(f"boosting round   (* on the first folds only, {how})")
-    return ax
+    return fit_y_title(ax)
 
 
 def _draw_curves(ax: Axes, lines: list[np.ndarray], status: str, partial: bool) -> None:
@@ -127,7 +127,7 @@ def effect(result: SearchResult, name: str, ax: Axes | None, joined: bool = True
     )
     ax.set(xlabel=literal(name) + note, ylabel=literal(result.metric), xlim=(-0.5, len(labels) - 0.5))
     legend_above(ax, ncols=4 if room(ax)[0] > 330 else 2, columnspacing=1.0)
-    return ax
+    return fit_y_title(ax)
 
 
 def by_learner(result: SearchResult, ax: Axes | None) -> Axes:
