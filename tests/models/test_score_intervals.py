@@ -52,6 +52,34 @@ def test_a_perfect_score_still_has_room_below_it(model, test):
     assert np.isnan(model.evaluate(test.head(1)).intervals["accuracy"]).all()
 
 
+@pytest.mark.parametrize("right_answers", [{}, {"tp": 2, "tn": 2}, {"tp": 0.1}])
+def test_rows_without_a_mistake_may_still_cost(model, test, right_answers):
+    priced = model.with_threshold(0.5, costs={"fn": 50, "fp": 5} | right_answers)
+    rows = test.assign(easy=test.index.isin(test.index[priced.predict(test) == test["y"]][:21]))
+    evaluation = priced.evaluate(rows, by="easy")
+    _, score, low, high = evaluation.segment_intervals("cost").loc[True]
+    squared = stats.t.ppf(0.975, 20) ** 2
+    errors = squared / (21 + squared)  # Wilson's bound for none in 21.
+    assert high == pytest.approx((1 - errors) * score + errors * 50)
+    assert right_answers.get("tn", 0) - 1e-9 <= low <= score
+    assert evaluation.segment_intervals("error").loc[True, "high"] == pytest.approx(errors)
+    assert evaluation.segment_intervals("accuracy").loc[True, "low"] == pytest.approx(1 - errors)
+
+
+def test_rows_that_all_score_alike_give_no_certainty(model, test):
+    easy = test[model.predict(test) == test["y"]].head(21)
+    ends = model.evaluate(easy, ["matthews_corrcoef"]).intervals
+    assert np.isnan(ends.pop("matthews_corrcoef")).all()
+    assert all(low < high for low, high in ends.values())
+    passed = test[model.predict(test) == "no"].groupby("y").head(10)
+    factor = stats.t.ppf(0.975, 19)
+    half = factor / (2 * np.sqrt(10 + factor**2))  # Wilson's, around a half of 10.
+    assert model.evaluate(passed).intervals["balanced_accuracy"] == pytest.approx((0.5 - half, 0.5 + half))
+    exact = pd.DataFrame({"x": np.arange(21) / 2, "y": np.arange(21) / 2})
+    evaluation = nk.train(exact, "y", learner=Identity(), prepare=False, task="regression").evaluate(exact)
+    assert np.isnan([evaluation.intervals[name] for name in ("mae", "rmse", "r2")]).all()
+
+
 def test_one_dear_mistake_leaves_a_cost_positive_and_bounded(model, test):
     cheap = test[test["y"] == "no"].head(70)
     missed = test[(test["y"] == "yes") & (model.predict(test) == "no")].head(1)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from sklearn.dummy import DummyClassifier
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeRegressor
 
 import nbkit as nk
 
@@ -110,3 +111,12 @@ def test_it_leads_with_exact_contributions_where_the_model_has_them():
     text = " ".join(text_of(nk.report(linear, rows)).split())
     assert f"{plan.name} {sizes[1] / sum(sizes):.0%}" in text and "LIME" in text
     assert "scrambling" in nk.report(forest, rows)
+
+
+@pytest.mark.filterwarnings("ignore::nbkit.NbkitWarning")
+def test_a_regression_without_a_miss_gets_no_range_and_no_verdict():
+    rows = pd.DataFrame({"x": np.arange(60) % 4, "y": np.arange(60) % 4 * 2.5})
+    model = nk.train(rows, "y", learner=DecisionTreeRegressor(), task="regression")
+    text = text_of(nk.report(model, rows))
+    assert "score too much alike" in text
+    assert "0 to 0" not in text and "better than guessing" not in text

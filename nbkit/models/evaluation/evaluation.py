@@ -150,7 +150,7 @@ class Evaluation(Plottable):
         left_out = self.left_out_scores if rows is None else self._left_out(metrics, rows)
         for each in metrics:
             own = [one[each.name] for one in left_out]
-            found[each.name] = noise.interval(each, scores[each.name], own, noise.trials_of(each, p, units))
+            found[each.name] = noise.interval(each, scores[each.name], own, p, units)
         return found
 
     @property

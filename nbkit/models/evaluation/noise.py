@@ -19,6 +19,7 @@ LEVEL, _EDGEWORTH = 0.95, 1.08
 _LEAST_FREEDOM, _MOST_STRETCH = 7, 1.2
 _MOST_BLOCKS, _FEWEST_BLOCKS, _SCORED_ROWS = 100, 24, 1_000_000
 _LARGE_BLOCK, _RARE_CLASS = 4000, 30
+_NO_NOISE = 1e-12
 _SHARES = re.compile(
     r"(balanced_)?accuracy|m?error|auc(pr)?|roc_auc.*|(f1|precision|recall)(_\w+)?|average_precision"
 )
@@ -108,25 +109,37 @@ def widest_noise(
 
 
 def interval(
-    metric: Metric, score: float, left_out: Sequence[np.ndarray], trials: int
+    metric: Metric, score: float, left_out: Sequence[np.ndarray], p: Predictions, units: Sequence[np.ndarray]
 ) -> tuple[float, float]:
-    """An interval that keeps to the metric's range. For a share of 0 or 1, it rests on the number of `trials`."""
+    """An interval that keeps to the metric's range. Rows that all score alike never make it a single point."""
     name = metric.name if is_registered(metric) else ""
     error, factor = widest_noise(left_out, has_tail=not _SHARES.fullmatch(name))
     if not np.isfinite([score, error]).all():
         return np.nan, np.nan
     if _SHARES.fullmatch(name):
-        is_edge = error < 1e-12 or not 0 < score < 1
-        if is_edge and 0 < score < 1:
-            return score, score
-        return _wilson(score, max(trials, 1) if is_edge else score * (1 - score) / error**2, factor)
-    origin = 1.0 if name == "r2" else 0.0
-    has_no_gains = name == "cost" and min(getattr(metric.function, "keywords", {}).get("prices", [-1])) >= 0
-    if score != origin and (name == "r2" or has_no_gains or _LOSSES.fullmatch(name)):
-        stretch = np.exp(min(factor * error / abs(score - origin), 20))
-        low, high = sorted([origin + (score - origin) / stretch, origin + (score - origin) * stretch])
-        return float(low), float(high)
-    return score - factor * error, score + factor * error
+        is_edge = error < _NO_NOISE or not 0 < score < 1
+        return _wilson(score, _trials(name, p, units) if is_edge else score * (1 - score) / error**2, factor)
+    prices = getattr(metric.function, "keywords", {}).get("prices") if name == "cost" else None
+    is_loss = name == "r2" or bool(_LOSSES.fullmatch(name)) or bool(prices and min(prices) >= 0)
+    low, high = _around(score, factor * error, float(name == "r2") if is_loss else None)
+    is_flat = error <= _NO_NOISE * abs(score)
+    if prices and (is_flat or not formulas.error(p)):
+        # Outcomes that these rows lack may have up to Wilson's share, and any of the prices.
+        trials = _trials(name, p, units)
+        unseen = _wilson(0, trials, float(stdtrit(max(trials - 1, 1), (1 + LEVEL) / 2)))[1]
+        cheapest, dearest = (score + unseen * (price - score) for price in (min(prices), max(prices)))
+        return min(low, cheapest), max(high, dearest)
+    # Nothing says how large a miss of any other kind would be.
+    return (np.nan, np.nan) if is_flat else (low, high)
+
+
+def _around(score: float, margin: float, origin: float | None) -> tuple[float, float]:
+    """With an `origin` that the score cannot pass, the margin is on the logarithmic scale."""
+    if origin is None or score == origin:
+        return score - margin, score + margin
+    stretch = np.exp(min(margin / abs(score - origin), 20))
+    low, high = sorted([origin + (score - origin) / stretch, origin + (score - origin) * stretch])
+    return float(low), float(high)
 
 
 def _wilson(share: float, trials: float, factor: float) -> tuple[float, float]:
@@ -136,12 +149,12 @@ def _wilson(share: float, trials: float, factor: float) -> tuple[float, float]:
     return float(np.clip(middle - half, 0, share)), float(np.clip(middle + half, share, 1))
 
 
-def trials_of(metric: Metric, p: Predictions, units: Sequence[np.ndarray]) -> int:
-    """How many independent chances a share had to go wrong."""
+def _trials(name: str, p: Predictions, units: Sequence[np.ndarray]) -> int:
+    """How many independent chances a score had to go wrong."""
     rows = np.ones(len(p.truth), bool)
-    if p.problem.task == "classification" and not re.fullmatch("accuracy|m?error", metric.name):
-        codes = p.predicted if metric.name.startswith("precision") else p.truth
+    if p.problem.task == "classification" and not re.fullmatch("accuracy|m?error|cost", name):
+        codes = p.predicted if name.startswith("precision") else p.truth
         sizes = np.bincount(codes)
-        is_of_positives = p.problem.kind == "binary" and metric.name.startswith(("precision", "recall", "f1"))
+        is_of_positives = p.problem.kind == "binary" and name.startswith(("precision", "recall", "f1"))
         rows = codes == (1 if is_of_positives else np.where(sizes, sizes, np.inf).argmin())
-    return min(int(np.count_nonzero(np.bincount(each[rows]))) for each in units)
+    return max(min(int(np.count_nonzero(np.bincount(each[rows]))) for each in units), 1)

@@ -115,6 +115,8 @@ def summary(found: Findings) -> list[str]:
     else:
         metric, lines = "auc", _binary_summary(found)
     (low, high), sign = evaluation.intervals[metric], 1 if evaluation.maximize[metric] else -1
+    if np.isnan(low):
+        return [*lines, "These rows are too few, or score too much alike, to say how much of that is luck."]
     gains = sign * (np.array([low, high]) - baseline[metric])
     if (gains > 0).all():
         return [*lines, "It does better than guessing, by too much for that to be luck."]
