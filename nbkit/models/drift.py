@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import stdtr
 
 from nbkit.data.columns.distributions import Distributions
-from nbkit.data.columns.shifts import FALSE_ALARMS, Shift, shifts, short_number
+from nbkit.data.columns.shifts import FALSE_ALARMS, Shift, shifts, short_number, training_rows
 from nbkit.data.frames import is_lazy, require_columns, require_frame, without_attrs
 from nbkit.data.lazy.passes import header
 from nbkit.data.lazy.scanning import SAMPLE_ROWS, Sample, sample_of
@@ -71,6 +71,8 @@ class Drift(Plottable):
         The same for the model's predictions; ``None`` if they could not be compared, as `notes` then say.
     rows : int
         How many rows there were.
+    trained : int or None
+        How many rows training had.
 
     Examples
     --------
@@ -87,6 +89,7 @@ class Drift(Plottable):
     predictions: Shift | None
     rows: int
     notes: list[str]
+    trained: int | None = None
 
     @property
     def columns(self) -> list[Hashable]:
@@ -106,19 +109,27 @@ class Drift(Plottable):
         return frame.iloc[np.lexsort((-frame["distance"], ~frame["drifted"]))]
 
     @property
+    def too_few_rows(self) -> bool:
+        """Whether only a gross change could show, so that what has not drifted may still have changed."""
+        return min(self.rows, self.trained or self.rows) < _FEWEST_ROWS
+
+    @property
     def summary(self) -> str:
         """The verdict in a line."""
-        moved, rows = len(self.columns), counted(self.rows, "row")
-        return f"{moved or 'none'} of {counted(len(self.shifts), 'column')} moved in {rows}"
+        moved = f"{len(self.columns) or 'none'} of {counted(len(self.shifts), 'column')} moved"
+        if not self.too_few_rows:
+            return f"{moved} in {counted(self.rows, 'row')}"
+        rows = f"{self.rows}" if self.rows < _FEWEST_ROWS else f"{self.trained} in training"
+        lead = f"too few rows ({rows}) to show any but a gross change"
+        return f"{lead}; {moved} even so" if self.columns else lead
 
     @property
     def prediction_line(self) -> str:
         """What became of the predictions; empty if they could not be compared."""
         if self.predictions is None:
             return ""
-        return (
-            f"The predictions {'moved' if self.predictions.drifted else 'held'}: {self.predictions.detail}."
-        )
+        verdict = "moved" if self.predictions.drifted else "cannot be judged" if self.too_few_rows else "held"
+        return f"The predictions {verdict}: {self.predictions.detail}."
 
     def __repr__(self) -> str:
         moved = self.columns
@@ -149,8 +160,6 @@ class DriftCheck:
         rows, chance = require_frame(sample.rows), FALSE_ALARMS / (len(names) + 1)
         require_columns(rows, names)
         notes = [f"This rests on a random {counted(len(rows), 'row')} of them."] * (len(rows) < sample.total)
-        if len(rows) < _FEWEST_ROWS:
-            notes.append("In so few rows, only a gross change shows.")
         predictions = None
         if self.summary is None:
             notes.append(
@@ -162,4 +171,5 @@ class DriftCheck:
             except InputError as error:
                 notes.append(f"The rows cannot be predicted. {error}")
         found = shifts(self.distributions, rows, chance, self.time)
-        return Drift(dict(zip(names, found, strict=True)), predictions, sample.total, notes)
+        trained = training_rows(self.distributions)
+        return Drift(dict(zip(names, found, strict=True)), predictions, sample.total, notes, trained)

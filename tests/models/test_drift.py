@@ -80,6 +80,27 @@ def test_a_change_is_flagged_by_name(model, column, change, said):
     assert f"{column}: " in repr(drift)
 
 
+@pytest.mark.parametrize(
+    ("trained", "new", "count"), [(600, 5, "5"), (600, 29, "29"), (20, 600, "20 in training")]
+)
+def test_too_few_rows_come_first_and_nothing_is_called_steady(trained, new, count):
+    model = nk.train(population(trained, 0)[["age", "income", "y"]], "y", learner="linear")
+    drift, lead = model.drift(NEW.head(new)), f"oo few rows ({count}) to show any but a gross change"
+    assert repr(drift).startswith(f"Drift: t{lead}\nThe predictions cannot be judged: mean")
+    html, ax = drift._repr_html_(), drift.plot()
+    assert f'Drift</div><div class="nk-note">T{lead}<' in html
+    assert html.count("cannot tell") == 2 and "steady" not in html and "held" not in html
+    assert [each.get_text() for each in ax.get_legend().get_texts()] == ["cannot tell"]
+
+
+def test_a_gross_change_shows_in_few_rows_and_thirty_are_judged(model):
+    gross = model.drift(NEW.head(5).assign(age=500))
+    assert gross.summary == "too few rows (5) to show any but a gross change; 1 of 8 columns moved even so"
+    enough = model.drift(NEW.head(30))
+    assert repr(enough).startswith("Drift: none of 8 columns moved in 30 rows\nThe predictions held")
+    assert "steady" in enough._repr_html_()
+
+
 def test_predictions_are_compared_with_the_model_s_own_and_not_with_the_target():
     weighted = nk.train(population(2000, 0), "y", params={"n_estimators": 10, "scale_pos_weight": 10})
     weighted = nk.load_model(weighted.save("m"))
