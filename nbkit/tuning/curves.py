@@ -74,8 +74,13 @@ class Outcome:
 
 
 def shown(value: float, digits: int = 5) -> str:
-    """A number to so many digits, or whole where that would need an exponent."""
-    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e12 else f"{value:.{digits}g}"
+    """A number to so many digits, or whole if it is large or would need an exponent."""
+    return f"{value:,.0f}" if min(10**digits, 1e4) - 0.5 <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
+def score_text(score: float) -> str:
+    """A score in a summary or a leaderboard: five digits, since neighbours often share four."""
+    return shown(score) if abs(score) >= 1e4 else f"{score:#.5g}".rstrip(".")
 
 
 def standard_error(scores: np.ndarray) -> float:

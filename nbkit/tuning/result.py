@@ -18,7 +18,7 @@ from nbkit.models.files.archives import write_archive
 from nbkit.models.model import Model
 from nbkit.redaction import redacted
 from nbkit.tuning.blending.on_demand import Blends
-from nbkit.tuning.curves import Outcome, ranked, standard_error
+from nbkit.tuning.curves import Outcome, ranked, score_text, shown, standard_error
 from nbkit.tuning.execution.state import SearchState
 from nbkit.tuning.execution.studies.sequential import SequentialStudy
 from nbkit.tuning.execution.studies.study import Study
@@ -253,16 +253,16 @@ class SearchResult(Plottable):
         statuses = ", ".join(f"{count:,} {status}" for status, count in sorted(self.statuses.items()))
         lines = [f"{counted(len(self.points), 'point')} on {counted(self.fold_count, 'fold')}: {statuses}."]
         if self._blends.is_chosen:
-            lines.append(self._choice_line())
+            lines += self._choice_lines()
         elif self.ranking:
             label = "Best" if self.is_complete else "Best so far"
-            lines.append(f"{label}: {self.metric} {self.best_score:.5g} with {spelled(self.best_params)}.")
+            score = score_text(self.best_score)
+            lines.append(f"{label}: {self.metric} {score} with {spelled(self.best_params)}.")
         if self.tied and not self._blends.is_chosen:
             ties = f"{counted(len(self.tied), 'other point')} {'ties' if len(self.tied) == 1 else 'tie'}"
-            noise = float(f"{self.standard_error:.2g}")
-            lines.append(f"{ties} with it within fold noise (±{noise:g}).")
+            lines.append(f"{ties} with it within fold noise (±{shown(self.standard_error, 2)}).")
         if self.is_nested and self.is_complete:
-            spread = f"{self.nested_score:.5g} ± {self.nested_std:.2g}"
+            spread = f"{score_text(self.nested_score)} ± {shown(self.nested_std, 2)}"
             lines.append(f"Nested estimate: {self.metric} {spread} over {len(self._outer)} outer folds.")
         if self._budget and self.is_complete:
             how = "up to its last fits, which ran out of time" if self._blends.was_cut else "exactly"
@@ -283,15 +283,20 @@ class SearchResult(Plottable):
             )
         return lines
 
-    def _choice_line(self) -> str:
+    def _choice_lines(self) -> list[str]:
         what = (
             self._winner()
             if self.is_blended
             else f"{self.points[self._chosen_positions()[0]][LEARNER]} alone"
         )
-        return (
-            f"Best: {self.metric} {self.best_score:.5g} with {what}, scored on folds that had no say in it."
-        )
+        top, own = self.outcomes[self.best_index].score, score_text(self.best_score)
+        lines = [f"Best: {self.metric} {own} with {what}, scored on folds that had no say in it."]
+        if score_text(top) != own and (top > self.best_score) == self.maximize:
+            lines.append(
+                f"The top point's {score_text(top)} looks better only because it was picked on the folds "
+                "that scored it."
+            )
+        return lines
 
     def _winner(self) -> str:
         if not self.is_blended:

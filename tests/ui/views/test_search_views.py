@@ -61,6 +61,29 @@ def test_the_leaderboard_gives_gaps_and_puts_more_folds_first():
     assert 'title="its forecast &lt;misses&gt;"' in result._repr_html_()
 
 
+@pytest.mark.parametrize(
+    ("score", "text"),
+    [(176_799.2, "176,799"), (12_345.6, "12,346"), (3.1e12, "3,100,000,000,000"), (0.25, "0.25000")],
+)
+def test_the_summary_spells_a_score_as_the_leaderboard_does(score, text):
+    result = raced(UNFITTED, *[standing("completed", 0.5 * score, score, 1.5 * score)] * 3)
+    assert cells(result)[0][0] == text
+    assert result.summary()[1].startswith(f"Best: rmse {text} with")
+    assert "fold noise" in repr(result) and "e+" not in repr(result)
+
+
+@pytest.mark.parametrize("maximize", [False, True])
+def test_the_summary_says_why_the_top_point_looks_better(maximize):
+    rows, sign = numbers(60), -1 if maximize else 1
+    result = nk.search(rows, "y", trials=2, cv=3, cluster="serial", progress=False)
+    result.maximize = maximize
+    for lead, is_flattered in ((0.01, True), (0, False), (-0.01, False)):
+        top = result.best_score * (1 - sign * lead)
+        result.outcomes[result.best_index] = standing("completed", top, top, top)
+        why = f"The top point's {cells(result)[0][0]} looks better only because it was picked on the folds"
+        assert (why in repr(result)) == is_flattered
+
+
 def test_the_parameter_plot_shows_gaps_hollow_and_counts_the_unfitted():
     ax, parts = drawn(raced(UNFITTED, FAR, NEAR, WINNER), x="max_depth")
     assert list(parts["stopped*"].get_ydata()) == [4, 3.25]

@@ -7,14 +7,13 @@ from markupsafe import Markup
 
 from nbkit.errors import counted
 from nbkit.redaction import redacted
-from nbkit.tuning.curves import Outcome
+from nbkit.tuning.curves import Outcome, score_text
 from nbkit.tuning.result import SearchResult
 from nbkit.tuning.trial import LEARNER
 from nbkit.ui.colours import BLUE, GREEN, GREY, ORANGE, RED
 from nbkit.ui.html import (
     and_more,
     card,
-    cell_text,
     frame_table,
     heading,
     join,
@@ -82,17 +81,12 @@ def _row(result: SearchResult, at: int, rank: int, columns: list[str]) -> list[A
     values = ["None" if (value := point.get(name, "")) is None else value for name in columns]
     if not columns and LEARNER in point:
         values = [tag("div", point[LEARNER]) + settings({k: v for k, v in point.items() if k != LEARNER})]
-    score, std = "" if pd.isna(outcome.score) else _score_text(outcome.score), outcome.std
+    score, std = "" if pd.isna(outcome.score) else score_text(outcome.score), outcome.std
     if is_partial(result, outcome):
         score = soft_span(f"({gap_text(gap(result, outcome))})" if result.ranking else f"({score})")
         std = float("nan")
     place = rank if outcome.status == "completed" else None
     return [place, right_aligned(score), std, _status(result, at), *(values or [""])]
-
-
-def _score_text(score: float) -> str:
-    """Five digits, since neighbours often share four."""
-    return cell_text(score) if abs(score) >= 10_000 else f"{score:#.5g}".rstrip(".")
 
 
 def _status(result: SearchResult, at: int) -> Markup:
