@@ -331,7 +331,7 @@ class Workbench(Panel):
             self.model_panel.use(result, test)
         if self._is_new("model", model := self.model_panel.trained):
             self.explain_panel.use(model, test)
-            self.predict_panel.use(model, file.shown_options if file else "")
+            self.predict_panel.use(model, file.shown_options if file else "", test)
             if model and self._awaits_model and self._tab == "Search":
                 self._open("Model")
             self._awaits_model &= model is None

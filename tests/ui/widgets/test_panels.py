@@ -12,6 +12,7 @@ from sklearn.linear_model import LinearRegression
 
 import nbkit as nk
 from nbkit.ui.widgets.state.jobs import STATE
+from nbkit.ui.widgets.state.traces import given
 from tests.support import alive, controller_of, descendants, require_mpi, wait_until
 from tests.ui.widgets.clicking import after, dated_table, upload
 
@@ -404,6 +405,16 @@ def test_predict_scores_a_file_names_its_drift_and_writes_inert_text(opened, rer
     assert rerun(panel, model=model)["scored"].equals(panel.predictions) and "reason_2" in written
     after(panel, (panel.source, "predictions.csv"), panel.load_button)
     assert "already" in panel.errors[0] and len(panel.predictions) == len(new)
+
+
+def test_a_file_that_is_being_scored_goes_to_the_next_model(opened, model, churn):
+    churn.to_csv("new.csv", index=False)
+    panel, eager = opened(nk.PredictPanel(model)), model.with_threshold(0.1)
+    with STATE:  # The first model cannot answer before the next one comes.
+        panel.source.value = "new.csv"
+        panel.load_button.click()
+        panel.use(given(eager, "model"))
+    assert panel.wait(120) and panel.predictions["prediction"].tolist() == eager.predict(churn).tolist()
 
 
 def test_register_straight_after_save_does_both(opened, model):

@@ -167,6 +167,41 @@ def test_a_slip_in_a_decision_can_be_corrected_for_the_next_model(bench):
     assert panel.errors == [] and bench.model.threshold == 0.3
 
 
+@pytest.mark.parametrize("change", ["threshold", "calibration", "search", "undo"])
+def test_another_model_of_the_same_rows_keeps_the_row_its_edit_and_the_file(bench, churn, change):
+    churn.drop(columns="churn").to_csv("new.csv", index=False)
+    explain, predict, form = bench.explain_panel, bench.predict_panel, bench.model_panel.decision
+    after(bench, bench.build_button, (predict.source, "new.csv"), predict.load_button)
+    row, before = bench.test.iloc[[7]].assign(monthly_charge=99.5), bench.model
+    after(bench, (explain.row_name, str(row.index[0])), (explain.label, "yes"))
+    after(bench, (explain.column, "monthly_charge"), (explain.new_value, "99.5"))
+    changes = {
+        "threshold": [(form.probability, "0.1"), (form.rule, "of my own")],
+        "calibration": [(form.calibrate, True)],
+        "search": [(bench.search_panel.form.learner, "linear"), bench.build_button],
+        "undo": [(bench.data_panel.drop_choice, ("age",)), bench.undo_offer.accept],
+    }
+    after(bench, *changes[change])
+    model = bench.model
+    assert (model is before) == (change == "undo") and explain.errors == predict.errors == []
+    assert explain.row.equals(row) and explain.row_name.value == str(row.index[0])
+    shown = explain.column.value, explain.new_value.value, explain.label.label
+    assert shown == ("monthly_charge", "99.5", "yes")
+    assert bench.explanation.prediction == pytest.approx(model.predict_proba(row)["yes"].item())
+    assert bench.predictions["prediction"].tolist() == model.predict(churn).tolist()
+    chances = model.predict_proba(churn)["yes"].tolist()
+    assert bench.predictions["probability_yes"].tolist() == pytest.approx(chances)
+
+
+def test_a_model_of_other_rows_begins_with_no_edit_and_no_file(bench, churn):
+    churn.drop(columns="churn").to_csv("new.csv", index=False)
+    explain, predict = bench.explain_panel, bench.predict_panel
+    after(bench, bench.build_button, (predict.source, "new.csv"), predict.load_button)
+    after(bench, explain.next_button, (explain.column, "age"), (explain.new_value, "99"))
+    after(bench, (bench.data_panel.held_out, "30"), bench.build_button)
+    assert explain.row.equals(bench.test.iloc[[0]]) and bench.predictions is None
+
+
 def test_undo_brings_back_what_changes_of_the_data_took(bench):
     after(bench, bench.build_button, (bench.model_panel.decision.rule, "with the best f1"))
     result, threshold, code = bench.result, bench.model.threshold, bench.code

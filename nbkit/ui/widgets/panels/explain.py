@@ -96,6 +96,9 @@ class ExplainPanel(Panel):
         self._on(self._explain_again, self.label, self.method)
         self._on(self._offer_value, self.column)
         self._on(self._edit, self.new_value)
+        self._picked_from: Traced | None = None
+        self._position, self._edits = 0, dict[Any, Any]()
+        self._labels: tuple[Any, ...] = ()
         self.use(None if model is None else given(model, "model"), rows)
 
     @property
@@ -114,7 +117,7 @@ class ExplainPanel(Panel):
         return value_of(self._wider.get("One column"))
 
     def use(self, model: Traced | None, rows: Traced | None) -> None:
-        """Work on another model.
+        """Work on another model. If the rows are the last model's, the chosen row and its edits stay.
 
         Parameters
         ----------
@@ -125,17 +128,17 @@ class ExplainPanel(Panel):
         """
         with self._quietly():
             self._forget()
-            self._model, self._rows, self._position = model, rows, 0
-            self._edits: dict[Any, Any] = {}
+            self._model, self._rows = model, rows
             self._explainer: Traced | None = None
             self._explanation: Traced | None = None
             self._row: Traced | None = None
-            self.mistakes.options, self.label.options, self.column.options = (), [_PREDICTED], ()
+            self.mistakes.options = ()
             self._wider: dict[str, Traced] = {}
             for place in (self.values, self.changes, self.report, self.summary_report, self.effect_report):
                 place.value = ""
             self.invitation.value = "" if model else parts.invitation(NO_MODEL)
             if model and rows:
+                self._keep_choices(model.value, rows)
                 data = {} if isinstance(model.value, Model) else {"data": rows}
                 set_up = partial(NK.call, "Explainer", model, **data)
                 find_mistakes = partial(_worst, model.value, rows.value)
@@ -159,18 +162,34 @@ class ExplainPanel(Panel):
         self.method.disabled = self.sections.choice.value == "One column"
         self.reset_button.disabled = not self._edits
 
+    def _keep_choices(self, model: Any, rows: Traced) -> None:
+        """Drop the choices that were about other rows or other classes."""
+        labels = tuple(model.problem.labels) if isinstance(model, Model) else ()
+        if rows is not self._picked_from or not labels or labels != self._labels:
+            self.label.options, self.label.index = [_PREDICTED], 0
+        if rows is not self._picked_from:
+            self._position, self._edits = 0, {}
+            self.column.options = self.effect_column.options = ()
+        self._picked_from, self._labels = rows, labels
+
     def _begin(self, explainer: Traced) -> None:
         self._explainer = explainer.named("explainer")
         with self._quietly():
             names = _by_importance(value_of(self._model)) or explainer.value.distributions.names
-            self.column.options = self.effect_column.options = [(str(name), name) for name in names]
-            self.column.index = self.effect_column.index = self.label.index = 0
-        self._pick(0)
+            for choice in (self.column, self.effect_column):
+                parts.offer(choice, [(str(name), name) for name in names])
+        self._edits = {name: value for name, value in self._edits.items() if name in names}
+        self._show_row()
         self._look_wider()
 
     def _list(self, mistakes: list[tuple[str, int]]) -> None:
         with self._quietly():
-            self.mistakes.options, self.mistakes.index = mistakes, None
+            self.mistakes.options = mistakes
+            self._mark_mistake()
+
+    def _mark_mistake(self) -> None:
+        is_mistake = any(at == self._position for _, at in self.mistakes.options)
+        self.mistakes.value = self._position if is_mistake else None
 
     def _pick_by_name(self) -> None:
         index, name = value_of(self._rows).index, self.row_name.value.strip()
@@ -180,12 +199,13 @@ class ExplainPanel(Panel):
         self._pick(int(found[0]))
 
     def _pick(self, position: int) -> None:
-        index = value_of(self._rows).index
-        self._position, self._edits = position % len(index), {}
+        self._position, self._edits = position % len(value_of(self._rows)), {}
+        self._show_row()
+
+    def _show_row(self) -> None:
         with self._quietly():
-            self.row_name.value = str(index[self._position])
-            is_mistake = any(at == self._position for _, at in self.mistakes.options)
-            self.mistakes.value = self._position if is_mistake else None
+            self.row_name.value = str(value_of(self._rows).index[self._position])
+            self._mark_mistake()
         self._explain()
         self._offer_value()
 

@@ -59,6 +59,8 @@ class PredictPanel(LoadingPanel):
             "predict", "Score", [reasons], [], [self.preview, self.output, self.status, self.report]
         )
         self._file: TypedFile | None = None
+        self._awaited: TypedFile | None = None
+        self._rows: Traced | None = None
         self._on(self._score_again, self.reasons)
         self.output.connect(self, self._write)
         self.use(None if model is None else given(model, "model"))
@@ -73,8 +75,8 @@ class PredictPanel(LoadingPanel):
         """Their `Drift` from the training rows."""
         return value_of(self._drift)
 
-    def use(self, model: Traced | None, options: str = "") -> None:
-        """Work with another model. The last file's answers were another model's, so they go.
+    def use(self, model: Traced | None, options: str = "", rows: Traced | None = None) -> None:
+        """Work with another model. If its `rows` are the last model's, it scores the last file again.
 
         Parameters
         ----------
@@ -82,11 +84,20 @@ class PredictPanel(LoadingPanel):
             The `Model`, with the code that made it. ``None`` empties the panel.
         options : str, default ""
             The options that its training table was read with, of which a file with none gets a reminder.
+        rows : Traced, default None
+            The rows that were held out from it, which tell a model of the same data.
         """
         with self._quietly():
+            if self._jobs.is_pending("load"):
+                self._file = self._awaited or self._file
             self._forget()
-            self._model, self._file, self._training_options = model, None, options
+            self._model, self._training_options = model, options
+            if model and rows is not self._rows:
+                self._rows, self._file, self._awaited = rows, None, None
             self._show((None, None, parts.invitation(_INVITATION if model else NO_MODEL), ""))
+            if model and self._file:
+                self.preview.value = ""
+                self._score_again()
         self._refresh()
 
     def traces(self) -> list[Traced | None]:
@@ -106,6 +117,7 @@ class PredictPanel(LoadingPanel):
         model, reasons = self._model, self.reasons.value
         if not model:
             raise InputError(NO_MODEL)
+        self._awaited = file
         forgotten = "" if file.options.strip() else self._training_options
 
         def work() -> tuple[Traced, Traced, str, str]:
