@@ -45,7 +45,7 @@ def workbench(data: pd.DataFrame | PathLike | None = None, target: Hashable | No
     data : DataFrame, path or URL, default None
         The table to start with. A path or URL is read with `load`. ``None`` leaves the choice to the user.
     target : column name, default None
-        The column to predict. ``None`` takes the last column.
+        The column to predict. ``None`` takes the last column, or asks if that is an unlikely target.
 
     Examples
     --------
@@ -103,7 +103,7 @@ class Workbench(Panel):
     data : DataFrame, path or URL, default None
         The table to start with. A path or URL is read with `load`. ``None`` leaves the choice to the user.
     target : column name, default None
-        The column to predict. ``None`` takes the last column.
+        The column to predict. ``None`` takes the last column, or asks if that is an unlikely target.
     """
 
     data, target = _alias("data_panel.data"), _alias("data_panel.target")
@@ -197,9 +197,8 @@ class Workbench(Panel):
         """The words on the button below the tabs, and what it does, if that is possible yet."""
         words, tab = _NEXT[self._tab]
         if not self.data_panel.split:
-            return (
-                ("Next: load a table", lambda: self._open("Data")) if self._tab != "Data" else (words, None)
-            )
+            first = "Next: choose the target" if self.data_panel.lacks_target else "Next: load a table"
+            return (words, None) if self._tab == "Data" else (first, lambda: self._open("Data"))
         if self.search_panel.finished or tab in ("Prepare", "Search"):
             return words, self._show_saving if self._tab == "Predict" else lambda: self._open(tab)
         if self.search_panel.is_searching:
@@ -306,6 +305,8 @@ class Workbench(Panel):
 
     def _pass_rows(self) -> None:
         before, split, search = self._passed_on.get("rows"), self.data_panel.split, self.search_panel
+        if self._is_new("lacks target", lacks := self.data_panel.lacks_target) and lacks:
+            search.clear_target()
         if self._is_new("rows", split):
             has_better = self._set_aside and self._set_aside.search and not search.last_finished
             if before and search.started and not has_better:

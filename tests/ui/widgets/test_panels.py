@@ -55,6 +55,50 @@ def test_a_target_that_cannot_be_used_leaves_no_split(opened, churn):
     assert panel.errors == ["'plan' is the target, so it cannot be dropped."] and panel.train is None
 
 
+@pytest.mark.parametrize(
+    ("last", "why"),
+    [
+        ([f"seen by the night shift on round {n}" for n in range(60)], "is free text"),
+        ([f"A{n}" for n in range(60)], "only names each row"),
+        ([f"make{n % 40}" for n in range(60)], "seldom has the same value twice"),
+        ([1.5, 2.5, None, None, None] * 12, "is mostly empty"),
+        ([None] * 60, "is mostly empty"),
+        (pd.date_range("2024-01-01", periods=60), "holds dates"),
+    ],
+)
+def test_an_unlikely_last_column_is_not_taken_for_the_target(opened, last, why):
+    table = pd.DataFrame({"x": range(60), "y": ["a", "b"] * 30, "last": last})
+    panel = opened(nk.DataPanel(table))
+    assert (panel.target, panel.train, panel.errors) == (None, None, []) and panel.profile
+    assert f"{why}. Choose a column under “{panel.target_choice.description}”." in panel.outcome.value
+    after(panel, (panel.target_choice, "y"))
+    assert (panel.target, len(panel.train)) == ("y", 48) and why not in panel.outcome.value
+    assert opened(nk.DataPanel(table, "last")).target == "last"
+    with pytest.raises(nk.NbkitError, match=f"{why}. Pass the column to predict as target="):
+        nk.SearchPanel(table)
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        range(60),
+        [f"${n}.50" for n in range(60)],
+        ["yes", "no", None] * 20,
+        [f"kind {n % 20}" for n in range(60)],
+        ["would not buy it ever again", "would buy it again at once"] * 30,
+    ],
+)
+def test_a_likely_last_column_is_the_target(opened, last):
+    assert opened(nk.DataPanel(pd.DataFrame({"x": [0.5, 1.5] * 30, "last": last}))).target == "last"
+
+
+@pytest.mark.parametrize(
+    ("name", "target"), [("auto-mpg.data", None), ("penguins_raw.csv", None), ("glass.arff", "Type")]
+)
+def test_the_default_target_of_real_tables(opened, tables, name, target):
+    assert opened(nk.DataPanel(tables / name)).target == target
+
+
 def test_an_upload_replaces_no_file_and_its_code_finds_it(opened, rerun):
     Path("a.csv").write_text("mine")
     panel = opened(nk.DataPanel())

@@ -125,6 +125,19 @@ def test_each_tab_ends_in_the_next_step(opened, bench):
     assert bench.model_panel.sections.choice.value == "Save"
 
 
+def test_nothing_is_built_until_a_doubtful_target_is_chosen(bench, churn):
+    churn.iloc[:, ::-1].to_csv("ids_last.csv", index=False)
+    data, positive = bench.data_panel, bench.search_panel.form.positive
+    after(bench, (data.source, "ids_last.csv"), data.load_button, data.load_button)
+    bench.build()
+    assert bench.wait(60) and (bench.target, bench.run) == (None, None)
+    assert bench.build_button.disabled and positive.layout.display == "none"
+    bench.tabs.selected_index = 3
+    assert bench.next_button.description == "Next: choose the target"
+    after(bench, (data.target_choice, "churn"), data.load_button, bench.build_button)
+    assert (bench.model.target, positive.label) == ("churn", "yes")
+
+
 def test_a_model_outlasts_a_failed_search_and_a_later_one(bench):
     after(bench, bench.build_button)
     result, model, code = bench.result, bench.model, bench.code

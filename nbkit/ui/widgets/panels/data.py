@@ -16,6 +16,7 @@ from nbkit.files import PathLike
 from nbkit.ui.html import card, notes, tag
 from nbkit.ui.widgets.frontend import parts
 from nbkit.ui.widgets.panels.files import LoadingPanel, TypedFile, first_rows, load_notes
+from nbkit.ui.widgets.state.default_target import doubt_about_last
 from nbkit.ui.widgets.state.jobs import Job
 from nbkit.ui.widgets.state.traces import NK, Traced, given, value_of
 from nbkit.ui.widgets.state.typed import read_share
@@ -25,16 +26,22 @@ from nbkit.ui.widgets.state.wording import for_panel
 _EXAMPLES = ("churn", "iris", "wine", "breast_cancer", "diabetes", "digits")
 _DECIDE, _NONE, _USUAL_SHARE = -1, -2, 0.2
 _WELCOME = "Begin with a table: type its path and press Load, upload a file, or pick an example."
+NO_TABLE = "Load a table and choose its target first."
+_WHICH_TARGET = "Choose a column under “Target: what to predict”."
 
 
 @dataclass(frozen=True, eq=False)
 class LoadedTable:
-    """A table and where it came from: a `file`, an `example`, or else the caller. See `key_of` for `key`."""
+    """A table and where it came from: a `file`, an `example`, or else the caller.
+
+    See `key_of` for `key`, and `doubt_about_last` for `doubt`.
+    """
 
     data: Traced
     title: str
     key: str
     preview: str
+    doubt: str
     file: TypedFile | None = None
     example: str | None = None
 
@@ -69,7 +76,7 @@ class DataPanel(LoadingPanel):
     data : DataFrame, path or URL, default None
         The table to start with. A path or URL is read with `load`. ``None`` leaves the choice to the user.
     target : column name, default None
-        The column to predict. ``None`` takes the last column.
+        The column to predict. ``None`` takes the last column, or asks if that is an unlikely target.
 
     Examples
     --------
@@ -125,7 +132,12 @@ class DataPanel(LoadingPanel):
     @property
     def target(self) -> Hashable | None:
         """The name of the column to predict."""
-        return self.loaded and self.loaded.names[self.target_choice.value]
+        return None if self.lacks_target else self.loaded and self.loaded.names[self.target_choice.value]
+
+    @property
+    def lacks_target(self) -> bool:
+        """Whether a table is loaded whose target the user has yet to choose."""
+        return self.loaded is not None and self.target_choice.value is None
 
     @property
     def train(self) -> pd.DataFrame | None:
@@ -239,7 +251,9 @@ class DataPanel(LoadingPanel):
             data = read()
             target_of(data.value, target)
             preview = _preview(title, data.value, origin.get("file"))
-            return LoadedTable(data, title, key_of(data.value), preview, **origin)
+            return LoadedTable(
+                data, title, key_of(data.value), preview, doubt_about_last(data.value), **origin
+            )
 
         def show(loaded: LoadedTable) -> None:
             before, place, settings = self.loaded, self.target_choice.value, parts.settings_of(self._controls)
@@ -247,9 +261,11 @@ class DataPanel(LoadingPanel):
                 self._note_loaded(loaded.file)
             with self._quietly():
                 self._show_table(loaded)
-                self.target_choice.value = loaded.names.index(target_of(loaded.data.value, target))
+                at = loaded.names.index(target_of(loaded.data.value, target))
+                self.target_choice.value = None if target is None and loaded.doubt else at
                 if before and _is_same_table(before, loaded):
-                    if len(before.names) == len(loaded.names):  # Its columns may have other names now.
+                    # Its columns may have other names now.
+                    if place is not None and len(before.names) == len(loaded.names):
                         self.target_choice.value = place
                     parts.apply_settings(self._controls, settings)
             self._act(self._choose)
@@ -269,6 +285,10 @@ class DataPanel(LoadingPanel):
         self.split, self._profile, self.outcome.value, self.report.value = None, None, "", ""
         self._jobs.drop("profile", "split")
         if not (loaded := self.loaded):
+            return
+        if self.lacks_target:
+            self.outcome.value = card(None, notes([f"{loaded.doubt} {_WHICH_TARGET}".strip()]))
+            self._start_profile()
             return
         target, settings, dropped = self.target, parts.settings_of(self._controls), self._dropped(loaded)
         with self._jobs.reading_for("split"):

@@ -13,6 +13,7 @@ from nbkit.ui.html import card
 from nbkit.ui.plots import png
 from nbkit.ui.views.data.preparer import before_and_after
 from nbkit.ui.widgets.frontend import parts
+from nbkit.ui.widgets.panels.data import NO_TABLE
 from nbkit.ui.widgets.panels.panel import Panel
 from nbkit.ui.widgets.state.jobs import STATE, Job
 from nbkit.ui.widgets.state.traces import NK, Traced, given, value_of
@@ -125,9 +126,7 @@ class PreparePanel(Panel):
     def _update(self) -> None:
         self.fence.disabled = not self.outliers.value
         parts.reveal(self._effect, self.column.options)
-        self.hint.value = (
-            card(None, subtitle=_HINT) if self._table else parts.invitation("Load a table first.")
-        )
+        self.hint.value = card(None, subtitle=_HINT) if self._table else parts.invitation(NO_TABLE)
 
     def _fit(self) -> None:
         if self.outliers.value:

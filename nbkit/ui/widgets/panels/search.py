@@ -20,10 +20,11 @@ from nbkit.tuning.sampling.grid import GridLike, grid_lines
 from nbkit.ui.html import card, cell_text, notes, shortened
 from nbkit.ui.widgets.frontend import parts
 from nbkit.ui.widgets.live import LiveRun, overview
-from nbkit.ui.widgets.panels.data import target_of
+from nbkit.ui.widgets.panels.data import NO_TABLE, target_of
 from nbkit.ui.widgets.panels.panel import Panel
 from nbkit.ui.widgets.panels.search_form import SearchForm
 from nbkit.ui.widgets.panels.search_plots import ParameterPlots
+from nbkit.ui.widgets.state.default_target import doubt_about_last
 from nbkit.ui.widgets.state.jobs import STATE, Job
 from nbkit.ui.widgets.state.traces import NK, Traced, given, value_of
 from nbkit.ui.widgets.state.typed import grid_text
@@ -66,7 +67,7 @@ class SearchPanel(Panel):
     data : DataFrame, default None
         The raw rows to search on. Without them the panel cannot start a search.
     target : column name, default None
-        The column to predict. ``None`` takes the last column.
+        The column to predict. ``None`` takes the last column, unless that is an unlikely target.
     grid : dict of lists or path, default None
         The values to try, which fill the editable grid. ``None`` fills in a grid that suits the `learner`.
     learner : str, default None
@@ -95,6 +96,8 @@ class SearchPanel(Panel):
         prepare: PrepareLike | None = None,
         cluster: Cluster | int | str | None = None,
     ) -> None:
+        if data is not None and target is None and (doubt := doubt_about_last(require_frame(data))):
+            raise InputError(f"{doubt} Pass the column to predict as target=.")
         target = None if data is None else target_of(data, target)
         lines = [] if grid is None else grid_lines(grid)
         if len(lines) > 1:
@@ -196,6 +199,12 @@ class SearchPanel(Panel):
                 self._do("recall", Job("Looking for an unfinished search", recall, self._offer))
         self._refresh()
 
+    def clear_target(self) -> None:
+        """Take the last target's classes out of the form, while a table has no target."""
+        with self._quietly():
+            self.form.clear_target()
+        self._refresh()
+
     def share(self, prepare: dict[str, Any], cluster: Traced | None, context: dict[str, Any]) -> None:
         """Take what other panels have chosen for the next search.
 
@@ -288,9 +297,7 @@ class SearchPanel(Panel):
         elif run or is_searching:
             self.hint.value = ""
         else:
-            self.hint.value = parts.invitation(
-                "Press Start to find a model." if self._table else "Load a table first."
-            )
+            self.hint.value = parts.invitation("Press Start to find a model." if self._table else NO_TABLE)
 
     def _offer(self, unfinished: Unfinished | None) -> None:
         if unfinished and not (self.started or self.is_searching):
@@ -313,7 +320,7 @@ class SearchPanel(Panel):
         if self.is_searching:
             return
         if not (table := self._table):
-            raise InputError("Load a table first.")
+            raise InputError(NO_TABLE)
         settings, target, cluster, context = self._chosen(), self._target, self.cluster, dict(self._context)
         context["settings"] = context.get("settings", {}) | {"search": parts.settings_of(self.form.controls)}
 

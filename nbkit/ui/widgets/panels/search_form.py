@@ -92,6 +92,10 @@ class SearchForm(w.VBox):
         self.positive.options = own[::-1] if classes.kind == "binary" else [("(all classes)", -1), *own]
         self.positive.index = 0
 
+    def clear_target(self) -> None:
+        """Stop offering the classes of the last target."""
+        self._classes, self.positive.options = Problem("classification"), ()
+
     def update(self, is_locked: bool) -> None:
         """Bring the controls into line with each other. Each learner keeps what was typed for it."""
         task, has_grid = self.task.value, self.plan.value == "grid"
