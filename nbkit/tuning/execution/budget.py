@@ -28,7 +28,11 @@ class Budget:
 
     @property
     def spent(self) -> float:
-        return time.monotonic() - self._started
+        return self.spent_at(time.monotonic())
+
+    def spent_at(self, moment: float) -> float:
+        """The seconds spent by a `moment` of `time.monotonic`."""
+        return moment - self._started
 
     @property
     def deadline(self) -> float:

@@ -105,8 +105,11 @@ class Runner:
         finals = [search.final for search in self.searches.values()]
         statuses = Counter(outcome.status for final in finals for outcome in list(final.outcomes.values()))
         share = done / (done + to_do) if to_do > _ROUNDING else 1.0
-        for budget in [each.budget for each in self.searches.values() if each.budget and not self._ended]:
-            share, left = min(budget.spent / budget.seconds, 0.99), max(budget.seconds - budget.spent, 0.0)
+        for search in self.searches.values():
+            # A search that was stopped stays at the share of its budget that it had spent.
+            if (budget := search.budget) and not (self._ended and search.is_over):
+                spent = budget.spent_at(now)
+                share, left = min(spent / budget.seconds, 0.99), max(budget.seconds - spent, 0.0)
         engines, waiting = len(self._engines), session.waiting if (session := self._session) else None
         return Progress(share, now - self._started, left, engines, statuses, self._slow, self._notes, waiting)  # type: ignore[arg-type]
 

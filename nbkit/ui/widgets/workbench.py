@@ -9,8 +9,9 @@ import ipywidgets as w
 import pandas as pd
 from markupsafe import Markup
 
-from nbkit.errors import listing
+from nbkit.errors import counted, listing
 from nbkit.files import PathLike
+from nbkit.tuning.result import SearchResult
 from nbkit.ui.html import card, tag
 from nbkit.ui.widgets.frontend import parts
 from nbkit.ui.widgets.panels.cluster import ClusterPanel
@@ -129,15 +130,17 @@ class Workbench(Panel):
             _Offer("unfinished", "Resume", "forward"),
             _Offer("undo", "Undo", "undo"),
         )
+        self.best_offer = _Offer("best-so-far", "Use the best so far", "check")
         form = self.search_panel.form
         self.data_panel.target_row.children += (form.positive, form.budget, self.build_button)
-        super().__init__("workbench", [self.resume_offer, self.undo_offer, self.tabs])
+        super().__init__("workbench", [self.resume_offer, self.undo_offer, self.best_offer, self.tabs])
         self._footer.children += (self.next_button,)
         self._pulse.watch(self._footer)
         self._given_target, self._searches = target, list[Unfinished]()
         self._passed_on: dict[str, Any] = {}
         self._set_aside: _SetAside | None = None
         self._resuming: Unfinished | None = None
+        self._declined: SearchResult | None = None
         self._is_first_table = True
         self._is_building = self._awaits_model = self._is_passing = self._has_news = False
         self._on(self._build, self.build_button)
@@ -146,6 +149,8 @@ class Workbench(Panel):
         self._on(self._dismiss, self.resume_offer.decline)
         self._on(self._undo, self.undo_offer.accept)
         self._on(lambda: setattr(self, "_set_aside", None), self.undo_offer.decline)
+        self._on(self._take_best, self.best_offer.accept)
+        self._on(lambda: setattr(self, "_declined", self.search_panel.best_so_far), self.best_offer.decline)
         self.tabs.observe(lambda _: self._refresh(), "selected_index")
         with STATE:
             for panel in self.panels.values():
@@ -207,6 +212,8 @@ class Workbench(Panel):
                 if self._tab == "Search"
                 else ("Next: see the search", lambda: self._open("Search"))
             )
+        if self.search_panel.best_so_far:
+            return "Next: use the best so far", self._take_best
         return "Next: build a model", self._build
 
     def _update(self) -> None:
@@ -224,6 +231,12 @@ class Workbench(Panel):
             lost = "model" if aside.search else "search"
             words = f"The data has changed, so the {lost} for {listing([aside.split.target])} was set aside."
         self.undo_offer.show(words if aside else "")
+        if (partial := self.search_panel.best_so_far) and partial is not self._declined:
+            self.best_offer.show(
+                f"The search ended early, with {counted(len(partial.ranking), 'point')} completed."
+            )
+        else:
+            self.best_offer.show("")
 
     def _go_on(self) -> None:
         if step := self._next_step()[1]:
@@ -237,6 +250,10 @@ class Workbench(Panel):
     def _build(self) -> None:
         self._is_building = not self.search_panel.is_searching
         self._pass_on()
+
+    def _take_best(self) -> None:
+        self.search_panel.take_best_so_far()
+        self._open("Model")
 
     def _recall(self, searches: list[Unfinished]) -> None:
         self._searches = searches

@@ -47,7 +47,7 @@ def test_stop_and_resume_end_where_the_shown_code_does(bench, held, rerun, churn
     bench.search_panel.start()
     bench.search_panel.stop()
     assert bench.wait(60) and bench.run is run and run.state == "stopped"
-    assert bench.model is None and "stopped early" in bench.code
+    assert bench.model is None and "stopped early" in bench.code and not bench.best_offer.words.value
     held.set()
     bench.search_panel.resume()
     assert bench.wait(60) and bench.run.state == "finished" and "stopped early" not in bench.code
@@ -58,6 +58,44 @@ def test_stop_and_resume_end_where_the_shown_code_does(bench, held, rerun, churn
     assert again["result"].to_frame().equals(bench.result.to_frame())
     assert again["evaluation"].scores == bench.evaluation.scores
     assert again["explanation"].to_frame().equals(bench.explanation.to_frame())
+
+
+def stop_with_a_budget(bench):
+    """Start the search with no grid and an hour's budget, and stop it once some points have completed."""
+    form, before = bench.search_panel.form, bench.run
+    after(bench, (form.plan, "the best blend"), (form.learner, "linear"), (form.budget, "1 h"))
+    bench.search_panel.start()
+    wait_until(lambda: bench.run is not before and bench.run.progress.statuses["completed"] >= 2)
+    after(bench, bench.search_panel.stop_button)
+
+
+def test_a_stopped_search_keeps_its_bar_and_offers_its_best_point(bench):
+    bench.tabs.selected_index = 3
+    stop_with_a_budget(bench)
+    result, now = bench.result, bench.run.progress
+    assert now.share == pytest.approx(now.seconds / 3600, abs=0.01)
+    assert bench.search_panel.live.bar.value == now.share == bench.run.progress.share
+    assert bench.model is None and bench.next_button.description == "Next: use the best so far"
+    assert f"{result.statuses['completed']} points completed" in bench.best_offer.words.value
+
+    after(bench, bench.best_offer.accept)
+    assert bench._tab == "Model" and bench.model is result.best_model and bench.explanation
+    assert bench.model.params["C"] == result.best_params["C"] and "stopped early" in bench.code
+    assert not bench.best_offer.words.value + bench.search_panel.hint.value
+    assert not bench.search_panel.resume_button.disabled
+    after(bench, (bench.model_panel.decision.rule, "with the best f1"))
+    assert bench.model.threshold == result.best_model.with_threshold(metric="f1").threshold
+    after(bench, (bench.data_panel.drop_choice, ("age",)), bench.undo_offer.accept)
+    assert bench.result is result and bench.model and not bench.best_offer.words.value
+
+
+def test_the_best_so_far_replaces_no_model_unasked(bench):
+    after(bench, bench.build_button)
+    model = bench.model
+    stop_with_a_budget(bench)
+    assert bench.model is model and bench.best_offer.words.value
+    after(bench, bench.best_offer.decline)
+    assert bench.model is model and not bench.best_offer.words.value
 
 
 @pytest.mark.parametrize("change", ["target", "table", "drop"])

@@ -25,7 +25,7 @@ from nbkit.ui.widgets.state.wording import for_panel
 
 _SIZE, _WIDE = (3.4, 2.9), (6.4, 3.0)
 _SEARCHES_KEPT, _SEGMENTS_SHOWN = 5, 30
-NO_MODEL = "There is no model yet. Run a search to its end first."
+NO_MODEL = "There is no model yet. Run a search first."
 
 
 class Offered(NamedTuple):

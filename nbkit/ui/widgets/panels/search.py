@@ -32,7 +32,7 @@ from nbkit.ui.widgets.state.unfinished import Unfinished, key_of, unfinished_sea
 from nbkit.ui.widgets.state.wording import for_panel
 
 _CHANGED = "The settings have changed since the search below. Press Start to run them."
-_KEPT = "The last search that finished is kept, with its model."
+_KEPT = "The last search that gave a model is kept, with that model."
 _UNFINISHED = "A search of these rows did not finish. Resume goes on from where it stood, with its settings."
 _PAST_LISTED = 50
 
@@ -51,7 +51,9 @@ class StartedSearch:
         """The blocking call that gives the same result. How far a budget gets depends on the clock."""
         options, comment = dict(self.options), ""
         if result and not result.is_complete:
-            comment = "The search was stopped early. This code runs it to its end."
+            comment = (
+                "The search was stopped early. This code runs it to its end, and may find another winner."
+            )
         elif result and "budget" in options:
             comment = f"budget={options.pop('budget')} had time for this many trials."
             options["trials"] = result.trials
@@ -156,6 +158,13 @@ class SearchPanel(Panel):
         return self._is_open and (self._is_followed or self._jobs.is_pending("start"))
 
     @property
+    def best_so_far(self) -> SearchResult | None:
+        """The `result` of a search that ended early with a completed point, until `take_best_so_far`."""
+        result = self.result
+        is_partial = self._result is not self.finished and not self.is_searching
+        return result if result and is_partial and result.ranking else None
+
+    @property
     def is_busy(self) -> bool:
         return self.is_searching or super().is_busy
 
@@ -170,6 +179,13 @@ class SearchPanel(Panel):
     def resume(self) -> None:
         """Press Resume."""
         self._act(self._resume)
+
+    def take_best_so_far(self) -> None:
+        """Let the `best_so_far` stand for a finished search. It can still be resumed."""
+        with STATE:
+            if self.best_so_far:
+                self.finished, self.last_finished = self._result, self.started
+            self._refresh()
 
     def use(self, table: Traced | None, target: Hashable | None) -> None:
         """Work on another table or target. A search of the old one is stopped.
@@ -243,6 +259,7 @@ class SearchPanel(Panel):
             An earlier value of `last_finished`.
         """
         self._jobs.drop("recall")
+        self.last_finished = started
         self._follow(started)
         self.apply(started.note.settings["search"])
 
@@ -287,10 +304,11 @@ class SearchPanel(Panel):
         self.start_button.disabled = is_searching or not self._table
         self.stop_button.disabled = not is_searching or (run is not None and run.state != "running")
         self.resume_button.disabled = is_searching or is_over or not (is_as_started or self.unfinished)
+        is_cut_short = not is_searching and run is not None and run.state != "finished"
         hints = {
             _CHANGED: run and not is_as_started,
             _UNFINISHED: self.unfinished and not is_searching,
-            _KEPT: self.finished and not is_searching and run and run.state != "finished",
+            _KEPT: self.finished and is_cut_short and self.started is not self.last_finished,
         }
         if lines := [line for line, holds in hints.items() if holds]:
             self.hint.value = card(None, notes(lines))
@@ -378,7 +396,7 @@ class SearchPanel(Panel):
             return None if isinstance(run.error, SearchError) else started.traced(result)
 
         def show(result: Traced | None) -> None:
-            if run.state == "finished":
+            if run.state == "finished" or started is self.last_finished:
                 self.finished, self.last_finished = result, started
             self._result = result or self.finished
             if not self._is_in_past:
