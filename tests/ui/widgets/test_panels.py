@@ -375,6 +375,22 @@ def test_model_evaluates_saves_and_registers(opened, rerun, model, churn):
     assert rerun(panel, model=model, test=test)["version"].id == panel.version.id
 
 
+def test_a_report_is_written_only_under_the_name_of_a_web_page(opened, model, churn):
+    panel = opened(nk.ModelPanel(model, churn.tail(100)))
+    file, box = panel.report_file, "“Report, as a web page”"
+    after(panel, (file.path, "report.pdf"), file.button)
+    assert panel.errors == [f"The name 'report.pdf' under {box} must end in .html or .htm."]
+    after(panel, (file.path, "reports/"), file.button)
+    assert panel.errors == [f"Type a file's name under {box} first."]
+    after(panel, (file.path, "report.HTM"), file.button, (file.path, "./report"), file.button)
+    assert sorted(each.name for each in Path().glob("report*")) == ["report.HTM", "report.html"]
+    assert "./report.html" in panel.status.value and "'./report.html'" in panel.code
+    after(panel, file.button)
+    assert panel.errors[0].startswith("./report.html exists.")
+    after(panel, file.replace_button)
+    assert panel.errors == []
+
+
 def test_an_error_goes_once_the_user_has_moved_on(opened, model):
     Path("a file").touch()
     panel = opened(nk.ModelPanel(model))

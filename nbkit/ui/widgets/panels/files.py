@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -134,9 +135,13 @@ class LoadingPanel(Panel):
 
 
 class OutputFile(w.HBox):
-    """A path, a button that writes there, and one that appears to confirm writing over a file."""
+    """A path, a button that writes there, and one that appears to confirm writing over a file.
 
-    def __init__(self, label: str, path: str, verb: str, name: str) -> None:
+    With `suffixes`, the path must end in one of them, and gets the first if it has no suffix.
+    """
+
+    def __init__(self, label: str, path: str, verb: str, name: str, suffixes: Sequence[str] = ()) -> None:
+        self._suffixes = suffixes
         self.path = w.Text(path).add_class(f"nk-{name}-path")
         self.button = parts.button(verb, "save").add_class(f"nk-{name}")
         self.replace_button = parts.button("Replace", "exclamation-triangle").add_class("nk-replace")
@@ -148,8 +153,7 @@ class OutputFile(w.HBox):
         """Have the buttons call ``write(path)``, as actions of `panel`."""
 
         def press(may_replace: str | None = None) -> None:
-            if not (path := self.path.value.strip().strip("\"'")):
-                raise InputError(f"Type a name under “{self.path.description}” first.")
+            path = self._typed_path()
             if Path(path).expanduser().exists() and path != may_replace:
                 self._ask_about(path)
                 raise InputError(f"{path} exists. Press Replace to write over it, or type another name.")
@@ -160,6 +164,17 @@ class OutputFile(w.HBox):
         panel._on_enter(press, self.path)
         panel._on(lambda: press(self._to_replace), self.replace_button)
         panel._on(lambda: self._ask_about(None), self.path)
+
+    def _typed_path(self) -> str:
+        path, box = self.path.value.strip().strip("\"'"), self.path.description
+        name = os.path.basename(path)
+        if not name.strip("."):
+            raise InputError(f"Type a file's name under “{box}” first.")
+        if not self._suffixes or name.lower().endswith(tuple(self._suffixes)):
+            return path
+        if "." in name.strip("."):
+            raise InputError(f"The name {path!r} under “{box}” must end in {' or '.join(self._suffixes)}.")
+        return path.rstrip(".") + self._suffixes[0]
 
     def _ask_about(self, path: str | None) -> None:
         self._to_replace = path

@@ -102,7 +102,9 @@ class ModelPanel(Panel):
 
     def _keeping_controls(self) -> w.VBox:
         self.model_file = OutputFile("Model file", "model.nbkit", "Save", "save")
-        self.report_file = OutputFile("Report, as a web page", "report.html", "Write", "report")
+        self.report_file = OutputFile(
+            "Report, as a web page", "report.html", "Write", "report", (".html", ".htm")
+        )
         self.path, self.save_button = self.model_file.path, self.model_file.button
         self.name = w.Text("model").add_class("nk-name")
         self.register_button = parts.button("Register", "archive").add_class("nk-register")
