@@ -244,6 +244,8 @@ def test_a_search_outlasts_its_cluster_its_cell_and_its_kernel(lab):
     open_tab(bench, "Cluster").locator(".nk-stop").click()
     expect(search.locator(".nk-status")).to_contain_text("Stopped after")
     assert lab.printed("bench.wait()\nprint(bool(bench.result.ranking))") == "True"
+    bench.locator(".nk-best-so-far .nk-accept").click()
+    expect(bench.locator(".nk-model .nk-tiles")).to_be_visible()
     expect(bench.locator(".nk-error")).to_have_count(0)
 
     start_engine()

@@ -2,6 +2,7 @@
 
 import threading
 import time
+import warnings
 from pathlib import Path
 
 import pytest
@@ -80,7 +81,10 @@ def test_a_stopped_search_keeps_its_bar_and_offers_its_best_point(bench):
 
     after(bench, bench.best_offer.accept)
     assert bench._tab == "Model" and bench.model is result.best_model and bench.explanation
-    assert bench.model.params["C"] == result.best_params["C"] and "stopped early" in bench.code
+    params = {name: value for name, value in result.best_params.items() if name != "learner"}
+    with warnings.catch_warnings(action="ignore", category=nk.NbkitWarning):
+        alone = nk.train(bench.train, "churn", learner="linear", params=params)
+    assert bench.evaluation.scores == alone.evaluate(bench.test).scores and "stopped early" in bench.code
     assert not bench.best_offer.words.value + bench.search_panel.hint.value
     assert not bench.search_panel.resume_button.disabled
     after(bench, (bench.model_panel.decision.rule, "with the best f1"))

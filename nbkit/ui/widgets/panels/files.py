@@ -2,7 +2,6 @@
 
 import hashlib
 import inspect
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -167,7 +166,7 @@ class OutputFile(w.HBox):
 
     def _typed_path(self) -> str:
         path, box = self.path.value.strip().strip("\"'"), self.path.description
-        name = os.path.basename(path)
+        name = "" if path.endswith(("/", "\\")) else Path(path).name
         if not name.strip("."):
             raise InputError(f"Type a file's name under “{box}” first.")
         if not self._suffixes or name.lower().endswith(tuple(self._suffixes)):

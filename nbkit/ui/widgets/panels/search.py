@@ -127,6 +127,8 @@ class SearchPanel(Panel):
         self.cluster = None if cluster is None else given(cluster, "cluster")
         self._context: dict[str, Any] = {}
         self.started: StartedSearch | None = None
+        self.finished: Traced | None = None
+        self.last_finished: StartedSearch | None = None
         self._past: Traced | None = None
         self._on(self._start, self.start_button)
         self._on(self._stop, self.stop_button)
@@ -207,8 +209,7 @@ class SearchPanel(Panel):
             self._forget()
             self._leave_run()
             self._table, self._target = table, target
-            self.finished: Traced | None = None
-            self.last_finished: StartedSearch | None = None
+            self.finished = self.last_finished = None
             self.unfinished: Unfinished | None = None
             if table:
                 self.form.set_target(table.value, target)
