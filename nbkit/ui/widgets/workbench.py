@@ -9,8 +9,9 @@ import ipywidgets as w
 import pandas as pd
 from markupsafe import Markup
 
-from nbkit.errors import listing
+from nbkit.errors import counted, listing
 from nbkit.files import PathLike
+from nbkit.tuning.result import SearchResult
 from nbkit.ui.html import card, tag
 from nbkit.ui.widgets.frontend import parts
 from nbkit.ui.widgets.panels.cluster import ClusterPanel
@@ -45,7 +46,7 @@ def workbench(data: pd.DataFrame | PathLike | None = None, target: Hashable | No
     data : DataFrame, path or URL, default None
         The table to start with. A path or URL is read with `load`. ``None`` leaves the choice to the user.
     target : column name, default None
-        The column to predict. ``None`` takes the last column.
+        The column to predict. ``None`` takes the last column, or asks if that is an unlikely target.
 
     Examples
     --------
@@ -103,7 +104,7 @@ class Workbench(Panel):
     data : DataFrame, path or URL, default None
         The table to start with. A path or URL is read with `load`. ``None`` leaves the choice to the user.
     target : column name, default None
-        The column to predict. ``None`` takes the last column.
+        The column to predict. ``None`` takes the last column, or asks if that is an unlikely target.
     """
 
     data, target = _alias("data_panel.data"), _alias("data_panel.target")
@@ -129,15 +130,17 @@ class Workbench(Panel):
             _Offer("unfinished", "Resume", "forward"),
             _Offer("undo", "Undo", "undo"),
         )
+        self.best_offer = _Offer("best-so-far", "Use the best so far", "check")
         form = self.search_panel.form
         self.data_panel.target_row.children += (form.positive, form.budget, self.build_button)
-        super().__init__("workbench", [self.resume_offer, self.undo_offer, self.tabs])
+        super().__init__("workbench", [self.resume_offer, self.undo_offer, self.best_offer, self.tabs])
         self._footer.children += (self.next_button,)
         self._pulse.watch(self._footer)
         self._given_target, self._searches = target, list[Unfinished]()
         self._passed_on: dict[str, Any] = {}
         self._set_aside: _SetAside | None = None
         self._resuming: Unfinished | None = None
+        self._declined: SearchResult | None = None
         self._is_first_table = True
         self._is_building = self._awaits_model = self._is_passing = self._has_news = False
         self._on(self._build, self.build_button)
@@ -146,6 +149,8 @@ class Workbench(Panel):
         self._on(self._dismiss, self.resume_offer.decline)
         self._on(self._undo, self.undo_offer.accept)
         self._on(lambda: setattr(self, "_set_aside", None), self.undo_offer.decline)
+        self._on(self._take_best, self.best_offer.accept)
+        self._on(lambda: setattr(self, "_declined", self.search_panel.best_so_far), self.best_offer.decline)
         self.tabs.observe(lambda _: self._refresh(), "selected_index")
         with STATE:
             for panel in self.panels.values():
@@ -197,9 +202,8 @@ class Workbench(Panel):
         """The words on the button below the tabs, and what it does, if that is possible yet."""
         words, tab = _NEXT[self._tab]
         if not self.data_panel.split:
-            return (
-                ("Next: load a table", lambda: self._open("Data")) if self._tab != "Data" else (words, None)
-            )
+            first = "Next: choose the target" if self.data_panel.lacks_target else "Next: load a table"
+            return (words, None) if self._tab == "Data" else (first, lambda: self._open("Data"))
         if self.search_panel.finished or tab in ("Prepare", "Search"):
             return words, self._show_saving if self._tab == "Predict" else lambda: self._open(tab)
         if self.search_panel.is_searching:
@@ -208,6 +212,8 @@ class Workbench(Panel):
                 if self._tab == "Search"
                 else ("Next: see the search", lambda: self._open("Search"))
             )
+        if self.search_panel.best_so_far:
+            return "Next: use the best so far", self._take_best
         return "Next: build a model", self._build
 
     def _update(self) -> None:
@@ -225,6 +231,12 @@ class Workbench(Panel):
             lost = "model" if aside.search else "search"
             words = f"The data has changed, so the {lost} for {listing([aside.split.target])} was set aside."
         self.undo_offer.show(words if aside else "")
+        if (partial := self.search_panel.best_so_far) and partial is not self._declined:
+            self.best_offer.show(
+                f"The search ended early, with {counted(len(partial.ranking), 'point')} completed."
+            )
+        else:
+            self.best_offer.show("")
 
     def _go_on(self) -> None:
         if step := self._next_step()[1]:
@@ -238,6 +250,10 @@ class Workbench(Panel):
     def _build(self) -> None:
         self._is_building = not self.search_panel.is_searching
         self._pass_on()
+
+    def _take_best(self) -> None:
+        self.search_panel.take_best_so_far()
+        self._open("Model")
 
     def _recall(self, searches: list[Unfinished]) -> None:
         self._searches = searches
@@ -306,6 +322,8 @@ class Workbench(Panel):
 
     def _pass_rows(self) -> None:
         before, split, search = self._passed_on.get("rows"), self.data_panel.split, self.search_panel
+        if self._is_new("lacks target", lacks := self.data_panel.lacks_target) and lacks:
+            search.clear_target()
         if self._is_new("rows", split):
             has_better = self._set_aside and self._set_aside.search and not search.last_finished
             if before and search.started and not has_better:
@@ -331,7 +349,7 @@ class Workbench(Panel):
             self.model_panel.use(result, test)
         if self._is_new("model", model := self.model_panel.trained):
             self.explain_panel.use(model, test)
-            self.predict_panel.use(model, file.shown_options if file else "")
+            self.predict_panel.use(model, file.shown_options if file else "", test)
             if model and self._awaits_model and self._tab == "Search":
                 self._open("Model")
             self._awaits_model &= model is None

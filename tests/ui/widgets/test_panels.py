@@ -12,6 +12,7 @@ from sklearn.linear_model import LinearRegression
 
 import nbkit as nk
 from nbkit.ui.widgets.state.jobs import STATE
+from nbkit.ui.widgets.state.traces import given
 from tests.support import alive, controller_of, descendants, require_mpi, wait_until
 from tests.ui.widgets.clicking import after, dated_table, upload
 
@@ -52,6 +53,50 @@ def test_a_target_that_cannot_be_used_leaves_no_split(opened, churn):
     assert "constant" in panel.errors[0] and panel.train is None and "split" not in panel.code
     after(panel, (panel.target_choice, "plan"), (panel.drop_choice, ("plan",)))
     assert panel.errors == ["'plan' is the target, so it cannot be dropped."] and panel.train is None
+
+
+@pytest.mark.parametrize(
+    ("last", "why"),
+    [
+        ([f"seen by the night shift on round {n}" for n in range(60)], "is free text"),
+        ([f"A{n}" for n in range(60)], "only names each row"),
+        ([f"make{n % 40}" for n in range(60)], "seldom has the same value twice"),
+        ([1.5, 2.5, None, None, None] * 12, "is mostly empty"),
+        ([None] * 60, "is mostly empty"),
+        (pd.date_range("2024-01-01", periods=60), "holds dates"),
+    ],
+)
+def test_an_unlikely_last_column_is_not_taken_for_the_target(opened, last, why):
+    table = pd.DataFrame({"x": range(60), "y": ["a", "b"] * 30, "last": last})
+    panel = opened(nk.DataPanel(table))
+    assert (panel.target, panel.train, panel.errors) == (None, None, []) and panel.profile
+    assert f"{why}. Choose a column under “{panel.target_choice.description}”." in panel.outcome.value
+    after(panel, (panel.target_choice, "y"))
+    assert (panel.target, len(panel.train)) == ("y", 48) and why not in panel.outcome.value
+    assert opened(nk.DataPanel(table, "last")).target == "last"
+    with pytest.raises(nk.NbkitError, match=f"{why}. Pass the column to predict as target="):
+        nk.SearchPanel(table)
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        range(60),
+        [f"${n}.50" for n in range(60)],
+        ["yes", "no", None] * 20,
+        [f"kind {n % 20}" for n in range(60)],
+        ["would not buy it ever again", "would buy it again at once"] * 30,
+    ],
+)
+def test_a_likely_last_column_is_the_target(opened, last):
+    assert opened(nk.DataPanel(pd.DataFrame({"x": [0.5, 1.5] * 30, "last": last}))).target == "last"
+
+
+@pytest.mark.parametrize(
+    ("name", "target"), [("auto-mpg.data", None), ("penguins_raw.csv", None), ("glass.arff", "Type")]
+)
+def test_the_default_target_of_real_tables(opened, tables, name, target):
+    assert opened(nk.DataPanel(tables / name)).target == target
 
 
 def test_an_upload_replaces_no_file_and_its_code_finds_it(opened, rerun):
@@ -330,6 +375,22 @@ def test_model_evaluates_saves_and_registers(opened, rerun, model, churn):
     assert rerun(panel, model=model, test=test)["version"].id == panel.version.id
 
 
+def test_a_report_is_written_only_under_the_name_of_a_web_page(opened, model, churn):
+    panel = opened(nk.ModelPanel(model, churn.tail(100)))
+    file, box = panel.report_file, "“Report, as a web page”"
+    after(panel, (file.path, "report.pdf"), file.button)
+    assert panel.errors == [f"The name 'report.pdf' under {box} must end in .html or .htm."]
+    after(panel, (file.path, "reports/"), file.button)
+    assert panel.errors == [f"Type a file's name under {box} first."]
+    after(panel, (file.path, "report.HTM"), file.button, (file.path, "./report"), file.button)
+    assert sorted(each.name for each in Path().glob("report*")) == ["report.HTM", "report.html"]
+    assert "./report.html" in panel.status.value and "'./report.html'" in panel.code
+    after(panel, file.button)
+    assert panel.errors[0].startswith("./report.html exists.")
+    after(panel, file.replace_button)
+    assert panel.errors == []
+
+
 def test_an_error_goes_once_the_user_has_moved_on(opened, model):
     Path("a file").touch()
     panel = opened(nk.ModelPanel(model))
@@ -404,6 +465,16 @@ def test_predict_scores_a_file_names_its_drift_and_writes_inert_text(opened, rer
     assert rerun(panel, model=model)["scored"].equals(panel.predictions) and "reason_2" in written
     after(panel, (panel.source, "predictions.csv"), panel.load_button)
     assert "already" in panel.errors[0] and len(panel.predictions) == len(new)
+
+
+def test_a_file_that_is_being_scored_goes_to_the_next_model(opened, model, churn):
+    churn.to_csv("new.csv", index=False)
+    panel, eager = opened(nk.PredictPanel(model)), model.with_threshold(0.1)
+    with STATE:  # The first model cannot answer before the next one comes.
+        panel.source.value = "new.csv"
+        panel.load_button.click()
+        panel.use(given(eager, "model"))
+    assert panel.wait(120) and panel.predictions["prediction"].tolist() == eager.predict(churn).tolist()
 
 
 def test_register_straight_after_save_does_both(opened, model):

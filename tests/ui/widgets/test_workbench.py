@@ -2,6 +2,7 @@
 
 import threading
 import time
+import warnings
 from pathlib import Path
 
 import pytest
@@ -47,7 +48,7 @@ def test_stop_and_resume_end_where_the_shown_code_does(bench, held, rerun, churn
     bench.search_panel.start()
     bench.search_panel.stop()
     assert bench.wait(60) and bench.run is run and run.state == "stopped"
-    assert bench.model is None and "stopped early" in bench.code
+    assert bench.model is None and "stopped early" in bench.code and not bench.best_offer.words.value
     held.set()
     bench.search_panel.resume()
     assert bench.wait(60) and bench.run.state == "finished" and "stopped early" not in bench.code
@@ -58,6 +59,47 @@ def test_stop_and_resume_end_where_the_shown_code_does(bench, held, rerun, churn
     assert again["result"].to_frame().equals(bench.result.to_frame())
     assert again["evaluation"].scores == bench.evaluation.scores
     assert again["explanation"].to_frame().equals(bench.explanation.to_frame())
+
+
+def stop_with_a_budget(bench):
+    """Start the search with no grid and an hour's budget, and stop it once some points have completed."""
+    form, before = bench.search_panel.form, bench.run
+    after(bench, (form.plan, "the best blend"), (form.learner, "linear"), (form.budget, "1 h"))
+    bench.search_panel.start()
+    wait_until(lambda: bench.run is not before and bench.run.progress.statuses["completed"] >= 2)
+    after(bench, bench.search_panel.stop_button)
+
+
+def test_a_stopped_search_keeps_its_bar_and_offers_its_best_point(bench):
+    bench.tabs.selected_index = 3
+    stop_with_a_budget(bench)
+    result, now = bench.result, bench.run.progress
+    assert now.share == pytest.approx(now.seconds / 3600, abs=0.01)
+    assert bench.search_panel.live.bar.value == now.share == bench.run.progress.share
+    assert bench.model is None and bench.next_button.description == "Next: use the best so far"
+    assert f"{result.statuses['completed']} points completed" in bench.best_offer.words.value
+
+    after(bench, bench.best_offer.accept)
+    assert bench._tab == "Model" and bench.model is result.best_model and bench.explanation
+    params = {name: value for name, value in result.best_params.items() if name != "learner"}
+    with warnings.catch_warnings(action="ignore", category=nk.NbkitWarning):
+        alone = nk.train(bench.train, "churn", learner="linear", params=params)
+    assert bench.evaluation.scores == alone.evaluate(bench.test).scores and "stopped early" in bench.code
+    assert not bench.best_offer.words.value + bench.search_panel.hint.value
+    assert not bench.search_panel.resume_button.disabled
+    after(bench, (bench.model_panel.decision.rule, "with the best f1"))
+    assert bench.model.threshold == result.best_model.with_threshold(metric="f1").threshold
+    after(bench, (bench.data_panel.drop_choice, ("age",)), bench.undo_offer.accept)
+    assert bench.result is result and bench.model and not bench.best_offer.words.value
+
+
+def test_the_best_so_far_replaces_no_model_unasked(bench):
+    after(bench, bench.build_button)
+    model = bench.model
+    stop_with_a_budget(bench)
+    assert bench.model is model and bench.best_offer.words.value
+    after(bench, bench.best_offer.decline)
+    assert bench.model is model and not bench.best_offer.words.value
 
 
 @pytest.mark.parametrize("change", ["target", "table", "drop"])
@@ -125,6 +167,19 @@ def test_each_tab_ends_in_the_next_step(opened, bench):
     assert bench.model_panel.sections.choice.value == "Save"
 
 
+def test_nothing_is_built_until_a_doubtful_target_is_chosen(bench, churn):
+    churn.iloc[:, ::-1].to_csv("ids_last.csv", index=False)
+    data, positive = bench.data_panel, bench.search_panel.form.positive
+    after(bench, (data.source, "ids_last.csv"), data.load_button, data.load_button)
+    bench.build()
+    assert bench.wait(60) and (bench.target, bench.run) == (None, None)
+    assert bench.build_button.disabled and positive.layout.display == "none"
+    bench.tabs.selected_index = 3
+    assert bench.next_button.description == "Next: choose the target"
+    after(bench, (data.target_choice, "churn"), data.load_button, bench.build_button)
+    assert (bench.model.target, positive.label) == ("churn", "yes")
+
+
 def test_a_model_outlasts_a_failed_search_and_a_later_one(bench):
     after(bench, bench.build_button)
     result, model, code = bench.result, bench.model, bench.code
@@ -165,6 +220,41 @@ def test_a_slip_in_a_decision_can_be_corrected_for_the_next_model(bench):
     assert panel.sections.layout.display is None and panel.sections.choice.value == "Decide"
     after(bench, (form.probability, "0.3"))
     assert panel.errors == [] and bench.model.threshold == 0.3
+
+
+@pytest.mark.parametrize("change", ["threshold", "calibration", "search", "undo"])
+def test_another_model_of_the_same_rows_keeps_the_row_its_edit_and_the_file(bench, churn, change):
+    churn.drop(columns="churn").to_csv("new.csv", index=False)
+    explain, predict, form = bench.explain_panel, bench.predict_panel, bench.model_panel.decision
+    after(bench, bench.build_button, (predict.source, "new.csv"), predict.load_button)
+    row, before = bench.test.iloc[[7]].assign(monthly_charge=99.5), bench.model
+    after(bench, (explain.row_name, str(row.index[0])), (explain.label, "yes"))
+    after(bench, (explain.column, "monthly_charge"), (explain.new_value, "99.5"))
+    changes = {
+        "threshold": [(form.probability, "0.1"), (form.rule, "of my own")],
+        "calibration": [(form.calibrate, True)],
+        "search": [(bench.search_panel.form.learner, "linear"), bench.build_button],
+        "undo": [(bench.data_panel.drop_choice, ("age",)), bench.undo_offer.accept],
+    }
+    after(bench, *changes[change])
+    model = bench.model
+    assert (model is before) == (change == "undo") and explain.errors == predict.errors == []
+    assert explain.row.equals(row) and explain.row_name.value == str(row.index[0])
+    shown = explain.column.value, explain.new_value.value, explain.label.label
+    assert shown == ("monthly_charge", "99.5", "yes")
+    assert bench.explanation.prediction == pytest.approx(model.predict_proba(row)["yes"].item())
+    assert bench.predictions["prediction"].tolist() == model.predict(churn).tolist()
+    chances = model.predict_proba(churn)["yes"].tolist()
+    assert bench.predictions["probability_yes"].tolist() == pytest.approx(chances)
+
+
+def test_a_model_of_other_rows_begins_with_no_edit_and_no_file(bench, churn):
+    churn.drop(columns="churn").to_csv("new.csv", index=False)
+    explain, predict = bench.explain_panel, bench.predict_panel
+    after(bench, bench.build_button, (predict.source, "new.csv"), predict.load_button)
+    after(bench, explain.next_button, (explain.column, "age"), (explain.new_value, "99"))
+    after(bench, (bench.data_panel.held_out, "30"), bench.build_button)
+    assert explain.row.equals(bench.test.iloc[[0]]) and bench.predictions is None
 
 
 def test_undo_brings_back_what_changes_of_the_data_took(bench):

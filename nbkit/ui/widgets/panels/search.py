@@ -20,10 +20,11 @@ from nbkit.tuning.sampling.grid import GridLike, grid_lines
 from nbkit.ui.html import card, cell_text, notes, shortened
 from nbkit.ui.widgets.frontend import parts
 from nbkit.ui.widgets.live import LiveRun, overview
-from nbkit.ui.widgets.panels.data import target_of
+from nbkit.ui.widgets.panels.data import NO_TABLE, target_of
 from nbkit.ui.widgets.panels.panel import Panel
 from nbkit.ui.widgets.panels.search_form import SearchForm
 from nbkit.ui.widgets.panels.search_plots import ParameterPlots
+from nbkit.ui.widgets.state.default_target import doubt_about_last
 from nbkit.ui.widgets.state.jobs import STATE, Job
 from nbkit.ui.widgets.state.traces import NK, Traced, given, value_of
 from nbkit.ui.widgets.state.typed import grid_text
@@ -31,7 +32,7 @@ from nbkit.ui.widgets.state.unfinished import Unfinished, key_of, unfinished_sea
 from nbkit.ui.widgets.state.wording import for_panel
 
 _CHANGED = "The settings have changed since the search below. Press Start to run them."
-_KEPT = "The last search that finished is kept, with its model."
+_KEPT = "The last search that gave a model is kept, with that model."
 _UNFINISHED = "A search of these rows did not finish. Resume goes on from where it stood, with its settings."
 _PAST_LISTED = 50
 
@@ -50,7 +51,9 @@ class StartedSearch:
         """The blocking call that gives the same result. How far a budget gets depends on the clock."""
         options, comment = dict(self.options), ""
         if result and not result.is_complete:
-            comment = "The search was stopped early. This code runs it to its end."
+            comment = (
+                "The search was stopped early. This code runs it to its end, and may find another winner."
+            )
         elif result and "budget" in options:
             comment = f"budget={options.pop('budget')} had time for this many trials."
             options["trials"] = result.trials
@@ -66,7 +69,7 @@ class SearchPanel(Panel):
     data : DataFrame, default None
         The raw rows to search on. Without them the panel cannot start a search.
     target : column name, default None
-        The column to predict. ``None`` takes the last column.
+        The column to predict. ``None`` takes the last column, unless that is an unlikely target.
     grid : dict of lists or path, default None
         The values to try, which fill the editable grid. ``None`` fills in a grid that suits the `learner`.
     learner : str, default None
@@ -95,6 +98,8 @@ class SearchPanel(Panel):
         prepare: PrepareLike | None = None,
         cluster: Cluster | int | str | None = None,
     ) -> None:
+        if data is not None and target is None and (doubt := doubt_about_last(require_frame(data))):
+            raise InputError(f"{doubt} Pass the column to predict as target=.")
         target = None if data is None else target_of(data, target)
         lines = [] if grid is None else grid_lines(grid)
         if len(lines) > 1:
@@ -122,6 +127,8 @@ class SearchPanel(Panel):
         self.cluster = None if cluster is None else given(cluster, "cluster")
         self._context: dict[str, Any] = {}
         self.started: StartedSearch | None = None
+        self.finished: Traced | None = None
+        self.last_finished: StartedSearch | None = None
         self._past: Traced | None = None
         self._on(self._start, self.start_button)
         self._on(self._stop, self.stop_button)
@@ -153,6 +160,13 @@ class SearchPanel(Panel):
         return self._is_open and (self._is_followed or self._jobs.is_pending("start"))
 
     @property
+    def best_so_far(self) -> SearchResult | None:
+        """The `result` of a search that ended early with a completed point, until `take_best_so_far`."""
+        result = self.result
+        is_partial = self._result is not self.finished and not self.is_searching
+        return result if result and is_partial and result.ranking else None
+
+    @property
     def is_busy(self) -> bool:
         return self.is_searching or super().is_busy
 
@@ -167,6 +181,13 @@ class SearchPanel(Panel):
     def resume(self) -> None:
         """Press Resume."""
         self._act(self._resume)
+
+    def take_best_so_far(self) -> None:
+        """Let the `best_so_far` stand for a finished search. It can still be resumed."""
+        with STATE:
+            if self.best_so_far:
+                self.finished, self.last_finished = self._result, self.started
+            self._refresh()
 
     def use(self, table: Traced | None, target: Hashable | None) -> None:
         """Work on another table or target. A search of the old one is stopped.
@@ -188,12 +209,17 @@ class SearchPanel(Panel):
             self._forget()
             self._leave_run()
             self._table, self._target = table, target
-            self.finished: Traced | None = None
-            self.last_finished: StartedSearch | None = None
+            self.finished = self.last_finished = None
             self.unfinished: Unfinished | None = None
             if table:
                 self.form.set_target(table.value, target)
                 self._do("recall", Job("Looking for an unfinished search", recall, self._offer))
+        self._refresh()
+
+    def clear_target(self) -> None:
+        """Take the last target's classes out of the form, while a table has no target."""
+        with self._quietly():
+            self.form.clear_target()
         self._refresh()
 
     def share(self, prepare: dict[str, Any], cluster: Traced | None, context: dict[str, Any]) -> None:
@@ -234,6 +260,7 @@ class SearchPanel(Panel):
             An earlier value of `last_finished`.
         """
         self._jobs.drop("recall")
+        self.last_finished = started
         self._follow(started)
         self.apply(started.note.settings["search"])
 
@@ -278,19 +305,18 @@ class SearchPanel(Panel):
         self.start_button.disabled = is_searching or not self._table
         self.stop_button.disabled = not is_searching or (run is not None and run.state != "running")
         self.resume_button.disabled = is_searching or is_over or not (is_as_started or self.unfinished)
+        is_cut_short = not is_searching and run is not None and run.state != "finished"
         hints = {
             _CHANGED: run and not is_as_started,
             _UNFINISHED: self.unfinished and not is_searching,
-            _KEPT: self.finished and not is_searching and run and run.state != "finished",
+            _KEPT: self.finished and is_cut_short and self.started is not self.last_finished,
         }
         if lines := [line for line, holds in hints.items() if holds]:
             self.hint.value = card(None, notes(lines))
         elif run or is_searching:
             self.hint.value = ""
         else:
-            self.hint.value = parts.invitation(
-                "Press Start to find a model." if self._table else "Load a table first."
-            )
+            self.hint.value = parts.invitation("Press Start to find a model." if self._table else NO_TABLE)
 
     def _offer(self, unfinished: Unfinished | None) -> None:
         if unfinished and not (self.started or self.is_searching):
@@ -313,7 +339,7 @@ class SearchPanel(Panel):
         if self.is_searching:
             return
         if not (table := self._table):
-            raise InputError("Load a table first.")
+            raise InputError(NO_TABLE)
         settings, target, cluster, context = self._chosen(), self._target, self.cluster, dict(self._context)
         context["settings"] = context.get("settings", {}) | {"search": parts.settings_of(self.form.controls)}
 
@@ -371,7 +397,7 @@ class SearchPanel(Panel):
             return None if isinstance(run.error, SearchError) else started.traced(result)
 
         def show(result: Traced | None) -> None:
-            if run.state == "finished":
+            if run.state == "finished" or started is self.last_finished:
                 self.finished, self.last_finished = result, started
             self._result = result or self.finished
             if not self._is_in_past:
