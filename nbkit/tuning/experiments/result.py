@@ -8,6 +8,7 @@ import pandas as pd
 
 from nbkit.display import Plottable
 from nbkit.errors import counted
+from nbkit.tuning.curves import shown
 from nbkit.tuning.experiments.report import report_frame
 from nbkit.tuning.result import SearchResult
 
@@ -77,5 +78,5 @@ def report_text(report: dict[str, Any]) -> str:
     frame = report_frame(report)
     failures = [f"{name} failed: {error}" for name, error in frame.pop("error").items() if error]
     scored = frame.dropna(subset="score").drop(columns="duration").rename_axis(None)
-    table = [scored.to_string(float_format="{:.5g}".format)] if len(scored) else []
+    table = [scored.to_string(float_format=shown)] if len(scored) else []
     return "\n".join([report_title(report), *table, *holdout_lines(report), *failures])

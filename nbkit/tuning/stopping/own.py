@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from nbkit.errors import as_input_error
-from nbkit.tuning.curves import Curve, Measure
+from nbkit.tuning.curves import Curve, Measure, shown
 from nbkit.tuning.stopping.rule import Reference, Stop
 
 
@@ -40,7 +40,7 @@ class OwnRule:
             with as_input_error(f"The stopping rule {self.name} failed"):
                 verdict = self.should_stop(running[: at + 1], completed, maximize=self.measure.maximize)
                 if verdict:
-                    figures = f"{self.measure.name} {value:.5g}, against {len(completed):,} completed"
+                    figures = f"{self.measure.name} {shown(value)}, against {len(completed):,} completed"
                     return Stop(
                         at,
                         f"{verdict if isinstance(verdict, str) else self.name + ' stopped it'} ({figures})",

@@ -1,5 +1,7 @@
 """The card that a model opens with: which model it is, and its few scores that matter most."""
 
+from math import isnan, nan
+
 from markupsafe import Markup
 
 from nbkit.errors import counted
@@ -58,12 +60,12 @@ def headline(model: Model, evaluation: Evaluation | None, origin: str) -> Markup
 
 
 def _tile(evaluation: Evaluation, metric: str) -> Markup:
-    interval, baseline = evaluation.intervals.get(metric), evaluation.baseline.get(metric)
+    (low, high), baseline = evaluation.intervals.get(metric, (nan, nan)), evaluation.baseline.get(metric)
     return tag(
         "div",
         f"{metric} {'↑' if evaluation.maximize[metric] else '↓'}",
         tag("b", _score(evaluation.scores[metric])),
-        soft(interval and f"{_score(interval[0])} to {_score(interval[1])}"),
+        soft(None if isnan(low) else f"{_score(low)} to {_score(high)}"),
         soft(None if baseline is None else f"baseline {_score(baseline)}"),
         title=f"{'Higher' if evaluation.maximize[metric] else 'Lower'} is better",
     )

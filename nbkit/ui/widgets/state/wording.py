@@ -30,6 +30,7 @@ _ADVICE = [
     (r"Raise timeout= if they are busy\.[^<]*", "Try fewer “Engines”."),
     (r"Ask for fewer engines, or pass mpi_args=.*?\]", "Ask for fewer “Engines”"),
     (r" To use one, name it in Preparer\(keep=\[\.\.\.\]\)\.", ""),
+    (r" To use them as numbers, pass prepare=\{\}\.", ""),
     (r"Drop it if it is one; otherwise name it in Preparer\(keep=\[\.\.\.\]\)", "If it is one, drop it"),
     (r", or name columns to use in Preparer\(keep=\.\.\.\)", ", or drop fewer columns"),
     (r" The scores here are from before that; evaluate gives new ones\.", ""),  # A panel shows the new ones.
