@@ -92,6 +92,7 @@ def lab(_lab):
     """One server, browser and kernel serve all the tests, each of which gets an empty notebook."""
     yield _lab
     _lab.path.with_name("hold").unlink(missing_ok=True)
+    _lab.wait_for_kernel()  # It drops a cell that arrives while an interrupted one is still ending.
     _lab.printed(TIDY_UP)
     _lab.clear()
 
