@@ -79,8 +79,9 @@ class CodeFacts(Hasher):
         for function in filter(uses_the_clock, self.functions):
             yield f"{function.__name__} asks for today's date or the time"
         is_parsed, texts = self.names("|".join(PARSERS)), {*given, *(set(self.paths) - self._constants)}
-        followed = {id(value) for each in self.functions for value in each.__globals__.values()}
-        clocks = [x for x in self.met() if callable(x) and is_clock(x) and id(x) not in followed]
+        clocks = {id(value) for value in self.met() if callable(value) and is_clock(value)}
+        for function in self.functions if clocks else ():  # `uses_the_clock` has judged the plain globals.
+            clocks -= set(map(id, function.__globals__.values()))
         if clocks or any(means_now(text, is_parsed) for text in texts):
             yield "an argument, a variable or a query asks for today's date or the time"
         if has_used_sqlite and re.search(r"(?i)\battach\s", " ".join([*given, *self.paths])):

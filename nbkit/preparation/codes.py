@@ -32,24 +32,31 @@ def code_columns(X: pd.DataFrame, known: Supervision, times: np.ndarray | None =
     """
     picked = np.random.default_rng(0).permutation(len(X))[:_MOST_ROWS]
     numbers = X.select_dtypes("number", exclude=["timedelta", "complex"])
-    first = numbers.iloc[picked[:_FIRST_ROWS]].to_numpy(float, na_value=np.nan)
-    whole = np.flatnonzero((np.isnan(first) | (first == np.round(first))).all(axis=0))
+    whole = np.flatnonzero(_is_whole(numbers.iloc[picked[:_FIRST_ROWS]]))
     if not len(whole) or (target := known.outputs(len(X), picked)) is None:
         return []
     weights, outputs = target
     found = []
     for position in whole:
-        column = numbers.iloc[:, position].to_numpy(float, na_value=np.nan)
-        used = np.isfinite(column[picked]) & (weights > 0)
-        values, codes = np.unique(column[picked[used]], return_inverse=True)
+        column = numbers.iloc[:, position]
+        sample = column.iloc[picked].to_numpy(float, na_value=np.nan)
+        used = np.isfinite(sample) & (weights > 0)
+        values, codes = np.unique(sample[used], return_inverse=True)
         if (
             _FEWEST_VALUES <= len(values) <= min(_MOST_VALUES, len(codes) / _LEAST_ROWS_EACH)
             and _is_jagged(codes, outputs[used])
             and (times is None or _recurs(codes, times[picked[used]]))
-            and (np.isnan(column) | (column % 1 == 0)).all()
+            and _is_whole(column)
+            and not np.isinf(column).any()
         ):
             found.append(numbers.columns[position])
     return found
+
+
+def _is_whole(numbers: pd.DataFrame | pd.Series) -> np.ndarray:
+    """Whether each column has no fractions."""
+    values = numbers.to_numpy(float, na_value=np.nan)
+    return np.asarray((np.isnan(values) | (values == np.round(values))).all(axis=0))
 
 
 def _is_jagged(codes: np.ndarray, outputs: np.ndarray) -> bool:

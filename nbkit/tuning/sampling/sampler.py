@@ -87,8 +87,9 @@ class Proposals:
     def expected(self) -> int:
         """How many trials there will probably be in the end."""
         sampler, count = self.sampler, len(self.trials)  # Another thread may end the sampler meanwhile.
-        to_come = sampler.trials_to_come() if sampler else 0
-        return min(filter(None, [self.limit, None if to_come is None else count + to_come]), default=count)
+        if (to_come := sampler.trials_to_come() if sampler else 0) is None:
+            return self.limit or count
+        return min(count + to_come, self.limit) if self.limit else count + to_come
 
     def extend(self, settled: int = 0, result_at: Any = None) -> list[Trial]:
         """Ask for more, and return the new trials. ``result_at(position)`` gives the rest of an `Observation`."""
