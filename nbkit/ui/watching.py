@@ -31,7 +31,8 @@ def watch(run: BackgroundRun[Any]) -> None:
 
     # A log file gets a line now and then; a terminal gets a moving bar.
     seconds = 0.25 if sys.stderr.isatty() else 5
-    with tqdm(total=1000, bar_format="{percentage:3.0f}%|{bar:24}| {desc}", desc=status_line(run)) as bar:
+    layout, done = "{percentage:3.0f}%|{bar:24}| {desc}", int(1000 * run.progress.share)
+    with tqdm(total=1000, initial=done, bar_format=layout, desc=status_line(run)) as bar:
         is_over, told = False, set[str]()
         while not is_over:
             is_over = run.wait(seconds)

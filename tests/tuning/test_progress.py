@@ -7,6 +7,7 @@ from scipy.stats import loguniform
 
 import nbkit as nk
 from nbkit.tuning.execution.runner import Runner
+from nbkit.ui.watching import watch
 from tests.tuning.support import classes
 
 
@@ -40,3 +41,12 @@ def test_a_search_with_no_grid_is_done_only_after_its_last_fits(moments):
     scored = next(now for now in moments if now.statuses == moments[-1].statuses)
     assert 0.3 < scored.share < 0.9
     assert shares[-2] < shares[-1] == 1
+
+
+def test_the_text_bar_begins_at_the_share_that_is_done(monkeypatch, capsys):
+    grid, options = {"C": [1, 2]}, {"learner": "linear", "cluster": "serial", "cv": 2}
+    (run := nk.start_search(classes(), "y", grid, **options)).wait()
+    answers = iter([False, True])
+    monkeypatch.setattr(run, "wait", lambda seconds: next(answers))
+    watch(run)
+    assert capsys.readouterr().err.split()[0].startswith("100%")
